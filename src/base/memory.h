@@ -1,0 +1,18 @@
+/* Allocation that explains its failure. `what` completes "cannot allocate N bytes for ...". */
+#pragma once
+
+#include "base/error.h"
+
+/* Refuses more than the machine can give. Linux would grant it, and kill the process later. */
+MUST_USE bool memory_check(size_t bytes, const char *what, struct error *err);
+
+/* Zeroed memory for free(). */
+MUST_USE void *memory_new(size_t count, size_t size, const char *what, struct error *err);
+
+/* Returns `items`, moved if need be to hold `needed` of them. On NULL, `items` is still valid. */
+MUST_USE void *memory_grow(void *items, size_t *capacity, size_t needed, size_t size,
+                           const char *what, struct error *err);
+
+/* Zeroed, page-aligned and already resident, so that real-time threads take no page fault. */
+MUST_USE void *memory_map(size_t bytes, const char *what, struct error *err);
+void memory_unmap(void *memory, size_t bytes); /* Accepts NULL. */

@@ -1,0 +1,49 @@
+#include "base/thread.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+static void *enter(void *argument)
+{
+    struct thread *thread = argument;
+    prctl(PR_SET_NAME, thread->name);
+    /* By default the kernel may end any timed sleep 50 us late. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    thread->run(thread->argument);
+    thread_beat(thread, NO_DEADLINE);
+    return NULL;
+}
+
+bool thread_start(struct thread *thread, const char *name, void (*run)(void *), void *argument,
+                  struct error *err)
+{
+    *thread =
+        (struct thread){.name = name, .run = run, .argument = argument, .beat_ns = clock_now_ns()};
+
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(&thread->id, NULL, enter, thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    thread->is_started = failure == 0;
+    return thread->is_started || error_set_errno(err, failure, "cannot start the %s thread", name);
+}
+
+void thread_join(struct thread *thread)
+{
+    if (thread->is_started)
+        pthread_join(thread->id, NULL);
+    thread->is_started = false;
+}
+
+void thread_beat(struct thread *thread, int64_t now_ns)
+{
+    atomic_store_explicit(&thread->beat_ns, now_ns, memory_order_relaxed);
+}
+
+bool thread_is_frozen(const struct thread *thread, int64_t since_ns)
+{
+    return thread->is_started &&
+           atomic_load_explicit(&thread->beat_ns, memory_order_relaxed) < since_ns;
+}

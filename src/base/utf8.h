@@ -1,0 +1,9 @@
+/* UTF-8, without regard to the locale. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Decodes the character that starts the NUL-terminated `text`. Returns its length in bytes, or 0
+ * if the bytes are not valid UTF-8. */
+size_t utf8_decode(const char *text, uint32_t *character);

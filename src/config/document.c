@@ -1,0 +1,254 @@
+#include "config/document.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "config/name.h"
+
+enum { MOST_WORDS = 48 }; /* Kinds in a schema, and keys in a kind. */
+
+bool config_locate(struct error *err, struct config_origin origin,
+                   const struct config_section *section, const char *key)
+{
+    if (section)
+        error_prepend(err, "%s%s%s%s%s", section->kind->name, section->name[0] ? "." : "",
+                      section->name, key ? "." : "", key ? key : "");
+    if (origin.file)
+        error_prepend(err, "%s:%u", origin.file, origin.line);
+    else if (origin.layer > 0)
+        error_prepend(err, "-s");
+    return false;
+}
+
+static int compare_sections(const void *left, const void *right)
+{
+    const struct config_section *a = left, *b = right;
+    return a->kind == b->kind ? strcmp(a->name, b->name) : strcmp(a->kind->name, b->kind->name);
+}
+
+static void free_section(void *pointer)
+{
+    struct config_section *section = pointer;
+    for (size_t i = 0; i < section->kind->key_count; i++)
+        free(section->entries[i].value);
+    free(section);
+}
+
+static struct config_section *find_or_add(struct config *config, const struct config_kind *kind,
+                                          struct slice name, struct error *err)
+{
+    struct config_section wanted = {.kind = kind};
+    memcpy(wanted.name, name.start, name.length);
+    struct config_section **found = tfind(&wanted, &config->index, compare_sections);
+    if (found)
+        return *found;
+
+    struct config_section **sections =
+        memory_grow(config->sections, &config->section_capacity, config->section_count + 1,
+                    sizeof(struct config_section *), "the configuration", err);
+    if (!sections)
+        return NULL;
+    config->sections = sections;
+
+    struct config_section *section = memory_new(
+        1, sizeof *section + kind->key_count * sizeof section->entries[0], "a section", err);
+    if (!section)
+        return NULL;
+    *section = wanted;
+    if (!tsearch(section, &config->index, compare_sections)) {
+        free(section);
+        error_set_errno(err, ENOMEM, "cannot index the configuration");
+        return NULL;
+    }
+    sections[config->section_count++] = section;
+    return section;
+}
+
+struct config *config_create(const struct config_schema *schema, struct error *err)
+{
+    struct config *config = memory_new(1, sizeof *config, "the configuration", err);
+    if (!config)
+        return NULL;
+    config->schema = schema;
+
+    for (size_t i = 0; i < schema->kind_count; i++) {
+        if (!schema->kinds[i]->is_named &&
+            !find_or_add(config, schema->kinds[i], slice_of(""), err)) {
+            config_destroy(config);
+            return NULL;
+        }
+    }
+    return config;
+}
+
+void config_destroy(struct config *config)
+{
+    if (!config)
+        return;
+    tdestroy(config->index, free_section);
+    for (size_t i = 0; i < config->file_count; i++)
+        free(config->files[i]);
+    free(config->files);
+    free(config->sections);
+    free(config);
+}
+
+const struct config_section *config_find(const struct config *config,
+                                         const struct config_kind *kind)
+{
+    struct config_section wanted = {.kind = kind};
+    return *(struct config_section **)tfind(&wanted, &config->index, compare_sections);
+}
+
+bool config_begin_layer(struct config *config, const char *file, struct config_origin *origin,
+                        struct error *err)
+{
+    *origin = (struct config_origin){.layer = ++config->layer_count};
+    if (!file)
+        return true;
+
+    char **files = memory_grow(config->files, &config->file_capacity, config->file_count + 1,
+                               sizeof *files, "the configuration", err);
+    if (!files)
+        return false;
+    config->files = files;
+    origin->file = files[config->file_count++] = strdup(file);
+    return origin->file || error_set_errno(err, ENOMEM, "cannot read %s", file);
+}
+
+static const struct config_kind *choose_kind(const struct config_schema *schema, struct slice word,
+                                             struct slice name, struct error *err)
+{
+    const char *names[MOST_WORDS + 1] = {0};
+    for (size_t i = 0; i < MIN(schema->kind_count, MOST_WORDS); i++)
+        names[i] = schema->kinds[i]->name;
+    struct config_words words = {.list = names, .reserved = schema->reserved_kinds};
+    uint32_t index;
+    if (!words_choose(&words, word, "section", &index, err))
+        return NULL;
+
+    const struct config_kind *kind = schema->kinds[index];
+    if (kind->is_named && name.length == 0)
+        error_set_config(err, "a %s section needs a name: [%s NAME], or with -s %s.NAME.KEY=VALUE",
+                         kind->name, kind->name, kind->name);
+    else if (!kind->is_named && name.length > 0)
+        error_set_config(err, "the %s section takes no name; remove '%.*s'", kind->name,
+                         SHOW_SLICE(name));
+    else if (config_check_name(name, err))
+        return kind;
+    return NULL;
+}
+
+struct config_section *config_open_section(struct config *config, struct slice kind_word,
+                                           struct slice name, struct config_origin origin,
+                                           struct error *err)
+{
+    const struct config_kind *kind = choose_kind(config->schema, kind_word, name, err);
+    struct config_section *section = kind ? find_or_add(config, kind, name, err) : NULL;
+    if (!section)
+        config_locate(err, origin, NULL, NULL);
+    else if (section->origin.layer == 0)
+        section->origin = origin;
+    return section;
+}
+
+static void clear_entry(struct config_entry *entry)
+{
+    free(entry->value);
+    entry->value = NULL;
+}
+
+static bool replace_shape(struct config_section *section, struct config_origin origin,
+                          struct error *err)
+{
+    for (size_t i = 0; i < section->kind->key_count; i++) {
+        struct config_entry *entry = &section->entries[i];
+        if (!section->kind->keys[i].is_shape || !entry->value)
+            continue;
+        if (entry->origin.layer == origin.layer)
+            return error_set_config(err, "line %u gives the shape already; keep one",
+                                    entry->origin.line);
+        clear_entry(entry);
+    }
+    return true;
+}
+
+static bool store_value(struct config_section *section, uint32_t index, struct slice value,
+                        struct config_origin origin, struct error *err)
+{
+    const struct config_key *key = &section->kind->keys[index];
+    struct config_entry *entry = &section->entries[index];
+
+    if (entry->origin.layer == origin.layer)
+        return error_set_config(err, "given twice, first on line %u; keep one", entry->origin.line);
+    if (value.length == 0 && !entry->value)
+        return error_set_config(err, "no value; give one, or leave the key out");
+    if (key->is_shape && !replace_shape(section, origin, err))
+        return false;
+
+    clear_entry(entry);
+    entry->origin = origin;
+    if (value.length == 0)
+        return true;
+
+    const char *slash = origin.file ? strrchr(origin.file, '/') : NULL;
+    bool is_relative =
+        slash && key->is_input_path && value.start[0] != '/' && !slice_is(value, "-");
+    if (asprintf(&entry->value, "%.*s%.*s", is_relative ? (int)(slash + 1 - origin.file) : 0,
+                 is_relative ? origin.file : "", (int)value.length, value.start) < 0) {
+        entry->value = NULL;
+        return error_set_errno(err, ENOMEM, "cannot keep the value");
+    }
+    return true;
+}
+
+bool config_set(struct config_section *section, struct slice key, struct slice value,
+                struct config_origin origin, struct error *err)
+{
+    const struct config_kind *kind = section->kind;
+    const char *names[MOST_WORDS + 1] = {0};
+    for (size_t i = 0; i < MIN(kind->key_count, MOST_WORDS); i++)
+        names[i] = kind->keys[i].name;
+    struct config_words words = {.list = names, .reserved = kind->reserved_keys};
+
+    uint32_t index;
+    if (!words_choose(&words, key, "key", &index, err))
+        return config_locate(err, origin, section, NULL);
+    return store_value(section, index, value, origin, err) ||
+           config_locate(err, origin, section, names[index]);
+}
+
+static struct slice between(const char *start, const char *end)
+{
+    return slice_trim((struct slice){start, (size_t)(end - start)});
+}
+
+bool config_override(struct config *config, const char *option, struct error *err)
+{
+    struct config_origin origin;
+    if (!config_begin_layer(config, NULL, &origin, err))
+        return false;
+
+    size_t path_length = strcspn(option, "=");
+    const char *equals = option + path_length;
+    const char *first_dot = memchr(option, '.', path_length);
+    const char *last_dot = memrchr(option, '.', path_length);
+    if (*equals != '=' || !first_dot)
+        return error_set_config(err,
+                                "-s: '%.60s' is not SECTION.KEY=VALUE, such as source.fps=500 or "
+                                "roi.beam.rect=0,0,64,64",
+                                option);
+    if (strpbrk(option, "\r\n"))
+        return error_set_config(err, "-s: %.*s: a value cannot hold a line break",
+                                SHOW_SLICE(between(option, equals)));
+
+    struct slice name = first_dot == last_dot ? slice_of("") : between(first_dot + 1, last_dot);
+    struct config_section *section =
+        config_open_section(config, between(option, first_dot), name, origin, err);
+    return section && config_set(section, between(last_dot + 1, equals),
+                                 slice_trim(slice_of(equals + 1)), origin, err);
+}

@@ -1,0 +1,170 @@
+#include "config/key.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/words.h"
+
+bool config_parse_text(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    if (key->max > 0 && (double)strlen(text) > key->max)
+        return error_set_config(err, "the value is longer than %.0f bytes", key->max);
+    *(const char **)field = text;
+    return true;
+}
+
+bool config_parse_bool(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    (void)key;
+    bool is_yes = words_contain("yes true on 1", slice_of(text));
+    if (!is_yes && !words_contain("no false off 0", slice_of(text)))
+        return error_set_config(err, "'%.60s' is neither yes nor no", text);
+    *(bool *)field = is_yes;
+    return true;
+}
+
+static bool has_decimal_comma(struct slice text)
+{
+    const char *comma = memchr(text.start, ',', text.length);
+    return comma && comma > text.start && isdigit((unsigned char)comma[-1]) &&
+           isdigit((unsigned char)comma[1]);
+}
+
+static bool read_number(const struct config_key *key, struct slice text, bool is_whole,
+                        double *value, struct error *err)
+{
+    char digits[64] = "";
+    char *end = digits;
+    /* strtod alone would also take hexadecimal, "inf" and "nan". */
+    if (text.length < sizeof digits && strspn(text.start, "0123456789+-.eE") >= text.length) {
+        memcpy(digits, text.start, text.length);
+        *value = strtod(digits, &end);
+    }
+
+    if (end == digits || *end != '\0') {
+        const char *advice = "write digits only, without a unit";
+        if (has_decimal_comma(text))
+            advice = is_whole ? "write digits only, without a comma"
+                              : "write a decimal point, and no comma between thousands";
+        return error_set_config(err, "'%.*s' is not a number from %.15g to %.15g%s; %s",
+                                SHOW_SLICE(text), key->min, key->max,
+                                key->takes_auto ? ", or auto" : "", advice);
+    }
+    /* "1.000" is a thousand to half the world, so a point is refused even before zeros. */
+    if (is_whole && (*value != floor(*value) || strchr(digits, '.')))
+        return error_set_config(err, "'%s' is not a whole number; write it without a point",
+                                digits);
+    if (*value < key->min || *value > key->max)
+        return error_set_config(err, "%s is outside %.15g..%.15g", digits, key->min, key->max);
+    return true;
+}
+
+bool config_parse_whole(const struct config_key *key, const char *text, void *field,
+                        struct error *err)
+{
+    double value = CONFIG_AUTO;
+    bool is_auto = key->takes_auto && slice_is(slice_of(text), "auto");
+    if (!is_auto && !read_number(key, slice_of(text), true, &value, err))
+        return false;
+    *(uint32_t *)field = (uint32_t)value;
+    return true;
+}
+
+bool config_parse_count(const struct config_key *key, const char *text, void *field,
+                        struct error *err)
+{
+    double value = 0;
+    if (!read_number(key, slice_of(text), true, &value, err))
+        return false;
+    *(uint64_t *)field = (uint64_t)value;
+    return true;
+}
+
+bool config_parse_real(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    return read_number(key, slice_of(text), false, field, err);
+}
+
+bool config_parse_size(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    static const char times[] = "\u00d7";
+    const char *cross = strpbrk(text, "xX");
+    size_t cross_bytes = 1;
+    if (!cross) {
+        cross = strstr(text, times);
+        cross_bytes = strlen(times);
+    }
+    if (!cross)
+        return error_set_config(err, "'%.60s' is not WIDTHxHEIGHT, such as 1280x1024", text);
+
+    double width = 0, height = 0;
+    if (!read_number(key, slice_trim((struct slice){text, (size_t)(cross - text)}), true, &width,
+                     err) ||
+        !read_number(key, slice_trim(slice_of(cross + cross_bytes)), true, &height, err))
+        return false;
+    *(struct config_size *)field = (struct config_size){(uint32_t)width, (uint32_t)height};
+    return true;
+}
+
+bool config_parse_word(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    return words_choose(&key->words, slice_of(text), "value", field, err);
+}
+
+bool config_parse_words(const struct config_key *key, const char *text, void *field,
+                        struct error *err)
+{
+    uint32_t chosen = 0;
+    struct slice item = list_next(&text);
+    do { /* A list of commas alone fails here, as the empty word. */
+        uint32_t index;
+        if (!words_choose(&key->words, item, "value", &index, err))
+            return false;
+        chosen |= 1U << index;
+        item = list_next(&text);
+    } while (item.length > 0);
+
+    *(uint32_t *)field = chosen;
+    return true;
+}
+
+/* A comma with no value before it, where skipping it would shift the values that follow. */
+static bool has_empty_item(const char *text)
+{
+    bool has_value = false;
+    for (; *text; text++) {
+        if (*text == ',' && !has_value)
+            return true;
+        if (!isspace((unsigned char)*text))
+            has_value = *text != ',';
+    }
+    return false;
+}
+
+bool config_parse_wholes(const struct config_key *key, const char *text, const char *form,
+                         int32_t *values, size_t count, struct error *err)
+{
+    if (has_empty_item(text))
+        return error_set_config(err, "a number is missing before a comma; write %s", form);
+
+    size_t given = 0;
+    for (const char *rest = text; list_next(&rest).length > 0;)
+        given++;
+    if (given != count)
+        return error_set_config(err, "needs %zu numbers (%s), not %zu", count, form, given);
+
+    for (size_t i = 0; i < count; i++) {
+        double value = 0;
+        if (!read_number(key, list_next(&text), true, &value, err))
+            return false;
+        values[i] = (int32_t)value;
+    }
+    return true;
+}

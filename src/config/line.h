@@ -1,0 +1,14 @@
+/* The part of a line that inih does not read as a person means it: the value, with its quotes,
+ * its trailing comment and the odd spaces that word processors leave. */
+#pragma once
+
+#include "config/words.h"
+
+/* Turns no-break, thin and zero-width spaces into plain ones, in place, except inside quotes. */
+void line_normalise_spaces(char *line);
+
+/* The value in `text`, which is all that follows the `=`. */
+MUST_USE bool line_read_value(const char *text, struct slice *value, struct error *err);
+
+/* The quote, possibly none, around which `value` reads back unchanged. */
+const char *line_quote_for(const char *value);

@@ -1,0 +1,113 @@
+#include "config/section.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "config/line.h"
+
+static const struct config_entry *given_entry(const struct config_section *section, const char *key)
+{
+    for (size_t i = 0; section && key && i < section->kind->key_count; i++) {
+        if (section->entries[i].value && strcmp(section->kind->keys[i].name, key) == 0)
+            return &section->entries[i];
+    }
+    return NULL;
+}
+
+/* The section's `type`, given or by default. NULL if it has none. */
+static const char *type_of(const struct config_section *section)
+{
+    for (size_t i = 0; i < section->kind->key_count; i++) {
+        const struct config_key *key = &section->kind->keys[i];
+        if (strcmp(key->name, "type") == 0)
+            return section->entries[i].value ? section->entries[i].value : key->fallback;
+    }
+    return NULL;
+}
+
+static bool has_use(const struct config_section *section, const struct config_key *key)
+{
+    const char *type = key->only_for ? type_of(section) : NULL;
+    return !type || words_contain(key->only_for, slice_of(type));
+}
+
+bool config_is_given(const struct config_section *section, const char *key)
+{
+    const struct config_entry *entry = given_entry(section, key);
+    return entry && has_use(section, &section->kind->keys[entry - section->entries]);
+}
+
+void config_place_error(struct error *err, const struct config_section *section, const char *key)
+{
+    if (!section)
+        return;
+    const struct config_entry *entry = given_entry(section, key);
+    config_locate(err, entry ? entry->origin : section->origin, section, key);
+}
+
+bool config_bind_defaults(const struct config_kind *kind, void *settings, struct error *err)
+{
+    for (size_t i = 0; i < kind->key_count; i++) {
+        const struct config_key *key = &kind->keys[i];
+        if (key->fallback && !key->parse(key, key->fallback, (char *)settings + key->offset, err))
+            return error_add_context(err, "the default of %s.%s", kind->name, key->name);
+    }
+    return true;
+}
+
+bool config_bind(const struct config_section *section, void *settings, struct error *err)
+{
+    if (!config_bind_defaults(section->kind, settings, err))
+        return false;
+
+    /* Tables list `type` ahead of the keys that depend on it, so a bad type is reported first. */
+    const struct config_entry *type = given_entry(section, "type");
+    for (size_t i = 0; i < section->kind->key_count; i++) {
+        const struct config_key *key = &section->kind->keys[i];
+        const struct config_entry *entry = &section->entries[i];
+        if (!entry->value)
+            continue;
+
+        if (has_use(section, key)) {
+            if (!key->parse(key, entry->value, (char *)settings + key->offset, err))
+                return config_blame(err, section, key->name);
+        } else if (!type || type->origin.layer <= entry->origin.layer) {
+            return config_fail(err, section, key->name,
+                               "has no use with type = %s; remove it, or set type to one of: %s",
+                               type_of(section), key->only_for);
+        }
+    }
+    return true;
+}
+
+static void print_value(const struct config_key *key, const char *value, FILE *out)
+{
+    char folder[PATH_MAX], absolute[2 * PATH_MAX];
+    if (key->is_input_path && value[0] != '/' && strcmp(value, "-") != 0 &&
+        getcwd(folder, sizeof folder)) {
+        snprintf(absolute, sizeof absolute, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, value);
+        value = absolute;
+    }
+    const char *quote = line_quote_for(value);
+    fprintf(out, "%s = %s%s%s\n", key->name, quote, value, quote);
+}
+
+void config_print_section(const struct config_section *section, FILE *out)
+{
+    const struct config_kind *kind = section->kind;
+    fprintf(out, "[%s%s%s]\n", kind->name, kind->is_named ? " " : "", section->name);
+
+    for (size_t i = 0; i < kind->key_count; i++) {
+        const struct config_key *key = &kind->keys[i];
+        const char *value = section->entries[i].value ? section->entries[i].value : key->fallback;
+        if (!has_use(section, key))
+            continue;
+        fprintf(out, "; %s\n", key->help);
+        if (value)
+            print_value(key, value, out);
+        else
+            fprintf(out, "; %s is not set\n", key->name);
+    }
+    fputc('\n', out);
+}

@@ -1,0 +1,27 @@
+/* From a section's text to a module's settings, and back to the place of a mistake. */
+#pragma once
+
+#include <stdio.h>
+
+#include "config/document.h"
+
+/* Fills the fields of `settings` that have a default. */
+MUST_USE bool config_bind_defaults(const struct config_kind *kind, void *settings,
+                                   struct error *err);
+
+/* Fills them from the defaults and then from the section. A key that has no use with the
+ * section's `type` is an error, unless a later layer changed the type from under it. */
+MUST_USE bool config_bind(const struct config_section *section, void *settings, struct error *err);
+
+/* Whether the user gave the key. Here and below `section` may be NULL, for implied sections. */
+bool config_is_given(const struct config_section *section, const char *key);
+
+/* Puts the place and name of a key, or with NULL of the section, in front of an error. */
+void config_place_error(struct error *err, const struct config_section *section, const char *key);
+
+#define config_blame(err, section, key) (config_place_error(err, section, key), error_raised())
+#define config_fail(err, section, key, ...)                                                        \
+    (error_format(err, ERROR_CONFIG, 0, __VA_ARGS__), config_blame(err, section, key))
+
+/* Writes the section with its defaults, as text that reads back the same from any folder. */
+void config_print_section(const struct config_section *section, FILE *out);

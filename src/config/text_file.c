@@ -1,0 +1,66 @@
+#include "config/text_file.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Without a byte-order mark, UTF-16 shows by the zero half of its first, ASCII, character. */
+static const char *utf16_flavour(const struct buffer *text)
+{
+    if (text->size < 2)
+        return NULL;
+    uint8_t first = (uint8_t)text->data[0], second = (uint8_t)text->data[1];
+    if ((first == 0xff && second == 0xfe) || (first != 0 && second == 0))
+        return "UTF-16LE";
+    if ((first == 0xfe && second == 0xff) || (first == 0 && second != 0))
+        return "UTF-16BE";
+    return NULL;
+}
+
+static bool convert_to_utf8(struct buffer *text, const char *flavour)
+{
+    iconv_t converter = iconv_open("UTF-8", flavour);
+    if ((intptr_t)converter == -1)
+        return false;
+
+    struct buffer converted = {0};
+    char *in = text->data;
+    size_t in_left = text->size, out_left = text->size * 2;
+    char *out = buffer_reserve(&converted, out_left);
+    bool is_done = out && iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
+    iconv_close(converter);
+
+    if (is_done) {
+        converted.size = (size_t)(out - converted.data);
+        *out = '\0';
+    }
+    buffer_free(text);
+    *text = converted;
+    return is_done;
+}
+
+bool text_file_load(const char *path, size_t max_bytes, struct buffer *text, struct error *err)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_set_config_errno(err, errno, "%s: cannot open the file", path);
+
+    char chunk[16 * KIB];
+    size_t count;
+    do {
+        count = fread(chunk, 1, sizeof chunk, file);
+        buffer_append(text, chunk, count);
+    } while (count == sizeof chunk && text->size <= max_bytes && !text->has_failed);
+    int failure = ferror(file) ? errno : text->has_failed ? ENOMEM : 0;
+    fclose(file);
+    if (failure)
+        return error_set_config_errno(err, failure, "%s: cannot read the file", path);
+    if (text->size > max_bytes)
+        return true;
+
+    const char *flavour = utf16_flavour(text);
+    if ((flavour && !convert_to_utf8(text, flavour)) || strlen(buffer_text(text)) != text->size)
+        return error_set_config(err, "%s:1: this is not a text file; save it as plain UTF-8", path);
+    return true;
+}

@@ -1,0 +1,27 @@
+/* Keywords: matching without regard to case, lists, and saying what was probably meant. */
+#pragma once
+
+#include "config/key.h"
+
+/* A piece of a NUL-terminated string. */
+struct slice {
+    const char *start;
+    size_t length;
+};
+
+/* The arguments for "%.*s", cut short so that the advice after it stays in view. */
+#define SHOW_SLICE(slice) (int)MIN((slice).length, 60), (slice).start
+
+struct slice slice_of(const char *text);
+struct slice slice_trim(struct slice slice);
+bool slice_is(struct slice slice, const char *word);
+
+/* The next item of a list separated by commas, spaces or both; empty at the end. */
+struct slice list_next(const char **cursor);
+
+/* Whether `word` is in the space-separated `list`, which may be NULL. */
+bool words_contain(const char *list, struct slice word);
+
+/* Finds `word`, or explains why not. `noun` is what the user got wrong: "key", "value". */
+MUST_USE bool words_choose(const struct config_words *words, struct slice word, const char *noun,
+                           uint32_t *index, struct error *err);
