@@ -1,0 +1,41 @@
+#include <string.h>
+
+#include "cpu/avx2/row.h"
+
+static inline void add_vector(__m256i columns[2], __m256i values)
+{
+    columns[0] =
+        _mm256_add_epi32(columns[0], _mm256_cvtepu16_epi32(_mm256_castsi256_si128(values)));
+    columns[1] =
+        _mm256_add_epi32(columns[1], _mm256_cvtepu16_epi32(_mm256_extracti128_si256(values, 1)));
+}
+
+SPECIALISED void sum_columns(const uint8_t *pixels, size_t stride, const struct tile *tile,
+                             const struct span *spans, void *sums, size_t sample_bytes)
+{
+    __m256i columns[TILE_VECTORS][2];
+    memset(columns, 0, tile_vector_count(tile) * sizeof columns[0]);
+    size_t distance = prefetch_distance(tile, sample_bytes);
+
+    for (const struct span *span = spans; span < spans + tile->span_count; span++) {
+        struct row row = row_of(pixels, stride, tile->x, span, distance, sample_bytes);
+        if (row.has_head)
+            add_vector(columns[row.first_whole - 1],
+                       row_load(&row, row.first_whole - 1, sample_bytes) & row_head_mask(&row));
+        for (size_t vector = row.first_whole; vector < row.end_whole; vector++)
+            add_vector(columns[vector], row_load(&row, vector, sample_bytes));
+        if (row.has_tail)
+            add_vector(columns[row.end_whole],
+                       row_load(&row, row.end_whole, sample_bytes) & row_tail_mask(&row));
+    }
+    memcpy(sums, columns, COLUMN_SUMS_COUNT(tile->width) * sizeof(uint32_t));
+}
+
+void avx2_columns(const uint8_t *pixels, const struct plane *plane, const struct tile *tile,
+                  const struct span *spans, void *sums)
+{
+    if (plane->sample_bytes == 2)
+        sum_columns(pixels, plane->stride, tile, spans, sums, 2);
+    else
+        sum_columns(pixels, plane->stride, tile, spans, sums, 1);
+}

@@ -1,0 +1,125 @@
+#include "cpu/backend.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cpu/kernels.h"
+
+struct kernel_set {
+    const char *name;
+    cpu_kernel *passes[PASS_COUNT];
+};
+
+struct cpu_backend {
+    struct backend base;
+    const struct kernel_set *kernels;
+    uint8_t *frames;
+    size_t frames_bytes;
+    uint32_t slot_count;
+    const struct plan *plan;
+    const struct backend_listener *listener;
+    uint8_t *sums;
+    size_t sums_bytes;
+    struct batch finished; /* No frames when there is none to collect. */
+};
+
+static const struct kernel_set *choose_kernels(bool use_simd)
+{
+    static const struct kernel_set scalar = {"scalar", {scalar_moments, scalar_columns}};
+#ifdef __x86_64__
+    static const struct kernel_set avx2 = {"AVX2", {avx2_moments, avx2_columns}};
+    if (use_simd && __builtin_cpu_supports("avx2"))
+        return &avx2;
+#endif
+    (void)use_simd;
+    return &scalar;
+}
+
+static uint8_t *allocate_frames(struct backend *backend, const struct plane *plane,
+                                uint32_t slot_count, struct error *err)
+{
+    struct cpu_backend *cpu = (struct cpu_backend *)backend;
+    cpu->slot_count = slot_count;
+    cpu->frames_bytes = plane->bytes * slot_count;
+    cpu->frames = memory_map(cpu->frames_bytes, "the frame ring", err);
+    return cpu->frames;
+}
+
+static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t max_batch,
+                      const struct backend_listener *listener, struct error *err)
+{
+    struct cpu_backend *cpu = (struct cpu_backend *)backend;
+    size_t sums_bytes = plan->sums_bytes * max_batch;
+    uint8_t *sums = memory_map(sums_bytes, "a batch's sums", err);
+    if (!sums)
+        return false;
+
+    memory_unmap(cpu->sums, cpu->sums_bytes);
+    cpu->sums = sums;
+    cpu->sums_bytes = sums_bytes;
+    cpu->plan = plan;
+    cpu->listener = listener;
+    return true;
+}
+
+static void sum_frame(const struct cpu_backend *cpu, const uint8_t *pixels, uint8_t *sums)
+{
+    for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
+        const struct tile_set *set = &cpu->plan->passes[pass];
+        for (size_t i = 0; i < set->tile_count; i++) {
+            const struct tile *tile = &set->tiles[i];
+            cpu->kernels->passes[pass](pixels, &cpu->plan->plane, tile,
+                                       set->spans + tile->first_span, sums + tile->sums_offset);
+        }
+    }
+}
+
+static bool submit(struct backend *backend, struct batch batch, struct error *err)
+{
+    (void)err;
+    struct cpu_backend *cpu = (struct cpu_backend *)backend;
+    int64_t start_ns = clock_now_ns();
+    for (size_t i = 0; i < batch.frame_count; i++) {
+        size_t slot = (batch.first_slot + i) % cpu->slot_count;
+        sum_frame(cpu, cpu->frames + slot * cpu->plan->plane.bytes,
+                  cpu->sums + i * cpu->plan->sums_bytes);
+    }
+    cpu->listener->stage_timed(cpu->listener->context, BACKEND_COMPUTE, clock_now_ns() - start_ns);
+    cpu->finished = batch;
+    return true;
+}
+
+static enum collect_result collect(struct backend *backend, struct batch_result *result,
+                                   struct error *err)
+{
+    (void)err;
+    struct cpu_backend *cpu = (struct cpu_backend *)backend;
+    if (cpu->finished.frame_count == 0)
+        return COLLECT_NOTHING;
+    *result = (struct batch_result){cpu->finished, cpu->sums};
+    cpu->finished.frame_count = 0;
+    return COLLECT_DONE;
+}
+
+static void destroy(struct backend *backend)
+{
+    struct cpu_backend *cpu = (struct cpu_backend *)backend;
+    memory_unmap(cpu->sums, cpu->sums_bytes);
+    memory_unmap(cpu->frames, cpu->frames_bytes);
+    free(cpu);
+}
+
+struct backend *cpu_backend_create(bool use_simd, struct error *err)
+{
+    static const struct backend_ops ops = {allocate_frames, load_plan, submit, collect, destroy};
+
+    struct cpu_backend *cpu = memory_new(1, sizeof *cpu, "the CPU back end", err);
+    if (!cpu)
+        return NULL;
+    cpu->base = (struct backend){.ops = &ops, .name = "cpu", .depth = 1};
+    cpu->kernels = choose_kernels(use_simd);
+    snprintf(cpu->base.description, sizeof cpu->base.description, "cpu (%s)", cpu->kernels->name);
+    return &cpu->base;
+}

@@ -1,0 +1,38 @@
+/* The headers of PGM and Y4M files. The parsers read from memory and do no I/O. */
+#pragma once
+
+#include "base/error.h"
+#include "frame/format.h"
+
+enum image_container { CONTAINER_RAW, CONTAINER_PGM, CONTAINER_Y4M };
+
+/* How the pixels of each frame lie in a file. */
+struct image_header {
+    uint32_t width, height;
+    uint32_t max_value;
+    const struct pixel_format *format;  /* As the user knows it. */
+    const struct pixel_format *storage; /* Differs for a 16-bit PGM, which is big-endian. */
+    size_t trailing_bytes;              /* Chroma and alpha planes after the luma. */
+};
+
+enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };
+
+enum { IMAGE_MAGIC_BYTES = 12 };
+
+/* Tells the container from a file's first IMAGE_MAGIC_BYTES, or from all of a shorter one. Fails,
+ * with the command that converts it, for image and video types that are not raw pixels. */
+MUST_USE bool image_recognise(const uint8_t *bytes, size_t count, enum image_container *container,
+                              struct error *err);
+
+/* On PARSE_DONE, `used` is the header's length. */
+typedef enum parse_result image_parser(const uint8_t *bytes, size_t count,
+                                       struct image_header *header, size_t *used,
+                                       struct error *err);
+
+image_parser pgm_parse_header;
+image_parser y4m_parse_header;
+image_parser y4m_parse_frame_header; /* Leaves `header` as it is. */
+
+/* For the parsers: checks the size and stores it. */
+MUST_USE bool image_set_size(struct image_header *header, unsigned long width, unsigned long height,
+                             struct error *err);

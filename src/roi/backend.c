@@ -1,0 +1,29 @@
+#include "roi/backend.h"
+
+#include "base/clock.h"
+
+static void ignore_stage(void *context, enum backend_stage stage, int64_t duration_ns)
+{
+    (void)context;
+    (void)stage;
+    (void)duration_ns;
+}
+
+static void ignore_skip(void *context)
+{
+    (void)context;
+}
+
+struct backend_listener backend_deaf_listener(const struct wake *wake)
+{
+    return (struct backend_listener){ignore_stage, ignore_skip, NULL, wake};
+}
+
+bool backend_await(struct backend *backend, const struct wake *wake, struct batch_result *result,
+                   struct error *err)
+{
+    enum collect_result outcome;
+    while ((outcome = backend->ops->collect(backend, result, err)) == COLLECT_NOTHING)
+        wake_wait(wake, -1, clock_now_ns() + BACKEND_POLL_NS);
+    return outcome == COLLECT_DONE;
+}

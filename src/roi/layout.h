@@ -1,0 +1,8 @@
+/* Places each ROI's fields in the frame record. Part of compiling a plan. */
+#pragma once
+
+#include "roi/plan.h"
+
+/* Fills `plan->layout` and each ROI's `measure_offsets`. Call layout_free whatever the result. */
+MUST_USE bool layout_build(struct plan *plan, struct error *err);
+void layout_free(struct wire_layout *layout);

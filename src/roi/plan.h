@@ -1,0 +1,47 @@
+/* A plan is the ROIs compiled for one frame size: the tiles for the kernels, and the layout of
+ * the record that their sums become.
+ *
+ * Threads:   immutable once made, so any thread may read it.
+ * Ownership: names point into the configuration. A plan must outlive its results. */
+#pragma once
+
+#include "roi/settings.h"
+#include "roi/tiling.h"
+#include "wire/record.h"
+
+enum { PLAN_MAX_ROIS = 65536, PLAN_MAX_MEASURES = 16 };
+
+struct tile_range {
+    uint32_t first, count;
+};
+
+struct plan_roi {
+    struct roi_settings settings; /* With `range` resolved. */
+    struct box box;
+    uint32_t pixel_count;
+    uint16_t *column_counts; /* Pixels in each column of the box, if the columns pass runs. */
+    struct tile_range tiles[PASS_COUNT];
+    uint32_t measure_offsets[PLAN_MAX_MEASURES]; /* In the record, by measure_at's index. */
+};
+
+struct plan {
+    struct plane plane;
+    struct plan_roi *rois;
+    size_t roi_count;
+    struct tile_set passes[PASS_COUNT];
+    bool *row_is_read; /* For each row of the frame. */
+    size_t sums_bytes; /* What the kernels write for one frame. */
+    struct wire_layout layout;
+};
+
+struct plan_request {
+    uint32_t number;
+    struct plane plane;
+    uint32_t full_scale;
+    const struct roi_settings *rois;
+    size_t roi_count;
+};
+
+/* Warns about ROIs that reach past the frame, and refuses those outside it. */
+MUST_USE struct plan *plan_compile(const struct plan_request *request, struct error *err);
+void plan_destroy(struct plan *plan); /* Accepts NULL. */

@@ -1,0 +1,111 @@
+#include "roi/settings.h"
+
+#include "base/log.h"
+#include "frame/plane.h"
+#include "roi/measure.h"
+
+static const char *measure_name_at(size_t index)
+{
+    return measure_at(index) ? measure_at(index)->name : NULL;
+}
+
+static bool parse_range(const struct config_key *key, const char *text, void *field,
+                        struct error *err)
+{
+    int32_t values[2];
+    if (!config_parse_wholes(key, text, "low, high", values, COUNT_OF(values), err))
+        return false;
+    if (values[0] >= values[1])
+        return error_set_config(err, "low (%d) must be less than high (%d)", values[0], values[1]);
+    *(struct value_range *)field = (struct value_range){(uint32_t)values[0], (uint32_t)values[1]};
+    return true;
+}
+
+static const struct config_key keys[] = {
+    {
+        .name = "enabled",
+        KEY_BOOL(struct roi_settings, is_enabled),
+        .fallback = "yes",
+        .help = "With no, this section is left out.",
+    },
+    {
+        .name = "rect",
+        CONFIG_FIELD(struct roi_settings, shape, struct shape, rect_parse),
+        .min = -SHAPE_MAX_COORDINATE,
+        .max = SHAPE_MAX_COORDINATE,
+        .is_shape = true,
+        .help = "x, y, width, height, in pixels from the top left corner.",
+    },
+    {
+        .name = "measure",
+        KEY_WORDS(struct roi_settings, measures),
+        .fallback = "stats",
+        .words = {.at = measure_name_at,
+                  .reserved = "peak profile_y ridge histogram motion focus pixels"},
+        .help = "What to measure in every frame.",
+    },
+    {
+        .name = "threshold",
+        KEY_WHOLE(struct roi_settings, threshold),
+        .fallback = "0",
+        .max = UINT16_MAX,
+        .help = "Pixels below this value take no part in the centroid.",
+    },
+    {
+        .name = "range",
+        CONFIG_FIELD(struct roi_settings, range, struct value_range, parse_range),
+        .max = UINT16_MAX,
+        .help = "low, high: the ends of rgba_line's colour map. By default 0 and full scale.",
+    },
+    {
+        .name = "colormap",
+        KEY_WORD(struct roi_settings, colormap),
+        .fallback = "gray",
+        .words = {.list = (const char *const[]){"gray", NULL}, .reserved = "viridis"},
+        .help = "The colours of rgba_line.",
+    },
+};
+
+const struct config_kind roi_config_kind = {
+    .name = "roi",
+    .is_named = true,
+    .keys = keys,
+    .key_count = COUNT_OF(keys),
+    .reserved_keys = "ellipse ring polygon mask labels grid background bins motion_threshold",
+};
+
+static void warn_if_unused(const struct roi_settings *settings, const char *key)
+{
+    for (size_t i = 0; measure_at(i); i++) {
+        if (settings->measures >> i & 1 && words_contain(measure_at(i)->keys, slice_of(key)))
+            return;
+    }
+    struct error note;
+    config_fail(&note, settings->section, key, "has no effect on what this ROI measures");
+    log_warning("%s", note.text);
+}
+
+bool roi_settings_read(const struct config_section *section, struct roi_settings *settings,
+                       struct error *err)
+{
+    *settings = (struct roi_settings){.section = section, .name = section->name};
+    if (!config_bind(section, settings, err))
+        return false;
+    if (!settings->is_enabled)
+        return true;
+    if (!settings->shape.type)
+        return config_fail(err, section, NULL, "has no shape; add rect = x, y, width, height");
+
+    if (settings->threshold > 0)
+        warn_if_unused(settings, "threshold");
+    if (settings->range.high > 0)
+        warn_if_unused(settings, "range");
+    return true;
+}
+
+bool roi_settings_imply(struct roi_settings *settings, struct error *err)
+{
+    *settings = (struct roi_settings){.name = "frame",
+                                      .shape = rect_make(0, 0, PLANE_MAX_SIDE, PLANE_MAX_SIDE)};
+    return config_bind_defaults(&roi_config_kind, settings, err);
+}

@@ -1,0 +1,29 @@
+/* Cuts an ROI's spans into the tiles of a pass. */
+#pragma once
+
+#include "roi/shape.h"
+
+struct box {
+    uint32_t x, y, width, height;
+};
+
+/* All the tiles of one pass. The spans stand in the order of their tiles, so a kernel that walks
+ * the tiles can prefetch across them. */
+struct tile_set {
+    struct tile *tiles;
+    size_t tile_count, tile_capacity;
+    struct span *spans;
+    size_t span_count, span_capacity;
+};
+
+/* The tightest box around a list that is not empty. */
+struct box tiling_box(const struct span_list *list);
+
+/* Appends tiles of at most `max_spans` spans and rows, with only their geometry filled in. */
+MUST_USE bool tiling_add(struct tile_set *set, const struct span_list *list, uint32_t max_spans,
+                         struct error *err);
+
+/* Call once, after the last tiling_add: adds the spans of SPAN_LOOKAHEAD. */
+MUST_USE bool tiling_finish(struct tile_set *set, struct error *err);
+
+void tiling_free(struct tile_set *set);

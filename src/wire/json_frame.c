@@ -1,0 +1,98 @@
+#include "wire/json_frame.h"
+
+#include <string.h>
+
+#include "wire/json.h"
+
+#define PUT_LITERAL(out, text) ((char *)mempcpy(out, text, sizeof(text) - 1))
+
+/* The members before "rois" at their longest, and the braces and line feed after it. */
+enum { ENVELOPE_BYTES = 160 };
+
+static size_t section_max_bytes(const struct wire_section *section)
+{
+    size_t bytes = strlen(section->name) + strlen("\"\":{},");
+    for (size_t i = 0; i < section->field_count; i++) {
+        const struct wire_field *field = &section->fields[i];
+        bytes += strlen(field->name) + strlen("\"\":[],");
+        bytes += field->type == FIELD_BYTES ? json_base64_bytes(field->length)
+                                            : (size_t)field->length * (JSON_NUMBER_BYTES + 1);
+    }
+    return bytes;
+}
+
+size_t json_frame_max_bytes(const struct wire_layout *layout)
+{
+    size_t bytes = ENVELOPE_BYTES;
+    for (size_t i = 0; i < layout->section_count; i++)
+        bytes += section_max_bytes(&layout->sections[i]);
+    return bytes;
+}
+
+static char *put_key(char *out, const char *name, bool is_first)
+{
+    if (!is_first)
+        *out++ = ',';
+    *out++ = '"';
+    while (*name)
+        *out++ = *name++;
+    return PUT_LITERAL(out, "\":");
+}
+
+static char *put_number(char *out, enum field_type type, const uint8_t *element)
+{
+    if (type == FIELD_REAL) {
+        double value;
+        memcpy(&value, element, sizeof value);
+        return json_put_real(out, value);
+    }
+    int64_t value;
+    memcpy(&value, element, sizeof value);
+    return value == -1 ? PUT_LITERAL(out, "null") : json_put_signed(out, value);
+}
+
+static char *put_field(char *out, const struct wire_field *field, const uint8_t *roi)
+{
+    const uint8_t *elements = roi + field->offset;
+    if (field->type == FIELD_BYTES)
+        return json_put_base64(out, elements, field->length);
+    if (!field->is_array)
+        return put_number(out, field->type, elements);
+
+    *out++ = '[';
+    for (size_t i = 0; i < field->length; i++) {
+        if (i > 0)
+            *out++ = ',';
+        out = put_number(out, field->type, elements + i * wire_element_bytes(field->type));
+    }
+    *out++ = ']';
+    return out;
+}
+
+void json_frame_append(const struct wire_layout *layout, const struct record_header *record,
+                       uint32_t run, struct buffer *out)
+{
+    char *end = buffer_reserve(out, json_frame_max_bytes(layout));
+    if (!end)
+        return;
+
+    end = json_put_unsigned(PUT_LITERAL(end, "{\"type\":\"frame\",\"run\":"), run);
+    end = json_put_unsigned(PUT_LITERAL(end, ",\"seq\":"), record->seq);
+    end = json_put_unsigned(PUT_LITERAL(end, ",\"layout\":"), record->layout);
+    end = json_put_signed(PUT_LITERAL(end, ",\"time_us\":"), record->time_us);
+    end = json_put_signed(PUT_LITERAL(end, ",\"mono_us\":"), record->mono_us);
+    end = PUT_LITERAL(end, ",\"rois\":{");
+
+    for (size_t i = 0; i < layout->section_count; i++) {
+        const struct wire_section *section = &layout->sections[i];
+        end = put_key(end, section->name, i == 0);
+        *end++ = '{';
+        for (size_t j = 0; j < section->field_count; j++) {
+            end = put_key(end, section->fields[j].name, j == 0);
+            end = put_field(end, &section->fields[j], (const uint8_t *)record + section->offset);
+        }
+        *end++ = '}';
+    }
+    end = PUT_LITERAL(end, "}}");
+    out->size = (size_t)(end - out->data);
+}

@@ -1,0 +1,145 @@
+#include "wire/message.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "wire/json.h"
+#include "wire/json_frame.h"
+
+enum { KIND_JSON = 1, KIND_RECORD = 2 };
+
+struct binary_header {
+    char magic[4];
+    uint8_t version, kind, zero[2];
+    uint32_t payload_bytes, run;
+};
+_Static_assert(sizeof(struct binary_header) == WIRE_HEADER_BYTES, "the header has no padding");
+
+static void append_section(const struct wire_section *section, struct buffer *out)
+{
+    static const char *const dtypes[] = {
+        [FIELD_INTEGER] = "<i8", [FIELD_REAL] = "<f8", [FIELD_BYTES] = "|u1"};
+
+    buffer_printf(out,
+                  "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],\"count\":%u,\"offset\":%u,"
+                  "\"stride\":%u,\"fields\":[",
+                  section->name, section->box[0], section->box[1], section->box[2], section->box[3],
+                  section->count, section->offset, section->stride);
+    for (size_t i = 0; i < section->field_count; i++) {
+        const struct wire_field *field = &section->fields[i];
+        buffer_printf(out, "%s{\"name\":\"%s\",\"dtype\":\"%s\",\"offset\":%u,\"length\":%u}",
+                      i > 0 ? "," : "", field->name, dtypes[field->type], field->offset,
+                      field->length);
+    }
+    buffer_printf(out, "]}");
+}
+
+static void append_hello(const struct hello *hello, struct buffer *out)
+{
+    const struct wire_layout *layout = hello->layout;
+    buffer_printf(out, "\"version\":%d,\"layout\":%u,\"name\":", WIRE_VERSION, layout->number);
+    json_append_string(out, hello->name);
+
+    if (hello->format)
+        buffer_printf(out, ",\"width\":%u,\"height\":%u,\"format\":\"%s\",\"full_scale\":%u",
+                      hello->width, hello->height, hello->format, hello->full_scale);
+    else
+        buffer_printf(out, ",\"width\":null,\"height\":null,\"format\":null,\"full_scale\":null");
+
+    char fps[JSON_NUMBER_BYTES + 1];
+    *json_put_real(fps, hello->fps > 0 ? hello->fps : NAN) = '\0';
+    buffer_printf(out, ",\"fps\":%s,\"backend\":\"%s\",\"pinned\":%s,\"timestamp_source\":", fps,
+                  hello->backend, hello->is_pinned ? "true" : "false");
+    json_append_string(out, hello->timestamp_source);
+
+    buffer_printf(out, ",\"record_bytes\":%u,\"rois\":[", layout->record_bytes);
+    for (size_t i = 0; i < layout->section_count; i++) {
+        if (i > 0)
+            buffer_printf(out, ",");
+        append_section(&layout->sections[i], out);
+    }
+    buffer_printf(out, "]");
+}
+
+static const char *const cause_names[CAUSE_COUNT] = {"camera", "ring_full", "slow_client",
+                                                     "output_error"};
+
+static void append_status(const struct status *status, struct buffer *out)
+{
+    buffer_printf(out, "\"source\":\"%s\",\"frames\":%" PRIu64 ",\"dropped\":{", status->source,
+                  status->frames);
+    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+        buffer_printf(out, "%s\"%s\":%" PRIu64, cause > 0 ? "," : "", cause_names[cause],
+                      status->dropped[cause]);
+
+    buffer_printf(
+        out, "},\"late\":%" PRIu64 ",\"timing_skipped\":%" PRIu64 ",\"rules\":{},\"latency_us\":{",
+        status->late, status->timing_skipped);
+    for (size_t i = 0; i < status->latency_count; i++) {
+        const struct stage_latency *latency = &status->latencies[i];
+        buffer_printf(out,
+                      "%s\"%s\":{\"p50\":%" PRId64 ",\"p99\":%" PRId64 ",\"p999\":%" PRId64
+                      ",\"max\":%" PRId64 "}",
+                      i > 0 ? "," : "", latency->stage, latency->p50_us, latency->p99_us,
+                      latency->p999_us, latency->max_us);
+    }
+    buffer_printf(out, "}");
+}
+
+static void append_end(const struct end *end, struct buffer *out)
+{
+    buffer_printf(out, "\"frames\":%" PRIu64, end->frames);
+    if (end->error) {
+        buffer_printf(out, ",\"error\":");
+        json_append_string(out, end->error);
+    }
+}
+
+static void append_json(const struct message *message, uint32_t run, struct buffer *out)
+{
+    static const char *const types[] = {"hello", "frame", "gap", "status", "end"};
+    if (message->type == MESSAGE_FRAME) {
+        json_frame_append(message->frame.layout, message->frame.header, run, out);
+        return;
+    }
+
+    buffer_printf(out, "{\"type\":\"%s\",\"run\":%u,", types[message->type], run);
+    if (message->type == MESSAGE_HELLO)
+        append_hello(&message->hello, out);
+    else if (message->type == MESSAGE_GAP)
+        buffer_printf(out, "\"seq\":%" PRIu64 ",\"count\":%" PRIu64 ",\"cause\":\"%s\"",
+                      message->gap.seq, message->gap.count, cause_names[message->gap.cause]);
+    else if (message->type == MESSAGE_STATUS)
+        append_status(&message->status, out);
+    else
+        append_end(&message->end, out);
+    buffer_printf(out, "}");
+}
+
+void message_encode(const struct message *message, enum encoding encoding, uint32_t run,
+                    struct buffer *out)
+{
+    if (encoding == ENCODING_JSON) {
+        append_json(message, run, out);
+        buffer_append(out, "\n", 1);
+        return;
+    }
+
+    bool is_frame = message->type == MESSAGE_FRAME;
+    struct binary_header header = {.magic = {'R', 'O', 'I', 'C'},
+                                   .version = WIRE_VERSION,
+                                   .kind = is_frame ? KIND_RECORD : KIND_JSON,
+                                   .run = run};
+    size_t start = out->size;
+    buffer_append(out, &header, sizeof header);
+    if (is_frame)
+        buffer_append(out, message->frame.header, message->frame.layout->record_bytes);
+    else
+        append_json(message, run, out);
+
+    if (!out->has_failed) {
+        header.payload_bytes = (uint32_t)(out->size - start - sizeof header);
+        memcpy(out->data + start, &header, sizeof header);
+    }
+}

@@ -1,0 +1,74 @@
+/* What the daemon tells its clients, and its two encodings. docs/protocol.md is the contract. */
+#pragma once
+
+#include "base/buffer.h"
+#include "wire/record.h"
+
+enum { WIRE_VERSION = 1, WIRE_HEADER_BYTES = 16 };
+
+enum encoding { ENCODING_JSON, ENCODING_BINARY };
+
+enum gap_cause {
+    CAUSE_CAMERA,
+    CAUSE_RING_FULL,
+    CAUSE_SLOW_CLIENT,
+    CAUSE_OUTPUT_ERROR,
+    CAUSE_COUNT
+};
+
+/* The causes before this one lose a frame for everybody, and the others for one reader. */
+enum { CAPTURE_CAUSE_COUNT = CAUSE_SLOW_CLIENT };
+
+struct hello {
+    const char *name, *backend, *timestamp_source;
+    bool is_pinned;
+    const char *format; /* NULL while no camera has been seen; the size is then null too. */
+    uint32_t width, height, full_scale;
+    double fps; /* 0 when there is no set rate. */
+    const struct wire_layout *layout;
+};
+
+struct frame_record {
+    const struct wire_layout *layout;
+    const struct record_header *header; /* The fields follow it. */
+};
+
+struct gap {
+    uint64_t seq, count;
+    enum gap_cause cause;
+};
+
+struct stage_latency {
+    const char *stage;
+    int64_t p50_us, p99_us, p999_us, max_us;
+};
+
+struct status {
+    const char *source;
+    uint64_t frames, late, timing_skipped;
+    uint64_t dropped[CAUSE_COUNT];
+    const struct stage_latency *latencies;
+    size_t latency_count;
+};
+
+struct end {
+    uint64_t frames;
+    const char *error; /* NULL after a clean run. */
+};
+
+enum message_type { MESSAGE_HELLO, MESSAGE_FRAME, MESSAGE_GAP, MESSAGE_STATUS, MESSAGE_END };
+
+struct message {
+    enum message_type type;
+    union {
+        struct hello hello;
+        struct frame_record frame;
+        struct gap gap;
+        struct status status;
+        struct end end;
+    };
+};
+
+/* Appends one whole message. Check `out->has_failed` afterwards. */
+void message_encode(const struct message *message, enum encoding encoding, uint32_t run,
+                    struct buffer *out);

@@ -1,0 +1,50 @@
+/* The frame record: one frame's results, in the bytes that the binary encoding sends. A layout
+ * describes its fields, and both encodings work from that description alone. */
+#pragma once
+
+#include "base/common.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-endian in memory");
+
+#define WIRE_MAX_RECORD_BYTES (32 * MIB)
+
+struct record_header {
+    uint64_t seq;
+    int64_t time_us, mono_us;
+    uint32_t layout, zero;
+};
+
+enum field_type {
+    FIELD_INTEGER, /* int64_t; -1 is null. */
+    FIELD_REAL,    /* double; NaN is null. */
+    FIELD_BYTES,   /* base64 in JSON. */
+};
+
+struct wire_field {
+    const char *name;
+    enum field_type type;
+    bool is_array;
+    uint32_t offset; /* From the start of its ROI. */
+    uint32_t length; /* In elements. */
+};
+
+/* The ROIs of one configuration section. */
+struct wire_section {
+    const char *name;
+    uint32_t box[4];
+    uint32_t count, offset, stride;
+    const struct wire_field *fields;
+    size_t field_count;
+};
+
+struct wire_layout {
+    uint32_t number;
+    uint32_t record_bytes;
+    const struct wire_section *sections;
+    size_t section_count;
+};
+
+static inline size_t wire_element_bytes(enum field_type type)
+{
+    return type == FIELD_BYTES ? 1 : 8;
+}
