@@ -1,0 +1,142 @@
+#include "cuda/device.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cuda/backend.h"
+#include "cuda/kernels.h"
+
+bool cuda_check(cudaError_t status, const char *action, struct error *err)
+{
+    return status == cudaSuccess || error_set(err, "CUDA cannot %s: %s (error %d)", action,
+                                              cudaGetErrorString(status), (int)status);
+}
+
+bool cuda_is_built(void)
+{
+    return true;
+}
+
+bool cuda_is_expected(void)
+{
+    int version = 0;
+    return cudaDriverGetVersion(&version) == cudaSuccess && version > 0;
+}
+
+bool device_allocate(void *pointer_to_set, size_t bytes, const char *action, struct error *err)
+{
+    void *memory = NULL;
+    if (!cuda_check(cudaMalloc(&memory, bytes), action, err))
+        return false;
+    memcpy(pointer_to_set, &memory, sizeof memory);
+    return true;
+}
+
+void device_free(const void *memory)
+{
+    if (memory)
+        cudaFree((void *)memory);
+}
+
+bool pinned_allocate(struct pinned *pinned, size_t bytes, const char *action, struct error *err)
+{
+    void *host = NULL, *device = NULL;
+    if (!cuda_check(cudaHostAlloc(&host, bytes, cudaHostAllocMapped), action, err))
+        return false;
+    pinned->host = host;
+    if (!cuda_check(cudaHostGetDevicePointer(&device, host, 0), action, err))
+        return false;
+    pinned->device = device;
+    return true;
+}
+
+void pinned_free(struct pinned *pinned)
+{
+    if (pinned->host)
+        cudaFreeHost(pinned->host);
+    *pinned = (struct pinned){0};
+}
+
+bool device_launch(cudaStream_t stream, const void *kernel, uint32_t blocks, uint32_t frames,
+                   const struct kernel_job *job, struct error *err)
+{
+    void *arguments[] = {(void *)job};
+    return cuda_check(cudaLaunchKernel(kernel, (dim3){blocks, frames, 1},
+                                       (dim3){BLOCK_THREADS, 1, 1}, arguments, 0, stream),
+                      "launch a kernel", err);
+}
+
+bool device_wait(const struct device *device, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(device->streams); i++) {
+        if (device->streams[i] &&
+            !cuda_check(cudaStreamSynchronize(device->streams[i]), "run a kernel", err))
+            return false;
+    }
+    return true;
+}
+
+static bool describe(struct device *device, struct error *err)
+{
+    struct cudaDeviceProp properties; /* For the name only: other members come and go. */
+    int major = 0, minor = 0;
+    const char *action = "query the GPU";
+    if (!cuda_check(cudaGetDeviceProperties(&properties, 0), action, err) ||
+        !cuda_check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0), action,
+                    err) ||
+        !cuda_check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0), action,
+                    err) ||
+        !cuda_check(cudaDeviceGetAttribute(&device->copy_engines, cudaDevAttrAsyncEngineCount, 0),
+                    action, err))
+        return false;
+    snprintf(device->name, sizeof device->name, "%.64s, sm_%d%d", properties.name, major, minor);
+    return true;
+}
+
+static bool create_streams(struct device *device, struct error *err)
+{
+    int least_urgent = 0, most_urgent = 0;
+    if (!cuda_check(cudaDeviceGetStreamPriorityRange(&least_urgent, &most_urgent),
+                    "query stream priorities", err))
+        return false;
+
+    for (size_t stage = 0; stage < BACKEND_STAGE_COUNT; stage++) {
+        /* A finished batch's publish kernel should overtake the next batch's blocks. */
+        int priority = stage == BACKEND_DOWNLOAD ? most_urgent : least_urgent;
+        if (!cuda_check(cudaStreamCreateWithPriority(&device->streams[stage], cudaStreamNonBlocking,
+                                                     priority),
+                        "create a stream", err))
+            return false;
+    }
+    return true;
+}
+
+bool device_open(struct device *device, struct error *err)
+{
+    if (!cuda_is_expected())
+        return error_set(err, "no NVIDIA driver is installed");
+
+    /* Left to itself, the runtime spins or sleeps in a wait depending on the power profile. */
+    int count = 0;
+    if (!cuda_check(cudaGetDeviceCount(&count), "find a GPU", err) ||
+        !cuda_check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync | cudaDeviceMapHost),
+                    "set up the GPU", err))
+        return error_add_context(err, "the NVIDIA driver is there (is this user in group video?)");
+    if (!describe(device, err) || !create_streams(device, err))
+        return false;
+
+    /* A GPU can be listed and yet be unusable, or have no code in this build. */
+    if (!device_launch(device->streams[BACKEND_DOWNLOAD], publish_kernel(), 1, 1,
+                       &(struct kernel_job){0}, err) ||
+        !device_wait(device, err))
+        return error_add_context(err, "%s", device->name);
+    return true;
+}
+
+void device_close(struct device *device)
+{
+    for (size_t i = 0; i < COUNT_OF(device->streams); i++) {
+        if (device->streams[i])
+            cudaStreamDestroy(device->streams[i]);
+    }
+}

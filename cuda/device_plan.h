@@ -1,0 +1,34 @@
+/* A plan as the GPU runs it: the tiles in device memory, and the rows to upload. */
+#pragma once
+
+#include "cuda/device.h"
+#include "cuda/kernels.h"
+
+/* Rows go up in at most this many bands, so the calls for a batch do not grow with the ROIs. */
+enum { MAX_UPLOAD_BANDS = 4 };
+
+struct row_band {
+    uint32_t first, count;
+};
+
+struct device_pass {
+    const void *kernel;
+    struct tile *tiles;
+    struct span *spans;
+    uint32_t tile_count, large_tile_count;
+};
+
+struct device_plan {
+    struct device_pass passes[PASS_COUNT];
+    struct row_band bands[MAX_UPLOAD_BANDS];
+    size_t band_count;
+};
+
+/* `loaded` starts as all zeros. Blocks. Free it whatever the result. */
+MUST_USE bool device_plan_load(struct device_plan *loaded, const struct plan *plan,
+                               const struct device *device, struct error *err);
+void device_plan_free(struct device_plan *loaded);
+
+/* One launch for each pass that has tiles. `job` brings the frames and the place of the sums. */
+MUST_USE bool device_plan_launch(const struct device_plan *loaded, struct kernel_job job,
+                                 uint32_t frame_count, cudaStream_t stream, struct error *err);

@@ -1,0 +1,43 @@
+/* What the host code and the kernels agree on. Compiled as C and as CUDA C++.
+ *
+ * Kernels are integer-only C++14 and include no system header but <stdint.h>, so that they build
+ * with CUDA 10.2. Each writes all of the sums that it owns, so nothing is cleared beforehand, and
+ * no two blocks write one address, so there are no atomics. */
+#pragma once
+
+#include "roi/tile.h"
+
+enum {
+    WARP_THREADS = 32,
+    BLOCK_THREADS = 256, /* A TX2 has 32,768 registers for a block. */
+    BLOCK_WARPS = BLOCK_THREADS / WARP_THREADS,
+    CHUNK_BYTES = 16, /* What a thread loads at once. */
+};
+
+/* The one argument of every kernel. One launch covers every tile of a pass in every frame of a
+ * batch: blockIdx.y is the frame, and blockIdx.x takes one large tile or, past those, a small
+ * tile for each of its warps. */
+struct kernel_job {
+    const uint8_t *frames;
+    uint64_t slot_bytes;
+    uint32_t stride, slot_count, first_slot;
+    const struct tile *tiles; /* The large ones first. */
+    const struct span *spans;
+    uint32_t tile_count, large_tile_count;
+    uint8_t *sums;
+    uint32_t sums_bytes;  /* Of one frame. */
+    uint8_t *mapped_sums; /* Where the publish kernel copies them. */
+};
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The kernels, for cudaLaunchKernel. */
+const void *moments_kernel(uint32_t sample_bytes);
+const void *columns_kernel(uint32_t sample_bytes);
+const void *publish_kernel(void);
+
+#ifdef __cplusplus
+}
+#endif
