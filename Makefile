@@ -1,0 +1,90 @@
+# make            build/roicastd, with the CUDA back end if nvcc is found
+# make install    honours PREFIX and DESTDIR
+# make check      and the other targets for developers are in test/checks.mk
+#
+# No target installs a package. This file keeps to GNU make 4.1.
+
+VERSION := 0.1.0
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+# JetPack leaves nvcc off the PATH. NVCC= builds without it.
+ifeq ($(origin NVCC),undefined)
+NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+endif
+
+PACKAGES := libevent_core libv4l2 libsystemd
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla
+# Without contraction, every machine rounds the derived fields alike.
+OWN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc -I. -pthread \
+	-ffp-contract=off -fno-math-errno $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
+	$(PACKAGE_CFLAGS)
+PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
+# Older inih packages have no pkg-config file.
+OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
+	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) -lm -pthread
+
+SOURCES := $(wildcard src/*/*.c src/roi/measures/*.c src/cpu/scalar/*.c)
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+SOURCES += $(wildcard src/cpu/avx2/*.c)
+endif
+objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
+CORE_OBJECTS := $(call objects_of,$(filter-out src/daemon/main.c,$(SOURCES)))
+MAIN_OBJECT := $(call objects_of,src/daemon/main.c)
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all install uninstall clean force libraries
+
+all: $(BUILD)/roicastd
+
+include cuda/cuda.mk
+
+$(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS) $(LDLIBS)
+	@echo "Built $@ $(CUDA_SUMMARY)"
+
+# Only these files are built for AVX2, and they are only called where the processor has it.
+$(BUILD)/obj/src/cpu/avx2/%: FILE_CFLAGS := -mavx2
+
+$(BUILD)/obj/%.c.o: %.c $(BUILD)/flags | libraries
+	@mkdir -p $(@D)
+	$(CC) $(OWN_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Changes only when the flags do, and then everything is rebuilt.
+FLAGS_USED = $(subst ',,$(CC) $(OWN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(NVCC) $(OWN_NVCCFLAGS))
+$(BUILD)/flags: force
+	@mkdir -p $(@D)
+	@echo '$(FLAGS_USED)' | cmp -s - $@ || echo '$(FLAGS_USED)' > $@
+
+libraries:
+	@{ $(PKG_CONFIG) --exists $(PACKAGES) && \
+	   $(CC) $(CPPFLAGS) $(CFLAGS) -include ini.h -E -x c /dev/null; } > /dev/null 2>&1 || { \
+	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
+	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libsystemd-dev" >&2; \
+	   exit 1; }
+
+# An existing configuration is never overwritten.
+install: $(BUILD)/roicastd
+	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
+	install -d "$(DESTDIR)$(UNITDIR)" "$(DESTDIR)$(PREFIX)/share/roicast"
+	install -m 644 conf/*.ini "$(DESTDIR)$(PREFIX)/share/roicast"
+	sed -e 's|/usr/local/bin|$(PREFIX)/bin|' -e 's|/etc/roicast|$(SYSCONFDIR)/roicast|' \
+		systemd/roicast.service > "$(DESTDIR)$(UNITDIR)/roicast.service"
+	test -e "$(DESTDIR)$(SYSCONFDIR)/roicast/roicast.ini" || \
+		install -D -m 644 conf/roicast.ini "$(DESTDIR)$(SYSCONFDIR)/roicast/roicast.ini"
+
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastd" "$(DESTDIR)$(UNITDIR)/roicast.service"
+	rm -rf "$(DESTDIR)$(PREFIX)/share/roicast"
+
+clean:
+	rm -rf $(BUILD)
+
+-include test/checks.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2> /dev/null)

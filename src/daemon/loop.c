@@ -1,0 +1,317 @@
+#include "daemon/loop.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "daemon/job.h"
+#include "daemon/reporter.h"
+#include "daemon/service.h"
+#include "pipeline/capture.h"
+
+#define GRACE_NS (2 * NS_PER_S)
+
+/* Then the loop turns, so that timers and sockets are served even under a flood of results. */
+enum { MESSAGES_PER_TURN = 32 };
+
+enum loop_event { ON_PIPELINE, ON_TICK, ON_GRACE_OVER, ON_TERM, ON_INT, ON_HUP, EVENT_COUNT };
+
+struct loop {
+    const struct settings *settings;
+    struct event_base *base;
+    struct event *events[EVENT_COUNT];
+    struct backend *backend; /* The pipeline's. */
+    struct plan *plan;
+    struct pipeline *pipeline;
+    struct hub *hub;
+    struct service service;
+    struct reporter reporter;
+    struct timing timing;
+
+    bool has_greeted;    /* Some hello has gone out. */
+    bool is_stopping;    /* A signal came, or something failed. */
+    bool has_ended;      /* `end` is queued. */
+    bool is_grace_over;  /* Clients have had their two seconds. */
+    bool awaits_outputs; /* There is work to do when the hub changes. */
+    bool has_failed;
+    struct error error;
+};
+
+static void start_grace(struct loop *loop)
+{
+    struct timeval grace = clock_timeval(GRACE_NS);
+    loop->is_grace_over = false;
+    event_add(loop->events[ON_GRACE_OVER], &grace);
+}
+
+static void stop(struct loop *loop)
+{
+    if (loop->is_stopping)
+        return;
+    loop->is_stopping = true;
+    service_notify_stopping();
+    pipeline_request_stop(loop->pipeline);
+    pipeline_wake(loop->pipeline);
+    start_grace(loop);
+}
+
+static void fail(struct loop *loop, const struct error *err)
+{
+    if (loop->has_failed || !err)
+        return;
+    loop->has_failed = true;
+    loop->error = *err;
+    stop(loop);
+}
+
+static void greet(struct loop *loop)
+{
+    struct hello hello =
+        job_hello(loop->settings, loop->backend, pipeline_source_info(loop->pipeline), loop->plan);
+    hub_queue(loop->hub, &(struct message){MESSAGE_HELLO, .hello = hello});
+    hub_flush(loop->hub);
+    loop->has_greeted = true;
+    service_notify_ready(&loop->service);
+}
+
+static void start_measuring(struct loop *loop)
+{
+    struct error err;
+    loop->plan = job_compile(loop->settings, pipeline_source_info(loop->pipeline), &err);
+    if (loop->plan && pipeline_start(loop->pipeline, loop->plan, &err))
+        greet(loop);
+    else
+        fail(loop, &err);
+}
+
+static void deliver(struct loop *loop, bool is_draining)
+{
+    struct pipeline_item items[MESSAGES_PER_TURN];
+    size_t count = 0;
+    while (count < COUNT_OF(items) && !(loop->awaits_outputs = hub_is_full(loop->hub)) &&
+           pipeline_take(loop->pipeline, &items[count]))
+        hub_queue(loop->hub, &items[count++].message);
+    hub_flush(loop->hub);
+
+    int64_t now_ns = clock_now_ns();
+    for (const struct pipeline_item *item = items; item < items + count; item++) {
+        if (item->message.type != MESSAGE_FRAME)
+            continue;
+        timing_record(&loop->timing, STAGE_SEND, now_ns - item->ready_ns);
+        timing_record(&loop->timing, STAGE_TOTAL, now_ns - item->mono_ns);
+    }
+    if (count == COUNT_OF(items) || (is_draining && !loop->awaits_outputs))
+        pipeline_wake(loop->pipeline);
+}
+
+static void send_end(struct loop *loop)
+{
+    fail(loop, pipeline_error(loop->pipeline));
+    struct end end = {reporter_finish(&loop->reporter).frames,
+                      loop->has_failed ? loop->error.text : NULL};
+    if (loop->has_greeted) {
+        hub_queue(loop->hub, &(struct message){MESSAGE_END, .end = end});
+        hub_flush(loop->hub);
+    }
+    loop->has_ended = loop->awaits_outputs = true;
+    start_grace(loop);
+}
+
+/* A run that promised to lose nothing waits for its files for as long as it is left to. */
+static bool may_exit(const struct loop *loop)
+{
+    if (!loop->has_ended)
+        return false;
+    if (hub_is_drained(loop->hub))
+        return true;
+    bool waits_for_files = capture_is_lossless(&loop->settings->source) && !loop->is_stopping;
+    return loop->is_grace_over && (!waits_for_files || hub_files_are_drained(loop->hub));
+}
+
+static void advance(struct loop *loop)
+{
+    fail(loop, hub_error(loop->hub));
+    if (loop->is_grace_over) /* A file that takes nothing must not keep a stop from its end. */
+        hub_stop_holding_back(loop->hub);
+
+    enum pipeline_phase phase = pipeline_poll(loop->pipeline);
+    if (phase == PIPELINE_NO_CAMERA && !loop->has_greeted)
+        greet(loop);
+    else if (phase == PIPELINE_NEEDS_PLAN && !loop->is_stopping)
+        start_measuring(loop);
+    else if (phase == PIPELINE_RUNNING || phase == PIPELINE_DRAINING)
+        deliver(loop, phase == PIPELINE_DRAINING);
+    else if (phase == PIPELINE_OVER && !loop->has_ended)
+        send_end(loop);
+
+    if (may_exit(loop))
+        event_base_loopbreak(loop->base);
+}
+
+static void tick(struct loop *loop)
+{
+    pipeline_flush_gaps(loop->pipeline);
+    advance(loop);
+    if (loop->has_ended)
+        return;
+
+    hub_tick(loop->hub);
+    if (!loop->has_greeted) /* A pipe has not given its header yet. */
+        greet(loop);
+    struct status status = reporter_tick(&loop->reporter);
+    hub_queue(loop->hub, &(struct message){MESSAGE_STATUS, .status = status});
+    hub_flush(loop->hub);
+    service_notify_status(&status);
+}
+
+static void on_event(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    struct loop *loop = argument;
+    struct event *event = event_base_get_running_event(loop->base);
+
+    if (event == loop->events[ON_TICK]) {
+        tick(loop);
+    } else if (event == loop->events[ON_TERM] || event == loop->events[ON_INT]) {
+        stop(loop);
+    } else if (event == loop->events[ON_HUP]) {
+        log_info("reopening the output files; changes to the configuration need a restart");
+        hub_reopen(loop->hub);
+    } else {
+        loop->is_grace_over = loop->is_grace_over || event == loop->events[ON_GRACE_OVER];
+        advance(loop);
+    }
+}
+
+static void on_outputs_changed(void *argument)
+{
+    struct loop *loop = argument;
+    if (loop->awaits_outputs || hub_error(loop->hub))
+        pipeline_wake(loop->pipeline);
+}
+
+static bool watch(struct loop *loop, enum loop_event name, int fd, short what,
+                  const struct timeval *interval, struct error *err)
+{
+    loop->events[name] = event_new(loop->base, fd, what, on_event, loop);
+    return (loop->events[name] && (what == 0 || event_add(loop->events[name], interval) == 0)) ||
+           error_set_errno(err, errno, "cannot set up the event loop");
+}
+
+static bool open_event_base(struct loop *loop, struct error *err)
+{
+    /* By default libevent's timers run on a clock that is good to 4 ms. */
+    struct event_config *config = event_config_new();
+    if (config) {
+        event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK);
+        loop->base = event_base_new_with_config(config);
+        event_config_free(config);
+    }
+    if (!loop->base)
+        return error_set_errno(err, errno, "cannot create the event loop");
+    return watch(loop, ON_TERM, SIGTERM, EV_SIGNAL | EV_PERSIST, NULL, err) &&
+           watch(loop, ON_INT, SIGINT, EV_SIGNAL | EV_PERSIST, NULL, err) &&
+           watch(loop, ON_HUP, SIGHUP, EV_SIGNAL | EV_PERSIST, NULL, err) &&
+           watch(loop, ON_GRACE_OVER, -1, 0, NULL, err);
+}
+
+static uint32_t random_run(void)
+{
+    /* Early in a boot there may be no entropy, and the number need only differ from the last. */
+    uint32_t run;
+    if (getrandom(&run, sizeof run, GRND_NONBLOCK) != sizeof run)
+        run = (uint32_t)clock_to_unix_ns(clock_now_ns()) ^ (uint32_t)getpid() << 16;
+    return run;
+}
+
+static bool open_loop(struct loop *loop, struct error *err)
+{
+    const struct settings *settings = loop->settings;
+    if (!open_event_base(loop, err))
+        return false;
+
+    struct backend *backend = job_create_backend(&settings->pipeline, err);
+    if (!backend)
+        return false;
+    loop->hub = hub_create(
+        &(struct hub_options){settings->outputs, settings->output_count, loop->base, random_run(),
+                              capture_is_lossless(&settings->source), on_outputs_changed, loop},
+        err);
+    if (!loop->hub) {
+        backend->ops->destroy(backend);
+        return false;
+    }
+    loop->pipeline =
+        pipeline_create(&settings->pipeline, &settings->source, backend, &loop->timing, err);
+    if (!loop->pipeline)
+        return false;
+
+    loop->backend = backend;
+    loop->reporter = (struct reporter){.settings = &settings->daemon,
+                                       .pipeline = loop->pipeline,
+                                       .hub = loop->hub,
+                                       .timing = &loop->timing};
+    return service_open(&loop->service, loop->base, loop->pipeline, err) &&
+           watch(loop, ON_PIPELINE, pipeline_wake_fd(loop->pipeline), EV_READ | EV_PERSIST, NULL,
+                 err) &&
+           watch(loop, ON_TICK, -1, EV_PERSIST, &(struct timeval){.tv_sec = 1}, err);
+}
+
+static int close_loop(struct loop *loop)
+{
+    int status = loop->has_failed ? (int)loop->error.code : EXIT_SUCCESS;
+    if (loop->has_failed)
+        log_fatal(&loop->error);
+    struct error err;
+    if (!hub_destroy(loop->hub, &err)) {
+        log_fatal(&err);
+        status = status ? status : (int)err.code;
+    }
+    if (loop->backend && loop->backend->is_broken) {
+        log_stop();
+        _exit(status);
+    }
+
+    service_close(&loop->service);
+    if (loop->events[ON_PIPELINE])
+        event_del(loop->events[ON_PIPELINE]);
+    pipeline_destroy(loop->pipeline);
+    plan_destroy(loop->plan);
+
+    /* Freeing the signal events brings the default actions back, and a second SIGTERM that came
+     * now would cut the log short and change the exit status. */
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    for (size_t i = 0; i < EVENT_COUNT; i++) {
+        if (loop->events[i])
+            event_free(loop->events[i]);
+    }
+    if (loop->base)
+        event_base_free(loop->base);
+    free(loop);
+    return status;
+}
+
+int loop_run(const struct settings *settings)
+{
+    struct error err;
+    struct loop *loop = memory_new(1, sizeof *loop, "the daemon", &err);
+    if (!loop) {
+        log_fatal(&err);
+        return (int)err.code;
+    }
+    loop->settings = settings;
+
+    loop->has_failed = !log_start(&loop->error) || !open_loop(loop, &loop->error);
+    if (!loop->has_failed && event_base_dispatch(loop->base) != 0)
+        loop->has_failed = !error_set_errno(&loop->error, errno, "the event loop failed");
+    int status = close_loop(loop);
+    log_stop();
+    return status;
+}

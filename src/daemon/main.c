@@ -1,0 +1,91 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cuda/backend.h"
+#include "daemon/job.h"
+#include "daemon/loop.h"
+#include "daemon/self_test.h"
+
+static void prepare_process(void)
+{
+    /* Were one of the three closed, a socket would take its number and be sent the log. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            _exit(ERROR_FAILURE);
+    }
+
+    /* Both come back as errors from the write. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    /* The usual soft limit of 1,024 descriptors is less than one output's clients. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int report(const struct error *err)
+{
+    log_fatal(err);
+    return (int)err->code;
+}
+
+static int act_on_settings(const struct options *options)
+{
+    struct settings settings;
+    struct error err;
+    int status = EXIT_SUCCESS;
+
+    if (!settings_load(options, &settings, &err) ||
+        (options->action != ACTION_PRINT_CONFIG &&
+         !job_check(&settings, options->action == ACTION_CHECK, &err)))
+        status = report(&err);
+    else if (options->action == ACTION_PRINT_CONFIG)
+        settings_print(&settings, stdout);
+    else if (options->action == ACTION_CHECK)
+        log_info("the configuration is valid");
+    else
+        status = loop_run(&settings);
+
+    settings_free(&settings);
+    return status;
+}
+
+static int act(const struct options *options)
+{
+    switch (options->action) {
+    case ACTION_HELP:
+        options_print_help(stdout);
+        return EXIT_SUCCESS;
+    case ACTION_VERSION:
+        printf("roicastd %s (%s)\n", ROICAST_VERSION, cuda_is_built() ? "cuda, cpu" : "cpu only");
+        return EXIT_SUCCESS;
+    case ACTION_SELF_TEST:
+        return self_test_run(stdout) ? EXIT_SUCCESS : ERROR_FAILURE;
+    default:
+        return act_on_settings(options);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    prepare_process();
+
+    struct options options;
+    struct error err;
+    int status = options_parse(argc, argv, &options, &err) ? act(&options) : report(&err);
+    options_free(&options);
+
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        error_set_errno(&err, errno, "cannot write to standard output");
+        return report(&err);
+    }
+    return status;
+}

@@ -1,0 +1,73 @@
+#include "daemon/reporter.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+
+enum { LOSS_LOG_SECONDS = 10 };
+
+static struct status gather(struct reporter *reporter)
+{
+    struct status status = {
+        .timing_skipped = reporter->timing->skipped,
+        .latencies = reporter->latencies,
+        .latency_count = timing_summarise(reporter->timing, reporter->latencies),
+    };
+    pipeline_report(reporter->pipeline, &status);
+    hub_report(reporter->hub, &status);
+    return status;
+}
+
+static void log_losses(struct reporter *reporter, const struct status *status)
+{
+    static const char *const reasons[CAUSE_COUNT] = {
+        [CAUSE_CAMERA] = "lost or damaged before the ring",
+        [CAUSE_RING_FULL] = "dropped because the ring was full: measuring or sending is too slow",
+        [CAUSE_SLOW_CLIENT] = "withheld from readers that fell behind",
+        [CAUSE_OUTPUT_ERROR] = "lost to an output's errors",
+    };
+    for (size_t cause = 0; cause < CAUSE_COUNT; cause++) {
+        uint64_t count = status->dropped[cause] - reporter->logged_drops[cause];
+        if (count == 0)
+            continue;
+        log_warning("%" PRIu64 " frame%s %s", count, count == 1 ? " was" : "s were",
+                    reasons[cause]);
+        reporter->logged_drops[cause] = status->dropped[cause];
+        reporter->quiet_until = reporter->seconds + LOSS_LOG_SECONDS;
+    }
+}
+
+static void log_stall(struct reporter *reporter, const struct status *status)
+{
+    bool is_stalled = strcmp(status->source, "stalled") == 0;
+    if (is_stalled && !reporter->is_stalled)
+        log_warning("the source has stalled");
+    else if (reporter->is_stalled && strcmp(status->source, "streaming") == 0)
+        log_info("the source is streaming again");
+    reporter->is_stalled = is_stalled;
+}
+
+struct status reporter_tick(struct reporter *reporter)
+{
+    struct status status = gather(reporter);
+    reporter->seconds++;
+    log_stall(reporter, &status);
+    if (reporter->seconds >= reporter->quiet_until)
+        log_losses(reporter, &status);
+    uint32_t interval_s = reporter->settings->latency_log_s;
+    if (interval_s > 0 && reporter->seconds % interval_s == 0)
+        timing_log(reporter->timing);
+    return status;
+}
+
+struct status reporter_finish(struct reporter *reporter)
+{
+    struct status status = gather(reporter);
+    log_losses(reporter, &status);
+    if (reporter->settings->latency_log_s > 0)
+        timing_log(reporter->timing);
+    if (status.frames > 0)
+        log_info("measured %" PRIu64 " frame%s", status.frames, status.frames == 1 ? "" : "s");
+    return status;
+}

@@ -1,0 +1,28 @@
+/* The daemon's reports on itself: the `status` message, and the log lines on latency and loss.
+ *
+ * Threads: the event loop's. */
+#pragma once
+
+#include "daemon/settings.h"
+#include "output/hub.h"
+#include "pipeline/pipeline.h"
+
+/* Fill the first four members, with zeros after them. */
+struct reporter {
+    const struct daemon_settings *settings;
+    const struct pipeline *pipeline;
+    const struct hub *hub;
+    struct timing *timing;
+
+    struct stage_latency latencies[STAGE_COUNT];
+    uint64_t seconds;
+    bool is_stalled;
+    uint64_t logged_drops[CAUSE_COUNT];
+    uint64_t quiet_until; /* In `seconds`: no word on losses before then. */
+};
+
+/* Call once a second. Logs what is due, and returns a status that is valid until the next call. */
+struct status reporter_tick(struct reporter *reporter);
+
+/* Logs what is left at the end of the run, and returns the last status. */
+struct status reporter_finish(struct reporter *reporter);

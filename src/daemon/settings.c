@@ -1,0 +1,163 @@
+#include "daemon/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "config/reader.h"
+#include "roi/plan.h"
+
+static const struct config_key keys[] = {
+    {
+        .name = "name",
+        KEY_TEXT(struct daemon_settings, name),
+        .max = 255,
+        .help = "The name in hello. By default the configuration file's, without its extension.",
+    },
+    {
+        .name = "log_level",
+        KEY_WORD(struct daemon_settings, log_level),
+        .fallback = "info",
+        .words = {.list = (const char *const[]){"error", "warning", "info", "debug", NULL}},
+        .help = "error, warning, info or debug.",
+    },
+    {
+        .name = "latency_log_s",
+        KEY_WHOLE(struct daemon_settings, latency_log_s),
+        .fallback = "60",
+        .max = 86400,
+        .help = "Log the latency of every stage this often; 0 for never.",
+    },
+};
+
+static const struct config_kind daemon_config_kind = {
+    .name = "daemon",
+    .keys = keys,
+    .key_count = COUNT_OF(keys),
+    .reserved_keys = "state_dir trace_file realtime_priority cpus",
+};
+
+static const struct config_kind *const kinds[] = {&daemon_config_kind, &source_config_kind,
+                                                  &pipeline_config_kind, &roi_config_kind,
+                                                  &output_config_kind};
+
+static const struct config_schema schema = {
+    .kinds = kinds,
+    .kind_count = COUNT_OF(kinds),
+    .reserved_kinds = "controls correction rule http",
+};
+
+static bool read_text(const struct options *options, struct config *config, struct error *err)
+{
+    if (options->config_path && !config_read(config, options->config_path, err))
+        return false;
+    for (size_t i = 0; i < options->override_count; i++) {
+        if (!config_override(config, options->overrides[i], err))
+            return false;
+    }
+    return true;
+}
+
+static void choose_default_name(const char *path, char *name, size_t size)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    snprintf(name, size, "%s", slash ? slash + 1 : path ? path : "roicast");
+    char *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+}
+
+/* Each array gets one place more than there are sections, for the implied one. */
+static bool allocate_named(struct settings *settings, struct error *err)
+{
+    size_t rois = 1, outputs = 1;
+    for (size_t i = 0; i < settings->config->section_count; i++) {
+        rois += settings->config->sections[i]->kind == &roi_config_kind;
+        outputs += settings->config->sections[i]->kind == &output_config_kind;
+    }
+    settings->rois = memory_new(rois, sizeof *settings->rois, "the ROIs", err);
+    settings->outputs = memory_new(outputs, sizeof *settings->outputs, "the outputs", err);
+    return settings->rois && settings->outputs;
+}
+
+static bool add_roi(struct settings *settings, const struct config_section *section,
+                    struct error *err)
+{
+    struct roi_settings *roi = &settings->rois[settings->roi_count];
+    if (!roi_settings_read(section, roi, err))
+        return false;
+    settings->roi_count += roi->is_enabled;
+    return settings->roi_count <= PLAN_MAX_ROIS ||
+           config_fail(err, section, NULL, "this is one more than the limit of %d ROIs",
+                       PLAN_MAX_ROIS);
+}
+
+static bool add_output(struct settings *settings, const struct config_section *section,
+                       struct error *err)
+{
+    struct output_settings *output = &settings->outputs[settings->output_count];
+    if (!output_settings_read(section, output, err))
+        return false;
+    /* Two writers would interleave their records. */
+    for (size_t i = 0; output->is_enabled && output->path && i < settings->output_count; i++) {
+        const struct output_settings *other = &settings->outputs[i];
+        if (other->path && strcmp(other->path, output->path) == 0)
+            return config_fail(err, section, "path",
+                               "output %s writes there already; give each its own path",
+                               other->name);
+    }
+    settings->output_count += output->is_enabled;
+    return true;
+}
+
+static bool read_named(struct settings *settings, struct error *err)
+{
+    for (size_t i = 0; i < settings->config->section_count; i++) {
+        const struct config_section *section = settings->config->sections[i];
+        if ((section->kind == &roi_config_kind && !add_roi(settings, section, err)) ||
+            (section->kind == &output_config_kind && !add_output(settings, section, err)))
+            return false;
+    }
+    return (settings->roi_count > 0 ||
+            roi_settings_imply(&settings->rois[settings->roi_count++], err)) &&
+           (settings->output_count > 0 ||
+            output_settings_imply(&settings->outputs[settings->output_count++], err));
+}
+
+bool settings_load(const struct options *options, struct settings *settings, struct error *err)
+{
+    *settings = (struct settings){.config = config_create(&schema, err)};
+    struct config *config = settings->config;
+    if (!config || !read_text(options, config, err))
+        return false;
+
+    choose_default_name(options->config_path, settings->default_name,
+                        sizeof settings->default_name);
+    settings->daemon.name = settings->default_name;
+    if (!config_bind(config_find(config, &daemon_config_kind), &settings->daemon, err))
+        return false;
+    log_set_level((enum log_level)settings->daemon.log_level);
+
+    return source_settings_read(config_find(config, &source_config_kind), &settings->source, err) &&
+           pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
+                                  err) &&
+           allocate_named(settings, err) && read_named(settings, err);
+}
+
+void settings_free(struct settings *settings)
+{
+    free(settings->rois);
+    free(settings->outputs);
+    config_destroy(settings->config);
+}
+
+void settings_print(const struct settings *settings, FILE *out)
+{
+    for (size_t i = 0; i < settings->config->section_count; i++)
+        config_print_section(settings->config->sections[i], out);
+    if (!settings->rois[0].section)
+        fputs("; With no [roi NAME], the whole frame is measured as 'frame', with stats.\n", out);
+    if (!settings->outputs[0].section)
+        fputs("; With no [output NAME], JSON goes to standard output.\n", out);
+}

@@ -1,0 +1,34 @@
+/* The whole configuration, as each module's settings; and the [daemon] section. */
+#pragma once
+
+#include "daemon/options.h"
+#include "output/settings.h"
+#include "pipeline/settings.h"
+#include "roi/settings.h"
+#include "source/settings.h"
+
+struct daemon_settings {
+    const char *name;
+    uint32_t log_level; /* enum log_level */
+    uint32_t latency_log_s;
+};
+
+struct settings {
+    struct config *config; /* What all the rest points into. */
+    struct daemon_settings daemon;
+    struct source_settings source;
+    struct pipeline_settings pipeline;
+    struct roi_settings *rois; /* The enabled ones, or the implied one. Outputs likewise. */
+    size_t roi_count;
+    struct output_settings *outputs;
+    size_t output_count;
+    char default_name[256];
+};
+
+/* Also sets the log's level. Free `settings` whatever the result, and do not move it. */
+MUST_USE bool settings_load(const struct options *options, struct settings *settings,
+                            struct error *err);
+void settings_free(struct settings *settings);
+
+/* The merged configuration with its defaults, itself a valid file. */
+void settings_print(const struct settings *settings, FILE *out);

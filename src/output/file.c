@@ -1,0 +1,195 @@
+/* The file output. While the file cannot be written its backlog is kept and tried again each
+ * second; only what overflows meanwhile is lost, and shows as a gap. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "output/file_writer.h"
+#include "output/output.h"
+
+struct file_output {
+    struct output base;
+    struct file_writer *writer;
+    struct event *done;
+    struct backlog backlog;
+    struct packet *written_hello; /* The one that describes the backlog's first frames. */
+    bool should_reopen;
+    int failure;       /* Of the last job. */
+    bool awaits_retry; /* Until the next tick. */
+    bool is_given_up;
+    uint64_t frames_lost;
+};
+
+static const char *name_of(const struct file_output *file)
+{
+    const char *path = file->base.settings->path;
+    return strcmp(path, "-") == 0 ? "standard output" : path;
+}
+
+static bool is_standard_output(const struct file_output *file)
+{
+    return name_of(file) != file->base.settings->path;
+}
+
+static void give_up(struct file_output *file, int failure)
+{
+    struct error err;
+    error_set_errno(&err, failure, "cannot write to %s", name_of(file));
+    file->is_given_up = true;
+    output_fail(&file->base, &err);
+}
+
+static void flush(struct output *output)
+{
+    struct file_output *file = (struct file_output *)output;
+    struct backlog *backlog = &file->backlog;
+    struct file_job *job = file_writer_idle_job(file->writer);
+    if (!job || backlog->count == 0 || file->awaits_retry || file->is_given_up)
+        return;
+
+    /* The path may now be a new file, which has to be readable by itself. */
+    job->reopens = file->should_reopen;
+    file->should_reopen = false;
+    if (job->reopens && file->written_hello && backlog_at(backlog, 0)->type != MESSAGE_HELLO &&
+        !backlog_force_first(backlog, file->written_hello)) {
+        give_up(file, ENOMEM);
+        return;
+    }
+    job->part_count = backlog_peek(backlog, job->parts, COUNT_OF(job->parts));
+    file_writer_start(file->writer);
+}
+
+static void note_outcome(struct file_output *file, int failure)
+{
+    const struct output_context *context = file->base.context;
+    const char *name = file->base.settings->name;
+    bool is_for_good = failure == EPIPE && is_standard_output(file);
+
+    if (failure && (context->is_lossless || (is_for_good && context->is_sole_output)))
+        give_up(file, failure);
+    else if (failure && failure != file->failure)
+        log_error("output %s: cannot write to %s: %s; trying again each second", name,
+                  name_of(file), strerror(failure));
+    else if (!failure && file->failure)
+        log_info("output %s: writing to %s again", name, name_of(file));
+
+    /* A FIFO's next reader starts from nothing. */
+    if (failure == EPIPE && !is_for_good)
+        file->should_reopen = true;
+    file->failure = failure;
+    file->awaits_retry = failure != 0;
+    file->backlog.cause = failure ? CAUSE_OUTPUT_ERROR : CAUSE_SLOW_CLIENT;
+}
+
+static void on_done(evutil_socket_t fd, short events, void *argument)
+{
+    (void)fd;
+    (void)events;
+    struct file_output *file = argument;
+    const struct file_job *job = file_writer_collect(file->writer);
+    if (!job)
+        return;
+
+    for (size_t i = 0; i < job->written_parts; i++) {
+        struct packet *packet = backlog_at(&file->backlog, 0);
+        if (packet->type == MESSAGE_HELLO)
+            packet_replace(&file->written_hello, packet);
+        backlog_consume(&file->backlog, packet->size);
+    }
+    note_outcome(file, job->failure);
+    flush(&file->base);
+    if (file->base.context->holds_back || file->backlog.count == 0)
+        output_notify(&file->base);
+}
+
+static bool is_full(const struct output *output)
+{
+    const struct file_output *file = (const struct file_output *)output;
+    return !file->is_given_up && !backlog_has_room(&file->backlog, 0);
+}
+
+static void queue(struct output *output, struct packet *packet)
+{
+    struct file_output *file = (struct file_output *)output;
+    struct backlog *backlog = &file->backlog;
+    if (file->is_given_up)
+        return;
+    if (packet->type == MESSAGE_END)
+        file->awaits_retry = false; /* One last try. */
+
+    /* A run that is held back stops giving frames at `is_full`, so forcing them in is bounded. */
+    bool is_forced = packet->type == MESSAGE_HELLO ||
+                     (output->context->holds_back && packet->type != MESSAGE_STATUS);
+    if (!is_forced && packet->type == MESSAGE_FRAME &&
+        (file->failure || output->context->is_lossless))
+        file->frames_lost += !backlog_has_room(backlog, packet->size);
+    if (!(is_forced ? backlog_force(backlog, packet) : backlog_offer(backlog, packet)))
+        give_up(file, ENOMEM);
+}
+
+static void tick(struct output *output)
+{
+    ((struct file_output *)output)->awaits_retry = false;
+    flush(output);
+}
+
+static void reopen(struct output *output)
+{
+    struct file_output *file = (struct file_output *)output;
+    file->should_reopen = !is_standard_output(file);
+    tick(output);
+}
+
+static bool open_file(struct output *output, struct error *err)
+{
+    struct file_output *file = (struct file_output *)output;
+    file->backlog = output_new_backlog(output);
+    file->writer = file_writer_create(output->settings->path, err);
+    if (!file->writer)
+        return false;
+    file->done = event_new(output->context->base, file_writer_done_fd(file->writer),
+                           EV_READ | EV_PERSIST, on_done, file);
+    return (file->done && event_add(file->done, NULL) == 0) ||
+           error_set_errno(err, ENOMEM, "cannot watch the writer");
+}
+
+static bool is_drained(const struct output *output)
+{
+    const struct file_output *file = (const struct file_output *)output;
+    return file->is_given_up || file->backlog.count == 0;
+}
+
+static bool close_file(struct output *output, struct error *err)
+{
+    struct file_output *file = (struct file_output *)output;
+    size_t unwritten = file->is_given_up ? 0 : file->backlog.count;
+    if (file->done)
+        event_free(file->done);
+    packet_release(file->written_hello);
+    if (file_writer_destroy(file->writer))
+        backlog_free(&file->backlog);
+
+    if (unwritten > 0)
+        return error_set(err, "%zu messages were not written to %s: %s", unwritten, name_of(file),
+                         file->failure ? strerror(file->failure) : "it is not being read");
+    if (file->frames_lost > 0)
+        return error_set(err, "%" PRIu64 " frames were lost while %s could not be written",
+                         file->frames_lost, name_of(file));
+    return true;
+}
+
+const struct output_type output_file = {
+    .name = "file",
+    .needed_key = "path",
+    .example = "path = results.jsonl, or - for standard output",
+    .size = sizeof(struct file_output),
+    .open = open_file,
+    .queue = queue,
+    .flush = flush,
+    .is_drained = is_drained,
+    .is_full = is_full,
+    .tick = tick,
+    .reopen = reopen,
+    .close = close_file,
+};

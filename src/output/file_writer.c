@@ -1,0 +1,148 @@
+#include "output/file_writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "base/wake.h"
+
+enum writer_state { WRITER_IDLE, WRITER_BUSY, WRITER_DONE, WRITER_STOPPING };
+
+struct file_writer {
+    const char *path; /* NULL for standard output. */
+    int fd;
+    struct thread thread;
+    struct wake work, done;
+    _Atomic enum writer_state state;
+    struct file_job job;
+};
+
+static int open_path(struct file_writer *writer)
+{
+    writer->fd = open(writer->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    return writer->fd < 0 ? errno : 0;
+}
+
+static void close_path(struct file_writer *writer)
+{
+    if (writer->path && writer->fd >= 0) {
+        close(writer->fd);
+        writer->fd = -1;
+    }
+}
+
+static void remove_last_bytes(int fd, size_t count)
+{
+    off_t end = lseek(fd, 0, SEEK_CUR) - (off_t)count;
+    if (count > 0 && end >= 0 && ftruncate(fd, end) == 0)
+        lseek(fd, end, SEEK_SET); /* Standard output need not be in append mode. */
+}
+
+static void do_job(struct file_writer *writer, struct file_job *job)
+{
+    job->written_parts = 0;
+    if (job->reopens)
+        close_path(writer);
+    job->failure = writer->fd < 0 ? open_path(writer) : 0;
+    if (job->failure)
+        return;
+
+    struct iovec parts[FILE_JOB_PARTS];
+    memcpy(parts, job->parts, job->part_count * sizeof parts[0]);
+    size_t bytes;
+    job->failure = io_write_all(writer->fd, parts, job->part_count, &bytes);
+    while (job->written_parts < job->part_count && bytes >= job->parts[job->written_parts].iov_len)
+        bytes -= job->parts[job->written_parts++].iov_len;
+    remove_last_bytes(writer->fd, bytes);
+}
+
+static void run_writer(void *argument)
+{
+    struct file_writer *writer = argument;
+    while (writer->state != WRITER_STOPPING) {
+        wake_wait(&writer->work, -1, NO_DEADLINE);
+        if (writer->state != WRITER_BUSY)
+            continue;
+        do_job(writer, &writer->job);
+        writer->state = WRITER_DONE;
+        wake_signal(&writer->done);
+    }
+}
+
+static bool open_at_start(struct file_writer *writer, struct error *err)
+{
+    /* Opening a FIFO waits for its reader, so that is left to the first job. */
+    struct stat status;
+    if (!writer->path || (stat(writer->path, &status) == 0 && S_ISFIFO(status.st_mode)))
+        return true;
+    int failure = open_path(writer);
+    return !failure || error_set_errno(err, failure, "cannot open %s", writer->path);
+}
+
+struct file_writer *file_writer_create(const char *path, struct error *err)
+{
+    struct file_writer *writer = memory_new(1, sizeof *writer, "a file output", err);
+    if (!writer)
+        return NULL;
+    writer->path = strcmp(path, "-") == 0 ? NULL : path;
+    writer->fd = writer->path ? -1 : STDOUT_FILENO;
+
+    if (open_at_start(writer, err) && wake_open(&writer->work, err) &&
+        wake_open(&writer->done, err) &&
+        thread_start(&writer->thread, "file", run_writer, writer, err))
+        return writer;
+    bool is_destroyed = file_writer_destroy(writer);
+    (void)is_destroyed; /* There is no job yet. */
+    return NULL;
+}
+
+bool file_writer_destroy(struct file_writer *writer)
+{
+    if (!writer)
+        return true;
+    if (writer->state == WRITER_BUSY) {
+        pthread_detach(writer->thread.id);
+        return false;
+    }
+
+    writer->state = WRITER_STOPPING;
+    if (writer->thread.is_started)
+        wake_signal(&writer->work);
+    thread_join(&writer->thread);
+    close_path(writer);
+    wake_close(&writer->work);
+    wake_close(&writer->done);
+    free(writer);
+    return true;
+}
+
+int file_writer_done_fd(const struct file_writer *writer)
+{
+    return writer->done.fd;
+}
+
+struct file_job *file_writer_idle_job(struct file_writer *writer)
+{
+    return writer->state == WRITER_IDLE ? &writer->job : NULL;
+}
+
+void file_writer_start(struct file_writer *writer)
+{
+    writer->state = WRITER_BUSY;
+    wake_signal(&writer->work);
+}
+
+const struct file_job *file_writer_collect(struct file_writer *writer)
+{
+    wake_clear(&writer->done);
+    if (writer->state != WRITER_DONE)
+        return NULL;
+    writer->state = WRITER_IDLE;
+    return &writer->job;
+}

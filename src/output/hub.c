@@ -1,0 +1,194 @@
+#include "output/hub.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "output/output.h"
+
+struct hub {
+    struct output_context context;
+    size_t count;
+    struct output *outputs[];
+};
+
+bool hub_check(const struct output_settings *outputs, size_t output_count,
+               const struct hello *hello, struct error *err)
+{
+    for (size_t i = 0; i < output_count; i++) {
+        const struct output_type *type = output_type_at(outputs[i].type);
+        if (type->check && !type->check(&outputs[i], hello, err))
+            return false;
+    }
+    return true;
+}
+
+static bool add_output(struct hub *hub, const struct output_settings *settings, uint32_t run,
+                       struct error *err)
+{
+    const struct output_type *type = output_type_at(settings->type);
+    struct output *output = memory_new(1, type->size, "an output", err);
+    if (!output)
+        return false;
+    *output = (struct output){
+        .type = type,
+        .settings = settings,
+        .context = &hub->context,
+        .encoder = {.encoding = (enum encoding)settings->encoding, .run = run},
+    };
+    hub->outputs[hub->count++] = output;
+    return type->open(output, err) || config_blame(err, settings->section, type->needed_key);
+}
+
+struct hub *hub_create(const struct hub_options *options, struct error *err)
+{
+    struct hub *hub = memory_new(1, sizeof *hub + options->output_count * sizeof(struct output *),
+                                 "the outputs", err);
+    if (!hub)
+        return NULL;
+    hub->context = (struct output_context){
+        .base = options->base,
+        .is_lossless = options->is_lossless,
+        .holds_back = options->is_lossless,
+        .is_sole_output = options->output_count == 1,
+        .on_change = options->on_change,
+        .argument = options->argument,
+    };
+
+    for (size_t i = 0; i < options->output_count; i++) {
+        if (!add_output(hub, &options->outputs[i], options->run, err)) {
+            struct error later;
+            bool was_clean = hub_destroy(hub, &later);
+            (void)was_clean; /* Nothing has been queued that could be lost. */
+            return NULL;
+        }
+    }
+    return hub;
+}
+
+bool hub_destroy(struct hub *hub, struct error *err)
+{
+    bool is_clean = true;
+    for (size_t i = 0; hub && i < hub->count; i++) {
+        struct output *output = hub->outputs[i];
+        if (!output->type->close(output, err))
+            is_clean = error_add_context(err, "output %s", output->settings->name);
+        packet_release(output->hello);
+        buffer_free(&output->encoder.scratch);
+        free(output);
+    }
+    free(hub);
+    return is_clean;
+}
+
+static void queue_on(struct output *output, const struct message *message)
+{
+    bool is_hello = message->type == MESSAGE_HELLO;
+    if (!is_hello && output->type->has_listener && !output->type->has_listener(output))
+        return;
+
+    struct packet *packet = packet_encode(&output->encoder, message);
+    if (!packet) {
+        struct error err;
+        error_set_errno(&err, ENOMEM, "cannot encode a message");
+        output_fail(output, &err);
+        return;
+    }
+    if (is_hello)
+        packet_replace(&output->hello, packet);
+    output->type->queue(output, packet);
+    packet_release(packet);
+}
+
+void hub_queue(struct hub *hub, const struct message *message)
+{
+    for (size_t i = 0; i < hub->count; i++)
+        queue_on(hub->outputs[i], message);
+}
+
+static bool drop_furthest_behind(struct hub *hub)
+{
+    struct output *worst = NULL;
+    size_t worst_bytes = 0;
+    for (size_t i = 0; i < hub->count; i++) {
+        struct output *output = hub->outputs[i];
+        size_t bytes = output->type->worst_backlog ? output->type->worst_backlog(output) : 0;
+        if (bytes > worst_bytes) {
+            worst = output;
+            worst_bytes = bytes;
+        }
+    }
+    if (worst)
+        worst->type->drop_worst(worst);
+    return worst != NULL;
+}
+
+void hub_flush(struct hub *hub)
+{
+    for (size_t i = 0; i < hub->count; i++)
+        hub->outputs[i]->type->flush(hub->outputs[i]);
+    while (hub->context.totals.bytes > OUTPUT_MAX_BACKLOG_KIB * KIB && drop_furthest_behind(hub))
+        continue;
+}
+
+void hub_tick(struct hub *hub)
+{
+    for (size_t i = 0; i < hub->count; i++) {
+        if (hub->outputs[i]->type->tick)
+            hub->outputs[i]->type->tick(hub->outputs[i]);
+    }
+}
+
+void hub_reopen(struct hub *hub)
+{
+    for (size_t i = 0; i < hub->count; i++) {
+        if (hub->outputs[i]->type->reopen)
+            hub->outputs[i]->type->reopen(hub->outputs[i]);
+    }
+}
+
+bool hub_is_full(const struct hub *hub)
+{
+    for (size_t i = 0; hub->context.holds_back && i < hub->count; i++) {
+        const struct output *output = hub->outputs[i];
+        if (output->type->is_full && output->type->is_full(output))
+            return true;
+    }
+    return false;
+}
+
+void hub_stop_holding_back(struct hub *hub)
+{
+    hub->context.holds_back = false;
+}
+
+static bool are_drained(const struct hub *hub, const struct output_type *only)
+{
+    for (size_t i = 0; i < hub->count; i++) {
+        const struct output *output = hub->outputs[i];
+        if ((!only || output->type == only) && !output->type->is_drained(output))
+            return false;
+    }
+    return true;
+}
+
+bool hub_is_drained(const struct hub *hub)
+{
+    return are_drained(hub, NULL);
+}
+
+bool hub_files_are_drained(const struct hub *hub)
+{
+    return are_drained(hub, &output_file);
+}
+
+const struct error *hub_error(const struct hub *hub)
+{
+    return hub->context.has_failed ? &hub->context.error : NULL;
+}
+
+void hub_report(const struct hub *hub, struct status *status)
+{
+    for (size_t cause = CAPTURE_CAUSE_COUNT; cause < CAUSE_COUNT; cause++)
+        status->dropped[cause] = hub->context.totals.dropped[cause];
+}

@@ -1,0 +1,54 @@
+/* All the outputs of a daemon, as one.
+ *
+ * Threads:   the event loop's. No call blocks, but for hub_create, which may look up names.
+ * Ownership: a message is encoded during the call, and no pointer into it is kept. The settings
+ *            must outlive the hub. */
+#pragma once
+
+#include "output/settings.h"
+#include "wire/message.h"
+
+struct event_base;
+struct hub;
+
+struct hub_options {
+    const struct output_settings *outputs;
+    size_t output_count;
+    struct event_base *base;
+    uint32_t run;
+    bool is_lossless;
+    /* Says that hub_is_full, hub_is_drained or hub_error may have changed. It must not call the
+     * hub. */
+    void (*on_change)(void *argument);
+    void *argument;
+};
+
+/* Refuses a layout that one of the outputs cannot carry. Opens nothing. */
+MUST_USE bool hub_check(const struct output_settings *outputs, size_t output_count,
+                        const struct hello *hello, struct error *err);
+
+MUST_USE struct hub *hub_create(const struct hub_options *options, struct error *err);
+
+/* Accepts NULL. False, with the reason, if a file did not get all of its data. */
+MUST_USE bool hub_destroy(struct hub *hub, struct error *err);
+
+/* The first message must be a `hello`. Nothing need leave before hub_flush. */
+void hub_queue(struct hub *hub, const struct message *message);
+void hub_flush(struct hub *hub);
+
+void hub_tick(struct hub *hub); /* Once a second. */
+void hub_reopen(struct hub *hub);
+
+/* In a lossless run: whether a file is so far behind that no frame should be queued now. */
+bool hub_is_full(const struct hub *hub);
+/* From now on such a file loses frames instead, which hub_destroy reports. */
+void hub_stop_holding_back(struct hub *hub);
+
+bool hub_is_drained(const struct hub *hub);
+bool hub_files_are_drained(const struct hub *hub);
+
+/* Why the run cannot go on, or NULL. */
+const struct error *hub_error(const struct hub *hub);
+
+/* Fills the counts of frames that single readers lost. */
+void hub_report(const struct hub *hub, struct status *status);

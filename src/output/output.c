@@ -1,0 +1,32 @@
+#include "output/output.h"
+
+static const struct output_type *const types[] = {&output_tcp, &output_udp, &output_file};
+
+const struct output_type *output_type_at(size_t index)
+{
+    return index < COUNT_OF(types) ? types[index] : NULL;
+}
+
+struct backlog output_new_backlog(struct output *output)
+{
+    return (struct backlog){.encoder = &output->encoder,
+                            .totals = &output->context->totals,
+                            .limit_bytes = output->settings->queue_kb * KIB,
+                            .cause = CAUSE_SLOW_CLIENT};
+}
+
+void output_notify(const struct output *output)
+{
+    output->context->on_change(output->context->argument);
+}
+
+void output_fail(const struct output *output, const struct error *err)
+{
+    struct output_context *context = output->context;
+    if (context->has_failed)
+        return;
+    context->has_failed = true;
+    context->error = *err;
+    error_prepend(&context->error, "output %s", output->settings->name);
+    output_notify(output);
+}

@@ -1,0 +1,72 @@
+/* What a kind of output must do. Each is a file here and a row in output.c.
+ *
+ * Threads: every call is the event loop's, and none may block. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "output/backlog.h"
+#include "output/settings.h"
+
+enum { OUTPUT_MAX_BACKLOG_KIB = 256 * 1024 }; /* For all the outputs together. */
+
+/* What the outputs of a daemon share. */
+struct output_context {
+    struct event_base *base;
+    struct backlog_totals totals;
+    bool is_lossless; /* A frame that a file does not get fails the run. */
+    bool holds_back;  /* So a file that is behind holds up the pipeline. */
+    bool is_sole_output;
+    /* Called when a backlog has shrunk or an output has failed. It must not call back in. */
+    void (*on_change)(void *argument);
+    void *argument;
+    bool has_failed; /* Set by output_fail: the run cannot go on. */
+    struct error error;
+};
+
+struct output {
+    const struct output_type *type;
+    const struct output_settings *settings;
+    struct output_context *context;
+    struct encoder encoder;
+    struct packet *hello; /* The current one; NULL before the first. */
+};
+
+struct output_type {
+    const char *name;
+    const char *needed_key, *example;
+    size_t size; /* Of the type's struct, which starts with a struct output and then zeros. */
+
+    /* Optional. Refuses a layout that this output cannot carry. Opens nothing. */
+    bool (*check)(const struct output_settings *settings, const struct hello *hello,
+                  struct error *err);
+    /* `close` follows, whatever the result. */
+    bool (*open)(struct output *output, struct error *err);
+    /* Optional. Without a listener, nothing is encoded. */
+    bool (*has_listener)(const struct output *output);
+    void (*queue)(struct output *output, struct packet *packet);
+    /* Sends what can be sent now, and arranges for the rest. */
+    void (*flush)(struct output *output);
+    /* Whether every reader has been given everything. */
+    bool (*is_drained)(const struct output *output);
+    /* Optional. Whether it holds up the pipeline, under `holds_back`. */
+    bool (*is_full)(const struct output *output);
+    /* Optional. The largest backlog among the readers that can be cut off, and cutting it off. */
+    size_t (*worst_backlog)(const struct output *output);
+    void (*drop_worst)(struct output *output);
+    /* Optional. Once a second, and on SIGHUP. */
+    void (*tick)(struct output *output);
+    void (*reopen)(struct output *output);
+    /* False, with the reason, if data was lost that should have been kept. */
+    bool (*close)(struct output *output, struct error *err);
+};
+
+extern const struct output_type output_tcp, output_udp, output_file;
+
+/* The table, to its end at NULL. */
+const struct output_type *output_type_at(size_t index);
+
+/* For the types. */
+struct backlog output_new_backlog(struct output *output);
+void output_notify(const struct output *output);
+void output_fail(const struct output *output, const struct error *err);

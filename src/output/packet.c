@@ -1,0 +1,41 @@
+#include "output/packet.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct packet *packet_encode(struct encoder *encoder, const struct message *message)
+{
+    struct buffer *encoded = &encoder->scratch;
+    buffer_clear(encoded);
+    message_encode(message, encoder->encoding, encoder->run, encoded);
+    struct packet *packet = encoded->has_failed ? NULL : malloc(sizeof *packet + encoded->size);
+    if (!packet)
+        return NULL;
+
+    *packet = (struct packet){.references = 1, .type = message->type, .size = encoded->size};
+    if (message->type == MESSAGE_GAP)
+        packet->span = message->gap;
+    else if (message->type == MESSAGE_FRAME)
+        packet->span = (struct gap){.seq = message->frame.header->seq, .count = 1};
+    memcpy(packet->bytes, encoded->data, encoded->size);
+    return packet;
+}
+
+struct packet *packet_hold(struct packet *packet)
+{
+    packet->references++;
+    return packet;
+}
+
+void packet_release(struct packet *packet)
+{
+    if (packet && --packet->references == 0)
+        free(packet);
+}
+
+void packet_replace(struct packet **place, struct packet *packet)
+{
+    struct packet *before = *place;
+    *place = packet_hold(packet);
+    packet_release(before);
+}

@@ -1,0 +1,29 @@
+/* A message encoded once and shared by all the readers of an output.
+ *
+ * Threads: the event loop's. Another thread may read `bytes` while the loop holds a reference. */
+#pragma once
+
+#include "wire/message.h"
+
+struct packet {
+    size_t references;
+    enum message_type type;
+    struct gap span; /* The sequence numbers that a frame or a gap stands for. */
+    size_t size;
+    uint8_t bytes[];
+};
+
+struct encoder {
+    enum encoding encoding;
+    uint32_t run;
+    struct buffer scratch;
+};
+
+/* One reference; NULL when memory has run out. */
+MUST_USE struct packet *packet_encode(struct encoder *encoder, const struct message *message);
+
+struct packet *packet_hold(struct packet *packet);
+void packet_release(struct packet *packet); /* Accepts NULL. */
+
+/* Makes `*place` hold `packet` instead of what it held. */
+void packet_replace(struct packet **place, struct packet *packet);

@@ -1,0 +1,95 @@
+#include "output/settings.h"
+
+#include "output/output.h"
+#include "wire/piece.h"
+
+static const char *type_name_at(size_t index)
+{
+    return output_type_at(index) ? output_type_at(index)->name : NULL;
+}
+
+static const struct config_key keys[] = {
+    {
+        .name = "enabled",
+        KEY_BOOL(struct output_settings, is_enabled),
+        .fallback = "yes",
+        .help = "With no, this section is left out.",
+    },
+    {
+        .name = "type",
+        KEY_WORD(struct output_settings, type),
+        .words = {.at = type_name_at, .reserved = "mqtt"},
+        .help = "tcp listens, udp sends, file appends.",
+    },
+    {
+        .name = "address",
+        CONFIG_FIELD(struct output_settings, address, struct address, address_parse),
+        .only_for = "tcp, udp",
+        .help = "HOST:PORT or [IPV6]:PORT.",
+    },
+    {
+        .name = "path",
+        KEY_TEXT(struct output_settings, path),
+        .only_for = "file",
+        .help = "The file to append to; - is standard output.",
+    },
+    {
+        .name = "encoding",
+        KEY_WORD(struct output_settings, encoding),
+        .fallback = "json",
+        .words = {.list = (const char *const[]){"json", "binary", NULL}, .reserved = "csv"},
+        .help = "json or binary.",
+    },
+    {
+        .name = "queue_kb",
+        KEY_WHOLE(struct output_settings, queue_kb),
+        .fallback = "1024",
+        .min = 1,
+        .max = OUTPUT_MAX_BACKLOG_KIB,
+        .help = "The backlog for each reader. Past it, that reader alone loses whole frames.",
+    },
+    {
+        .name = "mtu",
+        KEY_WHOLE(struct output_settings, mtu),
+        .fallback = "1400",
+        .min = 64,
+        .max = WIRE_MAX_DATAGRAM_BYTES,
+        .only_for = "udp",
+        .help = "The largest binary datagram, in bytes.",
+    },
+};
+
+const struct config_kind output_config_kind = {
+    .name = "output",
+    .is_named = true,
+    .keys = keys,
+    .key_count = COUNT_OF(keys),
+    .reserved_keys = "messages rois fields float_bits every delay_ms allow ttl interface topic "
+                     "username password_file ca_file qos",
+};
+
+bool output_settings_read(const struct config_section *section, struct output_settings *settings,
+                          struct error *err)
+{
+    *settings = (struct output_settings){.section = section, .name = section->name};
+    if (!config_bind(section, settings, err))
+        return false;
+    if (!settings->is_enabled)
+        return true;
+    if (!config_is_given(section, "type"))
+        return config_fail(err, section, NULL, "has no type; add type = tcp, udp or file");
+
+    const char *needed = output_type_at(settings->type)->needed_key;
+    if (!config_is_given(section, needed))
+        return config_fail(err, section, NULL, "has no %s; add %s", needed,
+                           output_type_at(settings->type)->example);
+    return true;
+}
+
+bool output_settings_imply(struct output_settings *settings, struct error *err)
+{
+    *settings = (struct output_settings){.name = "stdout", .path = "-"};
+    while (output_type_at(settings->type) != &output_file)
+        settings->type++;
+    return config_bind_defaults(&output_config_kind, settings, err);
+}

@@ -1,0 +1,25 @@
+/* The [output NAME] section. */
+#pragma once
+
+#include "config/section.h"
+#include "output/address.h"
+
+struct output_settings {
+    const struct config_section *section; /* NULL for the implied output. */
+    const char *name;
+    bool is_enabled;
+    uint32_t type; /* An index for output_type_at. */
+    struct address address;
+    const char *path;
+    uint32_t encoding; /* enum encoding */
+    uint32_t queue_kb;
+    uint32_t mtu;
+};
+
+extern const struct config_kind output_config_kind;
+
+MUST_USE bool output_settings_read(const struct config_section *section,
+                                   struct output_settings *settings, struct error *err);
+
+/* The output that is used when there is no other: JSON on standard output. */
+MUST_USE bool output_settings_imply(struct output_settings *settings, struct error *err);

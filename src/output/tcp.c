@@ -1,0 +1,307 @@
+/* The TCP output. Each client has its own backlog, so one that stops reading costs no other a
+ * frame. Messages are written as soon as they are flushed; the loop watches a socket for room only
+ * after it has been found full. */
+#include <errno.h>
+#include <event2/listener.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "output/output.h"
+
+enum { MAX_CLIENTS = 1024, MAX_LISTENERS = 4, PARTS_PER_WRITE = 256 };
+
+struct client {
+    LIST_ENTRY(client) link;
+    struct tcp_output *tcp;
+    int fd;
+    struct event *readable, *writable;
+    bool awaits_room;
+    struct backlog backlog;
+    char peer[INET6_ADDRSTRLEN + 16];
+};
+
+struct tcp_output {
+    struct output base;
+    struct evconnlistener *listeners[MAX_LISTENERS]; /* A name may stand for IPv4 and IPv6. */
+    size_t listener_count;
+    LIST_HEAD(, client) clients;
+    size_t client_count;
+    bool has_ended;
+    bool has_warned; /* Since a client was last accepted. */
+};
+
+static void disconnect(struct client *client, enum log_level level, const char *reason)
+{
+    log_line(level, "output %s: %s is disconnected: %s", client->tcp->base.settings->name,
+             client->peer, reason);
+    LIST_REMOVE(client, link);
+    client->tcp->client_count--;
+    if (client->readable)
+        event_free(client->readable);
+    if (client->writable)
+        event_free(client->writable);
+    backlog_free(&client->backlog);
+    close(client->fd);
+    free(client);
+}
+
+/* One write, so that the work for a turn of the loop is bounded. False if the client is gone. */
+static bool send_backlog(struct client *client)
+{
+    struct iovec parts[PARTS_PER_WRITE];
+    struct msghdr header = {.msg_iov = parts,
+                            .msg_iovlen = backlog_peek(&client->backlog, parts, COUNT_OF(parts))};
+    if (header.msg_iovlen == 0)
+        return true;
+
+    ssize_t sent = sendmsg(client->fd, &header, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+        disconnect(client, LOG_LEVEL_DEBUG, strerror(errno));
+        return false;
+    }
+    backlog_consume(&client->backlog, (size_t)MAX(sent, 0));
+    client->awaits_room = client->backlog.count > 0;
+    if (client->awaits_room)
+        event_add(client->writable, NULL);
+    return true;
+}
+
+static void on_writable(evutil_socket_t fd, short events, void *argument)
+{
+    (void)fd;
+    (void)events;
+    struct client *client = argument;
+    struct tcp_output *tcp = client->tcp;
+    send_backlog(client);
+    if (tcp->has_ended)
+        output_notify(&tcp->base);
+}
+
+/* Clients have nothing to say, but bytes left unread would turn the final close into a reset. */
+static void on_readable(evutil_socket_t fd, short events, void *argument)
+{
+    (void)events;
+    struct client *client = argument;
+    char ignored[4096];
+    ssize_t count = recv(fd, ignored, sizeof ignored, 0);
+    /* A client may close its sending half and still listen. One that is gone fails a write. */
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
+        event_del(client->readable);
+}
+
+static void offer(struct client *client, struct packet *packet)
+{
+    /* A burst may pass the limit before its flush, while the socket still has room. */
+    if (!client->awaits_room && !backlog_has_room(&client->backlog, packet->size) &&
+        !send_backlog(client))
+        return;
+    if (!backlog_offer(&client->backlog, packet))
+        disconnect(client, LOG_LEVEL_WARNING, "it is too far behind to be given a new hello");
+}
+
+static void flush(struct output *output)
+{
+    struct tcp_output *tcp = (struct tcp_output *)output;
+    for (struct client *client = LIST_FIRST(&tcp->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        if (!client->awaits_room)
+            send_backlog(client);
+    }
+}
+
+static void warn_once(struct tcp_output *tcp, const char *reason)
+{
+    if (!tcp->has_warned)
+        log_warning("output %s: cannot take another client: %s", tcp->base.settings->name, reason);
+    tcp->has_warned = true;
+}
+
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *peer,
+                      int peer_bytes, void *argument)
+{
+    struct tcp_output *tcp = argument;
+    struct client *client = tcp->client_count < MAX_CLIENTS ? calloc(1, sizeof *client) : NULL;
+    if (!client) {
+        warn_once(tcp, tcp->client_count < MAX_CLIENTS ? strerror(ENOMEM) : "the limit is 1024");
+        close(fd);
+        return;
+    }
+    tcp->has_warned = false;
+
+    struct event_base *base = evconnlistener_get_base(listener);
+    *client = (struct client){
+        .tcp = tcp,
+        .fd = fd,
+        .readable = event_new(base, fd, EV_READ | EV_PERSIST, on_readable, client),
+        .writable = event_new(base, fd, EV_WRITE, on_writable, client),
+        .backlog = output_new_backlog(&tcp->base),
+    };
+    LIST_INSERT_HEAD(&tcp->clients, client, link);
+    tcp->client_count++;
+
+    char host[INET6_ADDRSTRLEN] = "?", port[8] = "?";
+    getnameinfo(peer, (socklen_t)peer_bytes, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(client->peer, sizeof client->peer, "%s port %s", host, port);
+    log_debug("output %s: %s is connected", tcp->base.settings->name, client->peer);
+
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (!client->readable || !client->writable || event_add(client->readable, NULL) != 0 ||
+        (tcp->base.hello && !backlog_force(&client->backlog, tcp->base.hello)))
+        disconnect(client, LOG_LEVEL_WARNING, strerror(ENOMEM));
+    else
+        send_backlog(client);
+}
+
+/* Without descriptors the socket stays readable, and the loop would spin. `tick` tries again. */
+static void on_accept_error(struct evconnlistener *listener, void *argument)
+{
+    warn_once(argument, strerror(errno));
+    evconnlistener_disable(listener);
+}
+
+static void tick(struct output *output)
+{
+    struct tcp_output *tcp = (struct tcp_output *)output;
+    for (size_t i = 0; !tcp->has_ended && i < tcp->listener_count; i++)
+        evconnlistener_enable(tcp->listeners[i]);
+}
+
+static void queue(struct output *output, struct packet *packet)
+{
+    struct tcp_output *tcp = (struct tcp_output *)output;
+    for (struct client *client = LIST_FIRST(&tcp->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        offer(client, packet);
+    }
+
+    tcp->has_ended = packet->type == MESSAGE_END;
+    for (size_t i = 0; tcp->has_ended && i < tcp->listener_count; i++)
+        evconnlistener_disable(tcp->listeners[i]);
+}
+
+/* Returns 0 or an errno. */
+static int listen_on(struct tcp_output *tcp, const struct addrinfo *address)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return errno;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    /* So that [::] takes IPv4 too, whatever the system's default. */
+    if (address->ai_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+
+    struct evconnlistener *listener = NULL;
+    if (bind(fd, address->ai_addr, address->ai_addrlen) == 0)
+        listener =
+            evconnlistener_new(tcp->base.context->base, on_accept, tcp,
+                               LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, MAX_CLIENTS, fd);
+    if (!listener) {
+        int failure = errno;
+        close(fd);
+        return failure;
+    }
+    evconnlistener_set_error_cb(listener, on_accept_error);
+    tcp->listeners[tcp->listener_count++] = listener;
+    return 0;
+}
+
+static bool is_repeated(const struct addrinfo *list, const struct addrinfo *address)
+{
+    for (; list != address; list = list->ai_next) {
+        if (list->ai_addrlen == address->ai_addrlen &&
+            memcmp(list->ai_addr, address->ai_addr, list->ai_addrlen) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool open_tcp(struct output *output, struct error *err)
+{
+    struct tcp_output *tcp = (struct tcp_output *)output;
+    const struct address *address = &output->settings->address;
+    struct addrinfo *list = address_resolve(address, SOCK_STREAM, err);
+    if (!list)
+        return false;
+
+    int failure = 0;
+    for (struct addrinfo *each = list;
+         each && failure != EADDRINUSE && tcp->listener_count < MAX_LISTENERS; each = each->ai_next)
+        failure = is_repeated(list, each) ? failure : listen_on(tcp, each);
+    freeaddrinfo(list);
+
+    if (failure == EADDRINUSE)
+        return error_set(err, "%s is in use; stop the other program or choose another port",
+                         address->text);
+    if (tcp->listener_count == 0)
+        return error_set_errno(err, failure, "cannot listen on %s", address->text);
+    log_info("output %s: listening on %s", output->settings->name, address->text);
+    return true;
+}
+
+static bool has_listener(const struct output *output)
+{
+    return ((const struct tcp_output *)output)->client_count > 0;
+}
+
+static struct client *furthest_behind(const struct output *output)
+{
+    struct client *worst = LIST_FIRST(&((const struct tcp_output *)output)->clients);
+    for (struct client *client = worst; client; client = LIST_NEXT(client, link)) {
+        if (client->backlog.bytes > worst->backlog.bytes)
+            worst = client;
+    }
+    return worst;
+}
+
+static size_t worst_backlog(const struct output *output)
+{
+    const struct client *worst = furthest_behind(output);
+    return worst ? worst->backlog.bytes : 0;
+}
+
+static void drop_worst(struct output *output)
+{
+    disconnect(furthest_behind(output), LOG_LEVEL_WARNING,
+               "it is furthest behind, and the backlogs have passed the limit of 256 MiB");
+}
+
+static bool is_drained(const struct output *output)
+{
+    return worst_backlog(output) == 0;
+}
+
+static bool close_tcp(struct output *output, struct error *err)
+{
+    (void)err;
+    struct tcp_output *tcp = (struct tcp_output *)output;
+    for (struct client *client = LIST_FIRST(&tcp->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        disconnect(client, LOG_LEVEL_DEBUG, "the run is over");
+    }
+    for (size_t i = 0; i < tcp->listener_count; i++)
+        evconnlistener_free(tcp->listeners[i]);
+    return true;
+}
+
+const struct output_type output_tcp = {
+    .name = "tcp",
+    .needed_key = "address",
+    .example = "address = 127.0.0.1:7400",
+    .size = sizeof(struct tcp_output),
+    .open = open_tcp,
+    .has_listener = has_listener,
+    .queue = queue,
+    .flush = flush,
+    .is_drained = is_drained,
+    .worst_backlog = worst_backlog,
+    .drop_worst = drop_worst,
+    .tick = tick,
+    .close = close_tcp,
+};

@@ -1,0 +1,220 @@
+/* The UDP output. A JSON message is one datagram, and a binary message is cut into pieces. All
+ * the datagrams that are waiting leave in one system call. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "output/output.h"
+#include "wire/json_frame.h"
+#include "wire/piece.h"
+
+enum { DATAGRAMS_PER_CALL = 64, CALLS_PER_TURN = 16 };
+
+struct udp_output {
+    struct output base;
+    int fd;
+    struct addrinfo *destination;
+    struct event *writable;
+    bool awaits_room;
+    struct backlog backlog;
+    uint32_t message_number; /* Of the backlog's first packet. */
+    int last_failure;        /* So that each fault is logged once. */
+};
+
+struct datagrams {
+    size_t count;
+    struct mmsghdr headers[DATAGRAMS_PER_CALL];
+    struct iovec parts[DATAGRAMS_PER_CALL]
+                      [2]; /* The piece's header, which JSON has not, and data. */
+    struct piece_header pieces[DATAGRAMS_PER_CALL];
+};
+
+static size_t slice_bytes(const struct output_settings *settings)
+{
+    return settings->encoding == ENCODING_JSON ? WIRE_MAX_DATAGRAM_BYTES
+                                               : settings->mtu - sizeof(struct piece_header);
+}
+
+static bool check(const struct output_settings *settings, const struct hello *hello,
+                  struct error *err)
+{
+    enum encoding encoding = (enum encoding)settings->encoding;
+    struct buffer encoded = {0};
+    message_encode(&(struct message){MESSAGE_HELLO, .hello = *hello}, encoding, UINT32_MAX,
+                   &encoded);
+    size_t largest = encoding == ENCODING_JSON ? json_frame_max_bytes(hello->layout)
+                                               : WIRE_HEADER_BYTES + hello->layout->record_bytes;
+    largest = MAX(largest, encoded.size);
+    buffer_free(&encoded);
+
+    if (encoding == ENCODING_JSON && largest > WIRE_MAX_DATAGRAM_BYTES)
+        return config_fail(err, settings->section, "encoding",
+                           "a JSON message could take %zu bytes, and a datagram holds 65507; set "
+                           "encoding = binary",
+                           largest);
+    if (encoding == ENCODING_BINARY && largest > slice_bytes(settings) * WIRE_MAX_PIECES)
+        return config_fail(err, settings->section, "mtu",
+                           "a message of %zu bytes would pass the limit of 65535 pieces; raise it",
+                           largest);
+    return true;
+}
+
+static void gather(const struct udp_output *udp, struct datagrams *out)
+{
+    const struct backlog *backlog = &udp->backlog;
+    size_t slice = slice_bytes(udp->base.settings);
+    size_t header_bytes =
+        udp->base.encoder.encoding == ENCODING_BINARY ? sizeof(struct piece_header) : 0;
+
+    size_t index = 0, offset = backlog->sent_bytes;
+    for (out->count = 0; index < backlog->count && out->count < DATAGRAMS_PER_CALL; out->count++) {
+        struct packet *packet = backlog_at(backlog, index);
+        size_t i = out->count, length = MIN(slice, packet->size - offset);
+        out->pieces[i] =
+            piece_header_make(udp->base.encoder.run, udp->message_number + (uint32_t)index,
+                              offset / slice, (packet->size + slice - 1) / slice);
+        out->parts[i][0] = (struct iovec){&out->pieces[i], header_bytes};
+        out->parts[i][1] = (struct iovec){packet->bytes + offset, length};
+        out->headers[i].msg_hdr = (struct msghdr){.msg_name = udp->destination->ai_addr,
+                                                  .msg_namelen = udp->destination->ai_addrlen,
+                                                  .msg_iov = out->parts[i],
+                                                  .msg_iovlen = 2};
+        offset += length;
+        if (offset == packet->size) {
+            index++;
+            offset = 0;
+        }
+    }
+}
+
+static void note_outcome(struct udp_output *udp, int failure)
+{
+    const struct output_settings *settings = udp->base.settings;
+    if (failure && failure != udp->last_failure)
+        log_warning("output %s: cannot send to %s: %s", settings->name, settings->address.text,
+                    strerror(failure));
+    udp->last_failure = failure;
+}
+
+/* False if the socket is full. */
+static bool send_some(struct udp_output *udp)
+{
+    struct backlog *backlog = &udp->backlog;
+    struct datagrams datagrams;
+    gather(udp, &datagrams);
+    int sent = sendmmsg(udp->fd, datagrams.headers, (unsigned)datagrams.count, 0);
+    if (sent < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    note_outcome(udp, sent < 0 ? errno : 0);
+
+    if (sent < 0) { /* No route, say. Later messages may fare better, and this one is lost. */
+        const struct packet *lost = backlog_at(backlog, 0);
+        backlog->totals->dropped[CAUSE_OUTPUT_ERROR] += lost->type == MESSAGE_FRAME;
+        udp->message_number++;
+        backlog_consume(backlog, lost->size - backlog->sent_bytes);
+    }
+    for (size_t i = 0; i < MIN(datagrams.count, (size_t)MAX(sent, 0)); i++) {
+        udp->message_number += datagrams.pieces[i].piece + 1 == datagrams.pieces[i].pieces;
+        backlog_consume(backlog, datagrams.parts[i][1].iov_len);
+    }
+    return true;
+}
+
+static void flush(struct output *output)
+{
+    struct udp_output *udp = (struct udp_output *)output;
+    if (udp->awaits_room)
+        return;
+    for (int call = 0; call < CALLS_PER_TURN && udp->backlog.count > 0 && send_some(udp); call++)
+        continue;
+    udp->awaits_room = udp->backlog.count > 0;
+    if (udp->awaits_room)
+        event_add(udp->writable, NULL);
+}
+
+static void on_writable(evutil_socket_t fd, short events, void *argument)
+{
+    (void)fd;
+    (void)events;
+    struct udp_output *udp = argument;
+    udp->awaits_room = false;
+    flush(&udp->base);
+    output_notify(&udp->base);
+}
+
+static void queue(struct output *output, struct packet *packet)
+{
+    struct udp_output *udp = (struct udp_output *)output;
+    if (!backlog_has_room(&udp->backlog, packet->size))
+        flush(output);
+    /* Any datagram may be lost on the way, so a receiver is ready for this one to be. */
+    if (!backlog_offer(&udp->backlog, packet))
+        log_debug("output %s: no room for a message", output->settings->name);
+}
+
+/* A receiver may start at any time. */
+static void tick(struct output *output)
+{
+    if (output->hello)
+        queue(output, output->hello);
+}
+
+static bool open_udp(struct output *output, struct error *err)
+{
+    struct udp_output *udp = (struct udp_output *)output;
+    const struct address *address = &output->settings->address;
+    udp->fd = -1;
+    udp->backlog = output_new_backlog(output);
+    udp->destination = address_resolve(address, SOCK_DGRAM, err);
+    if (!udp->destination)
+        return false;
+
+    /* Not connected: then a port that is closed for now costs no later datagram an error. */
+    udp->fd = socket(udp->destination->ai_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (udp->fd < 0)
+        return error_set_errno(err, errno, "cannot make a socket for %s", address->text);
+    udp->writable = event_new(output->context->base, udp->fd, EV_WRITE, on_writable, udp);
+    if (!udp->writable)
+        return error_set_errno(err, ENOMEM, "cannot watch the socket");
+
+    /* A name such as localhost has several addresses, so say which one it is. */
+    char host[NI_MAXHOST] = "?";
+    getnameinfo(udp->destination->ai_addr, udp->destination->ai_addrlen, host, sizeof host, NULL, 0,
+                NI_NUMERICHOST);
+    log_info("output %s: sending to %s port %s", output->settings->name, host, address->port);
+    return true;
+}
+
+static bool is_drained(const struct output *output)
+{
+    return ((const struct udp_output *)output)->backlog.count == 0;
+}
+
+static bool close_udp(struct output *output, struct error *err)
+{
+    (void)err;
+    struct udp_output *udp = (struct udp_output *)output;
+    if (udp->writable)
+        event_free(udp->writable);
+    if (udp->fd >= 0)
+        close(udp->fd);
+    if (udp->destination)
+        freeaddrinfo(udp->destination);
+    backlog_free(&udp->backlog);
+    return true;
+}
+
+const struct output_type output_udp = {
+    .name = "udp",
+    .needed_key = "address",
+    .example = "address = 127.0.0.1:7401",
+    .size = sizeof(struct udp_output),
+    .check = check,
+    .open = open_udp,
+    .queue = queue,
+    .flush = flush,
+    .is_drained = is_drained,
+    .tick = tick,
+    .close = close_udp,
+};

@@ -1,0 +1,256 @@
+#include "pipeline/capture.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "pipeline/pacer.h"
+
+#define REOPEN_INTERVAL_NS (500 * NS_PER_MS)
+
+/* What only the capture thread touches. */
+struct run {
+    struct waiter waiter;
+    struct capture *capture;
+    const struct source_type *type;
+    struct source *source;
+    struct ring *ring;
+    struct pacer pacer;
+    uint64_t seq, end_seq;
+    struct error error;
+    struct error reported; /* Why the camera is away, so that each reason is logged once. */
+};
+
+bool capture_is_lossless(const struct source_settings *settings)
+{
+    return !source_type_at(settings->type)->is_camera && settings->fps == 0;
+}
+
+static void set_state(struct capture *capture, enum capture_state state)
+{
+    capture->state = state;
+    wake_signal(capture->observer);
+    wake_signal(capture->consumer);
+}
+
+/* Sleeps for a heartbeat at most, or until woken. */
+static bool nap(struct capture *capture, int fd, int64_t deadline_ns)
+{
+    int64_t now_ns = clock_now_ns();
+    thread_beat(&capture->thread, now_ns);
+    if (fd < 0 && now_ns >= deadline_ns)
+        return false;
+    return wake_wait(&capture->wake, fd, MIN(deadline_ns, now_ns + HEARTBEAT_NS));
+}
+
+static enum wait_result wait_for(struct waiter *waiter, int fd, int64_t deadline_ns)
+{
+    struct capture *capture = ((struct run *)waiter)->capture;
+    while (!capture->should_stop) {
+        if (nap(capture, fd, deadline_ns))
+            return WAIT_READY;
+        if (clock_now_ns() >= deadline_ns)
+            return WAIT_TIMED_OUT;
+    }
+    return WAIT_STOPPED;
+}
+
+static void lose(struct run *run, enum gap_cause cause, uint64_t count)
+{
+    count = MIN(count, run->end_seq - run->seq);
+    run->capture->lost[cause] += count;
+    run->seq += count;
+}
+
+/* Gives a frame that is not a camera's its capture time. False if told to stop meanwhile. */
+static bool await_turn(struct run *run, struct source_frame *frame)
+{
+    struct capture *capture = run->capture;
+    if (run->pacer.fps > 0) {
+        frame->mono_ns = pacer_next(&run->pacer, clock_now_ns(), &frame->is_damaged);
+        return wait_for(&run->waiter, -1, frame->mono_ns) != WAIT_STOPPED;
+    }
+
+    while (!capture->should_stop && !queue_has_room(&run->ring->queue, 1)) {
+        nap(capture, -1, NO_DEADLINE);
+        capture->last_frame_ns = clock_now_ns(); /* Being held back is no stall. */
+    }
+    frame->mono_ns = clock_now_ns();
+    thread_beat(&capture->thread, frame->mono_ns);
+    return !capture->should_stop;
+}
+
+static void commit(struct run *run, int64_t mono_ns)
+{
+    struct capture *capture = run->capture;
+    struct frame_stamp *stamp = ring_stamp(run->ring, queue_pushed(&run->ring->queue));
+    *stamp = (struct frame_stamp){
+        .seq = run->seq++,
+        .mono_ns = mono_ns,
+        .unix_ns = clock_to_unix_ns(mono_ns),
+        .ready_ns = clock_now_ns(),
+    };
+    for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
+        stamp->lost[cause] = capture->lost[cause];
+
+    timing_record(capture->timing, STAGE_CAPTURE, stamp->ready_ns - mono_ns);
+    queue_push(&run->ring->queue, 1);
+}
+
+static enum source_result capture_frame(struct run *run)
+{
+    struct source_frame frame = {0};
+    enum source_result result = run->type->next(run->source, &frame, &run->error);
+    if (result != SOURCE_OK)
+        return result;
+    if (!run->type->is_camera && !await_turn(run, &frame))
+        return SOURCE_END;
+    run->capture->last_frame_ns = clock_now_ns();
+
+    lose(run, CAUSE_CAMERA, frame.lost_before);
+    struct queue *queue = &run->ring->queue;
+    bool is_kept = !frame.is_damaged && run->seq < run->end_seq && queue_has_room(queue, 1);
+    result = run->type->take(
+        run->source, is_kept ? ring_pixels(run->ring, queue_pushed(queue)) : NULL, &run->error);
+    if (result != SOURCE_OK)
+        return result;
+
+    if (is_kept)
+        commit(run, frame.mono_ns);
+    else
+        lose(run, frame.is_damaged ? CAUSE_CAMERA : CAUSE_RING_FULL, 1);
+    return run->seq < run->end_seq ? SOURCE_OK : SOURCE_END;
+}
+
+static void publish_info(struct run *run)
+{
+    struct capture *capture = run->capture;
+    const struct source_info *info = &run->source->info;
+    double wanted = capture->settings->fps;
+    if (wanted > 0 && info->fps == 0)
+        log_warning("the camera does not take source.fps, and runs at its own rate");
+    else if (wanted > 0 && fabs(info->fps - wanted) > wanted / 1000)
+        log_warning("the camera grants %g frames a second, not %g", info->fps, wanted);
+
+    run->pacer = (struct pacer){.fps = info->fps, .is_stream = info->is_stream};
+    capture->info = *info;
+    capture->has_info = true;
+}
+
+static enum source_result open_source(struct run *run)
+{
+    struct capture *capture = run->capture;
+    enum source_result result =
+        run->type->open(capture->settings, &run->waiter, &run->source, &run->error);
+    if (!capture->has_info) {
+        if (result == SOURCE_OK)
+            publish_info(run);
+        return result;
+    }
+
+    /* This is a camera that has worked before, so whatever is wrong may pass. */
+    if (result != SOURCE_OK)
+        return result == SOURCE_FAILED ? SOURCE_AWAY : result;
+    const struct source_info *first = &capture->info, *now = &run->source->info;
+    if (now->format == first->format && now->plane.width == first->plane.width &&
+        now->plane.height == first->plane.height)
+        return SOURCE_OK;
+    error_set(&run->error, "the camera is back with %ux%u %s, not %ux%u %s", now->plane.width,
+              now->plane.height, now->format->name, first->plane.width, first->plane.height,
+              first->format->name);
+    return SOURCE_AWAY;
+}
+
+static enum source_result stream(struct run *run)
+{
+    struct capture *capture = run->capture;
+    /* A camera that was away counts as back only with its first frame. */
+    if (!run->ring)
+        set_state(capture, CAPTURE_OPEN);
+    while (!(run->ring = capture->ring)) {
+        if (capture->should_stop)
+            return SOURCE_END;
+        nap(capture, -1, NO_DEADLINE);
+        capture->last_frame_ns = clock_now_ns();
+    }
+
+    enum source_result result = capture_frame(run);
+    if (result == SOURCE_OK && run->reported.text[0]) {
+        log_info("the camera is delivering frames");
+        run->reported.text[0] = '\0';
+    }
+    if (result == SOURCE_OK || result == SOURCE_STALLED)
+        set_state(capture, CAPTURE_OPEN);
+    while (result == SOURCE_OK)
+        result = capture_frame(run);
+    return result;
+}
+
+static enum source_result await_camera(struct run *run)
+{
+    if (strcmp(run->error.text, run->reported.text) != 0)
+        log_warning("%s; waiting for the camera", run->error.text);
+    run->reported = run->error;
+    set_state(run->capture, CAPTURE_AWAY);
+    return wait_for(&run->waiter, -1, clock_now_ns() + REOPEN_INTERVAL_NS) == WAIT_STOPPED
+               ? SOURCE_END
+               : SOURCE_AWAY;
+}
+
+static void run_capture(void *argument)
+{
+    struct capture *capture = argument;
+    struct run run = {
+        .waiter = {wait_for},
+        .capture = capture,
+        .type = source_type_at(capture->settings->type),
+        .end_seq = capture->settings->frames > 0 ? capture->settings->frames : UINT64_MAX,
+    };
+
+    enum source_result result;
+    do {
+        result = open_source(&run);
+        if (result == SOURCE_OK)
+            result = stream(&run);
+        if (run.source)
+            run.type->close(run.source);
+        run.source = NULL;
+        if (result == SOURCE_AWAY)
+            result = await_camera(&run);
+    } while (result == SOURCE_AWAY || result == SOURCE_STALLED);
+
+    capture->error = run.error;
+    set_state(capture, result == SOURCE_FAILED ? CAPTURE_FAILED : CAPTURE_ENDED);
+}
+
+bool capture_start(struct capture *capture, struct error *err)
+{
+    capture->last_frame_ns = clock_now_ns();
+    return wake_open(&capture->wake, err) &&
+           thread_start(&capture->thread, "capture", run_capture, capture, err);
+}
+
+void capture_give_ring(struct capture *capture, struct ring *ring)
+{
+    capture->last_frame_ns = clock_now_ns();
+    capture->ring = ring;
+    wake_signal(&capture->wake);
+}
+
+void capture_request_stop(struct capture *capture)
+{
+    capture->should_stop = true;
+    if (capture->wake.is_open)
+        wake_signal(&capture->wake);
+}
+
+void capture_finish(struct capture *capture)
+{
+    capture_request_stop(capture);
+    thread_join(&capture->thread);
+}
+
+bool capture_is_over(const struct capture *capture)
+{
+    return capture->state >= CAPTURE_ENDED;
+}

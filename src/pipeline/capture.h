@@ -1,0 +1,45 @@
+/* The capture thread: opens the source, numbers its frames and puts them in the ring.
+ *
+ * It opens the source first, since the frame's size decides the ring and the plan. It then waits
+ * for the ring. A camera that is missing, then or later, is tried again until it is back.
+ *
+ * Threads:   the members below are for other threads to read, and `observer` is woken when the
+ *            state changes. `info` is valid from `has_info` on, and `error` from CAPTURE_FAILED.
+ * When full: the newest frame is dropped and counted. A source without a rate waits instead. */
+#pragma once
+
+#include "base/thread.h"
+#include "frame/ring.h"
+#include "pipeline/timing.h"
+#include "source/source.h"
+
+enum capture_state { CAPTURE_OPENING, CAPTURE_AWAY, CAPTURE_OPEN, CAPTURE_ENDED, CAPTURE_FAILED };
+
+struct capture {
+    const struct source_settings *settings;
+    struct timing *timing;
+    const struct wake *observer, *consumer;
+    struct thread thread;
+    struct wake wake;
+    atomic_bool should_stop;
+    struct ring *_Atomic ring;
+
+    _Atomic enum capture_state state;
+    atomic_bool has_info;
+    struct source_info info;
+    struct error error;
+    _Atomic uint64_t lost[CAPTURE_CAUSE_COUNT];
+    _Atomic int64_t last_frame_ns;
+};
+
+/* Fill the first four members, with zeros after them. Finish it whatever the result. */
+MUST_USE bool capture_start(struct capture *capture, struct error *err);
+void capture_give_ring(struct capture *capture, struct ring *ring);
+void capture_request_stop(struct capture *capture);
+void capture_finish(struct capture *capture); /* Stops the thread and waits for it. */
+
+/* True once no more frames will enter the ring. */
+bool capture_is_over(const struct capture *capture);
+
+/* Whether the source runs as fast as it is read, so that nothing may be dropped. */
+bool capture_is_lossless(const struct source_settings *settings);

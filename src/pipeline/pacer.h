@@ -1,0 +1,18 @@
+/* The schedule by which a file or the synthetic source acts as a camera. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Set `fps` and `is_stream`; the rest starts as zeros. */
+struct pacer {
+    double fps;
+    bool is_stream;
+    int64_t start_ns;
+    uint64_t count;
+};
+
+/* The time at which the next frame is due. Each is reckoned from the start, so errors do not add
+ * up. A camera keeps only so many frames for a reader that falls behind: `is_lost` is set for one
+ * that is a second overdue. A stream that falls behind moves the schedule instead. */
+int64_t pacer_next(struct pacer *pacer, int64_t now_ns, bool *is_lost);

@@ -1,0 +1,236 @@
+#include "pipeline/pipeline.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "pipeline/ledger.h"
+#include "pipeline/process.h"
+
+struct pipeline {
+    const struct pipeline_settings *settings;
+    struct backend *backend;
+    struct wake loop_wake, process_wake;
+    struct capture capture;
+    struct ring *ring;
+    struct results results;
+    struct process process;
+    bool is_started;
+
+    struct ledger ledger;
+    bool holds_result; /* The one last taken has not been popped. */
+    bool flushes_gaps;
+};
+
+struct pipeline *pipeline_create(const struct pipeline_settings *settings,
+                                 const struct source_settings *source, struct backend *backend,
+                                 struct timing *timing, struct error *err)
+{
+    struct pipeline *pipeline = memory_new(1, sizeof *pipeline, "the pipeline", err);
+    if (!pipeline) {
+        backend->ops->destroy(backend);
+        return NULL;
+    }
+    pipeline->settings = settings;
+    pipeline->backend = backend;
+    pipeline->capture = (struct capture){.settings = source,
+                                         .timing = timing,
+                                         .observer = &pipeline->loop_wake,
+                                         .consumer = &pipeline->process_wake};
+
+    if (!wake_open(&pipeline->loop_wake, err) || !wake_open(&pipeline->process_wake, err) ||
+        !capture_start(&pipeline->capture, err)) {
+        pipeline_destroy(pipeline);
+        return NULL;
+    }
+    return pipeline;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    capture_finish(&pipeline->capture);
+    process_finish(&pipeline->process);
+    pipeline->backend->ops->destroy(pipeline->backend);
+    results_close(&pipeline->results);
+    free(pipeline->ring);
+    wake_close(&pipeline->capture.wake);
+    wake_close(&pipeline->process_wake);
+    wake_close(&pipeline->loop_wake);
+    free(pipeline);
+}
+
+int pipeline_wake_fd(const struct pipeline *pipeline)
+{
+    return pipeline->loop_wake.fd;
+}
+
+void pipeline_wake(const struct pipeline *pipeline)
+{
+    wake_signal(&pipeline->loop_wake);
+}
+
+const struct source_info *pipeline_source_info(const struct pipeline *pipeline)
+{
+    return pipeline->capture.has_info ? &pipeline->capture.info : NULL;
+}
+
+bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct error *err)
+{
+    const struct pipeline_settings *settings = pipeline->settings;
+    struct backend *backend = pipeline->backend;
+    uint32_t slot_count;
+    if (!pipeline_ring_frames(settings, &plan->plane, &slot_count, err))
+        return false;
+    uint32_t max_batch = MIN(settings->max_batch, slot_count / 2);
+
+    uint8_t *pixels = backend->ops->allocate_frames(backend, &plan->plane, slot_count, err);
+    if (!pixels)
+        return false;
+    pipeline->ring = ring_create(&plan->plane, pixels, slot_count, &pipeline->capture.wake,
+                                 &pipeline->process_wake, err);
+    /* One batch more than the back end takes is being sent meanwhile. */
+    if (!pipeline->ring || !results_open(&pipeline->results, plan->layout.record_bytes,
+                                         max_batch * (backend->depth + 1), &pipeline->process_wake,
+                                         &pipeline->loop_wake, err))
+        return false;
+
+    pipeline->process = (struct process){
+        .backend = backend,
+        .plan = plan,
+        .capture = &pipeline->capture,
+        .ring = pipeline->ring,
+        .results = &pipeline->results,
+        .timing = pipeline->capture.timing,
+        .wake = &pipeline->process_wake,
+        .max_batch = max_batch,
+        .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
+    };
+    if (!process_start(&pipeline->process, err))
+        return false;
+
+    log_info("measuring %zu ROI%s in %ux%u %s; a ring of %u frames (%zu MiB), batches of up to %u",
+             plan->roi_count, plan->roi_count == 1 ? "" : "s", plan->plane.width,
+             plan->plane.height, pipeline->capture.info.format->name, slot_count,
+             round_up(plan->plane.bytes * slot_count, MIB) / MIB, max_batch);
+    pipeline->is_started = true;
+    capture_give_ring(&pipeline->capture, pipeline->ring);
+    return true;
+}
+
+void pipeline_request_stop(struct pipeline *pipeline)
+{
+    capture_request_stop(&pipeline->capture);
+}
+
+/* The totals of lost frames, if no frame that came before any of those losses is on its way. */
+static bool read_trailing_losses(const struct pipeline *pipeline,
+                                 uint64_t lost[CAPTURE_CAUSE_COUNT])
+{
+    /* In this order: a frame that enters the ring after the look below carries these losses too. */
+    for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
+        lost[cause] = pipeline->capture.lost[cause];
+    return queue_pushed(&pipeline->ring->queue) == pipeline->ledger.frames;
+}
+
+static bool has_anything_to_take(const struct pipeline *pipeline)
+{
+    uint64_t lost[CAPTURE_CAUSE_COUNT];
+    struct ledger trial = pipeline->ledger;
+    struct gap gap;
+    return queue_pushed(&pipeline->results.queue) > pipeline->ledger.frames ||
+           (read_trailing_losses(pipeline, lost) && ledger_take_gap(&trial, lost, &gap));
+}
+
+enum pipeline_phase pipeline_poll(struct pipeline *pipeline)
+{
+    wake_clear(&pipeline->loop_wake);
+    if (!pipeline->is_started) {
+        enum capture_state state = pipeline->capture.state;
+        if (state >= CAPTURE_ENDED)
+            return PIPELINE_OVER;
+        if (pipeline->capture.has_info)
+            return PIPELINE_NEEDS_PLAN;
+        return state == CAPTURE_AWAY ? PIPELINE_NO_CAMERA : PIPELINE_OPENING;
+    }
+
+    if (pipeline->process.state == PROCESS_RUNNING)
+        return PIPELINE_RUNNING;
+    pipeline_request_stop(pipeline);
+    if (!has_anything_to_take(pipeline))
+        return PIPELINE_OVER;
+    pipeline->flushes_gaps = true;
+    return PIPELINE_DRAINING;
+}
+
+bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
+{
+    struct queue *queue = &pipeline->results.queue;
+    struct ledger *ledger = &pipeline->ledger;
+    if (!pipeline->is_started)
+        return false;
+    if (pipeline->holds_result)
+        queue_pop(queue, 1);
+    pipeline->holds_result = false;
+
+    item->message.type = MESSAGE_GAP;
+    if (queue_pushed(queue) == ledger->frames) {
+        uint64_t lost[CAPTURE_CAUSE_COUNT];
+        pipeline->flushes_gaps = pipeline->flushes_gaps && read_trailing_losses(pipeline, lost) &&
+                                 ledger_take_gap(ledger, lost, &item->message.gap);
+        return pipeline->flushes_gaps;
+    }
+
+    const struct result *result = results_at(&pipeline->results, ledger->frames);
+    if (ledger_take_gap(ledger, result->stamp.lost, &item->message.gap))
+        return true;
+    ledger_take_frame(ledger, result->stamp.seq);
+    pipeline->holds_result = true;
+    *item = (struct pipeline_item){
+        .message = {MESSAGE_FRAME, .frame = {&pipeline->process.plan->layout, &result->record}},
+        .mono_ns = result->stamp.mono_ns,
+        .ready_ns = result->stamp.ready_ns,
+    };
+    return true;
+}
+
+void pipeline_flush_gaps(struct pipeline *pipeline)
+{
+    pipeline->flushes_gaps = true;
+}
+
+static const char *source_state(const struct capture *capture)
+{
+    if (!capture->has_info || capture->state == CAPTURE_AWAY)
+        return "reconnecting";
+    int64_t stall_ns = source_stall_ns(capture->settings, capture->info.fps);
+    bool is_stalled = stall_ns > 0 && !capture_is_over(capture) &&
+                      clock_now_ns() - capture->last_frame_ns >= stall_ns;
+    return is_stalled ? "stalled" : "streaming";
+}
+
+void pipeline_report(const struct pipeline *pipeline, struct status *status)
+{
+    status->source = source_state(&pipeline->capture);
+    status->frames = pipeline->ledger.frames;
+    for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
+        status->dropped[cause] = pipeline->capture.lost[cause];
+}
+
+const struct error *pipeline_error(const struct pipeline *pipeline)
+{
+    if (pipeline->process.state == PROCESS_FAILED)
+        return &pipeline->process.error;
+    return pipeline->capture.state == CAPTURE_FAILED ? &pipeline->capture.error : NULL;
+}
+
+const char *pipeline_frozen_thread(const struct pipeline *pipeline, int64_t since_ns)
+{
+    const struct thread *threads[] = {&pipeline->capture.thread, &pipeline->process.thread};
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        if (thread_is_frozen(threads[i], since_ns))
+            return threads[i]->name;
+    }
+    return NULL;
+}

@@ -1,0 +1,65 @@
+/* From the source to an ordered stream of frames and gaps: the event loop's view of the capture
+ * and process threads.
+ *
+ * Threads:   every call is the event loop's. When the descriptor is readable, call pipeline_poll
+ *            and then take messages.
+ * Ownership: the settings and the plan must outlive the pipeline. It takes over the back end. */
+#pragma once
+
+#include "pipeline/settings.h"
+#include "pipeline/timing.h"
+#include "roi/backend.h"
+#include "source/source.h"
+
+struct pipeline;
+
+enum pipeline_phase {
+    PIPELINE_OPENING,    /* The first try at the source is not over. */
+    PIPELINE_NO_CAMERA,  /* No camera has been seen yet. */
+    PIPELINE_NEEDS_PLAN, /* The frame's size is known: call pipeline_start. */
+    PIPELINE_RUNNING,
+    PIPELINE_DRAINING, /* The threads are done and will wake nobody: take the rest, and poll again.
+                        */
+    PIPELINE_OVER,     /* Every message has been taken. */
+};
+
+struct pipeline_item {
+    struct message message;    /* A frame or a gap. Valid until the next call. */
+    int64_t mono_ns, ready_ns; /* A frame's capture time, and when its batch finished. */
+};
+
+/* Starts opening the source. Destroys the back end if it fails. */
+MUST_USE struct pipeline *pipeline_create(const struct pipeline_settings *settings,
+                                          const struct source_settings *source,
+                                          struct backend *backend, struct timing *timing,
+                                          struct error *err);
+void pipeline_destroy(struct pipeline *pipeline); /* Accepts NULL. */
+
+int pipeline_wake_fd(const struct pipeline *pipeline);
+void pipeline_wake(const struct pipeline *pipeline); /* Makes that descriptor readable. */
+enum pipeline_phase pipeline_poll(struct pipeline *pipeline);
+
+/* NULL before PIPELINE_NEEDS_PLAN. */
+const struct source_info *pipeline_source_info(const struct pipeline *pipeline);
+
+/* Makes the ring and lets frames flow. */
+MUST_USE bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct error *err);
+
+/* Stops capturing. The frames in the ring are still measured. */
+void pipeline_request_stop(struct pipeline *pipeline);
+
+/* The next frame or gap, if there is one. */
+MUST_USE bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item);
+
+/* A gap normally comes out just before the frame that ends it. After this call, one that no frame
+ * has ended yet comes out too. */
+void pipeline_flush_gaps(struct pipeline *pipeline);
+
+/* Fills the source's state, the frames and the frames lost before the outputs. */
+void pipeline_report(const struct pipeline *pipeline, struct status *status);
+
+/* At PIPELINE_OVER: why it ended, or NULL if all went well. */
+const struct error *pipeline_error(const struct pipeline *pipeline);
+
+/* The name of a thread that has not shown life since then, or NULL. */
+const char *pipeline_frozen_thread(const struct pipeline *pipeline, int64_t since_ns);

@@ -1,0 +1,135 @@
+#include "pipeline/process.h"
+
+#include "roi/measure.h"
+
+static void record_stage(void *context, enum backend_stage stage, int64_t duration_ns)
+{
+    static const enum stage stages[] = {[BACKEND_UPLOAD] = STAGE_UPLOAD,
+                                        [BACKEND_COMPUTE] = STAGE_COMPUTE,
+                                        [BACKEND_DOWNLOAD] = STAGE_DOWNLOAD};
+    timing_record(context, stages[stage], duration_ns);
+}
+
+static void count_skipped(void *context)
+{
+    ((struct timing *)context)->skipped++;
+}
+
+static void publish(struct process *process, const struct batch_result *finished)
+{
+    const struct plan *plan = process->plan;
+    uint32_t count = finished->batch.frame_count;
+    int64_t now_ns = clock_now_ns();
+
+    for (uint32_t i = 0; i < count; i++) {
+        const struct frame_stamp *stamp = ring_stamp(process->ring, process->measured + i);
+        struct result *result = results_at(process->results, process->measured + i);
+        result->stamp = *stamp;
+        result->stamp.ready_ns = now_ns;
+        result->record = (struct record_header){.seq = stamp->seq,
+                                                .time_us = stamp->unix_ns / NS_PER_US,
+                                                .mono_us = stamp->mono_ns / NS_PER_US,
+                                                .layout = plan->layout.number};
+        measure_frame(plan, finished->sums + i * plan->sums_bytes, &result->record);
+    }
+    queue_push(&process->results->queue, count);
+
+    /* The newest frame keeps its slot until its successor is measured, for comparing the two. */
+    queue_pop(&process->ring->queue, process->measured == 0 ? count - 1 : count);
+    process->measured += count;
+    process->batch_count--;
+}
+
+static bool collect_finished(struct process *process)
+{
+    while (process->batch_count > 0) {
+        struct batch_result finished;
+        enum collect_result outcome =
+            process->backend->ops->collect(process->backend, &finished, &process->error);
+        if (outcome != COLLECT_DONE)
+            return outcome == COLLECT_NOTHING;
+        publish(process, &finished);
+    }
+    return true;
+}
+
+/* The size of the batch that should start now, or 0. May bring `deadline_ns` forward. */
+static uint32_t batch_due(struct process *process, bool is_last, int64_t now_ns,
+                          int64_t *deadline_ns)
+{
+    uint64_t waiting = queue_pushed(&process->ring->queue) - process->submitted;
+    uint32_t count = (uint32_t)MIN(waiting, process->max_batch);
+    if (count == 0 || process->batch_count == process->backend->depth)
+        return 0;
+
+    if (count < process->max_batch && process->batch_wait_ns > 0 && !is_last) {
+        int64_t due_ns =
+            ring_stamp(process->ring, process->submitted)->ready_ns + process->batch_wait_ns;
+        if (now_ns < due_ns) {
+            *deadline_ns = MIN(*deadline_ns, due_ns);
+            return 0;
+        }
+    }
+
+    /* Room for its results is set aside now, so a finished batch never waits. */
+    uint32_t in_flight = (uint32_t)(process->submitted - process->measured);
+    return queue_has_room(&process->results->queue, in_flight + count) ? count : 0;
+}
+
+static bool submit(struct process *process, uint32_t count, int64_t now_ns)
+{
+    struct batch batch = {queue_slot(&process->ring->queue, process->submitted), count};
+    for (uint32_t i = 0; i < count; i++)
+        timing_record(process->timing, STAGE_BATCH_WAIT,
+                      now_ns - ring_stamp(process->ring, process->submitted + i)->ready_ns);
+    process->submitted += count;
+    process->batch_count++;
+    return process->backend->ops->submit(process->backend, batch, &process->error);
+}
+
+static bool measure_all(struct process *process)
+{
+    while (!process->should_abandon) {
+        if (!collect_finished(process))
+            return false;
+
+        /* Read before the ring's count, so that the count is then final. */
+        bool is_last = capture_is_over(process->capture);
+        if (is_last && process->measured == queue_pushed(&process->ring->queue))
+            break;
+
+        int64_t now_ns = clock_now_ns();
+        thread_beat(&process->thread, now_ns);
+        int64_t deadline_ns = now_ns + (process->batch_count > 0 ? BACKEND_POLL_NS : HEARTBEAT_NS);
+        uint32_t count = batch_due(process, is_last, now_ns, &deadline_ns);
+        if (count == 0)
+            wake_wait(process->wake, -1, deadline_ns);
+        else if (!submit(process, count, now_ns))
+            return false;
+    }
+    return true;
+}
+
+static void run_process(void *argument)
+{
+    struct process *process = argument;
+    process->state = measure_all(process) ? PROCESS_ENDED : PROCESS_FAILED;
+    wake_signal(process->results->queue.consumer);
+}
+
+bool process_start(struct process *process, struct error *err)
+{
+    process->listener =
+        (struct backend_listener){record_stage, count_skipped, process->timing, process->wake};
+    return process->backend->ops->load_plan(process->backend, process->plan, process->max_batch,
+                                            &process->listener, err) &&
+           thread_start(&process->thread, "process", run_process, process, err);
+}
+
+void process_finish(struct process *process)
+{
+    process->should_abandon = true;
+    if (process->wake)
+        wake_signal(process->wake);
+    thread_join(&process->thread);
+}

@@ -1,0 +1,29 @@
+#include "pipeline/results.h"
+
+#include "base/memory.h"
+
+/* Beyond what the batches in flight need, this much rides out a hiccup of the event loop. */
+#define SPARE_BYTES MIB
+enum { MOST_SPARE_RESULTS = 64 };
+
+bool results_open(struct results *results, uint32_t record_bytes, uint32_t fewest,
+                  const struct wake *producer, const struct wake *consumer, struct error *err)
+{
+    results->slot_bytes = round_up(offsetof(struct result, record) + record_bytes, 64);
+    uint32_t capacity =
+        fewest + (uint32_t)MIN(SPARE_BYTES / results->slot_bytes, MOST_SPARE_RESULTS);
+    queue_init(&results->queue, capacity, producer, consumer);
+    results->slots = memory_map(capacity * results->slot_bytes, "the result queue", err);
+    return results->slots != NULL;
+}
+
+void results_close(struct results *results)
+{
+    memory_unmap(results->slots, results->queue.capacity * results->slot_bytes);
+}
+
+struct result *results_at(const struct results *results, uint64_t item)
+{
+    return (struct result *)(results->slots +
+                             queue_slot(&results->queue, item) * results->slot_bytes);
+}

@@ -1,0 +1,36 @@
+#include "source/source.h"
+
+static const struct source_type *const types[] = {&source_v4l2, &source_file, &source_synthetic};
+
+const struct source_type *source_type_at(size_t index)
+{
+    return index < COUNT_OF(types) ? types[index] : NULL;
+}
+
+bool source_describe(const struct source_settings *settings, const struct pixel_format *format,
+                     struct config_size size, uint32_t max_value, struct source_info *info,
+                     struct error *err)
+{
+    uint32_t shift = settings->shift == CONFIG_AUTO ? 0 : settings->shift;
+    if (shift > 0 && format_sample_bytes(format) == 1)
+        return config_fail(err, settings->section, "shift",
+                           "applies to 16-bit samples, and %s has 8 bits; remove it", format->name);
+
+    uint32_t full_scale = MIN((1U << format->bits) - 1, (uint32_t)UINT16_MAX >> shift);
+    if (max_value > 0)
+        full_scale = max_value >> shift;
+    if (full_scale == 0)
+        return config_fail(err, settings->section, "shift",
+                           "leaves nothing of the file's largest value, %u; make it smaller",
+                           max_value);
+
+    *info = (struct source_info){
+        .format = format,
+        .plane = plane_make(size.width, size.height, format_sample_bytes(format)),
+        .shift = shift,
+        .full_scale = settings->full_scale > 0 ? settings->full_scale : full_scale,
+        .fps = settings->fps,
+        .timestamp_source = settings->fps > 0 ? "due" : "dequeue",
+    };
+    return true;
+}

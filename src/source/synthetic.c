@@ -1,0 +1,157 @@
+/* The synthetic source: a Gaussian beam with noise, which wanders about the frame's centre.
+ *
+ * Rendering a frame would cost more than measuring it. So a few canvases, a little larger than the
+ * frame and each with its own noise, are rendered at the start, and every frame is a window into
+ * one of them. Frame N is the same in every run. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "source/source.h"
+
+#define CANVAS_BUDGET_BYTES (16 * MIB)
+
+enum {
+    MOST_CANVASES = 4,
+    REACH_DIVISOR = 8, /* The beam strays by up to an eighth of the frame. */
+    PERIOD_X_FRAMES = 2000,
+    PERIOD_Y_FRAMES = 1300,
+};
+
+/* As fractions of the largest sample. */
+static const double dark_level = 0.02, noise_span = 0.01, peak_level = 0.8;
+
+struct synthetic_source {
+    struct source base;
+    uint32_t reach_x, reach_y;
+    struct plane canvas;
+    size_t canvas_count;
+    uint8_t *canvases;
+    uint64_t frame;
+};
+
+static bool inspect(const struct source_settings *settings, struct source_info *info,
+                    struct error *err)
+{
+    const struct pixel_format *format = settings->format ? settings->format : format_named("Y16");
+    if (!format_is_plain(format, 0))
+        return config_fail(err, settings->section, "format",
+                           "the synthetic source makes GREY, Y10, Y12, Y14 or Y16, not %s",
+                           format->name);
+    struct config_size size =
+        settings->size.width > 0 ? settings->size : (struct config_size){640, 480};
+    return source_describe(settings, format, size, 0, info, err);
+}
+
+static double bell(uint32_t position, uint32_t extent, double sigma)
+{
+    double distance = (position - (extent - 1) / 2.0) / sigma;
+    return exp(-distance * distance / 2);
+}
+
+static void render_row(const struct synthetic_source *source, const double *across, double height,
+                       uint64_t *random, uint8_t *row)
+{
+    double largest = (1U << source->base.info.format->bits) - 1;
+    for (size_t x = 0; x < source->canvas.width; x++) {
+        double noise = noise_span * (random_below(random, 1024) / 1024.0 - 0.5);
+        uint16_t value = (uint16_t)(largest * (dark_level + noise + height * across[x]));
+        if (source->canvas.sample_bytes == 2)
+            ((uint16_t *)row)[x] = value;
+        else
+            row[x] = (uint8_t)value;
+    }
+}
+
+static enum source_result render(struct synthetic_source *source, struct waiter *waiter,
+                                 struct error *err)
+{
+    const struct plane *canvas = &source->canvas, *frame = &source->base.info.plane;
+    double *across = memory_new(canvas->width, sizeof *across, "the synthetic beam", err);
+    if (!across)
+        return SOURCE_FAILED;
+    for (uint32_t x = 0; x < canvas->width; x++)
+        across[x] = bell(x, canvas->width, frame->width / 20.0);
+
+    uint64_t random = 1;
+    bool is_stopped = false;
+    for (size_t row = 0; !is_stopped && row < source->canvas_count * canvas->height; row++) {
+        uint32_t y = (uint32_t)(row % canvas->height);
+        render_row(source, across, peak_level * bell(y, canvas->height, frame->height / 24.0),
+                   &random, source->canvases + row * canvas->stride);
+        is_stopped = waiter->wait(waiter, -1, 0) == WAIT_STOPPED;
+    }
+    free(across);
+    return is_stopped ? SOURCE_END : SOURCE_OK;
+}
+
+static enum source_result open_synthetic(const struct source_settings *settings,
+                                         struct waiter *waiter, struct source **opened,
+                                         struct error *err)
+{
+    struct synthetic_source *source = memory_new(1, sizeof *source, "the synthetic source", err);
+    if (!source)
+        return SOURCE_FAILED;
+    *opened = &source->base;
+    if (!inspect(settings, &source->base.info, err))
+        return SOURCE_FAILED;
+
+    const struct plane *frame = &source->base.info.plane;
+    source->reach_x = frame->width / REACH_DIVISOR;
+    source->reach_y = frame->height / REACH_DIVISOR;
+    source->canvas = plane_make(frame->width + 2 * source->reach_x,
+                                frame->height + 2 * source->reach_y, frame->sample_bytes);
+    source->canvas_count = MAX(MIN(CANVAS_BUDGET_BYTES / source->canvas.bytes, MOST_CANVASES), 1);
+    source->canvases =
+        memory_map(source->canvas_count * source->canvas.bytes, "the synthetic frames", err);
+    return source->canvases ? render(source, waiter, err) : SOURCE_FAILED;
+}
+
+static enum source_result next(struct source *source, struct source_frame *frame, struct error *err)
+{
+    (void)source;
+    (void)frame;
+    (void)err;
+    return SOURCE_OK;
+}
+
+static size_t window_start(uint64_t frame, unsigned period, uint32_t reach)
+{
+    return (size_t)lround(reach * (1 - sin(2 * M_PI * (double)(frame % period) / period)));
+}
+
+static enum source_result take(struct source *base, uint8_t *pixels, struct error *err)
+{
+    (void)err;
+    struct synthetic_source *source = (struct synthetic_source *)base;
+    const struct plane *canvas = &source->canvas;
+    uint64_t frame = source->frame++;
+    if (!pixels)
+        return SOURCE_OK;
+
+    size_t row = frame % source->canvas_count * canvas->height +
+                 window_start(frame, PERIOD_Y_FRAMES, source->reach_y);
+    size_t column = window_start(frame, PERIOD_X_FRAMES, source->reach_x);
+    format_unpack(base->info.format, base->info.shift,
+                  source->canvases + row * canvas->stride + column * canvas->sample_bytes,
+                  canvas->stride, &base->info.plane, pixels);
+    return SOURCE_OK;
+}
+
+static void close_synthetic(struct source *base)
+{
+    struct synthetic_source *source = (struct synthetic_source *)base;
+    memory_unmap(source->canvases, source->canvas_count * source->canvas.bytes);
+    free(source);
+}
+
+const struct source_type source_synthetic = {
+    .name = "synthetic",
+    .inspect = inspect,
+    .open = open_synthetic,
+    .next = next,
+    .take = take,
+    .close = close_synthetic,
+};
