@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs the Debian or Ubuntu packages that are missing.
+
+# shellcheck disable=SC2034 # The scripts that source this file use it.
+BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4l-dev libsystemd-dev)
+
+install_packages() {
+    if ! command -v dpkg-query > /dev/null; then
+        echo "This is not Debian or Ubuntu. Going on; these packages' equivalents are needed: $*" >&2
+        return 0
+    fi
+
+    local package missing=() as_root=()
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}\n' "$package" 2> /dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    echo "Installing the missing packages: ${missing[*]}" >&2
+    if ((EUID != 0)); then
+        if ! command -v sudo > /dev/null; then
+            echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    # One broken third-party source fails the update, and the install may work all the same.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+}

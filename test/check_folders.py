@@ -1,0 +1,47 @@
+"""Checks that a folder includes only folders below it, and that no headers include each other."""
+
+import graphlib
+import re
+import sys
+from pathlib import Path
+
+# From the top down. Folders in one row do not include each other.
+ORDER = [
+    ["daemon"],
+    ["output"],
+    ["pipeline"],
+    ["source"],
+    ["cpu", "cuda"],
+    ["roi"],
+    ["frame"],
+    ["wire"],
+    ["config"],
+    ["base"],
+]
+RANK = {folder: rank for rank, row in enumerate(ORDER) for folder in row}
+
+
+def problems_in(root):
+    includes = {}
+    for path in sorted([*root.glob("src/**/*"), *root.glob("cuda/*")]):
+        if path.suffix in (".c", ".h", ".cu", ".cuh"):
+            name = str(path.relative_to(root)).removeprefix("src/")
+            includes[name] = re.findall(r'^\s*#\s*include "([^"]+)"', path.read_text(), re.M)
+
+    for name, headers in includes.items():
+        folder = name.split("/")[0]
+        if folder not in RANK:
+            yield f"{name}: its folder has no place in the order"
+            continue
+        for header in headers:
+            other = header.split("/")[0]
+            if other != folder and RANK.get(other, -1) <= RANK[folder]:
+                yield f"{name}: includes {header}, which is not below {folder}/"
+    try:
+        graphlib.TopologicalSorter(includes).prepare()
+    except graphlib.CycleError as error:
+        yield "headers include each other: " + " -> ".join(error.args[1])
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(problems_in(Path(__file__).parent.parent)) or None)

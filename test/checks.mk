@@ -1,0 +1,70 @@
+# The Makefile's targets for developers. scripts/test installs what they need.
+#
+# make check   unit tests, plain and under the sanitizers, and end-to-end tests
+# make lint    formatters, linters, type checker and the order of the folders
+# make format  rewrites the sources as the formatters want them
+# make bench   measurements; needs Debian's python3-opencv
+
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
+PYTHON ?= $(firstword $(wildcard $(TOOLS)/python/bin/python) python3)
+BENCH_PYTHON ?= /usr/bin/python3
+REPORTS ?= $(BUILD)/reports
+export PYTHONDONTWRITEBYTECODE := 1
+
+ASAN_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+TSAN_FLAGS := -O1 -g -fsanitize=thread
+# $(call variant,NAME,CFLAGS) builds in a folder of its own, without nvcc.
+variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) REPORTS=$(REPORTS) CFLAGS='$(2)' NVCC=
+
+.PHONY: check unit unit-asan unit-tsan e2e bench
+
+SUPPORT_OBJECTS := $(call objects_of,$(wildcard test/support/*.c))
+UNIT_TESTS := $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/test_*.c))
+
+$(BUILD)/libroicastd.a: $(CORE_OBJECTS) $(SUPPORT_OBJECTS)
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/test/test_%: $(BUILD)/obj/test/unit/test_%.c.o $(BUILD)/libroicastd.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) -lcmocka
+
+$(BUILD)/test/fake_camera.so: test/e2e/fake_camera.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $<
+
+# $(call run_cmocka,PROGRAMS) leaves a TAP report for each, and shows those that fail.
+run_cmocka = mkdir -p $(REPORTS); status=0; for test in $(1); do \
+	report=$(REPORTS)/$(notdir $(BUILD))-$$(basename $$test).tap; \
+	CMOCKA_MESSAGE_OUTPUT=TAP $$test > $$report 2>&1 || { cat $$report; status=1; }; done; \
+	echo "$(BUILD): $@ $$([ $$status = 0 ] && echo passed || echo FAILED)"; exit $$status
+
+# $(call run_pytest,REPORT,ARGUMENTS). Most tests wait rather than compute, hence four workers.
+run_pytest = $(PYTHON) -m pytest -c test/pytest.ini -n 4 --junit-xml=$(REPORTS)/$(1).xml $(2)
+E2E_OPTIONS = --fake-camera=$(BUILD)/test/fake_camera.so
+
+unit: $(UNIT_TESTS)
+	@$(call run_cmocka,$^)
+
+unit-asan:
+	@+$(call variant,asan,$(ASAN_FLAGS)) unit
+
+unit-tsan:
+	@+$(call variant,tsan,$(TSAN_FLAGS)) unit
+
+e2e: $(BUILD)/roicastd $(BUILD)/test/fake_camera.so
+	$(call run_pytest,e2e,test/e2e $(E2E_OPTIONS) --daemon=$(BUILD)/roicastd)
+
+# One after the other, so that compilers do not starve the daemons under test.
+check:
+	@+status=0; \
+	$(MAKE) --no-print-directory all unit unit-asan unit-tsan || status=1; \
+	$(MAKE) --no-print-directory e2e || status=1; exit $$status
+
+$(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c) $(BUILD)/libroicastd.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(OWN_LIBS)
+
+bench: $(BUILD)/roicastd
+	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
+	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
+
+include test/lint.mk

@@ -1,0 +1,59 @@
+import contextlib
+from pathlib import Path
+
+import pytest
+from harness import Daemon
+
+BUILD = Path(__file__).parents[2] / "build"
+
+BACKENDS = {
+    "cpu": ["pipeline.backend=cpu"],
+    "cuda-copy": ["pipeline.backend=cuda", "pipeline.memory=copy"],
+    "cuda-mapped": ["pipeline.backend=cuda", "pipeline.memory=mapped"],
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--daemon", type=Path, default=BUILD / "roicastd")
+    parser.addoption("--fake-camera", type=Path, default=BUILD / "test/fake_camera.so")
+    parser.addoption("--backends", default="cpu", help=f"some of {','.join(BACKENDS)}")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("any_backend"):
+        metafunc.parametrize("backend", metafunc.config.getoption("backends").split(","))
+
+
+@pytest.fixture
+def backend():
+    return "cpu"
+
+
+@pytest.fixture
+def program(request):
+    return request.config.getoption("daemon").resolve()
+
+
+@pytest.fixture
+def start(program, backend, tmp_path):
+    """Starts a daemon on the back end under test. None outlives the test."""
+    with contextlib.ExitStack() as stack:
+        daemons = []
+
+        def start_daemon(settings=None, arguments=None, wrapper=(), **options):
+            if arguments is None:
+                arguments = [word for setting in BACKENDS[backend] for word in ("-s", setting)]
+            daemon = Daemon([*wrapper, program, *arguments], settings or {}, tmp_path, **options)
+            daemons.append(stack.enter_context(daemon))
+            return daemon
+
+        yield start_daemon
+        for daemon in daemons:
+            print(daemon.log)  # pytest shows it after a failure.
+            assert "Sanitizer" not in daemon.log and "cudasim:" not in daemon.log
+
+
+@pytest.fixture
+def command(start):
+    """Runs roicastd with just these arguments, to its exit."""
+    return lambda *arguments, status=0: start(arguments=arguments).finish(status)

@@ -1,0 +1,170 @@
+"""The V4L2 source, against a fake driver behind libv4l2's interface."""
+
+import errno
+import time
+
+import numpy as np
+import pytest
+from fake_camera import BUFFER_ERROR, HEIGHT, METADATA_NODE, WIDTH, FakeCamera
+from harness import TcpClient, free_port
+from protocol import assert_accounted, of_type
+from scenes import assert_all_measured, assert_results, random_frames, section, tcp
+
+FRAMES = random_frames(12, WIDTH, HEIGHT)
+
+
+@pytest.fixture
+def camera(request, tmp_path):
+    return FakeCamera(tmp_path, request.config.getoption("fake_camera").resolve())
+
+
+@pytest.fixture
+def capture(start, camera):
+    def start_capture(settings=None, **keys):
+        source = section("source", **{"path": camera.path, "stall_timeout_ms": 0, **keys})
+        return start(source | (settings or {}), env=camera.env)
+
+    return start_capture
+
+
+@pytest.fixture
+def watch(capture):
+    def start_with_client(**keys):
+        port = free_port()
+        daemon = capture(tcp(port), **keys)
+        return daemon, TcpClient(port, daemon)
+
+    return start_with_client
+
+
+@pytest.mark.any_backend
+@pytest.mark.parametrize("padding", [0, 20])
+@pytest.mark.parametrize("name", ["GREY", "Y16", "YUYV"])
+def test_formats_and_padded_rows(capture, camera, name, padding):
+    camera.plug_in(("MJPG", name.ljust(4)), padding=padding)
+    frames = FRAMES if name == "Y16" else FRAMES.astype(np.uint8)
+    daemon = capture(format=name, size=f"{WIDTH}x{HEIGHT}", fps=500, frames=len(frames))
+    for i, frame in enumerate(frames):
+        camera.deliver(frame.astype("<u2") | 0x8000 if name == "YUYV" else frame, 100 + i)
+
+    assert_all_measured(daemon.wait().messages(), frames)
+    hello = of_type(daemon.messages(), "hello")[-1]
+    assert (hello["format"], hello["fps"], hello["timestamp_source"]) == (name, 500, "driver")
+    assert "warning" not in daemon.log
+
+
+@pytest.mark.any_backend
+def test_lost_damaged_and_short_frames_are_gaps(capture, camera):
+    camera.plug_in()
+    daemon = capture(frames=10)
+    first = 2**32 - 2  # The driver's count wraps.
+    for seq, fault in ((0, {}), (3, {}), (4, {"flags": BUFFER_ERROR}), (5, {}), (6, {"cut": 1})):
+        camera.deliver(FRAMES[seq], (first + seq) % 2**32, **fault)
+    camera.deliver(FRAMES[7], 0)  # It is reset.
+    camera.deliver(FRAMES[8], 50)  # The run ends inside this gap.
+
+    messages = daemon.wait().messages()
+    assert_accounted(messages, end=10)
+    assert_results(messages, FRAMES)
+    gaps = [(gap["seq"], gap["count"], gap["cause"]) for gap in of_type(messages, "gap")]
+    assert gaps == [(1, 2, "camera"), (4, 1, "camera"), (6, 1, "camera"), (8, 2, "camera")]
+
+
+def test_a_gap_that_no_frame_follows_is_sent_all_the_same(watch, camera):
+    camera.plug_in()
+    daemon, client = watch()
+    camera.deliver(FRAMES[0], 0)
+    camera.deliver(FRAMES[1], 1, BUFFER_ERROR)
+    client.read_until("gap", seq=1, count=1)
+    camera.deliver(FRAMES[2], 2)
+    client.read_until("frame", seq=2)
+    daemon.stop()
+    assert_accounted(client.read_to_end(), end=3)
+
+
+def test_the_drivers_timestamp_is_used_only_if_it_is_plausible(watch, camera):
+    camera.plug_in(fps=1)  # A slow camera's frames may be seconds old.
+    _, client = watch()
+    client.read_until("status", source="streaming")
+    for sequence, offset_us in enumerate((-700, 29_000_000, -100_000_000)):
+        now_us = time.monotonic_ns() // 1000
+        camera.deliver(FRAMES[0], sequence, timestamp_us=now_us + offset_us)
+        mono_us = client.read_until("frame")["mono_us"]
+        if sequence == 0:
+            assert mono_us == now_us + offset_us
+        else:
+            assert now_us <= mono_us <= time.monotonic_ns() // 1000
+
+
+@pytest.mark.any_backend
+def test_a_camera_that_is_missing_unplugged_or_changed_is_waited_for(watch, camera):
+    daemon, client = watch()
+    assert (client.hello["width"], client.hello["height"], client.hello["rois"]) == (None, None, [])
+    client.read_until("status", source="reconnecting")
+    assert daemon.log.count("No such file or directory; waiting for the camera") == 1
+
+    camera.plug_in()
+    assert client.read_until("hello", width=WIDTH)["layout"] == client.hello["layout"] + 1
+    camera.deliver(FRAMES[0], 7)
+    client.read_until("frame", seq=0)
+
+    camera.unplug()
+    client.read_until("status", source="reconnecting")
+    camera.plug_in(width=WIDTH + 2)
+    daemon.wait_for_log("the camera is back with 24x6 Y16, not 22x6 Y16")
+    camera.plug_in(padding=8)
+    camera.deliver(FRAMES[1], 900)
+    client.read_until("frame", seq=1)
+    client.read_until("status", source="streaming")
+    daemon.stop()
+    assert_all_measured(client.read_to_end(), FRAMES[:2])
+
+
+def test_a_silent_camera_is_stalled_and_is_opened_again(watch, camera):
+    camera.plug_in()
+    daemon, client = watch(stall_timeout_ms=200)
+    camera.deliver(FRAMES[0], 5)
+    client.read_until("frame", seq=0)
+    client.read_until("status", source="stalled")
+    client.read_until("status", source="stalled")
+    camera.deliver(FRAMES[1], 40)  # No gap, since the count starts anew with each open.
+    client.read_until("frame", seq=1)
+    assert daemon.stop().log.count("has stalled") == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "cause"),
+    [
+        ({}, {"format": "YUYV"}, "does not grant YUYV; it offers: Y16, GREY"),
+        ({"formats": ("MJPG", "YUYV")}, {}, "choose from: MJPG (not supported), YUYV"),
+        ({}, {"size": "640x480"}, "the nearest that it offers is 22x6"),
+        ({"padding": 4}, {"stride": 64}, "does not grant 64; it offers 48"),
+        ({"node": METADATA_NODE}, {}, "is not a single-planar V4L2 capture device"),
+    ],
+)
+def test_what_the_driver_does_not_grant_is_an_error(capture, camera, model, keys, cause):
+    camera.plug_in(**model)
+    assert cause in capture(**keys).wait(78).log
+
+
+@pytest.mark.parametrize(("fps", "warning"), [(120, "grants 120 frames"), (0, "at its own rate")])
+def test_another_rate_is_a_warning_and_shows_in_hello(capture, camera, fps, warning):
+    camera.plug_in(fps=fps)
+    daemon = capture(fps=500, frames=1)
+    camera.deliver(FRAMES[0], 0)
+    assert warning in daemon.wait().log
+    assert of_type(daemon.messages(), "hello")[-1]["fps"] == (fps or None)
+
+
+def test_a_busy_camera_is_waited_for(capture, camera):
+    camera.plug_in(set_format_errno=errno.EBUSY)
+    daemon = capture(format="Y16", frames=1)
+    daemon.wait_for_log("is in use; find the other program with: fuser")
+    camera.plug_in()
+    camera.deliver(FRAMES[0], 0)
+    assert_all_measured(daemon.wait().messages(), FRAMES[:1])
+
+
+def test_the_real_library_refuses_what_is_no_camera(start, tmp_path):
+    (tmp_path / "picture.pgm").write_bytes(b"P5 1 1 255 x")
+    assert "for a file set type = file" in start({"source.path": "picture.pgm"}).finish(78).log

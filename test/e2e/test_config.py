@@ -1,0 +1,309 @@
+"""The command line and the INI reader."""
+
+import re
+from pathlib import Path
+
+import pytest
+from scenes import pgm, random_frames
+
+ROOT = Path(__file__).parents[2]
+
+CLEAN = """\
+[source]
+type = synthetic
+size = 320x240
+fps = 29.97
+
+[roi beam]
+rect = 10, 20, 30, 40
+measure = stats, centroid
+threshold = 7
+
+[output live]
+type = tcp
+address = 127.0.0.1:7400
+"""
+
+
+@pytest.fixture
+def ini(tmp_path):
+    def write(text, name="site.ini"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return name
+
+    return write
+
+
+@pytest.fixture
+def merged(command):
+    """The lines of --print-config that are not comments."""
+
+    def run(*arguments):
+        lines = command(*arguments, "--print-config").out.decode().splitlines()
+        return [line for line in lines if line and not line.startswith(";")]
+
+    return run
+
+
+def each_value(form):
+    return re.sub(r"= (.*)", lambda match: "= " + form.format(match[1]), CLEAN)
+
+
+VARIANTS = {
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line feed": CLEAN.rstrip(),
+    "utf-16 from notepad": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian": CLEAN.encode("utf-16-be"),
+    "indented": re.sub(r"(?m)^", "    ", CLEAN),
+    "tabs": CLEAN.replace(" = ", "\t=\t").replace("\n", "\t\n\t"),
+    "colons": CLEAN.replace(" = ", ": "),
+    "tight": CLEAN.replace(" = ", "="),
+    "upper case": re.sub(r"(?m)^\[?\w+", lambda match: match[0].upper(), CLEAN),
+    "spaces in headers": CLEAN.replace("[", "[  ").replace("]", " ] ; a note"),
+    "quotes": each_value('"{}"'),
+    "single quotes": each_value("'{}' # it's quoted"),
+    "typographic quotes": each_value("“{}”"),
+    "comments": each_value("{} ; a = b # c").replace("\n\n", "\n# x\n  ; [y]\n"),
+    "hash comments": each_value("{}\t# note"),
+    "no-break spaces": CLEAN.replace(" ", "\u00a0"),
+    "long comment": "; " + "x = 1 " * 5000 + "\n" + CLEAN,
+    "long lines": CLEAN.replace(" = ", " " * 9000 + "=" + " " * 9000),
+    "latin-1 comment": ("; 5 µs\n" + CLEAN).encode("latin-1"),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_file_reads_as_a_person_means_it(ini, merged, name):
+    assert merged("-c", ini(VARIANTS[name])) == merged("-c", ini(CLEAN))
+
+
+def test_keywords_ignore_case_and_lists_take_commas_or_spaces(ini, command):
+    text = "[source]\ntype=SYNTHETIC\nsize=8 X 4\nformat=grey\nframes=1\n[roi Beam]\nENABLED=On\n"
+    text += (
+        f"rect = 1 1,{' ' * 30000}2 , 3\nmeasure = Centroid STATS\n[roi 光束-ü_1]\nrect=0,0,1,1\n"
+    )
+    hello = command("-c", ini(text)).messages()[0]
+    assert [(roi["name"], roi["box"], len(roi["fields"])) for roi in hello["rois"]] == [
+        ("Beam", [1, 1, 2, 3], 14),
+        ("光束-ü_1", [0, 0, 1, 1], 6),
+    ]
+    assert (hello["name"], hello["format"], hello["width"]) == ("site", "GREY", 8)
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "parts"),
+    [
+        (1, "[sorce]", ["unknown section 'sorce'; did you mean 'source'?"]),
+        (1, "[source", ["not a section header"]),
+        (1, "[source] fps = 5", ["not a section header"]),
+        (1, "[source one]", ["takes no name"]),
+        (1, "[roi]", ["needs a name"]),
+        (1, "[roi a.b]", ["holds '.'"]),
+        (1, "[roi a→b]", ["holds '→'"]),
+        (1, f"[roi {'n' * 41}]", ["longer than 40 bytes"]),
+        (1, "[roi a]", ["roi.a: has no shape; add rect ="]),
+        (1, "[output a]", ["output.a: has no type"]),
+        (1, "[output a]\ntype = tcp", ["has no address"]),
+        (1, "fps = 5", ["'fps' stands before any section"]),
+        (2, "[source]\nfps 500", ["is not KEY = VALUE"]),
+        (2, "[source]\nfsp = 500", ["unknown key 'fsp'", "Allowed: type, path"]),
+        (2, "[pipeline]\nbatch_wait = 5", ["did you mean 'batch_wait_ms'?"]),
+        (3, "[source]\nfps = 5\nFPS = 6", ["source.fps: given twice, first on line 2"]),
+        (4, "[source]\nfps = 5\n[source]\nfps = 6", ["given twice"]),
+        (2, "[source]\nfps =", ["source.fps: no value"]),
+        (2, "[source]\nfps = 29,97", ["source.fps: '29,97'", "decimal point"]),
+        (2, "[source]\nfps = 500 Hz", ["without a unit"]),
+        (2, "[source]\nfps = nan", ["is not a number"]),
+        (2, "[source]\nfps = 0", ["0 is outside 0.001..1000000"]),
+        (2, "[source]\nframes = 1.000", ["not a whole number"]),
+        (2, "[source]\nframes = 1e999", ["is outside"]),
+        (2, "[source]\nshift = 0x4", ["from 0 to 15, or auto"]),
+        (2, "[source]\nsize = 640", ["WIDTHxHEIGHT"]),
+        (2, "[source]\nsize = 16385x1", ["source.size: 16385 is outside 1..16384"]),
+        (2, "[source]\nformat = GRAY", ["did you mean 'GREY'?"]),
+        (2, "[source]\ntype = camera", ["Allowed: v4l2, file, synthetic"]),
+        (2, "[source]\ntype = file", ["needs a path"]),
+        (2, '[source]\npath = "/dev/video0', ["opens a quote"]),
+        (2, "[source]\nloop = yes", ["source.loop: has no use with type = v4l2"]),
+        (3, "[source]\ntype = file\nloop = maybe", ["neither yes nor no"]),
+        (2, "[pipeline]\nmax_batch = 2.5", ["not a whole number"]),
+        (2, "[pipeline]\nring_frames = -4", ["outside 4..65536"]),
+        (
+            2,
+            "[roi a]\nrect = 1, 2, 3",
+            ["roi.a.rect: needs 4 numbers (x, y, width, height), not 3"],
+        ),
+        (2, "[roi a]\nrect = 1,, 2, 3, 4", ["a number is missing"]),
+        (2, "[roi a]\nrect = 1, 2, 0, 4", ["must be 1 or more"]),
+        (2, "[roi a]\nrect = 1.5, 2, 3, 4", ["not a whole number"]),
+        (2, "[roi a]\nmeasure = stats, centriod", ["did you mean 'centroid'?"]),
+        (2, "[roi a]\nmeasure = ,", ["unknown value ''"]),
+        (2, "[roi a]\nrange = 5, 5", ["must be less than high"]),
+        (
+            2,
+            "[roi a]\nrect = 640, 0, 9, 9\n[source]\ntype = synthetic",
+            ["no pixel in the 640x480"],
+        ),
+        (2, "[output a]\naddress = 7400", ["HOST:PORT"]),
+        (2, "[output a]\naddress = ::1:7400", ["[IPV6]:PORT"]),
+        (2, "[output a]\naddress = 127.0.1:7400", ["HOST:PORT"]),
+        (2, "[output a]\naddress = localhost:70000", ["from 1 to 65535"]),
+        (3, "[output a]\ntype = tcp\nmtu = 500", ["output.a.mtu: has no use with type = tcp"]),
+        (
+            6,
+            "[output a]\ntype=file\npath=x\n[output b]\ntype=file\npath=x",
+            ["writes there already"],
+        ),
+        (2, "[source]\n;" + "x" * 65536, ["limit of 64 KiB"]),
+        (1, "[source]\n\0", ["not a text file"]),
+    ],
+    ids=lambda value: value[:40].replace("\0", "") if isinstance(value, str) else "",
+)
+def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts):
+    (message,) = command("-c", ini(text + "\n"), "--check", status=78).log.splitlines()
+    assert message.startswith(f"site.ini:{line}: ")
+    for part in parts:
+        assert part in message
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "controls.gain=1",
+        "correction.dark=a.pgm",
+        "http.address=127.0.0.1:7480",
+        "rule.hot.when=a.max>1",
+        "daemon.cpus=1",
+        "source.crop=0,0,8,8",
+        "source.io=userptr",
+        "source.format=SRGGB10",
+        "pipeline.threads=2",
+        "roi.a.ellipse=1,1,1,1",
+        "roi.a.background=5",
+        "roi.a.measure=stats,peak",
+        "roi.a.colormap=viridis",
+        "output.a.type=mqtt",
+        "output.a.encoding=csv",
+        "output.a.delay_ms=5",
+        "output.a.allow=127.0.0.1",
+    ],
+)
+def test_what_is_not_built_is_refused(command, option):
+    log = command("-s", option, "--check", status=78).log
+    assert log.startswith("-s: ") and "is not supported by this version" in log
+
+
+def test_drop_ins_and_options_win_in_order(ini, merged, command):
+    ini("[source]\nfps = 2\n[roi beam]\nrect = 1, 1, 2, 2\nthreshold =\n", "site.ini.d/10-a.ini")
+    ini("[source]\nfps = 3\nframes = 1\n[output live]\nenabled = no\n", "site.ini.d/20-b.ini")
+    ini("nonsense", "site.ini.d/30-c.ini.bak")
+    lines = merged("-c", ini(CLEAN), "-s", "source.size=8x8", "-s", "SOURCE.size=9x9")
+    assert {"fps = 3", "rect = 1, 1, 2, 2", "threshold = 0", "size = 9x9"} <= set(lines)
+    assert command("-c", "site.ini").messages()[0]["rois"][0]["box"] == [1, 1, 2, 2]
+
+    ini("\n[source]\nfps = fast\n", "site.ini.d/25-bad.ini")
+    assert command("-c", "site.ini", status=78).log.startswith(
+        "site.ini.d/25-bad.ini:3: source.fps"
+    )
+
+
+def test_a_later_type_leaves_the_earlier_types_keys_behind(ini, command):
+    options = ["-s", "source.type=synthetic", "-s", "source.frames=1"]
+    options += ["-s", "output.live.type=file", "-s", "output.live.path=-"]
+    assert command("-c", ROOT / "conf/roicast.ini", *options).messages()[-1]["frames"] == 1
+
+
+def test_input_paths_follow_their_file_and_output_paths_the_working_directory(
+    ini, command, tmp_path
+):
+    ini(pgm(random_frames(1, 4, 4)[0]), "etc/a ;b#.pgm")
+    text = '[source]\ntype=file\npath="a ;b#.pgm"\n[output o]\ntype=file\npath=out#1.json\n'
+    command("-c", ini(text, "etc/site.ini"))
+    assert (tmp_path / "out#1.json").exists()
+    command("-c", "etc/site.ini", "-s", "source.path=etc/a ;b#.pgm")
+
+    printed = command("-c", "etc/site.ini", "--print-config").out
+    command("-c", ini(printed, "elsewhere/copy.ini"))
+    assert command("-c", "elsewhere/copy.ini", "--print-config").out == printed
+
+
+def test_print_config_gives_the_defaults(merged):
+    lines = merged(
+        "-s", "roi.a.rect=0,0,1,1", "-s", "output.o.type=udp", "-s", "output.o.address=a:1"
+    )
+    defaults = ["type = v4l2", "path = /dev/video0", "shift = auto", "stall_timeout_ms = 2000"]
+    defaults += ["backend = auto", "memory = copy", "simd = yes", "max_batch = 10"]
+    defaults += ["batch_wait_ms = 0", "ring_frames = auto", "measure = stats", "colormap = gray"]
+    assert {*defaults, "encoding = json", "queue_kb = 1024", "mtu = 1400"} <= set(lines)
+
+
+def test_any_name_stays_text_in_hello(command):
+    options = ["-s", "source.type=synthetic", "-s", "source.frames=1"]
+    hello = command(*options, "-s", 'daemon.name=a"b\\\tü\udcff').messages()[0]
+    assert hello["name"] == 'a"b\\\tü\ufffd'
+
+
+def test_a_key_without_effect_is_a_warning(command):
+    log = command("-s", "roi.a.rect=0,0,1,1", "-s", "roi.a.threshold=9", "--check").log
+    assert "warning: -s: roi.a.threshold: has no effect" in log
+
+
+def test_check_opens_no_camera_gpu_socket_or_output(start, tmp_path):
+    settings = {"source.path": tmp_path / "camera", "pipeline.backend": "cuda"}
+    settings |= {"output.a.type": "tcp", "output.a.address": "localhost:7400"}
+    settings |= {"output.b.type": "file", "output.b.path": "results"}
+    strace = ["strace", "-fqq", "-e", "trace=socket,open,openat", "-o", "trace"]
+    assert "is valid" in start(settings, ["--check"], strace).finish().log
+    assert not re.search(
+        r"socket\(|/camera|results|libcuda\.|nvidia", (tmp_path / "trace").read_text()
+    )
+
+
+def test_limits_are_refused_by_name(ini, command):
+    source = "[source]\ntype = synthetic\nsize = 16384x4\n"
+    for text, limit in (
+        ("".join(f"[roi r{i}]\nrect=0,0,1,1\n" for i in range(65537)), "limit of 65536 ROIs"),
+        (
+            "".join(f"[roi r{i}]\nrect=0,0,16384,1\nmeasure=profile_x\n" for i in range(257)),
+            "32 MiB",
+        ),
+        ("; padding\n" * 1700000, "limit of 16 MiB"),
+    ):
+        assert limit in command("-c", ini(source + text), "--check", status=78).log
+
+    huge = ["-s", "source.size=16384x16384", "-s", "pipeline.ring_frames=65536"]
+    log = command("-c", ini(source), *huge, status=78).log
+    assert "pipeline.ring_frames: 65536 frames of 16384x16384" in log and "MiB of memory" in log
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ([], 64, "give -c FILE or -s KEY=VALUE"),
+        (["--check"], 64, "give -c FILE"),
+        (["--frobnicate"], 64, "unknown option --frobnicate"),
+        (["-xt"], 64, "unknown option -x"),
+        (["-c"], 64, "-c needs a value"),
+        (["-c", "a", "-c", "b"], 64, "given twice"),
+        (["site.ini"], 64, "unexpected 'site.ini'"),
+        (["-c", "a", "--check", "--print-config"], 64, "does not go with"),
+        (["--list-cameras"], 64, "not supported by this version"),
+        (["-c", "none.ini"], 78, "none.ini: cannot open the file: No such file"),
+        (["-c", "."], 78, "Is a directory"),
+        (["-s", "fps=5"], 78, "-s: 'fps=5' is not SECTION.KEY=VALUE"),
+        (["-s", "roi.rect=0,0,1,1"], 78, "-s: a roi section needs a name"),
+    ],
+)
+def test_a_bad_command_line(command, arguments, status, cause):
+    daemon = command(*arguments, status=status)
+    assert cause in daemon.log and daemon.out == b""
+
+
+def test_help_and_version(command):
+    assert command("--help").out == command("-h").out
+    assert b"--print-config" in command("--help").out
+    assert re.fullmatch(rb"roicastd \d+\.\d+\.\d+ \(.+\)\n", command("-V").out)
