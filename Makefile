@@ -69,8 +69,13 @@ libraries:
 	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libsystemd-dev" >&2; \
 	   exit 1; }
 
+# A daemon that is newer than its sources is installed as it is. Under sudo the flags and the PATH
+# differ, and a rebuild would put another binary in place of the one that was tested.
+IS_BUILT = $(and $(wildcard $(BUILD)/roicastd),\
+	$(if $(shell find src cuda -type f -newer $(BUILD)/roicastd),,yes))
+
 # An existing configuration is never overwritten.
-install: $(BUILD)/roicastd
+install: $(if $(and $(IS_BUILT),$(if $(filter-out install,$(MAKECMDGOALS)),,alone)),,all)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
 	install -d "$(DESTDIR)$(UNITDIR)" "$(DESTDIR)$(PREFIX)/share/roicast"
 	install -m 644 conf/*.ini "$(DESTDIR)$(PREFIX)/share/roicast"

@@ -56,6 +56,7 @@ class View:
         self.latest: Dict[str, Message] = {}
         self.frames = 0
         self.lost = 0
+        self.failure = ""
         self.rate = 0.0
         self.rate_start: Optional[Message] = None
         self.waterfall: Deque[str] = collections.deque(maxlen=WATERFALL_LINES)
@@ -140,6 +141,10 @@ def watch(connection: socket.socket, seconds: float) -> View:
             if now >= next_draw:
                 view.draw(is_terminal)
                 next_draw = now + interval_s
+        else:
+            view.failure = view.latest.get("end", {"error": "closed without an end"}).get(
+                "error", ""
+            )
     except KeyboardInterrupt:
         pass
     view.draw(is_terminal)
@@ -164,7 +169,9 @@ def main() -> int:
     except ValueError:
         print(f"{arguments.address} does not send JSON; set encoding = json", file=sys.stderr)
         return 1
-    return 1 if "error" in view.latest.get("end", {}) else 0
+    if view.failure:
+        print(f"{arguments.address}: {view.failure}", file=sys.stderr)
+    return 1 if view.failure else 0
 
 
 if __name__ == "__main__":

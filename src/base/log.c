@@ -9,7 +9,7 @@
 #include "base/thread.h"
 #include "base/wake.h"
 
-enum { LINE_BYTES = 1100, QUEUED_LINES = 128 };
+enum { LINE_BYTES = 1100, QUEUED_LINES = 128, LINES_KEPT_FOR_FATAL = 4 };
 
 struct line {
     atomic_bool is_ready;
@@ -90,19 +90,19 @@ void log_stop(void)
     wake_close(&logger.stopped);
 }
 
-static struct line *claim_line(void)
+static struct line *claim_line(size_t most_queued)
 {
     for (;;) {
         uint64_t written = logger.written;
         uint64_t number = logger.claimed;
-        if (number - written >= QUEUED_LINES)
+        if (number - written >= most_queued)
             return NULL;
         if (atomic_compare_exchange_weak(&logger.claimed, &number, number + 1))
             return &logger.lines[number % QUEUED_LINES];
     }
 }
 
-static void emit(const char *prefix, char *message)
+static void emit(const char *prefix, char *message, size_t most_queued)
 {
     /* File names and values come from outside: keep them from forging lines or escapes. */
     for (char *c = message; *c; c++) {
@@ -111,7 +111,7 @@ static void emit(const char *prefix, char *message)
     }
 
     struct line direct;
-    struct line *line = logger.is_queued ? claim_line() : &direct;
+    struct line *line = logger.is_queued ? claim_line(most_queued) : &direct;
     if (!line) {
         logger.dropped++;
         return;
@@ -136,11 +136,11 @@ void log_line(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    emit(prefixes[level], message);
+    emit(prefixes[level], message, QUEUED_LINES - LINES_KEPT_FOR_FATAL);
 }
 
 void log_fatal(const struct error *err)
 {
     struct error copy = *err;
-    emit(err->code == ERROR_CONFIG ? "" : "error: ", copy.text);
+    emit(err->code == ERROR_CONFIG ? "" : "error: ", copy.text, QUEUED_LINES);
 }

@@ -17,8 +17,8 @@ void log_stop(void); /* Gives a blocked standard error one second. */
 
 PRINTF_LIKE(2, 3) void log_line(enum log_level level, const char *format, ...);
 
-/* Logs the error that ends the program. A configuration error keeps FILE:LINE at the start of
- * its line, where editors look for it. */
+/* Logs the error that ends the program, for which room is kept. A configuration error keeps
+ * FILE:LINE at the start of its line, where editors look for it. */
 void log_fatal(const struct error *err);
 
 #define log_error(...) log_line(LOG_LEVEL_ERROR, __VA_ARGS__)

@@ -1,9 +1,11 @@
 #include "config/section.h"
 
 #include <limits.h>
+#include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "config/line.h"
 
 static const struct config_entry *given_entry(const struct config_section *section, const char *key)
@@ -44,6 +46,17 @@ void config_place_error(struct error *err, const struct config_section *section,
         return;
     const struct config_entry *entry = given_entry(section, key);
     config_locate(err, entry ? entry->origin : section->origin, section, key);
+}
+
+void config_warn(const struct config_section *section, const char *key, const char *format, ...)
+{
+    struct error note = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note.text, sizeof note.text, format, arguments);
+    va_end(arguments);
+    config_place_error(&note, section, key);
+    log_warning("%s", note.text);
 }
 
 bool config_bind_defaults(const struct config_kind *kind, void *settings, struct error *err)

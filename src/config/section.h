@@ -23,5 +23,8 @@ void config_place_error(struct error *err, const struct config_section *section,
 #define config_fail(err, section, key, ...)                                                        \
     (error_format(err, ERROR_CONFIG, 0, __VA_ARGS__), config_blame(err, section, key))
 
+PRINTF_LIKE(3, 4)
+void config_warn(const struct config_section *section, const char *key, const char *format, ...);
+
 /* Writes the section with its defaults, as text that reads back the same from any folder. */
 void config_print_section(const struct config_section *section, FILE *out);

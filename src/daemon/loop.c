@@ -14,6 +14,7 @@
 #include "pipeline/capture.h"
 
 #define GRACE_NS (2 * NS_PER_S)
+#define FROZEN_NS (5 * NS_PER_S)
 
 /* Then the loop turns, so that timers and sockets are served even under a flood of results. */
 enum { MESSAGES_PER_TURN = 32 };
@@ -37,6 +38,7 @@ struct loop {
     bool has_ended;      /* `end` is queued. */
     bool is_grace_over;  /* Clients have had their two seconds. */
     bool awaits_outputs; /* There is work to do when the hub changes. */
+    bool is_frozen;      /* A thread hangs, so it cannot be joined. */
     bool has_failed;
     struct error error;
 };
@@ -121,6 +123,19 @@ static void send_end(struct loop *loop)
     start_grace(loop);
 }
 
+/* A driver's call may never return. A stop does not wait for it. */
+static void abandon_if_frozen(struct loop *loop)
+{
+    const char *frozen = pipeline_frozen_thread(loop->pipeline, clock_now_ns() - FROZEN_NS);
+    if (!frozen)
+        return;
+    struct error err;
+    error_set(&err, "the %s thread does not respond, and is left behind", frozen);
+    fail(loop, &err);
+    loop->is_frozen = true;
+    send_end(loop);
+}
+
 /* A run that promised to lose nothing waits for its files for as long as it is left to. */
 static bool may_exit(const struct loop *loop)
 {
@@ -143,11 +158,13 @@ static void advance(struct loop *loop)
         greet(loop);
     else if (phase == PIPELINE_NEEDS_PLAN && !loop->is_stopping)
         start_measuring(loop);
-    else if (phase == PIPELINE_RUNNING || phase == PIPELINE_DRAINING)
+    else if ((phase == PIPELINE_RUNNING || phase == PIPELINE_DRAINING) && !loop->has_ended)
         deliver(loop, phase == PIPELINE_DRAINING);
     else if (phase == PIPELINE_OVER && !loop->has_ended)
         send_end(loop);
 
+    if (loop->is_stopping && !loop->has_ended)
+        abandon_if_frozen(loop);
     if (may_exit(loop))
         event_base_loopbreak(loop->base);
 }
@@ -272,7 +289,7 @@ static int close_loop(struct loop *loop)
         log_fatal(&err);
         status = status ? status : (int)err.code;
     }
-    if (loop->backend && loop->backend->is_broken) {
+    if (loop->is_frozen || (loop->backend && loop->backend->is_broken)) {
         log_stop();
         _exit(status);
     }

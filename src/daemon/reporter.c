@@ -42,7 +42,7 @@ static void log_stall(struct reporter *reporter, const struct status *status)
 {
     bool is_stalled = strcmp(status->source, "stalled") == 0;
     if (is_stalled && !reporter->is_stalled)
-        log_warning("the source has stalled");
+        log_warning("the source has stalled: no frame came within source.stall_timeout_ms");
     else if (reporter->is_stalled && strcmp(status->source, "streaming") == 0)
         log_info("the source is streaming again");
     reporter->is_stalled = is_stalled;

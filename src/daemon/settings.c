@@ -1,10 +1,12 @@
 #include "daemon/settings.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "config/reader.h"
 #include "roi/plan.h"
 
@@ -59,13 +61,19 @@ static bool read_text(const struct options *options, struct config *config, stru
     return true;
 }
 
-static void choose_default_name(const char *path, char *name, size_t size)
+/* Into the document, so that --print-config shows it. */
+static bool name_after_file(struct config *config, const char *path, struct error *err)
 {
+    if (config_is_given(config_find(config, &daemon_config_kind), "name"))
+        return true;
     const char *slash = path ? strrchr(path, '/') : NULL;
-    snprintf(name, size, "%s", slash ? slash + 1 : path ? path : "roicast");
-    char *dot = strrchr(name, '.');
-    if (dot && dot != name)
-        *dot = '\0';
+    const char *name = slash ? slash + 1 : path ? path : "roicast";
+    const char *dot = strrchr(name, '.');
+
+    char option[NAME_MAX + 16];
+    snprintf(option, sizeof option, "daemon.name=%.*s",
+             dot && dot > name ? (int)(dot - name) : NAME_MAX, name);
+    return config_override(config, option, err);
 }
 
 /* Each array gets one place more than there are sections, for the implied one. */
@@ -99,15 +107,19 @@ static bool add_output(struct settings *settings, const struct config_section *s
     struct output_settings *output = &settings->outputs[settings->output_count];
     if (!output_settings_read(section, output, err))
         return false;
-    /* Two writers would interleave their records. */
-    for (size_t i = 0; output->is_enabled && output->path && i < settings->output_count; i++) {
-        const struct output_settings *other = &settings->outputs[i];
-        if (other->path && strcmp(other->path, output->path) == 0)
-            return config_fail(err, section, "path",
-                               "output %s writes there already; give each its own path",
-                               other->name);
+    if (!output->is_enabled)
+        return true;
+
+    const char *input =
+        config_is_given(settings->source.section, "path") ? settings->source.path : NULL;
+    if (input && output->path && strcmp(input, "-") != 0 && path_is_same(input, output->path))
+        return config_fail(err, section, "path",
+                           "this is the source; give the results another file");
+    for (size_t i = 0; i < settings->output_count; i++) {
+        if (!output_settings_check_apart(output, &settings->outputs[i], err))
+            return false;
     }
-    settings->output_count += output->is_enabled;
+    settings->output_count++;
     return true;
 }
 
@@ -129,13 +141,9 @@ bool settings_load(const struct options *options, struct settings *settings, str
 {
     *settings = (struct settings){.config = config_create(&schema, err)};
     struct config *config = settings->config;
-    if (!config || !read_text(options, config, err))
-        return false;
-
-    choose_default_name(options->config_path, settings->default_name,
-                        sizeof settings->default_name);
-    settings->daemon.name = settings->default_name;
-    if (!config_bind(config_find(config, &daemon_config_kind), &settings->daemon, err))
+    if (!config || !read_text(options, config, err) ||
+        !name_after_file(config, options->config_path, err) ||
+        !config_bind(config_find(config, &daemon_config_kind), &settings->daemon, err))
         return false;
     log_set_level((enum log_level)settings->daemon.log_level);
 

@@ -22,10 +22,9 @@ struct settings {
     size_t roi_count;
     struct output_settings *outputs;
     size_t output_count;
-    char default_name[256];
 };
 
-/* Also sets the log's level. Free `settings` whatever the result, and do not move it. */
+/* Also sets the log's level. Free `settings` whatever the result. */
 MUST_USE bool settings_load(const struct options *options, struct settings *settings,
                             struct error *err);
 void settings_free(struct settings *settings);

@@ -57,6 +57,10 @@ static void flush(struct output *output)
         return;
     }
     job->part_count = backlog_peek(backlog, job->parts, COUNT_OF(job->parts));
+
+    /* What the writer has in hand is no more a backlog than what a socket has taken. */
+    for (size_t i = 0; !file->failure && i < job->part_count; i++)
+        backlog->limit_bytes += job->parts[i].iov_len;
     file_writer_start(file->writer);
 }
 
@@ -97,6 +101,7 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
             packet_replace(&file->written_hello, packet);
         backlog_consume(&file->backlog, packet->size);
     }
+    file->backlog.limit_bytes = file->base.settings->queue_kb * KIB;
     note_outcome(file, job->failure);
     flush(&file->base);
     if (file->base.context->holds_back || file->backlog.count == 0)
@@ -118,8 +123,10 @@ static void queue(struct output *output, struct packet *packet)
     if (packet->type == MESSAGE_END)
         file->awaits_retry = false; /* One last try. */
 
-    /* A run that is held back stops giving frames at `is_full`, so forcing them in is bounded. */
-    bool is_forced = packet->type == MESSAGE_HELLO ||
+    /* An idle writer takes all of one turn of the loop at the next flush, and a run that is held
+     * back stops giving frames at `is_full`. So forcing them in is bounded. */
+    bool keeps_up = !file->failure && file_writer_idle_job(file->writer);
+    bool is_forced = keeps_up || packet->type == MESSAGE_HELLO ||
                      (output->context->holds_back && packet->type != MESSAGE_STATUS);
     if (!is_forced && packet->type == MESSAGE_FRAME &&
         (file->failure || output->context->is_lossless))
@@ -145,7 +152,8 @@ static bool open_file(struct output *output, struct error *err)
 {
     struct file_output *file = (struct file_output *)output;
     file->backlog = output_new_backlog(output);
-    file->writer = file_writer_create(output->settings->path, err);
+    file->writer =
+        file_writer_create(output->settings->path, output->encoder.encoding == ENCODING_JSON, err);
     if (!file->writer)
         return false;
     file->done = event_new(output->context->base, file_writer_done_fd(file->writer),
@@ -172,7 +180,7 @@ static bool close_file(struct output *output, struct error *err)
 
     if (unwritten > 0)
         return error_set(err, "%zu messages were not written to %s: %s", unwritten, name_of(file),
-                         file->failure ? strerror(file->failure) : "it is not being read");
+                         file->failure ? strerror(file->failure) : "it was not read in time");
     if (file->frames_lost > 0)
         return error_set(err, "%" PRIu64 " frames were lost while %s could not be written",
                          file->frames_lost, name_of(file));

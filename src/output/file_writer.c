@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,16 +18,34 @@ enum writer_state { WRITER_IDLE, WRITER_BUSY, WRITER_DONE, WRITER_STOPPING };
 struct file_writer {
     const char *path; /* NULL for standard output. */
     int fd;
+    bool has_lines, owes_line_feed;
     struct thread thread;
     struct wake work, done;
     _Atomic enum writer_state state;
     struct file_job job;
 };
 
+static bool ends_inside_a_line(const char *path)
+{
+    struct stat status;
+    int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    char last;
+    bool is_torn = pread(fd, &last, 1, status.st_size - 1) == 1 && last != '\n';
+    close(fd);
+    return is_torn;
+}
+
 static int open_path(struct file_writer *writer)
 {
-    writer->fd = open(writer->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
-    return writer->fd < 0 ? errno : 0;
+    int fd = open(writer->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    if (fd < 0)
+        return errno;
+    writer->fd = fd;
+    writer->owes_line_feed = writer->has_lines && ends_inside_a_line(writer->path);
+    return 0;
 }
 
 static void close_path(struct file_writer *writer)
@@ -44,22 +63,43 @@ static void remove_last_bytes(int fd, size_t count)
         lseek(fd, end, SEEK_SET); /* Standard output need not be in append mode. */
 }
 
+/* Writes the next `count` parts. */
+static void write_parts(int fd, struct file_job *job, size_t count)
+{
+    struct iovec parts[FILE_JOB_PARTS];
+    memcpy(parts, job->parts + job->written_parts, count * sizeof parts[0]);
+    size_t bytes;
+    job->failure = io_write_all(fd, parts, count, &bytes);
+    for (; count > 0 && bytes >= job->parts[job->written_parts].iov_len; count--)
+        bytes -= job->parts[job->written_parts++].iov_len;
+    remove_last_bytes(fd, bytes);
+}
+
+/* A pipe takes up to PIPE_BUF bytes whole or not at all, so an exit cuts no record of that size. */
+static size_t parts_for_a_pipe(const struct file_job *job)
+{
+    size_t end = job->written_parts + 1, bytes = job->parts[job->written_parts].iov_len;
+    while (end < job->part_count && (bytes += job->parts[end].iov_len) <= PIPE_BUF)
+        end++;
+    return end - job->written_parts;
+}
+
 static void do_job(struct file_writer *writer, struct file_job *job)
 {
     job->written_parts = 0;
     if (job->reopens)
         close_path(writer);
     job->failure = writer->fd < 0 ? open_path(writer) : 0;
-    if (job->failure)
-        return;
+    if (!job->failure && writer->owes_line_feed) {
+        size_t bytes;
+        job->failure = io_write_all(writer->fd, &(struct iovec){"\n", 1}, 1, &bytes);
+        writer->owes_line_feed = job->failure != 0;
+    }
 
-    struct iovec parts[FILE_JOB_PARTS];
-    memcpy(parts, job->parts, job->part_count * sizeof parts[0]);
-    size_t bytes;
-    job->failure = io_write_all(writer->fd, parts, job->part_count, &bytes);
-    while (job->written_parts < job->part_count && bytes >= job->parts[job->written_parts].iov_len)
-        bytes -= job->parts[job->written_parts++].iov_len;
-    remove_last_bytes(writer->fd, bytes);
+    struct stat status;
+    bool is_pipe = fstat(writer->fd, &status) == 0 && S_ISFIFO(status.st_mode);
+    while (!job->failure && job->written_parts < job->part_count)
+        write_parts(writer->fd, job, is_pipe ? parts_for_a_pipe(job) : job->part_count);
 }
 
 static void run_writer(void *argument)
@@ -85,12 +125,13 @@ static bool open_at_start(struct file_writer *writer, struct error *err)
     return !failure || error_set_errno(err, failure, "cannot open %s", writer->path);
 }
 
-struct file_writer *file_writer_create(const char *path, struct error *err)
+struct file_writer *file_writer_create(const char *path, bool has_lines, struct error *err)
 {
     struct file_writer *writer = memory_new(1, sizeof *writer, "a file output", err);
     if (!writer)
         return NULL;
     writer->path = strcmp(path, "-") == 0 ? NULL : path;
+    writer->has_lines = has_lines;
     writer->fd = writer->path ? -1 : STDOUT_FILENO;
 
     if (open_at_start(writer, err) && wake_open(&writer->work, err) &&

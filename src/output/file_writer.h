@@ -24,8 +24,10 @@ struct file_job {
 
 struct file_writer;
 
-/* `-` is standard output. `path` must outlive the writer. */
-MUST_USE struct file_writer *file_writer_create(const char *path, struct error *err);
+/* `-` is standard output. `path` must outlive the writer. With `has_lines`, a last line that a
+ * crash left unfinished is ended first, so that it does not swallow the next record. */
+MUST_USE struct file_writer *file_writer_create(const char *path, bool has_lines,
+                                                struct error *err);
 
 /* Accepts NULL. False if a job is stuck: then the writer is left to the end of the process, and
  * the job's bytes must be too. */

@@ -1,5 +1,8 @@
 #include "output/settings.h"
 
+#include <string.h>
+
+#include "base/path.h"
 #include "output/output.h"
 #include "wire/piece.h"
 
@@ -83,6 +86,22 @@ bool output_settings_read(const struct config_section *section, struct output_se
     if (!config_is_given(section, needed))
         return config_fail(err, section, NULL, "has no %s; add %s", needed,
                            output_type_at(settings->type)->example);
+    return true;
+}
+
+bool output_settings_check_apart(const struct output_settings *settings,
+                                 const struct output_settings *earlier, struct error *err)
+{
+    const struct output_type *type = output_type_at(settings->type);
+    if (settings->type != earlier->type)
+        return true;
+    if (type == &output_file && path_is_same(settings->path, earlier->path))
+        return config_fail(err, settings->section, "path",
+                           "output %s writes there already; give each its own path", earlier->name);
+    if (type == &output_tcp && strcmp(settings->address.text, earlier->address.text) == 0)
+        return config_fail(err, settings->section, "address",
+                           "output %s listens there already; give each its own port",
+                           earlier->name);
     return true;
 }
 

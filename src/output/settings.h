@@ -21,5 +21,9 @@ extern const struct config_kind output_config_kind;
 MUST_USE bool output_settings_read(const struct config_section *section,
                                    struct output_settings *settings, struct error *err);
 
+/* Refuses an output that would write to the file, or listen on the address, of an earlier one. */
+MUST_USE bool output_settings_check_apart(const struct output_settings *settings,
+                                          const struct output_settings *earlier, struct error *err);
+
 /* The output that is used when there is no other: JSON on standard output. */
 MUST_USE bool output_settings_imply(struct output_settings *settings, struct error *err);

@@ -164,8 +164,8 @@ static enum source_result open_source(struct run *run)
 static enum source_result stream(struct run *run)
 {
     struct capture *capture = run->capture;
-    /* A camera that was away counts as back only with its first frame. */
-    if (!run->ring)
+    /* A camera that was away counts as back with its first frame, unless it waits for a trigger. */
+    if (!run->ring || capture->settings->stall_timeout_ms == 0)
         set_state(capture, CAPTURE_OPEN);
     while (!(run->ring = capture->ring)) {
         if (capture->should_stop)

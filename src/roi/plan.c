@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "roi/layout.h"
 #include "roi/measure.h"
@@ -47,11 +46,9 @@ static bool trace_shape(const struct roi_settings *settings, struct span_list *l
                            plane->width, plane->height, plane->width, plane->height);
     if (list->was_clipped && settings->section) {
         struct box box = tiling_box(list);
-        struct error note;
-        config_fail(&note, settings->section, type->key,
+        config_warn(settings->section, type->key,
                     "reaches past the %ux%u frame, and is clipped to %u, %u, %u, %u", plane->width,
                     plane->height, box.x, box.y, box.width, box.height);
-        log_warning("%s", note.text);
     }
     return true;
 }
@@ -119,6 +116,15 @@ static bool compile_roi(struct plan *plan, struct plan_roi *roi, struct span_lis
     return !is_needed[PASS_COLUMNS] || count_columns(roi, list, err);
 }
 
+static void fit_to_full_scale(struct roi_settings *settings, uint32_t full_scale)
+{
+    if (settings->range.high == 0)
+        settings->range.high = full_scale;
+    if (settings->threshold > full_scale && settings->section)
+        config_warn(settings->section, "threshold",
+                    "is above the full scale of %u, so no pixel reaches it", full_scale);
+}
+
 static bool compile_rois(struct plan *plan, const struct plan_request *request, struct error *err)
 {
     struct span_list list = {.plane = &plan->plane};
@@ -126,8 +132,7 @@ static bool compile_rois(struct plan *plan, const struct plan_request *request, 
     for (size_t i = 0; is_compiled && i < request->roi_count; i++) {
         struct plan_roi *roi = &plan->rois[plan->roi_count++];
         roi->settings = request->rois[i];
-        if (roi->settings.range.high == 0)
-            roi->settings.range.high = request->full_scale;
+        fit_to_full_scale(&roi->settings, request->full_scale);
         is_compiled = compile_roi(plan, roi, &list, err);
     }
     free(list.spans);

@@ -1,6 +1,5 @@
 #include "roi/settings.h"
 
-#include "base/log.h"
 #include "frame/plane.h"
 #include "roi/measure.h"
 
@@ -80,9 +79,7 @@ static void warn_if_unused(const struct roi_settings *settings, const char *key)
         if (settings->measures >> i & 1 && words_contain(measure_at(i)->keys, slice_of(key)))
             return;
     }
-    struct error note;
-    config_fail(&note, settings->section, key, "has no effect on what this ROI measures");
-    log_warning("%s", note.text);
+    config_warn(settings->section, key, "has no effect on what this ROI measures");
 }
 
 bool roi_settings_read(const struct config_section *section, struct roi_settings *settings,

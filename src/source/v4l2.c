@@ -3,6 +3,7 @@
 #include <libv4l2.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -11,6 +12,9 @@
 /* Drivers grant 32 buffers at most, which is 64 ms at 500 Hz. */
 #define BUFFER_BUDGET_BYTES (128 * MIB)
 enum { MOST_BUFFERS = 32, FEWEST_BUFFERS = 4 };
+
+/* Some sensors take seconds to give their first frame, and opening them again starts that anew. */
+#define START_UP_NS (10 * NS_PER_S)
 
 /* A step in the driver's count beyond this is a reset, not a loss. */
 enum { LONGEST_GAP = 1 << 20 };
@@ -41,6 +45,10 @@ static struct v4l2_buffer buffer_at(uint32_t index)
 static bool inspect(const struct source_settings *settings, struct source_info *info,
                     struct error *err)
 {
+    struct stat status;
+    if (stat(settings->path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return config_fail(err, settings->section, "path",
+                           "%s is no camera; for a file set type = file", settings->path);
     return settings->size.width == 0 || !settings->format ||
            source_describe(settings, settings->format, settings->size, 0, info, err);
 }
@@ -156,7 +164,8 @@ static enum source_result next(struct source *base, struct source_frame *frame, 
         return v4l2_device_away(&camera->device, failure, "start streaming", err);
 
     int64_t stall_ns = source_stall_ns(camera->device.settings, base->info.fps);
-    int64_t deadline_ns = stall_ns > 0 ? clock_now_ns() + stall_ns : NO_DEADLINE;
+    int64_t patience_ns = camera->has_sequence ? stall_ns : stall_ns + START_UP_NS;
+    int64_t deadline_ns = stall_ns > 0 ? clock_now_ns() + patience_ns : NO_DEADLINE;
     do {
         enum wait_result waited =
             camera->waiter->wait(camera->waiter, camera->device.fd, deadline_ns);

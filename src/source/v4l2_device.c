@@ -36,7 +36,7 @@ static enum source_result refuse_path(const struct v4l2_device *device, struct e
 {
     config_fail(err, device->settings->section, "path",
                 "%s is not a single-planar V4L2 capture device; find one with "
-                "v4l2-ctl --list-devices, or for a file set type = file",
+                "v4l2-ctl --list-devices",
                 device->settings->path);
     return SOURCE_FAILED;
 }
@@ -45,8 +45,7 @@ static enum source_result open_node(struct v4l2_device *device, struct error *er
 {
     int fd = open(device->settings->path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
-        return errno == EISDIR ? refuse_path(device, err)
-                               : v4l2_device_away(device, errno, "open the camera", err);
+        return v4l2_device_away(device, errno, "open the camera", err);
 
     /* v4l2_open would turn on the library's conversions, which hide the camera's own formats. */
     if (v4l2_fd_open(fd, V4L2_DISABLE_CONVERSION) < 0) {

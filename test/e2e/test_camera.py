@@ -37,7 +37,7 @@ def watch(capture):
     return start_with_client
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 @pytest.mark.parametrize("padding", [0, 20])
 @pytest.mark.parametrize("name", ["GREY", "Y16", "YUYV"])
 def test_formats_and_padded_rows(capture, camera, name, padding):
@@ -53,7 +53,7 @@ def test_formats_and_padded_rows(capture, camera, name, padding):
     assert "warning" not in daemon.log
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 def test_lost_damaged_and_short_frames_are_gaps(capture, camera):
     camera.plug_in()
     daemon = capture(frames=10)
@@ -96,7 +96,7 @@ def test_the_drivers_timestamp_is_used_only_if_it_is_plausible(watch, camera):
             assert now_us <= mono_us <= time.monotonic_ns() // 1000
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 def test_a_camera_that_is_missing_unplugged_or_changed_is_waited_for(watch, camera):
     daemon, client = watch()
     assert (client.hello["width"], client.hello["height"], client.hello["rois"]) == (None, None, [])
@@ -113,9 +113,9 @@ def test_a_camera_that_is_missing_unplugged_or_changed_is_waited_for(watch, came
     camera.plug_in(width=WIDTH + 2)
     daemon.wait_for_log("the camera is back with 24x6 Y16, not 22x6 Y16")
     camera.plug_in(padding=8)
+    client.read_until("status", source="streaming")  # A triggered camera is back before a frame.
     camera.deliver(FRAMES[1], 900)
     client.read_until("frame", seq=1)
-    client.read_until("status", source="streaming")
     daemon.stop()
     assert_all_measured(client.read_to_end(), FRAMES[:2])
 
@@ -166,5 +166,28 @@ def test_a_busy_camera_is_waited_for(capture, camera):
 
 
 def test_the_real_library_refuses_what_is_no_camera(start, tmp_path):
+    assert "not a single-planar V4L2" in start({"source.path": "/dev/null"}).finish(78).log
     (tmp_path / "picture.pgm").write_bytes(b"P5 1 1 255 x")
     assert "for a file set type = file" in start({"source.path": "picture.pgm"}).finish(78).log
+
+
+def test_a_camera_that_is_slow_to_start_is_not_opened_again(watch, camera):
+    camera.plug_in()
+    _, client = watch(stall_timeout_ms=100)
+    client.read_until("status", source="stalled")
+    camera.plug_in(width=WIDTH + 2)  # Another open would now be refused.
+    client.read_until("status")
+    camera.deliver(FRAMES[0], 0)
+    client.read_until("frame", seq=0)
+
+
+def test_a_stop_does_not_wait_for_a_driver_that_hangs(watch, camera):
+    camera.plug_in()
+    daemon, client = watch()
+    camera.deliver(FRAMES[0], 0)
+    client.read_until("frame")
+    camera.hang()
+    client.read_until("status")
+    client.read_until("status")
+    daemon.stop(1)
+    assert "the capture thread does not respond" in client.read_until("end")["error"]

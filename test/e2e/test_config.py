@@ -307,3 +307,19 @@ def test_help_and_version(command):
     assert command("--help").out == command("-h").out
     assert b"--print-config" in command("--help").out
     assert re.fullmatch(rb"roicastd \d+\.\d+\.\d+ \(.+\)\n", command("-V").out)
+
+
+def test_outputs_cannot_share_a_file_with_each_other_or_with_the_source(ini, command):
+    ini(pgm(random_frames(1, 4, 4)[0]), "in.pgm")
+    head = "[source]\ntype=file\npath=in.pgm\n[output a]\ntype=file\npath=new\n[output b]\n"
+    for keys, cause in (
+        ("type=file\npath=./new", "output a writes there already"),
+        ("type=file\npath=./in.pgm", "this is the source"),
+        ("type=tcp\naddress=a:1\n[output c]\ntype=tcp\naddress=a:1", "output b listens there"),
+    ):
+        assert cause in command("-c", ini(head + keys), "--check", status=78).log
+
+
+def test_a_threshold_that_no_pixel_can_reach_is_a_warning(ini, command):
+    options = ["-s", "source.format=GREY", "-s", "roi.beam.threshold=256", "--check"]
+    assert "is above the full scale of 255" in command("-c", ini(CLEAN), *options).log

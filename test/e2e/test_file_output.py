@@ -9,14 +9,23 @@ import time
 import pytest
 from harness import TcpClient, free_port, wait_until
 from protocol import Decoder, assert_accounted, decode, of_type
-from scenes import assert_all_measured, random_frames, raw_source, synthetic, tcp, to_file
+from scenes import (
+    assert_all_measured,
+    file_source,
+    pgm,
+    random_frames,
+    raw_source,
+    synthetic,
+    tcp,
+    to_file,
+)
 
 
 def has_message(path, kind):
     return path.exists() and of_type(Decoder().feed(path.read_bytes()), kind)
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 @pytest.mark.parametrize("encoding", ["json", "binary"])
 def test_a_second_run_appends(start, tmp_path, encoding):
     frames, path = random_frames(5, 16, 4), tmp_path / "results"
@@ -42,7 +51,7 @@ def test_sighup_starts_a_rotated_file_with_hello_and_loses_nothing(start, tmp_pa
     )
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 def test_without_a_rate_a_slow_reader_holds_the_run_back(start):
     daemon = start(
         synthetic(size="16x4", frames=2000) | to_file(queue_kb=1), stdout=subprocess.PIPE
@@ -92,6 +101,7 @@ def test_sigterm_with_a_blocked_file_exits_1(start, rate):
     wait_until(is_blocked, "the pipe to fill")
     assert "were not written to standard output" in daemon.stop(1).log
     assert_accounted(client.read_to_end(), first=None)
+    assert_accounted(decode(daemon.process.stdout.read()))
 
 
 @pytest.mark.parametrize("rate", [{}, {"fps": 100}])
@@ -159,3 +169,28 @@ def test_a_blocked_log_holds_up_nothing(start):
     assert_accounted(daemon.messages(), end=50)
     os.close(read_end)
     os.close(write_end)
+
+
+def test_a_batch_larger_than_the_queue_loses_nothing_on_a_healthy_disk(start):
+    batch = {"pipeline.max_batch": 20, "pipeline.batch_wait_ms": 60000}
+    line = {"roi.a.rect": "0,0,64,48", "roi.a.measure": "profile_x"}
+    daemon = start(synthetic(fps=200, frames=20) | batch | line | to_file(queue_kb=1)).finish()
+    assert_accounted(daemon.messages(), end=20)
+    assert "slow_client" not in {gap["cause"] for gap in of_type(daemon.messages(), "gap")}
+
+
+def test_a_line_that_a_crash_left_unfinished_does_not_swallow_hello(start, tmp_path):
+    (tmp_path / "results").write_bytes(b'{"type":"frame","se')
+    start(synthetic(frames=1) | to_file("results")).finish()
+    torn, _, rest = (tmp_path / "results").read_bytes().partition(b"\n")
+    assert torn == b'{"type":"frame","se'
+    assert_accounted(decode(rest), end=1)
+
+
+def test_the_fatal_error_is_logged_even_when_the_log_is_flooded(start):
+    rois = {f"roi.r{i}.rect": "60,40,9,9" for i in range(2000)} | {"roi.bad.rect": "99,0,1,1"}
+    daemon = start(file_source("-") | rois, stderr=subprocess.PIPE)
+    daemon.feed(pgm(random_frames(1, 64, 48)[0]))
+    time.sleep(0.3)  # The pipe fills, and then the log's queue.
+    assert b"roi.bad.rect: has no pixel" in daemon.process.stderr.read()
+    daemon.wait(78)

@@ -22,7 +22,7 @@ from scenes import (
     udp,
 )
 
-pytestmark = pytest.mark.any_backend
+pytestmark = pytest.mark.whole_pipeline
 
 SCALAR = section("pipeline", backend="cpu", simd="no")
 

@@ -25,7 +25,7 @@ from scenes import (
 ROIS = {"beam": {"rect": (1, 1, 300, 5), "measure": ALL_MEASURES}}
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 @pytest.mark.parametrize("encoding", ["json", "binary"])
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
 def test_tcp_and_udp_clients_get_every_frame(start, host, encoding):
@@ -58,7 +58,7 @@ def big_messages(frames):
     return raw_source(frames) | section("roi.a", rect=(0, 0, 16384, 1), measure="profile_x")
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 def test_a_client_that_stops_reading_costs_nobody_else_a_frame(start):
     frames, port = random_frames(1, 16384, 1), free_port()
     daemon = start(big_messages(frames) | tcp(port, encoding="binary", queue_kb=300))

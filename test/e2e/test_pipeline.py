@@ -18,7 +18,7 @@ from scenes import (
     tcp,
 )
 
-pytestmark = pytest.mark.any_backend
+pytestmark = pytest.mark.whole_pipeline
 
 FOREVER_MS = 60000
 

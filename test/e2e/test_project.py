@@ -82,7 +82,7 @@ def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
 
     configuration = tmp_path / "root/etc/roicast/roicast.ini"
     configuration.write_text("edited")
-    run(*make, "install")
+    assert "Built" not in run(*make, "CFLAGS=-O1", "install")
     run(*make, "uninstall")
     assert [path for path in (tmp_path / "root").rglob("*") if path.is_file()] == [configuration]
     assert configuration.read_text() == "edited"

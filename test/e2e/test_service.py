@@ -30,7 +30,7 @@ def manager(tmp_path_factory):
     return Manager(tmp_path_factory.mktemp("n"))  # A socket's path has to be short.
 
 
-@pytest.mark.any_backend
+@pytest.mark.whole_pipeline
 def test_ready_watchdog_status_and_stopping(start, manager):
     daemon = start(synthetic(fps=20), env=manager.env)
     for prefix in ("READY=1", "WATCHDOG=1", "STATUS=streaming; ", "WATCHDOG=1"):

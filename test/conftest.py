@@ -1,10 +1,12 @@
 import contextlib
+import os
+import zlib
 from pathlib import Path
 
 import pytest
 from harness import Daemon
 
-BUILD = Path(__file__).parents[2] / "build"
+BUILD = Path(__file__).parents[1] / "build"
 
 BACKENDS = {
     "cpu": ["pipeline.backend=cpu"],
@@ -20,7 +22,8 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("any_backend"):
+    """Every test that starts a daemon on settings runs on each back end that was asked for."""
+    if "start" in metafunc.fixturenames and "command" not in metafunc.fixturenames:
         metafunc.parametrize("backend", metafunc.config.getoption("backends").split(","))
 
 
@@ -35,15 +38,24 @@ def program(request):
 
 
 @pytest.fixture
-def start(program, backend, tmp_path):
+def start(request, program, backend, tmp_path):
     """Starts a daemon on the back end under test. None outlives the test."""
+    # Only a daemon that is linked to test/cudasim reads these.
+    seed = int(os.environ.get("CUDASIM_SEED", zlib.crc32(request.node.name.encode())))
+    simulation = {"CUDASIM_SEED": str(seed), "CUDASIM_PROFILE": ["discrete", "tx2"][seed % 2]}
+
     with contextlib.ExitStack() as stack:
         daemons = []
 
-        def start_daemon(settings=None, arguments=None, wrapper=(), **options):
+        def start_daemon(settings=None, arguments=None, wrapper=(), env=None, **options):
             if arguments is None:
                 arguments = [word for setting in BACKENDS[backend] for word in ("-s", setting)]
-            daemon = Daemon([*wrapper, program, *arguments], settings or {}, tmp_path, **options)
+            env = simulation | (env or {})
+            if wrapper:  # LeakSanitizer cannot work under strace.
+                env["ASAN_OPTIONS"] = "detect_leaks=0"
+            daemon = Daemon(
+                [*wrapper, program, *arguments], settings or {}, tmp_path, env, **options
+            )
             daemons.append(stack.enter_context(daemon))
             return daemon
 
