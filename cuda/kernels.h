@@ -29,6 +29,8 @@ struct kernel_job {
     uint8_t *mapped_sums; /* Where the publish kernel copies them. */
 };
 
+/* NVRTC, which stands for CUDA 10.2 in the tests, takes no host function. */
+#ifndef __CUDACC_RTC__
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -40,4 +42,5 @@ const void *publish_kernel(void);
 
 #ifdef __cplusplus
 }
+#endif
 #endif

@@ -88,7 +88,7 @@ struct Team {
 #pragma unroll
             for (uint32_t i = 0; i < LOADS; i++) {
                 const uint32_t index = at + i * rows;
-                loaded[i] = load(column, job.stride, spans[index < count ? index : at]);
+                loaded[i] = load(column, job.stride, &spans[index < count ? index : at]);
             }
 #pragma unroll
             for (uint32_t i = 0; i < LOADS; i++) {
@@ -99,14 +99,18 @@ struct Team {
     }
 
     __device__ __forceinline__ Chunk<Sample> load(const uint8_t *column, uint32_t stride,
-                                                  const span row) const
+                                                  const span *row) const
     {
-        const int begin = (int)row.x - (int)chunk_left;
-        const uint32_t row_offset = row.y * stride; /* Below 2^29. */
+        /* Member by member, CUDA 10.2 makes two loads of this. */
+        const uint2 packed = *reinterpret_cast<const uint2 *>(row);
+        const uint32_t x = packed.x & 0xffff, y = packed.x >> 16, length = packed.y & 0xffff;
+
+        const int begin = (int)x - (int)chunk_left;
+        const uint32_t row_offset = y * stride; /* Below 2^29. */
         Chunk<Sample> chunk;
         chunk.words = *reinterpret_cast<const uint4 *>(column + row_offset);
-        chunk.inside = first_pixels(begin + row.length) & ~first_pixels(begin);
-        chunk.y = (uint32_t)(row.y - tile.y);
+        chunk.inside = first_pixels(begin + (int)length) & ~first_pixels(begin);
+        chunk.y = y - tile.y;
         return chunk;
     }
 

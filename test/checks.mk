@@ -39,8 +39,8 @@ run_cmocka = mkdir -p $(REPORTS); status=0; for test in $(1); do \
 	echo "$(BUILD): $@ $$([ $$status = 0 ] && echo passed || echo FAILED)"; exit $$status
 
 # $(call run_pytest,REPORT,ARGUMENTS). Most tests wait rather than compute, hence four workers.
-run_pytest = $(PYTHON) -m pytest -c test/pytest.ini -n 4 --junit-xml=$(REPORTS)/$(1).xml $(2)
-E2E_OPTIONS = --fake-camera=$(BUILD)/test/fake_camera.so
+run_pytest = $(PYTHON) -m pytest -c test/pytest.ini -n 4 --build=$(BUILD) \
+	--junit-xml=$(REPORTS)/$(1).xml $(2)
 
 unit: $(UNIT_TESTS)
 	@$(call run_cmocka,$^)
@@ -52,7 +52,7 @@ unit-tsan:
 	@+$(call variant,tsan,$(TSAN_FLAGS)) unit
 
 e2e: $(BUILD)/roicastd $(BUILD)/test/fake_camera.so
-	$(call run_pytest,e2e,test/e2e $(E2E_OPTIONS) --daemon=$(BUILD)/roicastd)
+	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd)
 
 # One after the other, so that compilers do not starve the daemons under test.
 check:
@@ -67,4 +67,5 @@ bench: $(BUILD)/roicastd
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 
+include test/cuda/checks.mk
 include test/lint.mk

@@ -4,9 +4,10 @@ import zlib
 from pathlib import Path
 
 import pytest
+from fake_camera import FakeCamera
 from harness import Daemon
 
-BUILD = Path(__file__).parents[1] / "build"
+ROOT = Path(__file__).parents[1]
 
 BACKENDS = {
     "cpu": ["pipeline.backend=cpu"],
@@ -16,20 +17,36 @@ BACKENDS = {
 
 
 def pytest_addoption(parser):
-    parser.addoption("--daemon", type=Path, default=BUILD / "roicastd")
-    parser.addoption("--fake-camera", type=Path, default=BUILD / "test/fake_camera.so")
+    parser.addoption("--daemon", type=Path, default=ROOT / "build/roicastd")
+    parser.addoption("--build", type=Path, default=ROOT / "build")
     parser.addoption("--backends", default="cpu", help=f"some of {','.join(BACKENDS)}")
 
 
 def pytest_generate_tests(metafunc):
     """Every test that starts a daemon on settings runs on each back end that was asked for."""
-    if "start" in metafunc.fixturenames and "command" not in metafunc.fixturenames:
+    is_e2e = metafunc.definition.path.parent.name == "e2e"
+    if is_e2e and "start" in metafunc.fixturenames and "command" not in metafunc.fixturenames:
         metafunc.parametrize("backend", metafunc.config.getoption("backends").split(","))
 
 
 @pytest.fixture
 def backend():
     return "cpu"
+
+
+@pytest.fixture
+def root():
+    return ROOT
+
+
+@pytest.fixture
+def build(request):
+    return request.config.getoption("build").resolve()
+
+
+@pytest.fixture
+def camera(build, tmp_path):
+    return FakeCamera(tmp_path, build / "test/fake_camera.so")
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@
 
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) $(wildcard test/*/*.sh)
-TEST_C_SOURCES := $(wildcard test/unit/*.c test/support/*.c test/e2e/*.c) test/bench/cpu_bench.c
-LINTED_C_SOURCES := $(SOURCES) $(TEST_C_SOURCES) cuda/absent.c $(if $(NVCC),$(CUDA_HOST_SOURCES))
+LINTED_C_SOURCES := $(SOURCES) $(wildcard cuda/*.c test/*/*.c)
+LINTED_CXX_SOURCES := $(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp)
 
 lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
 
@@ -18,18 +18,25 @@ format:
 lint-format:
 	clang-format --dry-run --Werror $(CODE_FILES)
 
-lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(LINTED_C_SOURCES))
+lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES))
 
+# clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
-$(BUILD)/tidy/src/cpu/avx2/%: TIDY_FLAGS := -mavx2
-$(BUILD)/tidy/%.c.ok: %.c $(HEADERS) .clang-tidy
+$(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(if $(findstring /avx2/,$<),-mavx2)
+$(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
+$(BUILD)/tidy/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -I. -include cudasim_kernel.h
+$(BUILD)/tidy/%.ok: % $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(OWN_CFLAGS) $(CUDA_CFLAGS) $(TIDY_FLAGS) > $@ 2>&1 || { cat $@; exit 1; }
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -isystem test/cudasim/include > $@ 2>&1 || \
+		{ cat $@; exit 1; }
 
-every-object: $(call objects_of,$(LINTED_C_SOURCES)) $(CUDA_OBJECTS)
+every-object: $(call objects_of,$(if $(SANITIZER),$(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES))) \
+	$(CUDA_OBJECTS)
 
+# Everything against the stand-in's header, and then cuda/ against the toolkit's.
 lint-warnings:
-	@+$(MAKE) --no-print-directory BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
+	@+$(call variant,lint,-O2 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object
+	@+$(MAKE) --no-print-directory BUILD=$(BUILD)/lint-nvcc CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(firstword $(CUDA_ARCHS)) \
 		NVCCFLAGS='-Werror all-warnings -Xcompiler -Wall,-Wextra,-Wconversion,-Werror' every-object
 

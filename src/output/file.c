@@ -175,7 +175,7 @@ static bool close_file(struct output *output, struct error *err)
     if (file->done)
         event_free(file->done);
     packet_release(file->written_hello);
-    if (file_writer_destroy(file->writer))
+    if (file_writer_destroy(file->writer, file->backlog.packets))
         backlog_free(&file->backlog);
 
     if (unwritten > 0)

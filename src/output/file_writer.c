@@ -23,6 +23,7 @@ struct file_writer {
     struct wake work, done;
     _Atomic enum writer_state state;
     struct file_job job;
+    const void *abandoned;
 };
 
 static bool ends_inside_a_line(const char *path)
@@ -138,16 +139,17 @@ struct file_writer *file_writer_create(const char *path, bool has_lines, struct 
         wake_open(&writer->done, err) &&
         thread_start(&writer->thread, "file", run_writer, writer, err))
         return writer;
-    bool is_destroyed = file_writer_destroy(writer);
+    bool is_destroyed = file_writer_destroy(writer, NULL);
     (void)is_destroyed; /* There is no job yet. */
     return NULL;
 }
 
-bool file_writer_destroy(struct file_writer *writer)
+bool file_writer_destroy(struct file_writer *writer, const void *owner)
 {
     if (!writer)
         return true;
     if (writer->state == WRITER_BUSY) {
+        writer->abandoned = owner;
         pthread_detach(writer->thread.id);
         return false;
     }

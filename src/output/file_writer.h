@@ -30,8 +30,8 @@ MUST_USE struct file_writer *file_writer_create(const char *path, bool has_lines
                                                 struct error *err);
 
 /* Accepts NULL. False if a job is stuck: then the writer is left to the end of the process, and
- * the job's bytes must be too. */
-MUST_USE bool file_writer_destroy(struct file_writer *writer);
+ * takes over `owner`, the memory that holds the job's bytes. */
+MUST_USE bool file_writer_destroy(struct file_writer *writer, const void *owner);
 
 int file_writer_done_fd(const struct file_writer *writer);
 

@@ -26,7 +26,7 @@ enum {
     SUMS_ALIGNMENT = 16,
 };
 
-/* A run of pixels in one row, in frame coordinates. Aligned so that a GPU takes it in one load. */
+/* A run of pixels in one row, in frame coordinates. cuda/tile_walk.cuh reads it as one word. */
 struct __attribute__((aligned(8))) span {
     uint16_t x, y, length;
 };

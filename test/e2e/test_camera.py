@@ -5,17 +5,12 @@ import time
 
 import numpy as np
 import pytest
-from fake_camera import BUFFER_ERROR, HEIGHT, METADATA_NODE, WIDTH, FakeCamera
+from fake_camera import BUFFER_ERROR, HEIGHT, METADATA_NODE, WIDTH
 from harness import TcpClient, free_port
 from protocol import assert_accounted, of_type
 from scenes import assert_all_measured, assert_results, random_frames, section, tcp
 
 FRAMES = random_frames(12, WIDTH, HEIGHT)
-
-
-@pytest.fixture
-def camera(request, tmp_path):
-    return FakeCamera(tmp_path, request.config.getoption("fake_camera").resolve())
 
 
 @pytest.fixture

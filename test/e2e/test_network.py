@@ -72,9 +72,12 @@ def test_a_client_that_stops_reading_costs_nobody_else_a_frame(start):
     healthy.read_until("frame", seq=100)
     dropped = healthy.read_until("status")["dropped"]
 
-    gap = stalled.read_until("gap")
-    assert (gap["cause"], gap["seq"] + gap["count"]) == ("slow_client", 101)
-    assert dropped == {"camera": 0, "ring_full": 0, "slow_client": gap["count"], "output_error": 0}
+    while assert_accounted(stalled.seen) < 101:
+        stalled.seen.append(stalled.read())
+    gaps = of_type(stalled.seen, "gap")
+    assert {gap["cause"] for gap in gaps} == {"slow_client"}
+    lost = sum(gap["count"] for gap in gaps)
+    assert dropped == {"camera": 0, "ring_full": 0, "slow_client": lost, "output_error": 0}
     daemon.finish(data=frames.tobytes())
     assert_accounted(stalled.read_to_end(), end=102)
     assert of_type(stalled.seen, "frame")[-1]["seq"] == 101

@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fake_camera import FakeCamera
 from harness import PATIENCE_S
 from scenes import synthetic
 
@@ -46,8 +45,7 @@ def test_neither_depends_on_a_camera(start, manager, tmp_path):
         manager.read_until(prefix)
 
 
-def test_a_frozen_thread_starves_the_watchdog(request, start, manager, tmp_path):
-    camera = FakeCamera(tmp_path, request.config.getoption("fake_camera").resolve())
+def test_a_frozen_thread_starves_the_watchdog(start, manager, camera):
     camera.plug_in()
     daemon = start({"source.path": camera.path}, env=manager.env | camera.env)
     manager.read_until("WATCHDOG=1")

@@ -1,0 +1,101 @@
+# make check-cuda   the CUDA back end on the stand-in in test/cudasim, and the old toolkits' gates
+# make gpu-bundle   one folder that runs the self-test and the GPU benchmark on another machine
+
+.PHONY: check-cuda gpu-bundle sim-programs sim-unit sim-asan sim-tsan mutant
+
+# With SANITIZER=asan, tsan or none, the rules below build the production sources against the stand-in.
+ifdef SANITIZER
+
+SIM_CFLAGS := -isystem test/cudasim/include
+SIM_CXXFLAGS := -Isrc -I. $(SIM_CFLAGS) $(WARNINGS) $(CXXFLAGS) -g -MMD -MP
+SIM_OBJECTS := $(call objects_of,$(wildcard test/cudasim/*.cpp) test/cudasim/wrappers.c)
+SIM_CUDA_OBJECTS := $(call objects_of,$(CUDA_HOST_SOURCES) $(CUDA_KERNEL_SOURCES))
+SIM_LIBS := $(OWN_LIBS) -Wl,--wrap=cuda_backend_create,--wrap=memory_new,--wrap=memory_map
+SIM_TESTS := $(patsubst test/cuda/%.c,$(BUILD)/%,$(wildcard test/cuda/test_*.c))
+RIG_OBJECT := $(call objects_of,test/cuda/rig.c)
+ON_THE_STAND_IN := $(SIM_CUDA_OBJECTS) $(SIM_OBJECTS) $(BUILD)/libroicastd.a
+
+$(BUILD)/obj/cuda/% $(BUILD)/obj/test/%: FILE_CFLAGS := $(SIM_CFLAGS)
+
+# Without the sanitizers; test/cudasim/support.h says why. memcpy stays a call, which they see.
+$(BUILD)/obj/%.cpp.o: %.cpp $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 $(SIM_CXXFLAGS) -O2 -fcf-protection=none -c -o $@ $<
+
+# For TSan's calls, see test/cudasim/access.h.
+TSAN_HOOKS := $(foreach size,1 2 4 8 16 _range,read$(size) write$(size))
+KERNEL_FLAGS_tsan := --param tsan-instrument-func-entry-exit=0
+define compile_kernel
+$(CXX) -std=c++14 -x c++ $(SIM_CXXFLAGS) -Wno-unknown-pragmas -include cudasim_kernel.h \
+	$(CFLAGS) -O2 -fno-strict-aliasing $(KERNEL_FLAGS_$(SANITIZER)) -c -o $(2) $(1)
+objcopy $(foreach hook,$(TSAN_HOOKS),--redefine-sym __tsan_$(hook)=cudasim_$(hook)) $(2)
+endef
+
+$(BUILD)/obj/%.cu.o: %.cu test/cudasim/include/cudasim_kernel.h $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(call compile_kernel,$<,$@)
+
+$(BUILD)/roicastd-simulated: $(MAIN_OBJECT) $(ON_THE_STAND_IN)
+	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS)
+
+$(BUILD)/gpu_bench-simulated: $(call objects_of,$(wildcard test/bench/gpu_*.c)) $(ON_THE_STAND_IN)
+	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS)
+
+$(BUILD)/misuse: $(call objects_of,test/cuda/misuse.cu) $(ON_THE_STAND_IN)
+	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS)
+
+$(SIM_TESTS): $(BUILD)/%: $(BUILD)/obj/test/cuda/%.c.o $(RIG_OBJECT) $(ON_THE_STAND_IN)
+	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS) -lcmocka
+
+sim-programs: $(addprefix $(BUILD)/,roicastd-simulated gpu_bench-simulated misuse) $(SIM_TESTS)
+
+sim-unit: $(SIM_TESTS)
+	@$(call run_cmocka,$^)
+
+# For test_mutations.py: MUTANT.test is $(BUILD)/test_streams with MUTANT in place of ORIGINAL.
+mutant:
+	$(if $(filter %.cu,$(ORIGINAL)),$(call compile_kernel,$(MUTANT),$(MUTANT).o),\
+		$(CC) $(OWN_CFLAGS) $(SIM_CFLAGS) $(CFLAGS) -w -c -o $(MUTANT).o $(MUTANT))
+	$(CXX) $(CFLAGS) -o $(MUTANT).test $(MUTANT).o $(BUILD)/obj/test/cuda/test_streams.c.o $(RIG_OBJECT) \
+		$(filter-out $(call objects_of,$(ORIGINAL)),$(ON_THE_STAND_IN)) $(SIM_LIBS) -lcmocka
+
+else
+
+SIM_ASAN = $(call variant,asan,$(ASAN_FLAGS)) SANITIZER=asan
+SIM_TSAN = $(call variant,tsan,$(TSAN_FLAGS)) SANITIZER=tsan
+
+sim-asan:
+	@+$(SIM_ASAN) sim-programs sim-unit
+
+sim-tsan:
+	@+$(SIM_TSAN) sim-programs sim-unit
+
+mutant:
+	@+$(SIM_TSAN) mutant
+
+SIM_E2E = test/e2e --ignore=test/e2e/test_project.py --backends=cuda-copy,cuda-mapped
+
+# The end-to-end tests run whole under ASan, and under TSan those that follow frames all the way.
+check-cuda: sim-asan sim-tsan $(BUILD)/test/fake_camera.so $(if $(NVCC),gpu-bundle)
+	@status=0; \
+	$(call run_pytest,cuda-asan,$(SIM_E2E) --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
+	$(call run_pytest,cuda-tsan,$(SIM_E2E) --daemon=$(BUILD)/tsan/roicastd-simulated \
+		-m whole_pipeline) || status=1; \
+	TOOLS=$(TOOLS) $(call run_pytest,cuda,test/cuda --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
+	exit $$status
+
+$(BUILD)/obj/test/bench/gpu_%: FILE_CFLAGS := $(CUDA_CFLAGS)
+
+$(BUILD)/gpu_bench: $(call objects_of,$(wildcard test/bench/gpu_*.c)) $(CUDA_OBJECTS) \
+		$(BUILD)/libroicastd.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS)
+
+ifeq ($(NVCC),)
+gpu-bundle:
+	@echo "make gpu-bundle needs nvcc." >&2; exit 1
+else
+gpu-bundle: $(BUILD)/roicastd $(BUILD)/gpu_bench
+	test/bench/make_bundle.sh $(BUILD)/gpu-bundle $^
+endif
+
+endif

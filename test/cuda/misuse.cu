@@ -1,0 +1,165 @@
+/* `misuse NAME` makes one mistake, which the stand-in must catch. See test_stand_in.py. */
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "cuda/kernels.h"
+#include "test/cudasim/cudasim.h"
+
+namespace
+{
+
+const size_t BYTES = 4096;
+cudaStream_t stream, other_stream;
+cudaEvent_t event;
+void *device, *pinned;
+
+uint32_t *words_of(const kernel_job &job)
+{
+    return reinterpret_cast<uint32_t *>(job.sums);
+}
+
+__global__ void add_atomically(const kernel_job job)
+{
+    atomicAdd(words_of(job), 1);
+}
+
+__global__ void add_plainly(const kernel_job job)
+{
+    if (threadIdx.x == 0)
+        *words_of(job) += 1;
+}
+
+__global__ void load_misaligned(const kernel_job job)
+{
+    const uint4 loaded = *reinterpret_cast<const uint4 *>(job.sums + 4);
+    atomicAdd(words_of(job), loaded.x + loaded.w);
+}
+
+__global__ void read_past_the_end(const kernel_job job)
+{
+    atomicAdd(words_of(job), job.sums[BYTES]);
+}
+
+__global__ void share_without_a_barrier(const kernel_job job)
+{
+    __shared__ uint32_t values[64];
+    values[threadIdx.x] = 1;
+    __syncthreads();
+    atomicAdd(words_of(job), values[63 - threadIdx.x]);
+    values[threadIdx.x] = 2;
+}
+
+__global__ void skip_a_barrier(const kernel_job)
+{
+    if (threadIdx.x < 40)
+        __syncthreads();
+}
+
+/* Each thread draws a ticket, so the words show the order in which the threads ran. */
+__global__ void draw_tickets(const kernel_job job)
+{
+    words_of(job)[1 + blockIdx.x * 64 + threadIdx.x] = atomicAdd(words_of(job), 1);
+}
+
+void launch(void (*kernel)(kernel_job), dim3 grid = {4, 1, 1}, unsigned threads = 64)
+{
+    kernel_job job = {};
+    job.sums = static_cast<uint8_t *>(device);
+    void *arguments[] = {&job};
+    cudaLaunchKernel(reinterpret_cast<void *>(kernel), grid, {threads, 1, 1}, arguments, 0, stream);
+}
+
+void download(cudaStream_t on)
+{
+    cudaMemcpyAsync(pinned, device, BYTES, cudaMemcpyDeviceToHost, on);
+}
+
+void print_thread_order()
+{
+    launch(draw_tickets);
+    download(stream);
+    cudaStreamSynchronize(stream);
+    for (int i = 1; i <= 4 * 64; i++)
+        printf("%u ", static_cast<uint32_t *>(pinned)[i]);
+}
+
+void do_it_right()
+{
+    launch(add_atomically);
+    cudaEventRecord(event, stream);
+    cudaStreamWaitEvent(other_stream, event, 0);
+    download(other_stream);
+    cudaStreamSynchronize(other_stream);
+    printf("%u\n", *static_cast<uint32_t *>(pinned));
+}
+
+#define STREAMING(statement) [] { cudasim_set_streaming(true), statement; }
+
+const struct {
+    const char *name;
+    void (*run)();
+} cases[] = {
+    {"nothing", do_it_right},
+    {"thread-order", print_thread_order},
+    {"default-stream", [] { download(nullptr); }},
+    {"blocking-stream", [] { cudaStreamCreateWithPriority(&stream, 0, 0); }},
+    {"pageable-copy", [] { cudaMemcpyAsync(device, &event, 4, cudaMemcpyHostToDevice, stream); }},
+    {"long-copy",
+     [] { cudaMemcpyAsync(device, pinned, BYTES + 1, cudaMemcpyHostToDevice, stream); }},
+    {"call-in-host-function",
+     [] {
+         cudaLaunchHostFunc(
+             stream, [](void *) { cudaEventQuery(event); }, nullptr);
+     }},
+    {"host-reads-device", [] { printf("%d", *static_cast<char *>(device)); }},
+    {"host-reads-early", [] { download(stream), printf("%d", *static_cast<char *>(pinned)); }},
+    {"streams-unordered", [] { launch(draw_tickets), download(other_stream); }},
+    {"misaligned", [] { launch(load_misaligned); }},
+    {"past-the-end", [] { launch(read_past_the_end); }},
+    {"two-blocks", [] { launch(add_plainly); }},
+    {"shared-race", [] { launch(share_without_a_barrier); }},
+    {"skipped-barrier", [] { launch(skip_a_barrier); }},
+    {"many-threads",
+     [] {
+         launch(add_atomically, {1, 1, 1}, 1025);
+     }},
+    {"tall-grid",
+     [] {
+         launch(add_atomically, {1, 65536, 1});
+     }},
+    {"malloc-streaming", STREAMING(cudaMalloc(&device, 1))},
+    {"pin-streaming", STREAMING(cudaHostAlloc(&pinned, 1, 0))},
+    {"event-streaming", STREAMING(cudaEventCreate(&event))},
+    {"stream-sync-streaming", STREAMING(cudaStreamSynchronize(stream))},
+    {"event-sync-streaming", STREAMING(cudaEventSynchronize(event))},
+    {"device-sync-streaming", STREAMING(cudaDeviceSynchronize())},
+    {"leak", [] { cudaEventCreate(&event); }},
+};
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+    cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, 0);
+    cudaStreamCreateWithPriority(&other_stream, cudaStreamNonBlocking, 0);
+    cudaEventCreate(&event);
+    cudaMalloc(&device, BYTES);
+    cudaHostAlloc(&pinned, BYTES, cudaHostAllocMapped);
+    memset(pinned, 0, BYTES);
+    cudaMemcpyAsync(device, pinned, BYTES, cudaMemcpyHostToDevice, stream);
+    cudaStreamSynchronize(stream);
+
+    for (const auto &each : cases) {
+        if (argc == 2 && strcmp(argv[1], each.name) == 0)
+            each.run();
+    }
+
+    cudasim_set_streaming(false);
+    cudaFree(device);
+    cudaFreeHost(pinned);
+    cudaEventDestroy(event);
+    cudaStreamDestroy(other_stream);
+    cudaStreamDestroy(stream);
+    return EXIT_SUCCESS;
+}

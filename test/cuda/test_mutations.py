@@ -1,0 +1,122 @@
+"""Each planted fault must fail test_streams under TSan, which `make check-cuda` runs."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+FLIGHT, BACKEND = "cuda/flight.c", "cuda/backend.c"
+# Whichever comes first: the race, or the wrong sum that it leads to.
+RACE = "ThreadSanitizer: data race|== expected"
+
+
+def at_each(path, pattern, replacement):
+    """One mutant for each match, so that a wait or barrier added later is covered too."""
+    text = (ROOT / path).read_text()
+    for match in re.finditer(pattern, text):
+        line = text.count("\n", 0, match.start()) + 1
+        yield f"{path}:{line}", text[: match.start()] + replacement(match) + text[match.end() :]
+
+
+def edited(path, *pairs):
+    text = (ROOT / path).read_text()
+    for old, new in pairs:
+        assert old in text, f"{path} no longer has: {old}"
+        text = text.replace(old, new)
+    return text
+
+
+def on_producer(match):
+    stage = {"uploaded": "UPLOAD", "computed": "COMPUTE"}[match[1]]
+    return f"wait_for(flight->{match[1]}, route->device->streams[BACKEND_{stage}], err)"
+
+
+def mutants():
+    wait = r"wait_for\(flight->(\w+), stream, err\)"
+    for place, text in at_each(FLIGHT, wait, lambda _: "true"):
+        yield f"wait removed at {place}", FLIGHT, text, RACE
+    for place, text in at_each(FLIGHT, wait, on_producer):
+        yield f"wait on the producer's stream at {place}", FLIGHT, text, RACE
+    for kernels in sorted(ROOT.glob("cuda/*.cu")):
+        path = f"cuda/{kernels.name}"
+        for place, text in at_each(path, r"__syncthreads\(\);", lambda _: ";"):
+            yield f"__syncthreads removed at {place}", path, text, "__syncthreads"
+
+    unchecked = ("!atomic_load(&flight->was_called_back)", "false")
+    unasked = ("cuda_check(cudaEventQuery(flight->downloaded),", "cuda_check(cudaSuccess,")
+    yield "results read before their event", BACKEND, edited(BACKEND, unchecked, unasked), RACE
+
+    fewer = ("% FLIGHT_COUNT]", "% (FLIGHT_COUNT - 1)]")
+    yield "batch slot reused early", BACKEND, edited(BACKEND, fewer), f"{RACE}|not ready"
+
+    process = "src/pipeline/process.c"
+    at_submit = (
+        "process->batch_count++;",
+        "process->batch_count++; queue_pop(&process->ring->queue, count);",
+    )
+    not_later = ("process->measured == 0 ? count - 1 : count", "0")
+    yield "ring slot reused early", process, edited(process, at_submit, not_later), RACE
+
+    shared = edited(
+        FLIGHT,
+        (
+            "static bool create_event(",
+            "static struct flight *_Atomic current; static bool create_event(",
+        ),
+        (
+            "struct flight *flight = argument;",
+            "struct flight *flight = *(struct flight *_Atomic *)argument;",
+        ),
+        ("call_back, flight)", "call_back, (current = flight, &current))"),
+    )
+    yield "callback argument shared", FLIGHT, shared, "has been stuck|not ready"
+
+    timing = "float ms; cudaEventElapsedTime(&ms, flight->uploaded, flight->downloaded);"
+    timed = edited(FLIGHT, ("wake_signal(wake);", timing + "wake_signal(wake);"))
+    yield "cudaEventElapsedTime in a host function", FLIGHT, timed, "inside a host function"
+
+
+MUTANTS = list(mutants())
+
+
+@pytest.fixture
+def run_with(build, tmp_path):
+    def run(path, text):
+        mutant = tmp_path / Path(path).name
+        mutant.write_text(text)
+        make = [
+            "make",
+            "-s",
+            "mutant",
+            f"ORIGINAL={path}",
+            f"MUTANT={mutant}",
+            f"BUILD={os.path.relpath(build, ROOT)}",
+        ]
+        subprocess.run(make, cwd=ROOT, env=os.environ | {"MAKEFLAGS": ""}, check=True)
+        return subprocess.run([f"{mutant}.test"], capture_output=True, text=True, check=False)
+
+    return run
+
+
+def test_every_wait_and_barrier_has_its_mutants():
+    sources = "".join(path.read_text() for path in ROOT.glob("cuda/*"))
+    names = [name for name, *_ in MUTANTS]
+    assert sources.count("cudaStreamWaitEvent(") == 1
+    assert sum("wait removed" in name for name in names) == sources.count("wait_for(") - 1 > 0
+    assert sum("__syncthreads" in name for name in names) == sources.count("__syncthreads") > 0
+
+
+@pytest.mark.parametrize("path", [FLIGHT, "cuda/moments.cu"])
+def test_the_same_steps_without_a_fault_pass(run_with, path):
+    result = run_with(path, (ROOT / path).read_text())
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(("name", "path", "text", "symptom"), MUTANTS, ids=[m[0] for m in MUTANTS])
+def test_a_planted_fault_is_caught(run_with, name, path, text, symptom):
+    result = run_with(path, text)
+    output = result.stdout + result.stderr
+    assert result.returncode != 0 and re.search(symptom, output), f"{name}:\n{output}"

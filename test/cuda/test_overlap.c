@@ -1,0 +1,253 @@
+/* The point of the design, on the stand-in's virtual clock. No time here is a GPU's. */
+#include "test/unit/unit.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cuda/kernels.h"
+#include "cuda/timing_pool.h"
+#include "test/cuda/rig.h"
+#include "test/cudasim/cudasim.h"
+
+#define UPLOAD_NS (8 * NS_PER_MS)
+#define COMPUTE_NS (10 * NS_PER_MS)
+#define DOWNLOAD_NS (100 * NS_PER_US)
+#define HOP_NS (5 * NS_PER_US) /* From one stream to another that waits for it, or to the host. */
+
+static int64_t duration_of(enum cudasim_work work, const void *kernel)
+{
+    switch (work) {
+    case CUDASIM_UPLOAD:
+        return UPLOAD_NS;
+    case CUDASIM_KERNEL:
+        return kernel == publish_kernel() ? DOWNLOAD_NS : COMPUTE_NS;
+    case CUDASIM_DOWNLOAD:
+        return DOWNLOAD_NS;
+    case CUDASIM_RECORD:
+        return 0;
+    default:
+        return HOP_NS;
+    }
+}
+
+/* With 320 small ROIs a batch is 40 blocks, which the simulated TX2 runs in three waves. */
+static struct rig *open_on(enum cudasim_profile profile, enum cuda_download download, uint32_t rois)
+{
+    cudasim_reset(profile, 0, duration_of);
+    return rig_open(&(struct rig_options){.cuda = {.download = download},
+                                          .width = 16,
+                                          .height = 8,
+                                          .roi_count = rois,
+                                          .max_batch = 1,
+                                          .ring_frames = 16});
+}
+
+/* Returns the clock, which stands still meanwhile. The first callback is start-up's. */
+static int64_t feed_and_await_submission(struct rig *rig, uint32_t count, uint64_t total)
+{
+    rig_feed(rig, count);
+    for (int tries = 0; cudasim_count().queued[CUDASIM_HOST_FUNCTION] < total + 1; tries++) {
+        REQUIRE(tries < 60000);
+        usleep(1000);
+    }
+    return cudasim_count().now_ns;
+}
+
+static void finish(struct rig *rig, uint32_t frames_left)
+{
+    cudasim_run_until(cudasim_count().now_ns + NS_PER_S);
+    for (; frames_left > 0; frames_left--)
+        rig_await_frame(rig);
+    rig_close(rig);
+}
+
+/*   upload    0000000011111111222222 22
+ *   compute           00000000001111 111111
+ *   download                    0   |
+ *             0 ms    8         18  22 */
+static void check_overlap(enum cudasim_profile profile, int64_t most_delay_ns)
+{
+    struct rig *rig = open_on(profile, CUDA_DOWNLOAD_AUTO, 320);
+    int64_t computed_ns = feed_and_await_submission(rig, 3, 3) + UPLOAD_NS + HOP_NS + COMPUTE_NS;
+    cudasim_run_until(computed_ns);
+    assert_false(rig_has_frame(rig));
+
+    cudasim_run_until(computed_ns + 4 * NS_PER_MS);
+    rig_await_frame(rig);
+    struct cudasim_counts counts = cudasim_count();
+    assert_int_equal(counts.running[CUDASIM_KERNEL], 1);
+    assert_int_equal(counts.running[CUDASIM_UPLOAD], 1);
+    assert_in_range(counts.last_finished_ns[CUDASIM_HOST_FUNCTION] - computed_ns, DOWNLOAD_NS,
+                    most_delay_ns + DOWNLOAD_NS + 2 * HOP_NS);
+    assert_false(rig_has_frame(rig));
+    finish(rig, 2);
+}
+
+static void a_finished_batch_waits_for_neither_later_one_on_a_discrete_gpu(UNUSED_STATE)
+{
+    check_overlap(CUDASIM_DISCRETE, 0);
+}
+
+/* A GPU does not pre-empt the blocks that are running, so the result waits for one wave. */
+static void nor_on_a_tx2_with_its_one_copy_engine(UNUSED_STATE)
+{
+    check_overlap(CUDASIM_TX2, COMPUTE_NS / 3);
+}
+
+static void where_a_download_by_copy_would_wait_for_the_upload(UNUSED_STATE)
+{
+    struct rig *rig = open_on(CUDASIM_TX2, CUDA_DOWNLOAD_BY_COPY, 320);
+    int64_t uploaded_ns = feed_and_await_submission(rig, 3, 3) + 3 * UPLOAD_NS;
+    cudasim_run_until(uploaded_ns);
+    assert_int_equal(cudasim_count().finished[CUDASIM_HOST_FUNCTION], 1);
+    finish(rig, 3);
+}
+
+static void stage_times_equal_the_simulated_durations(UNUSED_STATE)
+{
+    const int64_t expected_ns[] = {UPLOAD_NS, COMPUTE_NS, DOWNLOAD_NS};
+    for (enum cudasim_profile profile = CUDASIM_DISCRETE; profile <= CUDASIM_TX2; profile++) {
+        /* More batches than the pool has pairs, three at a time so that stages queue. On the TX2
+         * the result's kernel shares the engine, and a stage's time would include the other's. */
+        uint32_t burst = profile == CUDASIM_TX2 ? 1 : 3;
+        struct rig *rig = open_on(profile, CUDA_DOWNLOAD_AUTO, 1);
+        for (uint32_t fed = burst; fed <= 12; fed += burst) {
+            cudasim_run_until(feed_and_await_submission(rig, burst, fed) + NS_PER_S);
+            for (uint32_t i = 0; i < burst; i++)
+                rig_await_frame(rig);
+        }
+
+        static struct latency_histogram times;
+        for (size_t i = 0; i < COUNT_OF(expected_ns); i++) {
+            latency_drain(&rig_timing(rig)->meters[STAGE_UPLOAD + i], &times);
+            assert_int_equal(times.total, 12);
+            assert_int_equal(latency_quantile_ns(&times, 1), expected_ns[i]);
+            assert_int_equal(times.max_ns, expected_ns[i]);
+        }
+        assert_int_equal(rig_timing(rig)->skipped, 0);
+        finish(rig, 0);
+    }
+}
+
+struct tally {
+    unsigned timed, skipped;
+};
+
+static void count_timed(void *tally, enum backend_stage stage, int64_t duration_ns)
+{
+    assert_true(stage == BACKEND_COMPUTE && duration_ns == DOWNLOAD_NS);
+    ((struct tally *)tally)->timed++;
+}
+
+static void count_skipped(void *tally)
+{
+    ((struct tally *)tally)->skipped++;
+}
+
+static void run_timed_stages(struct timing_pool *pool, cudaStream_t stream, int count)
+{
+    struct error err;
+    for (int i = 0; i < count; i++)
+        assert_true(timing_pool_begin(pool, BACKEND_COMPUTE, stream, &err) &&
+                    device_launch(stream, publish_kernel(), 1, 1, &(struct kernel_job){0}, &err) &&
+                    timing_pool_end(pool, stream, &err) && timing_pool_poll(pool, &err));
+}
+
+static void an_empty_pool_skips_samples_without_stalling(UNUSED_STATE)
+{
+    for (enum cudasim_profile profile = CUDASIM_DISCRETE; profile <= CUDASIM_TX2; profile++) {
+        cudasim_reset(profile, 0, duration_of);
+        struct device device = {0};
+        struct error err;
+        struct tally tally = {0};
+        struct backend_listener listener = {count_timed, count_skipped, &tally, NULL};
+        struct timing_pool *pool = timing_pool_create(2, &listener, &err);
+        REQUIRE(pool && device_open(&device, &err));
+        struct cudasim_counts before = cudasim_count();
+
+        cudasim_set_streaming(true); /* From here a call that blocks is a breach. */
+        run_timed_stages(pool, device.streams[BACKEND_COMPUTE], 5);
+        assert_true(tally.timed == 0 && tally.skipped == 3);
+        assert_int_equal(cudasim_count().queued[CUDASIM_KERNEL], before.queued[CUDASIM_KERNEL] + 5);
+
+        cudasim_run_until(before.now_ns + DOWNLOAD_NS);
+        assert_true(timing_pool_poll(pool, &err));
+        run_timed_stages(pool, device.streams[BACKEND_COMPUTE], 2);
+        assert_true(tally.timed == 1 && tally.skipped == 4);
+        cudasim_run_until(before.now_ns + NS_PER_S);
+        assert_true(timing_pool_poll(pool, &err) && tally.timed == 3);
+
+        cudasim_set_streaming(false);
+        timing_pool_destroy(pool);
+        device_close(&device);
+    }
+}
+
+static uint64_t work_for_a_batch(uint32_t roi_count)
+{
+    struct rig *rig = open_on(CUDASIM_DISCRETE, CUDA_DOWNLOAD_AUTO, roi_count);
+    feed_and_await_submission(rig, 1, 1);
+    struct cudasim_counts before = cudasim_count();
+    feed_and_await_submission(rig, 1, 2);
+    struct cudasim_counts after = cudasim_count();
+    finish(rig, 2);
+
+    uint64_t work = 0;
+    for (size_t kind = 0; kind < CUDASIM_WORK_COUNT; kind++)
+        work += after.queued[kind] - before.queued[kind];
+    assert_int_equal(after.queued[CUDASIM_KERNEL] - before.queued[CUDASIM_KERNEL], 1);
+    return work;
+}
+
+static void the_work_queued_for_a_batch_does_not_grow_with_the_rois(UNUSED_STATE)
+{
+    assert_int_equal(work_for_a_batch(1), work_for_a_batch(500));
+}
+
+static void only_the_rows_that_rois_read_are_uploaded_in_four_bands_at_most(UNUSED_STATE)
+{
+    const int32_t tops[] = {0, 2, 30, 60, 63, 90}; /* The gaps of one and two rows are closed. */
+    struct roi_settings rois[COUNT_OF(tops)];
+    for (size_t i = 0; i < COUNT_OF(tops); i++)
+        rois[i] =
+            (struct roi_settings){.name = "", .shape = rect_make(0, tops[i], 9, 1), .measures = 1};
+
+    cudasim_reset(CUDASIM_DISCRETE, 0, NULL);
+    struct error err;
+    struct wake wake;
+    struct backend_listener listener = backend_deaf_listener(&wake);
+    struct plane plane = plane_make(32, 100, 2);
+    struct plan *plan =
+        plan_compile(&(struct plan_request){1, plane, 1, rois, COUNT_OF(rois)}, &err);
+    struct backend *backend = cuda_backend_create(&(struct cuda_options){0}, &err);
+    REQUIRE(plan && backend && wake_open(&wake, &err) &&
+            backend->ops->allocate_frames(backend, &plane, 8, &err) &&
+            backend->ops->load_plan(backend, plan, 4, &listener, &err));
+
+    struct cudasim_counts before = cudasim_count();
+    struct batch_result result;
+    assert_true(backend->ops->submit(backend, (struct batch){1, 4}, &err) &&
+                backend_await(backend, &wake, &result, &err));
+    struct cudasim_counts after = cudasim_count();
+    assert_int_equal(after.queued[CUDASIM_UPLOAD] - before.queued[CUDASIM_UPLOAD], 4);
+    assert_int_equal(after.uploaded_bytes - before.uploaded_bytes,
+                     4 * (3 + 1 + 4 + 1) * plane.stride);
+
+    backend->ops->destroy(backend);
+    plan_destroy(plan);
+    wake_close(&wake);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_finished_batch_waits_for_neither_later_one_on_a_discrete_gpu),
+        cmocka_unit_test(nor_on_a_tx2_with_its_one_copy_engine),
+        cmocka_unit_test(where_a_download_by_copy_would_wait_for_the_upload),
+        cmocka_unit_test(stage_times_equal_the_simulated_durations),
+        cmocka_unit_test(an_empty_pool_skips_samples_without_stalling),
+        cmocka_unit_test(the_work_queued_for_a_batch_does_not_grow_with_the_rois),
+        cmocka_unit_test(only_the_rows_that_rois_read_are_uploaded_in_four_bands_at_most),
+    };
+    return cmocka_run_group_tests_name("overlap", tests, NULL, NULL);
+}

@@ -1,0 +1,169 @@
+#include "test/cudasim/access.h"
+
+#include <algorithm>
+
+#include "test/cudasim/support.h"
+
+/* From the linker: the program's code and constants, then its variables. */
+extern "C" char __executable_start[], __data_start[], _end[];
+
+namespace cudasim
+{
+namespace
+{
+
+thread_local AccessChecker *active;
+
+/* For each byte of the program's variables, among which the __shared__ ones are. Threads and
+ * barriers are counted from 1, and entries of earlier blocks count as empty. */
+struct SharedHistory {
+    uint32_t block, write_barrier, read_barrier;
+    uint16_t writer, reader;
+};
+const uint16_t MANY_READERS = UINT16_MAX;
+std::vector<SharedHistory> shared;
+uint32_t block_serial;
+
+/* A .cu file may hold host code too. */
+void on_access(const void *address, size_t bytes, bool is_write)
+{
+    if (active)
+        active->check(address, bytes, is_write);
+    else
+        tsan::access(address, bytes, is_write);
+}
+
+bool are_ordered(Actor earlier, Actor later)
+{
+    return earlier.block == later.block &&
+           (earlier.thread == later.thread || earlier.barriers_passed < later.barriers_passed);
+}
+
+} // namespace
+
+AccessChecker::AccessChecker(const std::vector<Allocation> &allocations)
+    : reachable(allocations), is_dirty(allocations.size())
+{
+    active = this;
+}
+
+AccessChecker::~AccessChecker()
+{
+    active = nullptr;
+}
+
+void AccessChecker::begin_block()
+{
+    block_serial++;
+}
+
+void AccessChecker::check_shared(const uint8_t *address, size_t bytes, bool is_write)
+{
+    if (shared.empty())
+        shared.resize(size_t(_end - __data_start));
+    const Actor actor = current_actor();
+    const uint16_t thread = uint16_t(actor.thread + 1);
+    const uint32_t barrier = actor.barriers_passed + 1;
+
+    SharedHistory *first = &shared[size_t(reinterpret_cast<const char *>(address) - __data_start)];
+    for (SharedHistory *byte = first; byte < first + bytes; byte++) {
+        if (byte->block != block_serial)
+            *byte = {block_serial, 0, 0, 0, 0};
+        if ((byte->write_barrier == barrier && byte->writer != thread) ||
+            (is_write && byte->read_barrier == barrier && byte->reader != thread))
+            breach("two threads use shared memory with no __syncthreads between them");
+        if (!is_write && byte->writer == 0)
+            breach("a thread reads shared memory that its block has not written; is a "
+                   "__syncthreads missing?");
+
+        if (is_write) {
+            byte->writer = thread;
+            byte->write_barrier = barrier;
+        } else {
+            bool is_only_reader = byte->read_barrier != barrier || byte->reader == thread;
+            byte->reader = is_only_reader ? thread : MANY_READERS;
+            byte->read_barrier = barrier;
+        }
+    }
+}
+
+void AccessChecker::check_global(const uint8_t *address, size_t bytes, bool is_write,
+                                 size_t allocation)
+{
+    touched.push_back({address, bytes, is_write});
+    is_dirty[allocation] = is_dirty[allocation] || is_write;
+    const Actor actor = current_actor();
+    if (!is_dirty[allocation])
+        return;
+
+    Line *line = nullptr;
+    for (uintptr_t at = uintptr_t(address); at < uintptr_t(address) + bytes; at++) {
+        if (!line || at % LINE_BYTES == 0)
+            line = &lines[at / LINE_BYTES];
+        std::optional<Actor> &writer = (*line)[at % LINE_BYTES];
+        if (writer && !are_ordered(*writer, actor))
+            breach("two %s %s one address without atomics",
+                   writer->block == actor.block ? "threads" : "blocks",
+                   is_write ? "write" : "write and read");
+        if (is_write)
+            writer = actor;
+    }
+}
+
+void AccessChecker::check(const void *address, size_t bytes, bool is_write)
+{
+    if (is_on_a_thread_stack(address) ||
+        (!is_write &&
+         lies_in(address, __executable_start, size_t(__data_start - __executable_start))))
+        return;
+    const auto *start = static_cast<const uint8_t *>(address);
+    if (lies_in(address, __data_start, size_t(_end - __data_start)))
+        return check_shared(start, bytes, is_write);
+
+    for (size_t i = 0; i < reachable.size(); i++) {
+        if (lies_in(start, reachable[i].bytes, reachable[i].size) &&
+            lies_in(start + bytes - 1, reachable[i].bytes, reachable[i].size))
+            return check_global(start, bytes, is_write, i);
+    }
+    breach("a kernel %s %zu bytes outside the device memory that it was given",
+           is_write ? "writes" : "reads", bytes);
+}
+
+void AccessChecker::report_to_tsan() const
+{
+    Visible visible;
+    for (const Range &range : touched)
+        tsan::access(range.start, range.bytes, range.is_write);
+}
+
+} // namespace cudasim
+
+/* checks.mk renames __tsan_NAME to cudasim_NAME in the kernels' objects. */
+extern "C" {
+
+void cudasim_read_range(void *address, size_t bytes)
+{
+    cudasim::on_access(address, bytes, false);
+}
+
+void cudasim_write_range(void *address, size_t bytes)
+{
+    cudasim::on_access(address, bytes, true);
+}
+
+#define SIZED_HOOKS(bytes)                                                                         \
+    void cudasim_read##bytes(void *address)                                                        \
+    {                                                                                              \
+        cudasim_read_range(address, bytes);                                                        \
+    }                                                                                              \
+    void cudasim_write##bytes(void *address)                                                       \
+    {                                                                                              \
+        cudasim_write_range(address, bytes);                                                       \
+    }
+
+SIZED_HOOKS(1)
+SIZED_HOOKS(2)
+SIZED_HOOKS(4)
+SIZED_HOOKS(8)
+SIZED_HOOKS(16)
+}

@@ -1,0 +1,66 @@
+/* cudasim stands in for the CUDA runtime in tests, and only there. docs/testing.md says what it
+ * shows and what it cannot. This header is how a test steers it; a whole program is steered by:
+ *
+ *   CUDASIM_SEED=N            the order of threads, blocks and stream work; printed at the start
+ *   CUDASIM_PROFILE=NAME      discrete, or tx2
+ *   CUDASIM_FAIL=CALL:N       the Nth call of that name fails; `cuda` counts every call, and
+ *                             `memory` the daemon's own allocations
+ *   CUDASIM_FAULT=N           the Nth kernel launched while streaming raises a sticky error
+ *   CUDASIM_HANG=N            that kernel never ends
+ *
+ * A breach of the rules prints "cudasim: ..." with the seed, and aborts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum cudasim_profile { CUDASIM_DISCRETE, CUDASIM_TX2 };
+
+enum cudasim_work {
+    CUDASIM_UPLOAD,
+    CUDASIM_DOWNLOAD,
+    CUDASIM_DEVICE_COPY,
+    CUDASIM_KERNEL,
+    CUDASIM_HOST_FUNCTION,
+    CUDASIM_RECORD,
+    CUDASIM_WAIT,
+    CUDASIM_WORK_COUNT,
+};
+
+/* `kernel` is NULL for other work. */
+typedef int64_t cudasim_duration(enum cudasim_work work, const void *kernel);
+
+/* Starts afresh, at time 0, when no stream, event or memory is left. `seed` is added to
+ * CUDASIM_SEED. Without `duration`, work takes a random time and runs by itself. With it, work
+ * competes for the profile's engines, and the clock stands still but for cudasim_run_until and
+ * calls that block. */
+void cudasim_reset(enum cudasim_profile profile, uint64_t seed, cudasim_duration *duration);
+
+/* Returns when all that is due by then has happened. */
+void cudasim_run_until(int64_t time_ns);
+
+struct cudasim_counts {
+    int64_t now_ns;
+    uint64_t calls, uploaded_bytes;
+    /* Work of each kind. A kernel is running from its first block to its last. */
+    uint64_t queued[CUDASIM_WORK_COUNT], running[CUDASIM_WORK_COUNT], finished[CUDASIM_WORK_COUNT];
+    int64_t last_finished_ns[CUDASIM_WORK_COUNT];
+};
+
+struct cudasim_counts cudasim_count(void);
+
+/* While it is on, allocating, creating and blocking are breaches. wrappers.c turns it on inside a
+ * back end's `submit` and `collect`. */
+void cudasim_set_streaming(bool is_streaming);
+
+/* Counts one call of the group, and says whether CUDASIM_FAIL names it. */
+bool cudasim_should_fail(const char *group);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,33 @@
+/* Runs a kernel on the CPU, one CUDA thread at a time.
+ *
+ * Blocks run in shuffled order. In a block the warps run in shuffled order, each all the way to
+ * its next __syncthreads, which is the worst that a GPU may do to a kernel that lacks one. In a
+ * warp the lanes run in shuffled order, each to its next warp shuffle. */
+#pragma once
+
+#include "cuda/kernels.h"
+#include "cuda_runtime_api.h"
+#include "test/cudasim/memory.h"
+
+namespace cudasim
+{
+
+struct Launch {
+    void (*kernel)(kernel_job job);
+    kernel_job job; /* With its device addresses translated. */
+    dim3 grid, block;
+    uint64_t random;
+    std::vector<Allocation> reachable; /* What the job points into. */
+};
+
+void execute(const Launch &launch);
+
+/* For the access checks: the CUDA thread that is running. */
+struct Actor {
+    uint32_t block, thread, barriers_passed;
+};
+
+Actor current_actor();
+bool is_on_a_thread_stack(const void *address);
+
+} // namespace cudasim

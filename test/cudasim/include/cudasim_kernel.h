@@ -1,0 +1,59 @@
+/* What nvcc gives a .cu file, for a host C++ compiler. Included ahead of each with -include. */
+#pragma once
+
+#include <stdint.h>
+
+#include "cuda_runtime_api.h"
+
+/* Blocks run one at a time, so one static serves as each block's shared memory. Kernels are
+ * static too, since ASan guards only the statics of functions with internal linkage. */
+#define __global__ static
+#define __shared__ static
+#define __device__
+#define __forceinline__ inline __attribute__((always_inline))
+#define __launch_bounds__(threads)
+
+struct alignas(8) uint2 {
+    uint32_t x, y;
+};
+
+struct alignas(16) uint4 {
+    uint32_t x, y, z, w;
+};
+
+namespace cudasim
+{
+dim3 thread_index();
+dim3 block_index();
+void synchronise_block();
+uint64_t shuffle_xor(uint32_t lanes, uint64_t value, int distance);
+} // namespace cudasim
+
+#define threadIdx (cudasim::thread_index())
+#define blockIdx (cudasim::block_index())
+
+inline void __syncthreads()
+{
+    cudasim::synchronise_block();
+}
+
+template <typename Value>
+Value __shfl_xor_sync(uint32_t lanes, Value value, int distance)
+{
+    return static_cast<Value>(cudasim::shuffle_xor(lanes, value, distance));
+}
+
+/* Not instrumented, which is how the access checks come to allow it. */
+uint32_t atomicAdd(uint32_t *address, uint32_t value);
+
+template <typename Value>
+Value min(Value a, Value b)
+{
+    return a < b ? a : b;
+}
+
+template <typename Value>
+Value max(Value a, Value b)
+{
+    return a > b ? a : b;
+}
