@@ -12,7 +12,7 @@ struct ThreadColumns {
     {
 #pragma unroll
         for (int i = 0; i < Chunk<Sample>::PIXELS; i++)
-            sums[i] += chunk.inside >> i & 1 ? chunk.value(i) : 0;
+            sums[i] += chunk.value(i);
     }
 };
 

@@ -6,9 +6,15 @@ namespace
 
 static_assert(MOMENTS_TILE_SPANS <= 64, "see the bounds in ThreadSums");
 
+/* Told that the factors have 16 bits, a TX2 multiplies in one instruction rather than three. */
+__device__ __forceinline__ uint32_t square(uint32_t value)
+{
+    return (uint32_t)(uint16_t)value * (uint16_t)value;
+}
+
 /* One thread's sums, with i counted from its chunk's first pixel. A thread sees each pixel of at
  * most 64 rows once, so the largest 32-bit sum, `wiy`, stays below 65535 * 28 * 2016 < 2^32. */
-template <typename Sample, bool WANTS_CENTROID>
+template <typename Sample, weighting WEIGHTING>
 struct ThreadSums {
     uint32_t threshold = 0;
     uint32_t sum = 0, low = 0xffff, high = 0;
@@ -18,29 +24,33 @@ struct ThreadSums {
 
     __device__ __forceinline__ void add(const Chunk<Sample> &chunk)
     {
-        uint32_t row_w = 0, row_wi = 0, byte_squares = 0;
+        /* Three running sums from the right weigh a pixel by 1, i and i (i + 1) / 2. */
+        uint32_t row_w = 0, row_wi = 0, row_triangle = 0, byte_squares = 0;
 #pragma unroll
-        for (int i = 0; i < Chunk<Sample>::PIXELS; i++) {
-            const bool is_inside = chunk.inside >> i & 1;
-            const uint32_t value = is_inside ? chunk.value(i) : 0;
-            sum += value;
-            low = is_inside ? min(low, value) : low;
+        for (int i = Chunk<Sample>::PIXELS - 1; i >= 0; i--) {
+            const uint32_t value = chunk.value(i);
+            low = min(low, chunk.value_or_top(i));
             high = max(high, value);
             if (sizeof(Sample) == 1)
-                byte_squares += value * value;
+                byte_squares += square(value);
             else
-                squares += (uint64_t)(value * value);
+                squares += square(value);
+            if (WEIGHTING != WEIGH_ALL) /* Then the weights add up to the sum anyway. */
+                sum += value;
 
-            if (WANTS_CENTROID && is_inside && value >= threshold) {
-                area++;
+            row_wi += row_w;
+            row_triangle += row_wi;
+            if (WEIGHTING == WEIGH_ALL)
                 row_w += value;
-                row_wi += value * (uint32_t)i;
-                wii += value * (uint32_t)(i * i);
+            if (WEIGHTING == WEIGH_ABOVE_THRESHOLD && value >= threshold) {
+                row_w += value;
+                area++;
             }
         }
         squares += byte_squares;
         w += row_w;
         wi += row_wi;
+        wii += 2 * row_triangle - row_wi;
         wy += row_w * chunk.y;
         wiy += row_wi * chunk.y;
         wyy += (uint64_t)(row_w * chunk.y * chunk.y); /* Below 2^19 * 2^12. */
@@ -56,7 +66,7 @@ struct ThreadSums {
         moments.wxx = wii + dx * (wi + moments.wx);
         moments.wyy = wyy;
         moments.wxy = wiy + dx * wy;
-        moments.sum = sum;
+        moments.sum = WEIGHTING == WEIGH_ALL ? w : sum;
         moments.w = w;
         moments.area = area;
         moments.min = (uint16_t)low;
@@ -114,15 +124,17 @@ __device__ __forceinline__ void merge_lanes(tile_moments &own, int lanes)
     }
 }
 
-template <typename Sample, bool WANTS_CENTROID>
+template <typename Sample, weighting WEIGHTING>
 __device__ __forceinline__ tile_moments sum_warp(const kernel_job &job, const Team<Sample> &team)
 {
-    ThreadSums<Sample, WANTS_CENTROID> sums;
+    ThreadSums<Sample, WEIGHTING> sums;
     sums.threshold = team.tile.threshold;
     team.walk(job, sums);
 
     tile_moments moments = sums.in_tile((uint64_t)team.chunk_left - team.tile.x);
-    merge_lanes<WANTS_CENTROID>(moments, WARP_THREADS);
+    if (WEIGHTING == WEIGH_ALL && team.rank == 0)
+        moments.area = team.tile.pixel_count;
+    merge_lanes<WEIGHTING != WEIGH_NONE>(moments, WARP_THREADS);
     return moments;
 }
 
@@ -136,8 +148,10 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_moments(const kernel_job jo
     const Team<Sample> team(job);
     if (!team.has_tile)
         return;
-    tile_moments moments = team.tile.wants_centroid ? sum_warp<Sample, true>(job, team)
-                                                    : sum_warp<Sample, false>(job, team);
+    tile_moments moments =
+        team.tile.weighting == WEIGH_NONE  ? sum_warp<Sample, WEIGH_NONE>(job, team)
+        : team.tile.weighting == WEIGH_ALL ? sum_warp<Sample, WEIGH_ALL>(job, team)
+                                           : sum_warp<Sample, WEIGH_ABOVE_THRESHOLD>(job, team);
 
     if (team.is_block) {
         if (threadIdx.x % WARP_THREADS == 0)

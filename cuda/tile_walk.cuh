@@ -7,20 +7,46 @@
 
 #include "cuda/kernels.h"
 
+/* Indices are constants once the callers' loops are unrolled, so the arrays stay in registers. */
 template <typename Sample>
 struct Chunk {
-    static const int PIXELS = CHUNK_BYTES / sizeof(Sample);
+    static const int WORDS = CHUNK_BYTES / 4, PIXELS = CHUNK_BYTES / sizeof(Sample);
 
-    uint4 words;
-    uint32_t inside; /* Bit i: pixel i belongs to the span. */
-    uint32_t y;      /* From the tile's top. */
+    uint32_t words[WORDS];
+    uint32_t masks[WORDS]; /* All ones in the pixels that belong to the span. */
+    uint32_t y;            /* From the tile's top. */
 
-    /* `i` is a constant once the caller's loop is unrolled, and `words` stays in registers. */
+    /* Pixel i, or 0 if it lies outside the span. */
     __device__ __forceinline__ uint32_t value(int i) const
     {
-        const int per_word = PIXELS / 4, bits = 32 / per_word, at = i / per_word;
-        const uint32_t word = at == 0 ? words.x : at == 1 ? words.y : at == 2 ? words.z : words.w;
-        return word >> (i % per_word * bits) & ((1U << bits) - 1);
+        return pick(words[i * WORDS / PIXELS] & masks[i * WORDS / PIXELS], i);
+    }
+
+    /* Pixel i, or the largest sample if it lies outside the span. */
+    __device__ __forceinline__ uint32_t value_or_top(int i) const
+    {
+        return pick(words[i * WORDS / PIXELS] | ~masks[i * WORDS / PIXELS], i);
+    }
+
+    /* One instruction. Given a shift and an AND, the compiler masks each pixel by itself. */
+    static __device__ __forceinline__ uint32_t pick(uint32_t word, int i)
+    {
+        const uint32_t byte = (uint32_t)i * sizeof(Sample) % 4;
+        return __byte_perm(word, 0, sizeof(Sample) == 1 ? 0x4440 + byte : 0x4410 + byte * 0x11);
+    }
+
+    /* `begin` and `end` are in pixels from the chunk's first, and may lie outside it. */
+    __device__ __forceinline__ void set_masks(int begin, int end)
+    {
+        const int bits = 8 * sizeof(Sample);
+#pragma unroll
+        for (int i = 0; i < WORDS; i++)
+            masks[i] = low_bits(end * bits - 32 * i) & ~low_bits(begin * bits - 32 * i);
+    }
+
+    static __device__ __forceinline__ uint32_t low_bits(int count)
+    {
+        return __funnelshift_lc(0xffffffffU, 0, (uint32_t)max(count, 0));
     }
 };
 
@@ -83,39 +109,36 @@ struct Team {
 
         const uint32_t first = rank / chunks;
         const uint32_t count = first < rows ? tile.span_count : 0;
+        Chunk<Sample> chunk = {};
+        uint32_t masked_extent = 0;
+
         for (uint32_t at = first; at < count; at += LOADS * rows) {
-            Chunk<Sample> loaded[LOADS];
+            uint2 packed[LOADS]; /* A struct span, as one load: x, y and then length. */
+            uint4 loaded[LOADS];
 #pragma unroll
             for (uint32_t i = 0; i < LOADS; i++) {
-                const uint32_t index = at + i * rows;
-                loaded[i] = load(column, job.stride, &spans[index < count ? index : at]);
+                packed[i] = *reinterpret_cast<const uint2 *>(spans + min(at + i * rows, count - 1));
+                const uint32_t row_offset = (packed[i].x >> 16) * job.stride; /* Below 2^29. */
+                loaded[i] = *reinterpret_cast<const uint4 *>(column + row_offset);
             }
 #pragma unroll
             for (uint32_t i = 0; i < LOADS; i++) {
-                if (at + i * rows < count)
-                    sums.add(loaded[i]);
+                if (i > 0 && at + i * rows >= count)
+                    break;
+                /* A rectangle's rows are all alike, so its masks are made once. */
+                const uint32_t extent = packed[i].y << 16 | (packed[i].x & 0xffff);
+                if (extent != masked_extent) {
+                    const int begin = (int)(extent & 0xffff) - (int)chunk_left;
+                    chunk.set_masks(begin, begin + (int)(extent >> 16));
+                    masked_extent = extent;
+                }
+                chunk.words[0] = loaded[i].x;
+                chunk.words[1] = loaded[i].y;
+                chunk.words[2] = loaded[i].z;
+                chunk.words[3] = loaded[i].w;
+                chunk.y = (packed[i].x >> 16) - tile.y;
+                sums.add(chunk);
             }
         }
-    }
-
-    __device__ __forceinline__ Chunk<Sample> load(const uint8_t *column, uint32_t stride,
-                                                  const span *row) const
-    {
-        /* Member by member, CUDA 10.2 makes two loads of this. */
-        const uint2 packed = *reinterpret_cast<const uint2 *>(row);
-        const uint32_t x = packed.x & 0xffff, y = packed.x >> 16, length = packed.y & 0xffff;
-
-        const int begin = (int)x - (int)chunk_left;
-        const uint32_t row_offset = y * stride; /* Below 2^29. */
-        Chunk<Sample> chunk;
-        chunk.words = *reinterpret_cast<const uint4 *>(column + row_offset);
-        chunk.inside = first_pixels(begin + (int)length) & ~first_pixels(begin);
-        chunk.y = y - tile.y;
-        return chunk;
-    }
-
-    static __device__ __forceinline__ uint32_t first_pixels(int count)
-    {
-        return (1U << min(max(count, 0), (int)PIXELS)) - 1;
     }
 };

@@ -80,7 +80,9 @@ static bool add_tiles(struct plan *plan, struct plan_roi *roi, enum pass pass, b
 
     for (struct tile *tile = set->tiles + first; tile < set->tiles + set->tile_count; tile++) {
         tile->threshold = (uint16_t)roi->settings.threshold;
-        tile->wants_centroid = wants_centroid;
+        tile->weighting = !wants_centroid        ? WEIGH_NONE
+                          : tile->threshold == 0 ? WEIGH_ALL
+                                                 : WEIGH_ABOVE_THRESHOLD;
         tile->sums_offset = (uint32_t)plan->sums_bytes;
         plan->sums_bytes += passes[pass].sums_bytes(tile);
     }

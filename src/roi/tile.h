@@ -31,6 +31,13 @@ struct __attribute__((aligned(8))) span {
     uint16_t x, y, length;
 };
 
+/* Kernels are specialised for each, so that none pays for a threshold that it does not have. */
+enum weighting {
+    WEIGH_NONE, /* No centroid: the weighted sums are all 0. */
+    WEIGH_ALL,
+    WEIGH_ABOVE_THRESHOLD, /* It is at least 1, so a masked pixel is never above it. */
+};
+
 struct tile {
     uint32_t first_span;
     uint32_t sums_offset; /* In bytes, into a frame's sums. */
@@ -38,7 +45,7 @@ struct tile {
     uint16_t span_count;
     uint16_t x, y, width; /* Tight around the spans. */
     uint16_t threshold;
-    uint16_t wants_centroid; /* Without it, the weighted sums are all 0. */
+    uint16_t weighting; /* enum weighting */
 };
 
 /* `w` is a pixel's value where that reaches the threshold, and otherwise 0. */

@@ -9,8 +9,6 @@
 
 _Static_assert(MOMENTS_TILE_SPANS <= 64 && TILE_VECTORS <= 32, "see the bounds in this file");
 
-enum weighting { WEIGH_NONE, WEIGH_ALL, WEIGH_ABOVE_THRESHOLD };
-
 /* AVX2 multiplies and compares 16-bit lanes as signed, so 16-bit values are lowered by this. */
 enum { BIAS = 32768 };
 
@@ -226,9 +224,9 @@ SPECIALISED void sum_moments(const uint8_t *pixels, size_t stride, const struct 
 SPECIALISED void choose_weighting(const uint8_t *pixels, size_t stride, const struct tile *tile,
                                   const struct span *spans, void *sums, size_t sample_bytes)
 {
-    if (!tile->wants_centroid)
+    if (tile->weighting == WEIGH_NONE)
         sum_moments(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);
-    else if (tile->threshold == 0)
+    else if (tile->weighting == WEIGH_ALL)
         sum_moments(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);
     else
         sum_moments(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);

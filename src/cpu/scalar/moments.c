@@ -12,7 +12,7 @@ void scalar_moments(const uint8_t *pixels, const struct plane *plane, const stru
             moments.squares += (uint64_t)value * value;
             moments.min = MIN(moments.min, value);
             moments.max = MAX(moments.max, value);
-            if (!tile->wants_centroid || value < tile->threshold)
+            if (tile->weighting == WEIGH_NONE || value < tile->threshold)
                 continue;
 
             uint64_t x = column - tile->x, y = (uint64_t)span->y - tile->y;

@@ -13,7 +13,7 @@ static uint8_t level_of(uint64_t sum, uint64_t count, struct value_range range)
     uint64_t low = range.low * count, high = range.high * count;
     if (sum <= low)
         return 0;
-    return sum >= high ? UINT8_MAX : (uint8_t)(UINT8_MAX * (sum - low) / (high - low));
+    return (uint8_t)(UINT8_MAX * (MIN(sum, high) - low) / (high - low));
 }
 
 static void derive(const struct plan_roi *roi, const struct roi_totals *totals, void *out)

@@ -43,6 +43,20 @@ Value __shfl_xor_sync(uint32_t lanes, Value value, int distance)
     return static_cast<Value>(cudasim::shuffle_xor(lanes, value, distance));
 }
 
+inline uint32_t __funnelshift_lc(uint32_t low, uint32_t high, uint32_t shift)
+{
+    return uint32_t((uint64_t(high) << 32 | low) << (shift < 32 ? shift : 32) >> 32);
+}
+
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selectors)
+{
+    uint32_t result = 0;
+    for (uint32_t i = 0; i < 4; i++)
+        result |= uint32_t((uint64_t(high) << 32 | low) >> (selectors >> 4 * i & 7) * 8 & 0xff)
+                  << 8 * i;
+    return result;
+}
+
 /* Not instrumented, which is how the access checks come to allow it. */
 uint32_t atomicAdd(uint32_t *address, uint32_t value);
 
