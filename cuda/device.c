@@ -68,12 +68,13 @@ bool device_launch(cudaStream_t stream, const void *kernel, uint32_t blocks, uin
 
 bool device_wait(const struct device *device, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(device->streams); i++) {
-        if (device->streams[i] &&
-            !cuda_check(cudaStreamSynchronize(device->streams[i]), "run a kernel", err))
-            return false;
+    /* Every stream even after a failure, since the caller goes on to free what they use. */
+    cudaError_t first = cudaSuccess;
+    for (size_t i = 0; i < COUNT_OF(device->streams) && device->streams[i]; i++) {
+        cudaError_t status = cudaStreamSynchronize(device->streams[i]);
+        first = first == cudaSuccess ? status : first;
     }
-    return true;
+    return cuda_check(first, "run a kernel", err);
 }
 
 static bool describe(struct device *device, struct error *err)
@@ -111,18 +112,35 @@ static bool create_streams(struct device *device, struct error *err)
     return true;
 }
 
+static bool find_gpu(struct error *err)
+{
+    int count = 0, driver = 0;
+    cudaError_t status = cudaGetDeviceCount(&count);
+    if (cuda_check(status, "find a GPU", err))
+        return true;
+    if (status != cudaErrorInsufficientDriver || cudaDriverGetVersion(&driver) != cudaSuccess)
+        return error_add_context(err, "the NVIDIA driver is there (is this user in group video?)");
+    return error_add_context(err,
+                             "this build needs a driver for CUDA %d, and the one here is for "
+                             "%d.%d; update it, or build with an older nvcc",
+                             CUDART_VERSION / 1000, driver / 1000, driver % 1000 / 10);
+}
+
+/* Left to itself, the runtime spins or sleeps in a wait depending on the power profile. Before
+ * CUDA 11 only the first call in a process is accepted, and its flags then stay. */
+static bool choose_flags(struct error *err)
+{
+    cudaError_t status = cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync | cudaDeviceMapHost);
+    return status == cudaErrorSetOnActiveProcess || cuda_check(status, "set up the GPU", err);
+}
+
 bool device_open(struct device *device, struct error *err)
 {
     if (!cuda_is_expected())
         return error_set(err, "no NVIDIA driver is installed");
 
-    /* Left to itself, the runtime spins or sleeps in a wait depending on the power profile. */
-    int count = 0;
-    if (!cuda_check(cudaGetDeviceCount(&count), "find a GPU", err) ||
-        !cuda_check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync | cudaDeviceMapHost),
-                    "set up the GPU", err))
-        return error_add_context(err, "the NVIDIA driver is there (is this user in group video?)");
-    if (!describe(device, err) || !create_streams(device, err))
+    if (!find_gpu(err) || !choose_flags(err) || !describe(device, err) ||
+        !create_streams(device, err))
         return false;
 
     /* A GPU can be listed and yet be unusable, or have no code in this build. */

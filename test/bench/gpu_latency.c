@@ -1,5 +1,5 @@
 /* The time from frames in the pinned ring to their sums in the heap, on W1 with centroid: the back
- * end, beside one stream that uploads, computes, downloads and then blocks. */
+ * end, beside one stream that uploads, computes, downloads and then blocks, or spins on a core. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,7 @@
 #define FRAME_PERIOD_NS (2 * NS_PER_MS)
 
 enum { BURST_BATCHES = 3 };
-enum contender { BLOCKING, COPIED, MAPPED, CONTENDER_COUNT };
+enum contender { BLOCKING, SPINNING, COPIED, MAPPED, CONTENDER_COUNT };
 
 struct race {
     const struct device *device;
@@ -82,7 +82,7 @@ static void tear_down(struct race *race)
     free(race->sums);
 }
 
-static bool run_blocking(struct race *race, struct batch batch, struct error *err)
+static bool run_blocking(struct race *race, struct batch batch, bool spins, struct error *err)
 {
     const struct plan *plan = race->plan;
     cudaStream_t stream = race->device->streams[BACKEND_COMPUTE];
@@ -102,8 +102,13 @@ static bool run_blocking(struct race *race, struct batch batch, struct error *er
         !device_plan_launch(&race->loaded, job, batch.frame_count, stream, err) ||
         !cuda_check(cudaMemcpyAsync(race->pinned_sums.host, race->device_sums, sums_bytes,
                                     cudaMemcpyDeviceToHost, stream),
-                    "download", err) ||
-        !cuda_check(cudaStreamSynchronize(stream), "wait", err))
+                    "download", err))
+        return false;
+
+    cudaError_t status = spins ? cudaErrorNotReady : cudaStreamSynchronize(stream);
+    while (status == cudaErrorNotReady)
+        status = cudaStreamQuery(stream);
+    if (!cuda_check(status, "wait", err))
         return false;
     memcpy(race->sums, race->pinned_sums.host, sums_bytes);
     return true;
@@ -122,7 +127,7 @@ static const uint8_t *serve(struct race *race, enum contender contender, struct 
     struct batch_result result = {.sums = race->sums};
     for (uint32_t i = 0; i < arrival.batch_count; i++) {
         if (backend ? !backend->ops->submit(backend, batch_of(arrival, i), err)
-                    : !run_blocking(race, batch_of(arrival, i), err))
+                    : !run_blocking(race, batch_of(arrival, i), contender == SPINNING, err))
             return NULL;
     }
     for (uint32_t i = 0; backend && i < arrival.batch_count; i++) {
@@ -176,9 +181,10 @@ bool gpu_bench_latency(const struct device *device, const struct gpu_options *op
                        struct error *err)
 {
     printf("\nLatency of W1 with centroid, ring to last result: microseconds, p50 / p99.\n\n"
-           "| Batches x frames | One blocking stream | roicast, copy | roicast, mapped | Copy over "
+           "| Batches x frames | One blocking stream | The same, spinning | roicast, copy | "
+           "roicast, mapped | Copy over "
            "blocking, p50 |\n"
-           "|---|---|---|---|---|\n");
+           "|---|---|---|---|---|---|\n");
 
     struct race race = {.device = device,
                         .plan = workload_compile(0, true, err),

@@ -12,6 +12,7 @@ SIM_OBJECTS := $(call objects_of,$(wildcard test/cudasim/*.cpp) test/cudasim/wra
 SIM_CUDA_OBJECTS := $(call objects_of,$(CUDA_HOST_SOURCES) $(CUDA_KERNEL_SOURCES))
 SIM_LIBS := $(OWN_LIBS) -Wl,--wrap=cuda_backend_create,--wrap=memory_new,--wrap=memory_map
 SIM_TESTS := $(patsubst test/cuda/%.c,$(BUILD)/%,$(wildcard test/cuda/test_*.c))
+SIM_BENCH_OBJECTS := $(call objects_of,$(wildcard test/bench/gpu_*.c))
 RIG_OBJECT := $(call objects_of,test/cuda/rig.c)
 ON_THE_STAND_IN := $(SIM_CUDA_OBJECTS) $(SIM_OBJECTS) $(BUILD)/libroicastd.a
 
@@ -38,7 +39,7 @@ $(BUILD)/obj/%.cu.o: %.cu test/cudasim/include/cudasim_kernel.h $(BUILD)/flags
 $(BUILD)/roicastd-simulated: $(MAIN_OBJECT) $(ON_THE_STAND_IN)
 	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS)
 
-$(BUILD)/gpu_bench-simulated: $(call objects_of,$(wildcard test/bench/gpu_*.c)) $(ON_THE_STAND_IN)
+$(BUILD)/gpu_bench-simulated: $(SIM_BENCH_OBJECTS) $(ON_THE_STAND_IN)
 	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS)
 
 $(BUILD)/misuse: $(call objects_of,test/cuda/misuse.cu) $(ON_THE_STAND_IN)
@@ -52,11 +53,14 @@ sim-programs: $(addprefix $(BUILD)/,roicastd-simulated gpu_bench-simulated misus
 sim-unit: $(SIM_TESTS)
 	@$(call run_cmocka,$^)
 
-# For test_mutations.py: MUTANT.test is $(BUILD)/test_streams with MUTANT in place of ORIGINAL.
+# For test_mutations.py: MUTANT.test is $(BUILD)/JUDGE with MUTANT in place of ORIGINAL.
+JUDGE_roicastd := $(MAIN_OBJECT)
+JUDGE_gpu_bench := $(SIM_BENCH_OBJECTS)
 mutant:
 	$(if $(filter %.cu,$(ORIGINAL)),$(call compile_kernel,$(MUTANT),$(MUTANT).o),\
 		$(CC) $(OWN_CFLAGS) $(SIM_CFLAGS) $(CFLAGS) -w -c -o $(MUTANT).o $(MUTANT))
-	$(CXX) $(CFLAGS) -o $(MUTANT).test $(MUTANT).o $(BUILD)/obj/test/cuda/test_streams.c.o $(RIG_OBJECT) \
+	$(CXX) $(CFLAGS) -o $(MUTANT).test $(MUTANT).o \
+		$(or $(JUDGE_$(JUDGE)),$(call objects_of,test/cuda/$(JUDGE).c) $(RIG_OBJECT)) \
 		$(filter-out $(call objects_of,$(ORIGINAL)),$(ON_THE_STAND_IN)) $(SIM_LIBS) -lcmocka
 
 else

@@ -3,6 +3,9 @@
 #include <cstdlib>
 #include <cstring>
 
+extern "C" {
+#include "base/memory.h"
+}
 #include "cuda/kernels.h"
 #include "test/cudasim/cudasim.h"
 
@@ -56,10 +59,37 @@ __global__ void skip_a_barrier(const kernel_job)
         __syncthreads();
 }
 
+__global__ void take_two_barriers(const kernel_job job)
+{
+    if (threadIdx.x < 32) {
+        __syncthreads();
+    } else {
+        atomicAdd(words_of(job), 1);
+        __syncthreads();
+    }
+}
+
+__global__ void skip_a_shuffle(const kernel_job)
+{
+    if (threadIdx.x % 2)
+        __shfl_xor_sync(UINT32_MAX, 1U, 1);
+}
+
+__global__ void take_two_shuffles(const kernel_job)
+{
+    __shfl_xor_sync(UINT32_MAX, 1U, threadIdx.x % 2 ? 1 : 2);
+}
+
 /* Each thread draws a ticket, so the words show the order in which the threads ran. */
 __global__ void draw_tickets(const kernel_job job)
 {
     words_of(job)[1 + blockIdx.x * 64 + threadIdx.x] = atomicAdd(words_of(job), 1);
+}
+
+/* With it, work does not run by itself. */
+int64_t take_a_moment(cudasim_work, const void *)
+{
+    return 1;
 }
 
 void launch(void (*kernel)(kernel_job), dim3 grid = {4, 1, 1}, unsigned threads = 64)
@@ -94,6 +124,13 @@ void do_it_right()
     printf("%u\n", *static_cast<uint32_t *>(pinned));
 }
 
+void allocate_on_the_heap()
+{
+    error err;
+    for (int i = 0; i < 8; i++) /* A register may keep the last one reachable. */
+        printf("%d", memory_new(1, BYTES, "a test", &err) != nullptr);
+}
+
 #define STREAMING(statement) [] { cudasim_set_streaming(true), statement; }
 
 const struct {
@@ -120,6 +157,10 @@ const struct {
     {"two-blocks", [] { launch(add_plainly); }},
     {"shared-race", [] { launch(share_without_a_barrier); }},
     {"skipped-barrier", [] { launch(skip_a_barrier); }},
+    {"two-barriers", [] { launch(take_two_barriers); }},
+    {"skipped-shuffle", [] { launch(skip_a_shuffle); }},
+    {"two-shuffles", [] { launch(take_two_shuffles); }},
+    {"early-free", [] { launch(add_atomically), cudaFree(device); }},
     {"many-threads",
      [] {
          launch(add_atomically, {1, 1, 1}, 1025);
@@ -134,13 +175,21 @@ const struct {
     {"stream-sync-streaming", STREAMING(cudaStreamSynchronize(stream))},
     {"event-sync-streaming", STREAMING(cudaEventSynchronize(event))},
     {"device-sync-streaming", STREAMING(cudaDeviceSynchronize())},
-    {"leak", [] { cudaEventCreate(&event); }},
+    {"heap-streaming", STREAMING(allocate_on_the_heap())},
+    {"heap-leak", allocate_on_the_heap},
+    {"event-leak", [] { cudaEventCreate(&event); }},
+    {"stream-leak", [] { cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, 0); }},
+    {"device-leak", [] { cudaMalloc(&device, 1); }},
 };
 
 } // namespace
 
 int main(int argc, char **argv)
 {
+    if (argc != 2 || strcmp(argv[1], "no-flags") != 0)
+        cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync);
+    cudasim_reset(CUDASIM_DISCRETE, 0,
+                  argc == 2 && strcmp(argv[1], "early-free") == 0 ? take_a_moment : nullptr);
     cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, 0);
     cudaStreamCreateWithPriority(&other_stream, cudaStreamNonBlocking, 0);
     cudaEventCreate(&event);
@@ -156,6 +205,7 @@ int main(int argc, char **argv)
     }
 
     cudasim_set_streaming(false);
+    cudaDeviceSynchronize();
     cudaFree(device);
     cudaFreeHost(pinned);
     cudaEventDestroy(event);

@@ -61,7 +61,7 @@ def test_its_command_runs_the_self_test_and_the_benchmark(root, build, tmp_path)
     assert result.stdout.count("passed   cuda (SIMULATED TX2, sm_62;") == 4
     assert "Device: SIMULATED TX2, sm_62, with 1 copy engine\n" in result.stdout
     assert len(re.findall(r"(?m)^\| W[1-4] [a-z+ ]+( \| [\d.]+[%x]?){5} \|$", result.stdout)) == 8
-    assert len(re.findall(r"(?m)^\| \d x 1( \| \d+ / \d+){3} \| [\d.]+ \|$", result.stdout)) == 3
+    assert len(re.findall(r"(?m)^\| \d x 1( \| \d+ / \d+){4} \| [\d.]+ \|$", result.stdout)) == 3
 
     failed = run_bundle(tmp_path, "--smoke", CUDASIM_FAULT="1")
     assert failed.returncode == 1 and "FAILED" in failed.stdout and "Device:" not in failed.stdout

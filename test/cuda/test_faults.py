@@ -35,6 +35,12 @@ def test_auto_takes_the_cpu_with_a_warning_when_the_gpu_cannot_run_a_kernel(star
     assert re.search("warning: back end: cpu .* because .*cannot launch a kernel", daemon.log)
 
 
+def test_a_driver_that_is_too_old_is_named(start):
+    daemon = start(synthetic(frames=1) | CUDA, env={"CUDASIM_DRIVER": "9010"}).finish(1)
+    assert "needs a driver for CUDA 10, and the one here is for 9.1" in daemon.log
+    assert "group video" not in daemon.log
+
+
 def run_until_failure(start, memory, env):
     frames, port = random_frames(40, 24, 5), free_port()
     settings = (

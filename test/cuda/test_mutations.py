@@ -1,4 +1,4 @@
-"""Each planted fault must fail test_streams under TSan, which `make check-cuda` runs."""
+"""Each planted fault must fail a program that `make check-cuda` runs, here built with TSan."""
 
 import os
 import re
@@ -84,7 +84,7 @@ MUTANTS = list(mutants())
 
 @pytest.fixture
 def run_with(build, tmp_path):
-    def run(path, text):
+    def run(path, text, judge="test_streams", *arguments):
         mutant = tmp_path / Path(path).name
         mutant.write_text(text)
         make = [
@@ -93,10 +93,12 @@ def run_with(build, tmp_path):
             "mutant",
             f"ORIGINAL={path}",
             f"MUTANT={mutant}",
+            f"JUDGE={judge}",
             f"BUILD={os.path.relpath(build, ROOT)}",
         ]
         subprocess.run(make, cwd=ROOT, env=os.environ | {"MAKEFLAGS": ""}, check=True)
-        return subprocess.run([f"{mutant}.test"], capture_output=True, text=True, check=False)
+        command = [f"{mutant}.test", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
 
     return run
 
@@ -120,3 +122,31 @@ def test_a_planted_fault_is_caught(run_with, name, path, text, symptom):
     result = run_with(path, text)
     output = result.stdout + result.stderr
     assert result.returncode != 0 and re.search(symptom, output), f"{name}:\n{output}"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "symptom"),
+    [
+        (FLIGHT, "wake_signal(wake);", "", r"FAILED.*wakes_the_listener"),
+        ("cuda/device.c", "? most_urgent :", "? least_urgent :", "stuck on the GPU"),
+        (BACKEND, "!device_wait(fleet->route.device, &reason)", "false", f"still has work|{RACE}"),
+        (
+            "cuda/device_plan.c",
+            "device_wait(device, is_loaded ? err : &later)",
+            "1",
+            "still has work",
+        ),
+    ],
+    ids=["no wake-up", "no priority", "no wait before teardown", "no wait for the plan"],
+)
+def test_a_fault_of_timing_is_caught_on_the_virtual_clock(run_with, path, old, new, symptom):
+    result = run_with(path, edited(path, (old, new)), "test_overlap")
+    assert result.returncode != 0 and re.search(symptom, result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize("command", [("roicastd", "--self-test"), ("gpu_bench", "--smoke")])
+def test_what_runs_on_a_real_gpu_notices_a_wrong_sum(run_with, command):
+    path = "cuda/moments.cu"
+    result = run_with(path, edited(path, ("moments.wy = wy;", "moments.wy = wy ^ 1;")), *command)
+    assert result.returncode == 1
+    assert re.search("differs? from the scalar reference", result.stdout + result.stderr)

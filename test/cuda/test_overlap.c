@@ -1,6 +1,7 @@
 /* The point of the design, on the stand-in's virtual clock. No time here is a GPU's. */
 #include "test/unit/unit.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -204,7 +205,15 @@ static void the_work_queued_for_a_batch_does_not_grow_with_the_rois(UNUSED_STATE
     assert_int_equal(work_for_a_batch(1), work_for_a_batch(500));
 }
 
-static void only_the_rows_that_rois_read_are_uploaded_in_four_bands_at_most(UNUSED_STATE)
+/* A back end without a pipeline, for six ROIs of one row each. */
+struct bare {
+    struct wake wake;
+    struct backend_listener listener;
+    struct plan *plan;
+    struct backend *backend;
+};
+
+static void open_bare(struct bare *bare)
 {
     const int32_t tops[] = {0, 2, 30, 60, 63, 90}; /* The gaps of one and two rows are closed. */
     struct roi_settings rois[COUNT_OF(tops)];
@@ -212,30 +221,52 @@ static void only_the_rows_that_rois_read_are_uploaded_in_four_bands_at_most(UNUS
         rois[i] =
             (struct roi_settings){.name = "", .shape = rect_make(0, tops[i], 9, 1), .measures = 1};
 
-    cudasim_reset(CUDASIM_DISCRETE, 0, NULL);
+    cudasim_reset(CUDASIM_DISCRETE, 0, duration_of);
     struct error err;
-    struct wake wake;
-    struct backend_listener listener = backend_deaf_listener(&wake);
+    bare->listener = backend_deaf_listener(&bare->wake);
     struct plane plane = plane_make(32, 100, 2);
-    struct plan *plan =
-        plan_compile(&(struct plan_request){1, plane, 1, rois, COUNT_OF(rois)}, &err);
-    struct backend *backend = cuda_backend_create(&(struct cuda_options){0}, &err);
-    REQUIRE(plan && backend && wake_open(&wake, &err) &&
+    bare->plan = plan_compile(&(struct plan_request){1, plane, 1, rois, COUNT_OF(rois)}, &err);
+    struct backend *backend = bare->backend = cuda_backend_create(&(struct cuda_options){0}, &err);
+    REQUIRE(bare->plan && backend && wake_open(&bare->wake, &err) &&
             backend->ops->allocate_frames(backend, &plane, 8, &err) &&
-            backend->ops->load_plan(backend, plan, 4, &listener, &err));
+            backend->ops->load_plan(backend, bare->plan, 4, &bare->listener, &err));
+}
+
+static void close_bare(struct bare *bare)
+{
+    bare->backend->ops->destroy(bare->backend);
+    plan_destroy(bare->plan);
+    wake_close(&bare->wake);
+}
+
+static void a_finished_batch_wakes_the_listener(UNUSED_STATE)
+{
+    struct bare bare;
+    struct error err;
+    open_bare(&bare);
+    wake_clear(&bare.wake);
+    struct pollfd woken = {.fd = bare.wake.fd, .events = POLLIN};
+    assert_true(bare.backend->ops->submit(bare.backend, (struct batch){0, 1}, &err));
+    assert_int_equal(poll(&woken, 1, 0), 0);
+    cudasim_run_until(cudasim_count().now_ns + NS_PER_S);
+    assert_int_equal(poll(&woken, 1, 0), 1);
+    close_bare(&bare);
+}
+
+/* The batch is left in flight, which the back end must wait for before it frees anything. */
+static void only_the_rows_that_rois_read_are_uploaded_in_four_bands_at_most(UNUSED_STATE)
+{
+    struct bare bare;
+    struct error err;
+    open_bare(&bare);
 
     struct cudasim_counts before = cudasim_count();
-    struct batch_result result;
-    assert_true(backend->ops->submit(backend, (struct batch){1, 4}, &err) &&
-                backend_await(backend, &wake, &result, &err));
+    assert_true(bare.backend->ops->submit(bare.backend, (struct batch){1, 4}, &err));
     struct cudasim_counts after = cudasim_count();
     assert_int_equal(after.queued[CUDASIM_UPLOAD] - before.queued[CUDASIM_UPLOAD], 4);
     assert_int_equal(after.uploaded_bytes - before.uploaded_bytes,
-                     4 * (3 + 1 + 4 + 1) * plane.stride);
-
-    backend->ops->destroy(backend);
-    plan_destroy(plan);
-    wake_close(&wake);
+                     4 * (3 + 1 + 4 + 1) * bare.plan->plane.stride);
+    close_bare(&bare);
 }
 
 int main(void)
@@ -247,6 +278,7 @@ int main(void)
         cmocka_unit_test(stage_times_equal_the_simulated_durations),
         cmocka_unit_test(an_empty_pool_skips_samples_without_stalling),
         cmocka_unit_test(the_work_queued_for_a_batch_does_not_grow_with_the_rois),
+        cmocka_unit_test(a_finished_batch_wakes_the_listener),
         cmocka_unit_test(only_the_rows_that_rois_read_are_uploaded_in_four_bands_at_most),
     };
     return cmocka_run_group_tests_name("overlap", tests, NULL, NULL);

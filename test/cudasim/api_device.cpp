@@ -24,7 +24,8 @@ const char *cudaGetErrorString(cudaError_t error)
 
 cudaError_t cudaDriverGetVersion(int *version)
 {
-    *version = 10020;
+    const char *text = getenv("CUDASIM_DRIVER");
+    *version = text ? int(strtol(text, nullptr, 10)) : CUDART_VERSION;
     return cudaSuccess;
 }
 
@@ -34,14 +35,21 @@ cudaError_t cudaGetDeviceCount(int *count)
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (call.status || (visible && !*visible))
         return call.status ? call.status : cudaErrorNoDevice;
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    if (driver < CUDART_VERSION)
+        return cudaErrorInsufficientDriver;
     *count = 1;
     return cudaSuccess;
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags)
 {
-    (void)flags;
-    return Call(__func__, Conduct::SETS_UP).status;
+    Call call(__func__, Conduct::ASYNCHRONOUS);
+    if (call.status || call.runtime.has_context)
+        return call.status ? call.status : cudaErrorSetOnActiveProcess;
+    call.runtime.device_flags = flags;
+    return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)

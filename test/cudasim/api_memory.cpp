@@ -5,10 +5,10 @@
 
 using namespace cudasim;
 
-static cudaError_t allocate(Call &call, void **memory, size_t bytes, bool is_pinned)
+static cudaError_t allocate(Call &call, void **memory, size_t bytes, bool is_pinned, bool is_mapped)
 {
     const Allocation *allocation =
-        call.status ? nullptr : call.runtime.memory.allocate(bytes, is_pinned);
+        call.status ? nullptr : call.runtime.memory.allocate(bytes, is_pinned, is_mapped);
     if (!allocation)
         return call.status ? call.status : cudaErrorMemoryAllocation;
     *memory = is_pinned ? allocation->bytes : allocation->device;
@@ -18,21 +18,22 @@ static cudaError_t allocate(Call &call, void **memory, size_t bytes, bool is_pin
 cudaError_t cudaMalloc(void **memory, size_t bytes)
 {
     Call call(__func__, Conduct::SETS_UP);
-    return allocate(call, memory, bytes, false);
+    return allocate(call, memory, bytes, false, false);
 }
 
 cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned flags)
 {
-    (void)flags;
     Call call(__func__, Conduct::SETS_UP);
-    return allocate(call, memory, bytes, true);
+    return allocate(call, memory, bytes, true,
+                    (flags & cudaHostAllocMapped) &&
+                        (call.runtime.device_flags & cudaDeviceMapHost));
 }
 
 cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags)
 {
     Call call(__func__, Conduct::ASYNCHRONOUS);
     const Allocation *allocation = call.runtime.memory.at_pinned(host);
-    if (call.status || !allocation || flags != 0)
+    if (call.status || !allocation || !allocation->is_mapped || flags != 0)
         return call.status ? call.status : cudaErrorInvalidValue;
     *device = allocation->device + (static_cast<uint8_t *>(host) - allocation->bytes);
     return cudaSuccess;
@@ -40,14 +41,21 @@ cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags)
 
 static cudaError_t release(Call &call, void *memory, bool is_pinned)
 {
-    cudaError_t status = call.drain(nullptr);
+    /* The real calls happen to wait for the device, but do not promise to. */
+    for (const auto &stream : call.scheduler.streams) {
+        const auto &queue = stream->queue;
+        bool is_returning =
+            queue.size() == 1 && queue[0]->kind == CUDASIM_HOST_FUNCTION && queue[0]->has_begun;
+        if (!queue.empty() && !is_returning && !call.scheduler.has_faulted)
+            breach("%s is called while a stream still has work", call.name);
+    }
     const Memory &all = call.runtime.memory;
     const Allocation *allocation = is_pinned ? all.at_pinned(memory) : all.at_device(memory);
     if (!allocation || allocation->is_pinned != is_pinned ||
         memory != (is_pinned ? allocation->bytes : allocation->device))
         breach("%s is given memory that is not its own to free", call.name);
     call.runtime.memory.release(allocation);
-    return status;
+    return call.status;
 }
 
 cudaError_t cudaFree(void *memory)

@@ -46,8 +46,8 @@ cudaError_t cudaStreamQuery(cudaStream_t stream)
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     Call call(__func__, Conduct::BLOCKS);
-    const Stream &target = call.stream(stream);
-    return call.status ? call.status : call.drain(&target);
+    cudaError_t status = call.drain(&call.stream(stream));
+    return call.status ? call.status : status;
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *argument)

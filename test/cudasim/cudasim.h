@@ -3,6 +3,7 @@
  *
  *   CUDASIM_SEED=N            the order of threads, blocks and stream work; printed at the start
  *   CUDASIM_PROFILE=NAME      discrete, or tx2
+ *   CUDASIM_DRIVER=N          the driver's version, such as 10020
  *   CUDASIM_FAIL=CALL:N       the Nth call of that name fails; `cuda` counts every call, and
  *                             `memory` the daemon's own allocations
  *   CUDASIM_FAULT=N           the Nth kernel launched while streaming raises a sticky error
@@ -57,6 +58,9 @@ struct cudasim_counts cudasim_count(void);
 /* While it is on, allocating, creating and blocking are breaches. wrappers.c turns it on inside a
  * back end's `submit` and `collect`. */
 void cudasim_set_streaming(bool is_streaming);
+
+/* A breach, if this thread is the one that is streaming. */
+void cudasim_note_host_allocation(const char *what);
 
 /* Counts one call of the group, and says whether CUDASIM_FAIL names it. */
 bool cudasim_should_fail(const char *group);

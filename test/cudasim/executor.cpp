@@ -24,7 +24,7 @@ struct Thread {
     Fiber fiber;
     State state;
     uint64_t offered, received;
-    int distance;
+    int distance, barrier_line;
 };
 
 /* Only the scheduler's thread runs kernels. */
@@ -81,6 +81,8 @@ bool exchange(Thread *warp, uint32_t lanes)
         breach("only %u lanes of a warp came to a shuffle that names all 32", arrived);
 
     for (uint32_t lane = 0; lane < arrived; lane++) {
+        if (warp[lane].distance != warp[0].distance)
+            breach("a warp's lanes came to different shuffles");
         warp[lane].received = warp[(lane ^ uint32_t(warp[lane].distance)) % WARP_THREADS].offered;
         warp[lane].state = State::RUNNABLE;
     }
@@ -107,6 +109,11 @@ bool pass_barrier(uint32_t count)
         arrived += threads[i].state == State::AT_BARRIER;
     if (arrived > 0 && arrived < count)
         breach("only %u of a block's %u threads came to a __syncthreads", arrived, count);
+    for (uint32_t i = 1; i < arrived; i++) {
+        if (threads[i].barrier_line != threads[0].barrier_line)
+            breach("a block's threads wait at two different __syncthreads, on lines %d and %d",
+                   threads[0].barrier_line, threads[i].barrier_line);
+    }
     actor.barriers_passed++;
     return arrived > 0;
 }
@@ -165,8 +172,9 @@ dim3 block_index()
     return position_in(running->grid, actor.block);
 }
 
-void synchronise_block()
+void synchronise_block(int line)
 {
+    threads[actor.thread].barrier_line = line;
     pause(State::AT_BARRIER);
 }
 

@@ -22,7 +22,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
     sigaction(number, &next_handler, nullptr); /* The access is retried, and faults again. */
 }
 
-const Allocation *Memory::allocate(size_t size, bool is_pinned)
+const Allocation *Memory::allocate(size_t size, bool is_pinned, bool is_mapped)
 {
     if (!watched) {
         watched = this;
@@ -42,8 +42,8 @@ const Allocation *Memory::allocate(size_t size, bool is_pinned)
     }
     /* CUDA clears neither kind. Poisoning all of a large ring would only cost time. */
     memset(bytes, 0xa5, std::min(size, 8 * MIB));
-    allocations.push_back(
-        {static_cast<uint8_t *>(device), static_cast<uint8_t *>(bytes), size, is_pinned});
+    allocations.push_back({static_cast<uint8_t *>(device), static_cast<uint8_t *>(bytes), size,
+                           is_pinned, is_mapped});
     return &allocations.back();
 }
 

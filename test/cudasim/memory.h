@@ -15,14 +15,14 @@ namespace cudasim
 struct Allocation {
     uint8_t *device, *bytes;
     size_t size;
-    bool is_pinned;
+    bool is_pinned, is_mapped;
 };
 
 class Memory
 {
   public:
     /* nullptr when the machine has no more. */
-    const Allocation *allocate(size_t size, bool is_pinned);
+    const Allocation *allocate(size_t size, bool is_pinned, bool is_mapped);
     void release(const Allocation *allocation);
 
     /* The allocation in which an address lies, or nullptr. */

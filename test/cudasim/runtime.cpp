@@ -104,6 +104,10 @@ Call::Call(const char *function, Conduct conduct) : name(function)
     if (runtime.is_streaming && conduct != Conduct::ASYNCHRONOUS)
         breach("%s allocates, frees or blocks while streaming", name);
 
+    if (conduct == Conduct::SETS_UP && !std::exchange(runtime.has_context, true) &&
+        !(runtime.device_flags & cudaDeviceScheduleBlockingSync))
+        breach("%s comes before cudaSetDeviceFlags has chosen how to wait", name);
+
     scheduler.counts.calls++;
     if (scheduler.has_faulted)
         status = cudaErrorIllegalAddress;
@@ -174,7 +178,17 @@ struct cudasim_counts cudasim_count()
 
 void cudasim_set_streaming(bool is_streaming)
 {
-    Access().runtime.is_streaming = is_streaming;
+    Access access;
+    access.runtime.is_streaming = is_streaming;
+    access.runtime.streaming_thread = std::this_thread::get_id();
+}
+
+void cudasim_note_host_allocation(const char *what)
+{
+    Access access;
+    if (access.runtime.is_streaming &&
+        access.runtime.streaming_thread == std::this_thread::get_id())
+        cudasim::breach("host memory for %s is allocated while streaming", what);
 }
 
 bool cudasim_should_fail(const char *group)

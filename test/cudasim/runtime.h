@@ -20,7 +20,9 @@ struct Runtime {
     Scheduler scheduler;
     Memory memory;
     std::vector<std::unique_ptr<CUevent_st>> events;
-    bool is_streaming = false;
+    bool is_streaming = false, has_context = false;
+    std::thread::id streaming_thread;
+    unsigned device_flags = 0;
 
     uint64_t first_seed = 0;
     std::string failing_group;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <tuple>
 #include <unistd.h>
 
 #include "base/random.h"
@@ -106,7 +107,8 @@ void Scheduler::try_to_start(Stream &stream)
     work.wave_end_ns = work.fate == Fate::HANGS ? INT64_MAX : counts.now_ns + wave_ns;
 }
 
-/* Engines go to the oldest work, but among kernels to the most urgent stream's. */
+/* Engines go to the oldest work. Among kernels they go to the most urgent stream's, and then to one
+ * that has begun. */
 Stream *Scheduler::next_to_finish()
 {
     std::vector<Stream *> busy;
@@ -116,7 +118,8 @@ Stream *Scheduler::next_to_finish()
     }
     auto rank = [](const Stream *stream) {
         const Work &work = *stream->queue.front();
-        return std::make_pair(work.kind == CUDASIM_KERNEL ? stream->priority : 0, work.number);
+        return std::make_tuple(work.kind == CUDASIM_KERNEL ? stream->priority : 0, !work.has_begun,
+                               work.number);
     };
     std::sort(busy.begin(), busy.end(), [&](Stream *a, Stream *b) { return rank(a) < rank(b); });
 

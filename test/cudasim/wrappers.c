@@ -1,5 +1,5 @@
 /* Linked in with --wrap, so that production code needs no hook for the stand-in. One wrapper says
- * when a back end is streaming, and two let the daemon's own allocations fail. */
+ * when a back end is streaming, and two watch the daemon's own allocations and let them fail. */
 #include "base/memory.h"
 #include "cuda/backend.h"
 #include "test/cudasim/cudasim.h"
@@ -44,6 +44,7 @@ struct backend *__wrap_cuda_backend_create(const struct cuda_options *options, s
 
 static bool is_refused(const char *what, struct error *err)
 {
+    cudasim_note_host_allocation(what);
     return cudasim_should_fail("memory") && !error_set(err, "cannot allocate %s", what);
 }
 

@@ -5,15 +5,18 @@
 #include <stddef.h>
 
 #define CUDART_CB
+#define CUDART_VERSION 10020
 
 typedef enum cudaError {
     cudaSuccess = 0,
     cudaErrorInvalidValue = 1,
     cudaErrorMemoryAllocation = 2,
+    cudaErrorInsufficientDriver = 35,
     cudaErrorNoDevice = 100,
     cudaErrorInvalidResourceHandle = 400,
     cudaErrorNotReady = 600,
     cudaErrorIllegalAddress = 700,
+    cudaErrorSetOnActiveProcess = 708,
     cudaErrorUnknown = 999,
 } cudaError_t;
 

@@ -25,17 +25,14 @@ namespace cudasim
 {
 dim3 thread_index();
 dim3 block_index();
-void synchronise_block();
+void synchronise_block(int line);
 uint64_t shuffle_xor(uint32_t lanes, uint64_t value, int distance);
 } // namespace cudasim
 
 #define threadIdx (cudasim::thread_index())
 #define blockIdx (cudasim::block_index())
 
-inline void __syncthreads()
-{
-    cudasim::synchronise_block();
-}
+#define __syncthreads() cudasim::synchronise_block(__LINE__)
 
 template <typename Value>
 Value __shfl_xor_sync(uint32_t lanes, Value value, int distance)
