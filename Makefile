@@ -29,10 +29,11 @@ PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
 OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) -lm -pthread
 
-SOURCES := $(wildcard src/*/*.c src/roi/measures/*.c src/cpu/scalar/*.c)
-ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
-SOURCES += $(wildcard src/cpu/avx2/*.c)
-endif
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+SIMD_x86_64 := avx2
+SIMD_aarch64 := neon
+SOURCES := $(wildcard src/*/*.c src/roi/measures/*.c src/source/v4l2/*.c \
+	$(foreach kernels,scalar $(SIMD_$(MACHINE)),src/cpu/$(kernels)/*.c))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CORE_OBJECTS := $(call objects_of,$(filter-out src/daemon/main.c,$(SOURCES)))
 MAIN_OBJECT := $(call objects_of,src/daemon/main.c)
@@ -49,8 +50,11 @@ $(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS) $(LDLIBS)
 	@echo "Built $@ $(CUDA_SUMMARY)"
 
-# Only these files are built for AVX2, and they are only called where the processor has it.
+# Only these files are built for more than the baseline, and only called where the processor has it.
+ifeq ($(MACHINE),x86_64)
 $(BUILD)/obj/src/cpu/avx2/%: FILE_CFLAGS := -mavx2
+$(BUILD)/obj/src/frame/unpack_vectors.c.o: FILE_CFLAGS := -mssse3
+endif
 
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags | libraries
 	@mkdir -p $(@D)

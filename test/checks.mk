@@ -60,7 +60,8 @@ check:
 	$(MAKE) --no-print-directory all unit unit-asan unit-tsan || status=1; \
 	$(MAKE) --no-print-directory e2e || status=1; exit $$status
 
-$(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c) $(BUILD)/libroicastd.a
+$(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c test/bench/unpack_bench.c) \
+		$(BUILD)/libroicastd.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(OWN_LIBS)
 
 bench: $(BUILD)/roicastd

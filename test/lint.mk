@@ -4,7 +4,7 @@
 	every-object
 
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
-SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) $(wildcard test/*/*.sh)
+SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) $(wildcard test/*.sh test/*/*.sh)
 LINTED_C_SOURCES := $(SOURCES) $(wildcard cuda/*.c test/*/*.c)
 LINTED_CXX_SOURCES := $(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp)
 
@@ -22,7 +22,7 @@ lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(LINTED_C_SOURCES) $(LINTED_CXX_SOUR
 
 # clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
-$(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(if $(findstring /avx2/,$<),-mavx2)
+$(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(if $(findstring /avx2/,$<),-mavx2,-mssse3)
 $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
 $(BUILD)/tidy/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -I. -include cudasim_kernel.h
 $(BUILD)/tidy/%.ok: % $(HEADERS) .clang-tidy

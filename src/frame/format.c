@@ -1,95 +1,132 @@
 #include "frame/format.h"
 
-#include <linux/videodev2.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
-#ifndef V4L2_PIX_FMT_Y14 /* Linux 4.9 lacks it. */
-#define V4L2_PIX_FMT_Y14 v4l2_fourcc('Y', '1', '4', ' ')
-#endif
+#define PLANAR(across, down) 8, PACKING_BYTES, .chroma_across = (across), .chroma_down = (down)
+#define THROUGH_RGB(bytes) 8, PACKING_RGB, CODING_FOREIGN, .foreign_pixel_bytes = (bytes)
+#define THROUGH_YUV 8, PACKING_BYTES, .coding = CODING_FOREIGN
 
-/* Eight samples: one SSE2 or NEON register, whatever the optimisation level. */
-typedef uint16_t samples __attribute__((vector_size(16)));
-enum { LANES = sizeof(samples) / sizeof(uint16_t) };
-
-static inline void convert_words(uint8_t *out, const uint8_t *in, size_t count, bool swap,
-                                 unsigned shift)
-{
-    samples words = {0};
-    memcpy(&words, in, count * 2);
-    if (swap)
-        words = words << 8 | words >> 8;
-    words >>= shift;
-    memcpy(out, &words, count * 2);
-}
-
-static inline void unpack_words(uint8_t *out, const uint8_t *in, size_t width, bool swap,
-                                unsigned shift)
-{
-    size_t x = 0;
-    for (; x + LANES <= width; x += LANES)
-        convert_words(out + 2 * x, in + 2 * x, LANES, swap, shift);
-    convert_words(out + 2 * x, in + 2 * x, width - x, swap, shift);
-}
-
-static void unpack_bytes(uint8_t *out, const uint8_t *in, size_t width, unsigned shift)
-{
-    (void)shift;
-    memcpy(out, in, width);
-}
-
-static void unpack_little_endian(uint8_t *out, const uint8_t *in, size_t width, unsigned shift)
-{
-    if (shift == 0)
-        memcpy(out, in, width * 2);
-    else
-        unpack_words(out, in, width, false, shift);
-}
-
-static void unpack_big_endian(uint8_t *out, const uint8_t *in, size_t width, unsigned shift)
-{
-    unpack_words(out, in, width, true, shift);
-}
-
-static void unpack_yuyv(uint8_t *restrict out, const uint8_t *restrict in, size_t width,
-                        unsigned shift)
-{
-    (void)shift;
-    size_t x = 0;
-    for (; x + 16 <= width; x += 16) { /* A fixed count, which compilers vectorise at -O2. */
-        for (size_t i = 0; i < 16; i++)
-            out[x + i] = in[2 * (x + i)];
-    }
-    for (; x < width; x++)
-        out[x] = in[2 * x];
-}
-
+/* The fourccs are spelt out because the headers of Linux 4.9 lack many. */
 static const struct pixel_format formats[] = {
-    {"GREY", V4L2_PIX_FMT_GREY, 8, 8, unpack_bytes},
-    {"Y10", V4L2_PIX_FMT_Y10, 10, 16, unpack_little_endian},
-    {"Y12", V4L2_PIX_FMT_Y12, 12, 16, unpack_little_endian},
-    {"Y14", V4L2_PIX_FMT_Y14, 14, 16, unpack_little_endian},
-    {"Y16", V4L2_PIX_FMT_Y16, 16, 16, unpack_little_endian},
-    {"Y16_BE", V4L2_PIX_FMT_Y16_BE, 16, 16, unpack_big_endian},
-    {"YUYV", V4L2_PIX_FMT_YUYV, 8, 16, unpack_yuyv},
+    {"GREY", "GREY", 8, .packing = PACKING_BYTES},
+    {"Y10", "Y10 ", 10, .packing = PACKING_WORDS},
+    {"Y12", "Y12 ", 12, .packing = PACKING_WORDS},
+    {"Y14", "Y14 ", 14, .packing = PACKING_WORDS},
+    {"Y16", "Y16 ", 16, .packing = PACKING_WORDS},
+    {"Y16_BE", "Y16 ", 16, .packing = PACKING_SWAPPED_WORDS, .is_big_endian = true},
+    {"Y10P", "Y10P", 10, .packing = PACKING_MIPI_10},
+    {"Y12P", "Y12P", 12, .packing = PACKING_MIPI_12},
+    {"Y10BPACK", "Y10B", 10, .packing = PACKING_STREAM_10},
+
+    {"SRGGB8", "RGGB", 8, .packing = PACKING_BYTES},
+    {"SGRBG8", "GRBG", 8, .packing = PACKING_BYTES},
+    {"SGBRG8", "GBRG", 8, .packing = PACKING_BYTES},
+    {"SBGGR8", "BA81", 8, .packing = PACKING_BYTES},
+    {"SRGGB10", "RG10", 10, .packing = PACKING_WORDS},
+    {"SGRBG10", "BA10", 10, .packing = PACKING_WORDS},
+    {"SGBRG10", "GB10", 10, .packing = PACKING_WORDS},
+    {"SBGGR10", "BG10", 10, .packing = PACKING_WORDS},
+    {"SRGGB12", "RG12", 12, .packing = PACKING_WORDS},
+    {"SGRBG12", "BA12", 12, .packing = PACKING_WORDS},
+    {"SGBRG12", "GB12", 12, .packing = PACKING_WORDS},
+    {"SBGGR12", "BG12", 12, .packing = PACKING_WORDS},
+    {"SRGGB14", "RG14", 14, .packing = PACKING_WORDS},
+    {"SGRBG14", "GR14", 14, .packing = PACKING_WORDS},
+    {"SGBRG14", "GB14", 14, .packing = PACKING_WORDS},
+    {"SBGGR14", "BG14", 14, .packing = PACKING_WORDS},
+    {"SRGGB16", "RG16", 16, .packing = PACKING_WORDS},
+    {"SGRBG16", "GR16", 16, .packing = PACKING_WORDS},
+    {"SGBRG16", "GB16", 16, .packing = PACKING_WORDS},
+    {"SBGGR16", "BYR2", 16, .packing = PACKING_WORDS},
+    {"SRGGB10P", "pRAA", 10, .packing = PACKING_MIPI_10},
+    {"SGRBG10P", "pgAA", 10, .packing = PACKING_MIPI_10},
+    {"SGBRG10P", "pGAA", 10, .packing = PACKING_MIPI_10},
+    {"SBGGR10P", "pBAA", 10, .packing = PACKING_MIPI_10},
+    {"SRGGB12P", "pRCC", 12, .packing = PACKING_MIPI_12},
+    {"SGRBG12P", "pgCC", 12, .packing = PACKING_MIPI_12},
+    {"SGBRG12P", "pGCC", 12, .packing = PACKING_MIPI_12},
+    {"SBGGR12P", "pBCC", 12, .packing = PACKING_MIPI_12},
+
+    {"YUYV", "YUYV", 8, .packing = PACKING_EVEN_BYTES},
+    {"YVYU", "YVYU", 8, .packing = PACKING_EVEN_BYTES},
+    {"UYVY", "UYVY", 8, .packing = PACKING_ODD_BYTES},
+    {"VYUY", "VYUY", 8, .packing = PACKING_ODD_BYTES},
+    {"NV12", "NV12", PLANAR(2, 2)},
+    {"NV21", "NV21", PLANAR(2, 2)},
+    {"NV16", "NV16", PLANAR(2, 1)},
+    {"NV61", "NV61", PLANAR(2, 1)},
+    {"NV24", "NV24", PLANAR(1, 1)},
+    {"NV42", "NV42", PLANAR(1, 1)},
+    {"NV12M", "NM12", PLANAR(2, 2)},
+    {"NV21M", "NM21", PLANAR(2, 2)},
+    {"NV16M", "NM16", PLANAR(2, 1)},
+    {"NV61M", "NM61", PLANAR(2, 1)},
+    {"YU12", "YU12", PLANAR(2, 2)},
+    {"YV12", "YV12", PLANAR(2, 2)},
+    {"YUV420M", "YM12", PLANAR(2, 2)},
+    {"YVU420M", "YM21", PLANAR(2, 2)},
+    {"YUV422P", "422P", PLANAR(2, 1)},
+    {"RGB24", "RGB3", 8, .packing = PACKING_RGB},
+    {"BGR24", "BGR3", 8, .packing = PACKING_BGR},
+    {"MJPEG", "MJPG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG},
+    {"JPEG", "JPEG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG},
+
+    {"RGB565", "RGBP", THROUGH_RGB(2)},
+    {"RGB32", "RGB4", THROUGH_RGB(4)},
+    {"BGR32", "BGR4", THROUGH_RGB(4)},
+    {"XRGB32", "BX24", THROUGH_RGB(4)},
+    {"XBGR32", "XR24", THROUGH_RGB(4)},
+    {"ARGB32", "BA24", THROUGH_RGB(4)},
+    {"ABGR32", "AR24", THROUGH_RGB(4)},
+    {"HSV24", "HSV3", THROUGH_RGB(3)},
+    {"HSV32", "HSV4", THROUGH_RGB(4)},
+    {"Y4", "Y04 ", THROUGH_RGB(1)},
+    {"Y6", "Y06 ", THROUGH_RGB(1)},
+    {"STV0680", "S680", THROUGH_RGB(0)},
+    {"SPCA561", "S561", THROUGH_RGB(0)},
+    {"SN9C10X", "S910", THROUGH_RGB(0)},
+    {"SN9C2028", "SONX", THROUGH_RGB(0)},
+    {"PAC207", "P207", THROUGH_RGB(0)},
+    {"MR97310A", "M310", THROUGH_RGB(0)},
+    {"JL2005BCD", "JL20", THROUGH_RGB(0)},
+    {"SQ905C", "905C", THROUGH_RGB(0)},
+    {"SE401", "S401", THROUGH_RGB(0)},
+    {"PJPG", "PJPG", THROUGH_RGB(0)},
+    {"M420", "M420", THROUGH_YUV},
+    {"HM12", "HM12", THROUGH_YUV},
+    {"SPCA501", "S501", THROUGH_YUV},
+    {"SPCA505", "S505", THROUGH_YUV},
+    {"SPCA508", "S508", THROUGH_YUV},
+    {"CIT_YYVYUY", "CITV", THROUGH_YUV},
+    {"KONICA420", "KONI", THROUGH_YUV},
+    {"SN9C20X_I420", "S920", THROUGH_YUV},
+    {"CPIA1", "CPIA", THROUGH_YUV},
+    {"JPGL", "JPGL", THROUGH_YUV},
+    {"OV511", "O511", THROUGH_YUV},
+    {"OV518", "O518", THROUGH_YUV},
 };
 
-const char format_reserved_names[] =
-    "Y10P Y12P UYVY NV12 YU12 YUV420 RGB24 RGB3 BGR24 BGR3 MJPEG MJPG "
-    "SRGGB8 SGRBG8 SGBRG8 SBGGR8 RGGB GRBG GBRG BA81 SRGGB10 SGRBG10 SGBRG10 SBGGR10 "
-    "RG10 BA10 GB10 BG10 SRGGB12 SGRBG12 SGBRG12 SBGGR12 RG12 BA12 GB12 BG12 "
-    "SRGGB14 SGRBG14 SGBRG14 SBGGR14 SRGGB16 SGRBG16 SGBRG16 SBGGR16 RG16 GR16 GB16 BYR2 "
-    "SRGGB10P SGRBG10P SGBRG10P SBGGR10P SRGGB12P SGRBG12P SGBRG12P SBGGR12P";
+/* V4L2's names for formats that everybody calls by their fourcc. */
+static const char *const aliases[][2] = {{"YUV420", "YU12"}, {"YVU420", "YV12"}};
 
 const struct pixel_format *format_at(size_t index)
 {
     return index < COUNT_OF(formats) ? &formats[index] : NULL;
 }
 
+uint32_t format_fourcc(const struct pixel_format *format)
+{
+    uint32_t fourcc;
+    memcpy(&fourcc, format->fourcc, sizeof fourcc);
+    return fourcc | (uint32_t)format->is_big_endian << 31;
+}
+
 const struct pixel_format *format_of_fourcc(uint32_t fourcc)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (formats[i].fourcc == fourcc)
+        if (format_fourcc(&formats[i]) == fourcc)
             return &formats[i];
     }
     return NULL;
@@ -97,19 +134,23 @@ const struct pixel_format *format_of_fourcc(uint32_t fourcc)
 
 const struct pixel_format *format_named(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (strcasecmp(formats[i].name, name) == 0)
-            return &formats[i];
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        if (strcasecmp(aliases[i][0], name) == 0)
+            name = aliases[i][1];
     }
+    char padded[6];
+    snprintf(padded, sizeof padded, "%-4s", name);
 
-    char padded[4] = {' ', ' ', ' ', ' '};
-    uint32_t fourcc;
-    if (strlen(name) > sizeof padded)
-        return NULL;
-    for (size_t i = 0; name[i]; i++)
-        padded[i] = name[i];
-    memcpy(&fourcc, padded, sizeof fourcc);
-    return format_of_fourcc(fourcc);
+    /* Case counts where it is all that tells two fourccs apart, as with pgAA and pGAA. */
+    const struct pixel_format *loose = NULL;
+    for (const struct pixel_format *format = formats; format < formats + COUNT_OF(formats);
+         format++) {
+        if (strcasecmp(format->name, name) == 0 || strcmp(format->fourcc, padded) == 0)
+            return format;
+        if (!loose && strcasecmp(format->fourcc, padded) == 0)
+            loose = format;
+    }
+    return loose;
 }
 
 uint32_t format_sample_bytes(const struct pixel_format *format)
@@ -119,18 +160,26 @@ uint32_t format_sample_bytes(const struct pixel_format *format)
 
 uint32_t format_row_bytes(const struct pixel_format *format, uint32_t width)
 {
-    return (width * format->pixel_bits + 7) / 8;
+    return format->coding == CODING_ROWS ? packing_row_bytes(format->packing, width)
+                                         : width * format->foreign_pixel_bytes;
+}
+
+size_t format_chroma_bytes(const struct pixel_format *format, size_t stride, uint32_t height)
+{
+    size_t across = format->chroma_across, down = format->chroma_down;
+    return across ? 2 * ((stride + across - 1) / across) * ((height + down - 1) / down) : 0;
 }
 
 bool format_is_plain(const struct pixel_format *format, unsigned shift)
 {
-    return shift == 0 &&
-           (format->unpack_row == unpack_bytes || format->unpack_row == unpack_little_endian);
+    return shift == 0 && format->coding == CODING_ROWS &&
+           (format->packing == PACKING_BYTES || format->packing == PACKING_WORDS);
 }
 
 void format_unpack(const struct pixel_format *format, unsigned shift, const uint8_t *in,
                    size_t in_stride, const struct plane *plane, uint8_t *out)
 {
     for (size_t y = 0; y < plane->height; y++)
-        format->unpack_row(out + y * plane->stride, in + y * in_stride, plane->width, shift);
+        unpack_row(format->packing, shift, in + y * in_stride, plane->width,
+                   out + y * plane->stride);
 }

@@ -39,6 +39,12 @@ static bool adopt_raw_layout(const struct source_settings *settings, struct fram
                            "and source.format",
                            name_of(settings));
 
+    if (settings->format->coding != CODING_ROWS)
+        return config_fail(err, settings->section, "format",
+                           "%s is read from cameras only; pipe the file through: ffmpeg -i FILE "
+                           "-strict -1 -f yuv4mpegpipe -",
+                           settings->format->name);
+
     uint32_t row_bytes = format_row_bytes(settings->format, settings->size.width);
     if (settings->stride > 0 && settings->stride < row_bytes)
         return config_fail(err, settings->section, "stride",
@@ -46,11 +52,15 @@ static bool adopt_raw_layout(const struct source_settings *settings, struct fram
                            settings->stride, row_bytes, settings->size.width,
                            settings->format->name);
 
-    file->header = (struct image_header){.width = settings->size.width,
-                                         .height = settings->size.height,
-                                         .format = settings->format,
-                                         .storage = settings->format};
     file->stride = MAX(settings->stride, row_bytes);
+    file->header = (struct image_header){
+        .width = settings->size.width,
+        .height = settings->size.height,
+        .format = settings->format,
+        .storage = settings->format,
+        .trailing_bytes =
+            format_chroma_bytes(settings->format, file->stride, settings->size.height),
+    };
     return true;
 }
 

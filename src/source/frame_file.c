@@ -110,7 +110,8 @@ static enum source_result unpack_rows(struct frame_file *file, const struct sour
             result = input_read(&file->input, NULL, file->stride - row_bytes, err);
         if (result != SOURCE_OK)
             return result;
-        storage->unpack_row(pixels + y * plane->stride, file->row, plane->width, info->shift);
+        unpack_row(storage->packing, info->shift, file->row, plane->width,
+                   pixels + y * plane->stride);
     }
     return SOURCE_OK;
 }

@@ -10,7 +10,8 @@ static const char *type_name_at(size_t index)
 
 static const char *format_name_at(size_t index)
 {
-    return format_at(index) ? format_at(index)->name : NULL;
+    const struct pixel_format *format = format_at(index);
+    return format && format->coding != CODING_FOREIGN ? format->name : NULL;
 }
 
 static bool parse_format(const struct config_key *key, const char *text, void *field,
@@ -48,7 +49,7 @@ static const struct config_key keys[] = {
     {
         .name = "format",
         CONFIG_FIELD(struct source_settings, format, const struct pixel_format *, parse_format),
-        .words = {.at = format_name_at, .reserved = format_reserved_names},
+        .words = {.at = format_name_at},
         .help = "A V4L2 format name. By default the source's own; raw files need it.",
     },
     {

@@ -37,9 +37,10 @@ static bool inspect(const struct source_settings *settings, struct source_info *
 {
     const struct pixel_format *format = settings->format ? settings->format : format_named("Y16");
     if (!format_is_plain(format, 0))
-        return config_fail(err, settings->section, "format",
-                           "the synthetic source makes GREY, Y10, Y12, Y14 or Y16, not %s",
-                           format->name);
+        return config_fail(
+            err, settings->section, "format",
+            "the synthetic source makes unpacked formats, such as GREY, Y12 or Y16, not %s",
+            format->name);
     struct config_size size =
         settings->size.width > 0 ? settings->size : (struct config_size){640, 480};
     return source_describe(settings, format, size, 0, info, err);

@@ -78,7 +78,7 @@ static void refuse_format(const struct v4l2_device *device, struct error *err)
          entry.index++) {
         const struct pixel_format *format = format_of_fourcc(entry.pixelformat);
         buffer_printf(&offered, "%s", entry.index > 0 ? ", " : "");
-        if (format)
+        if (format && format->coding == CODING_ROWS)
             buffer_printf(&offered, "%s", format->name);
         else
             buffer_printf(&offered, "%.4s (not supported)", (const char *)&entry.pixelformat);
@@ -102,7 +102,8 @@ static bool check_granted(const struct v4l2_device *device, const struct v4l2_pi
     /* A driver answers a request that it cannot meet with success and something else. */
     const struct source_settings *settings = device->settings;
     const struct pixel_format *format = format_of_fourcc(granted->pixelformat);
-    if (!format || (settings->format && format != settings->format)) {
+    if (!format || format->coding != CODING_ROWS ||
+        (settings->format && format != settings->format)) {
         refuse_format(device, err);
         return false;
     }
@@ -133,7 +134,7 @@ static enum source_result agree_on_format(struct v4l2_device *device, struct sou
     int failure = v4l2_device_ioctl(device, VIDIOC_G_FMT, &request);
     if (!failure && (settings->format || settings->size.width > 0 || settings->stride > 0)) {
         if (settings->format)
-            pixels->pixelformat = settings->format->fourcc;
+            pixels->pixelformat = format_fourcc(settings->format);
         if (settings->size.width > 0) {
             pixels->width = settings->size.width;
             pixels->height = settings->size.height;

@@ -8,6 +8,7 @@ from pathlib import Path
 try:
     import kernels
     import sustained
+    import unpacking
 except ImportError as missing:
     sys.exit(f"{missing}. On Debian or Ubuntu: sudo apt-get install python3-opencv")
 
@@ -20,6 +21,7 @@ build = arguments.build.resolve()
 processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
 print(f"Processor: {processor[1] if processor else 'unknown'}")
 met = kernels.run(build / "bench/libbench.so")
+met = unpacking.run(build / "bench/libbench.so") and met
 if arguments.seconds > 0:
     met = sustained.run(build / "roicastd", arguments.seconds) and met
 sys.exit(None if met else "A target was missed.")

@@ -180,7 +180,6 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
         "daemon.cpus=1",
         "source.crop=0,0,8,8",
         "source.io=userptr",
-        "source.format=SRGGB10",
         "pipeline.threads=2",
         "roi.a.ellipse=1,1,1,1",
         "roi.a.background=5",

@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import formats
 import numpy as np
 import pytest
 from protocol import of_type
@@ -102,15 +103,38 @@ def test_video_piped_from_ffmpeg(start, pixel_format):
 
 
 @pytest.mark.parametrize(("width", "padding"), [(1, 0), (21, 0), (21, 5), (256, 0), (250, 12)])
-@pytest.mark.parametrize("name", ["GREY", "y12", "Y16", "Y16_BE", "YUYV"])
-def test_raw_formats_and_strides(play, name, width, padding):
-    frames = random_frames(3, width, 300, np.uint8 if name in ("GREY", "YUYV") else np.uint16)
-    stored = {"YUYV": frames.astype("<u2") | 0x8000, "Y16_BE": frames.astype(">u2")}.get(
-        name, frames
-    )
-    rows = np.pad(stored.view(np.uint8), ((0, 0), (0, 0), (0, padding)), constant_values=255)
-    daemon = play(rows.tobytes(), size=f"{width}x300", format=name, stride=rows.shape[2])
+@pytest.mark.parametrize("name", ["GREY", "Y12", "Y16", "Y16_BE", "YUYV", "Y10P", "NV12"])
+def test_raw_widths_and_strides(play, name, width, padding):
+    frames, data, stride = formats.packed_frames(name, 3, width, 299, padding)
+    daemon = play(b"".join(data), size=f"{width}x299", format=name.lower(), stride=stride)
     assert_all_measured(daemon.messages(), frames)
+
+
+@pytest.mark.parametrize("name", formats.NAMES)
+def test_every_raw_format(start, name):
+    frames, data, _ = formats.packed_frames(name, 2, 70, 6)
+    by_fourcc = formats.FOURCCS.get(name, name)
+    daemon = start(file_source("-", size="70x6", format=by_fourcc)).finish(data=b"".join(data))
+    assert_all_measured(daemon.messages(), frames)
+    hello = hello_of(daemon)
+    assert (hello["format"], hello["full_scale"]) == (name, 2 ** formats.bits_of(name) - 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "pixel_format"), [("NV12", "nv12"), ("YUV420", "yuv420p"), ("NV16", "yuv422p")]
+)
+def test_planar_frames_of_odd_size_as_ffmpeg_writes_them(start, name, pixel_format):
+    source = "-f lavfi -i testsrc=size=33x21 -frames:v 3"
+    ffmpeg = f"ffmpeg -v error {source} -pix_fmt {pixel_format} -f rawvideo -".split()
+    raw = subprocess.run(ffmpeg, capture_output=True, check=True).stdout
+    frames = np.frombuffer(raw, "u1").reshape(3, -1)[:, : 33 * 21].reshape(3, 21, 33)
+    daemon = start(file_source("-", size="33x21", format=name)).finish(data=raw)
+    assert_all_measured(daemon.messages(), frames)
+
+
+@pytest.mark.parametrize("name", ["MJPEG", "RGB565"])
+def test_formats_of_cameras_alone_are_refused(play, name):
+    assert "is read from cameras only" in play(bytes(99), 78, size="4x4", format=name).log
 
 
 def test_shift_moves_values_and_full_scale(play):

@@ -1,0 +1,69 @@
+#include "frame/unpack.h"
+
+#include <string.h>
+
+static const struct {
+    uint8_t pixels, bytes;
+} groups[PACKING_COUNT] = {
+    [PACKING_BYTES] = {1, 1},         [PACKING_EVEN_BYTES] = {1, 2}, [PACKING_ODD_BYTES] = {1, 2},
+    [PACKING_RGB] = {1, 3},           [PACKING_BGR] = {1, 3},        [PACKING_WORDS] = {1, 2},
+    [PACKING_SWAPPED_WORDS] = {1, 2}, [PACKING_MIPI_10] = {4, 5},    [PACKING_MIPI_12] = {2, 3},
+    [PACKING_STREAM_10] = {4, 5},
+};
+
+uint32_t packing_row_bytes(enum packing packing, uint32_t width)
+{
+    return (width + groups[packing].pixels - 1) / groups[packing].pixels * groups[packing].bytes;
+}
+
+unsigned unpack_value(enum packing packing, const uint8_t *row, size_t x)
+{
+    const uint8_t *b = row + x / groups[packing].pixels * groups[packing].bytes;
+    size_t i = x % groups[packing].pixels;
+    switch (packing) {
+    case PACKING_ODD_BYTES:
+        return b[1];
+    case PACKING_RGB:
+        return (77U * b[0] + 150U * b[1] + 29U * b[2] + 128) >> 8;
+    case PACKING_BGR:
+        return (77U * b[2] + 150U * b[1] + 29U * b[0] + 128) >> 8;
+    case PACKING_WORDS:
+        return 256U * b[1] + b[0];
+    case PACKING_SWAPPED_WORDS:
+        return 256U * b[0] + b[1];
+    case PACKING_MIPI_10:
+        return 4U * b[i] + ((unsigned)b[4] >> 2 * i & 3);
+    case PACKING_MIPI_12:
+        return 16U * b[i] + ((unsigned)b[2] >> 4 * i & 15);
+    case PACKING_STREAM_10:
+        return (256U * b[i] + b[i + 1]) >> (6 - 2 * i) & 1023;
+    default:
+        return b[0];
+    }
+}
+
+static bool has_vectors(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("ssse3");
+#else
+    return true;
+#endif
+}
+
+void unpack_row(enum packing packing, unsigned shift, const uint8_t *in, size_t width, uint8_t *out)
+{
+    if (packing == PACKING_BYTES || (packing == PACKING_WORDS && shift == 0)) {
+        memcpy(out, in, width * groups[packing].bytes);
+        return;
+    }
+
+    size_t x = has_vectors() ? unpack_vectors(packing, shift, in, width, out) : 0;
+    for (; x < width; x++) {
+        unsigned value = unpack_value(packing, in, x);
+        if (packing >= PACKING_WORDS)
+            memcpy(out + 2 * x, &(uint16_t){(uint16_t)(value >> shift)}, 2);
+        else
+            out[x] = (uint8_t)value;
+    }
+}

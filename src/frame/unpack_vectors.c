@@ -1,0 +1,150 @@
+/* Unpacking in 128-bit vectors, written once for SSSE3 and NEON. The memory is the limit, so wider
+ * vectors would gain little. */
+#include <string.h>
+
+#include "frame/unpack.h"
+
+#if defined __SSSE3__
+#include <tmmintrin.h>
+#elif defined __aarch64__
+#include <arm_neon.h>
+#endif
+
+#define SPECIALISED static inline __attribute__((always_inline))
+
+typedef uint8_t bytes __attribute__((vector_size(16)));
+typedef uint16_t words __attribute__((vector_size(16)));
+
+enum {
+    LANES = 8,
+    NIL = 0x80, /* As a position: no byte, but 0. */
+};
+
+/* Byte i of the result is from[positions[i]]. */
+SPECIALISED words gather(const void *from, bytes positions)
+{
+    bytes all;
+    memcpy(&all, from, sizeof all);
+#if defined __SSSE3__
+    return (words)_mm_shuffle_epi8((__m128i)all, (__m128i)positions);
+#elif defined __aarch64__
+    return (words)vqtbl1q_u8((uint8x16_t)all, (uint8x16_t)positions);
+#else
+    bytes chosen;
+    for (size_t i = 0; i < sizeof chosen; i++)
+        chosen[i] = positions[i] < NIL ? all[positions[i]] : 0;
+    return (words)chosen;
+#endif
+}
+
+/* Multiplying moves each lane's lower bits by its own distance, up against its upper ones. */
+SPECIALISED words eight_words(enum packing packing, const uint8_t *in)
+{
+    words w;
+    switch (packing) {
+    case PACKING_SWAPPED_WORDS:
+        return gather(in, (bytes){1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14});
+    case PACKING_MIPI_10:
+        w = gather(in, (bytes){4, 0, 4, 1, 4, 2, 4, 3, 9, 5, 9, 6, 9, 7, 9, 8});
+        return ((w & 0xff00) | (w * (words){64, 16, 4, 1, 64, 16, 4, 1} & 0xff)) >> 6;
+    case PACKING_MIPI_12:
+        w = gather(in, (bytes){2, 0, 2, 1, 5, 3, 5, 4, 8, 6, 8, 7, 11, 9, 11, 10});
+        return ((w & 0xff00) | (w * (words){16, 1, 16, 1, 16, 1, 16, 1} & 0xff)) >> 4;
+    case PACKING_STREAM_10:
+        w = gather(in, (bytes){1, 0, 2, 1, 3, 2, 4, 3, 6, 5, 7, 6, 8, 7, 9, 8});
+        return w * (words){1, 4, 16, 64, 1, 4, 16, 64} >> 6;
+    default:
+        memcpy(&w, in, sizeof w);
+        return w;
+    }
+}
+
+/* `step` is the bytes that eight values take. A load takes 16, whatever it uses. */
+SPECIALISED size_t unpack_words(enum packing packing, size_t step, unsigned shift,
+                                const uint8_t *in, size_t width, uint8_t *out)
+{
+    size_t row_bytes = width * step / LANES;
+    size_t count = row_bytes < sizeof(bytes) ? 0 : (row_bytes - sizeof(bytes)) / step + 1;
+    size_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+        words first = eight_words(packing, in + i * step) >> shift;
+        words second = eight_words(packing, in + (i + 1) * step) >> shift;
+        memcpy(out + i * sizeof first, &first, sizeof first);
+        memcpy(out + (i + 1) * sizeof first, &second, sizeof second);
+    }
+    if (i < count) {
+        words last = eight_words(packing, in + i * step) >> shift;
+        memcpy(out + i * sizeof last, &last, sizeof last);
+    }
+    return count * LANES;
+}
+
+/* Every second one of 32 bytes, from `start` on. */
+SPECIALISED void store_alternate(const void *in, uint8_t start, uint8_t *out)
+{
+    bytes lower = {0, 2, 4, 6, 8, 10, 12, 14, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL};
+    bytes upper = {NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, 0, 2, 4, 6, 8, 10, 12, 14};
+    words both =
+        gather(in, lower + start) | gather((const uint8_t *)in + sizeof(bytes), upper + start);
+    memcpy(out, &both, sizeof both);
+}
+
+/* Of eight pixels of three bytes. */
+SPECIALISED words channel(const uint8_t *in, uint8_t index)
+{
+    bytes lower = {0, NIL, 3, NIL, 6, NIL, 9, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL};
+    bytes upper = {NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, 4, NIL, 7, NIL, 10, NIL, 13, NIL};
+    return gather(in, lower + index) | gather(in + 8, upper + index);
+}
+
+SPECIALISED words luma_times_256(const uint8_t *in, uint8_t red, uint8_t blue)
+{
+    return channel(in, red) * 77 + channel(in, 1) * 150 + channel(in, blue) * 29 + 128;
+}
+
+SPECIALISED size_t unpack_colour(uint8_t red, uint8_t blue, const uint8_t *in, size_t width,
+                                 uint8_t *out)
+{
+    size_t x = 0;
+    for (; x + sizeof(bytes) <= width; x += sizeof(bytes)) {
+        words luma[2] = {luma_times_256(in + 3 * x, red, blue),
+                         luma_times_256(in + 3 * (x + LANES), red, blue)};
+        store_alternate(luma, 1, out + x);
+    }
+    return x;
+}
+
+SPECIALISED size_t unpack_alternate(uint8_t start, const uint8_t *in, size_t width, uint8_t *out)
+{
+    size_t x = 0;
+    for (; x + sizeof(bytes) <= width; x += sizeof(bytes))
+        store_alternate(in + 2 * x, start, out + x);
+    return x;
+}
+
+size_t unpack_vectors(enum packing packing, unsigned shift, const uint8_t *in, size_t width,
+                      uint8_t *out)
+{
+    switch (packing) {
+    case PACKING_EVEN_BYTES:
+        return unpack_alternate(0, in, width, out);
+    case PACKING_ODD_BYTES:
+        return unpack_alternate(1, in, width, out);
+    case PACKING_RGB:
+        return unpack_colour(0, 2, in, width, out);
+    case PACKING_BGR:
+        return unpack_colour(2, 0, in, width, out);
+    case PACKING_WORDS:
+        return unpack_words(PACKING_WORDS, 16, shift, in, width, out);
+    case PACKING_SWAPPED_WORDS:
+        return unpack_words(PACKING_SWAPPED_WORDS, 16, shift, in, width, out);
+    case PACKING_MIPI_10:
+        return unpack_words(PACKING_MIPI_10, 10, shift, in, width, out);
+    case PACKING_MIPI_12:
+        return unpack_words(PACKING_MIPI_12, 12, shift, in, width, out);
+    case PACKING_STREAM_10:
+        return unpack_words(PACKING_STREAM_10, 10, shift, in, width, out);
+    default:
+        return 0;
+    }
+}
