@@ -18,7 +18,7 @@ ifeq ($(origin NVCC),undefined)
 NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 endif
 
-PACKAGES := libevent_core libv4l2 libsystemd
+PACKAGES := libevent_core libv4l2 libv4lconvert libjpeg libsystemd
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla
 # Without contraction, every machine rounds the derived fields alike.
 OWN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc -I. -pthread \
@@ -70,7 +70,8 @@ libraries:
 	@{ $(PKG_CONFIG) --exists $(PACKAGES) && \
 	   $(CC) $(CPPFLAGS) $(CFLAGS) -include ini.h -E -x c /dev/null; } > /dev/null 2>&1 || { \
 	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
-	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libsystemd-dev" >&2; \
+	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libjpeg-dev" \
+	        "libsystemd-dev" >&2; \
 	   exit 1; }
 
 # A daemon that is newer than its sources is installed as it is. Under sudo the flags and the PATH

@@ -2,7 +2,8 @@
 # Sourced by the other scripts: installs the Debian or Ubuntu packages that are missing.
 
 # shellcheck disable=SC2034 # The scripts that source this file use it.
-BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4l-dev libsystemd-dev)
+BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4l-dev libjpeg-dev
+    libsystemd-dev)
 
 install_packages() {
     if ! command -v dpkg-query > /dev/null; then

@@ -28,9 +28,9 @@ $(BUILD)/test/test_%: $(BUILD)/obj/test/unit/test_%.c.o $(BUILD)/libroicastd.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) -lcmocka
 
-$(BUILD)/test/fake_camera.so: test/e2e/fake_camera.c $(BUILD)/flags
+$(BUILD)/test/fake_camera.so: $(wildcard test/fake_camera/*) $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $<
+	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -ldl
 
 # $(call run_cmocka,PROGRAMS) leaves a TAP report for each, and shows those that fail.
 run_cmocka = mkdir -p $(REPORTS); status=0; for test in $(1); do \

@@ -9,7 +9,7 @@
 #include "base/thread.h"
 #include "base/wake.h"
 
-enum { LINE_BYTES = 1100, QUEUED_LINES = 128, LINES_KEPT_FOR_FATAL = 4 };
+enum { LINE_BYTES = 1100, QUEUED_LINES = 128, LINES_KEPT_FOR_FATAL = 4, REMEMBERED_LINES = 32 };
 
 struct line {
     atomic_bool is_ready;
@@ -18,8 +18,9 @@ struct line {
 
 static struct {
     _Atomic enum log_level level;
-    atomic_bool is_queued, should_stop;
+    atomic_bool is_queued, should_stop, marks_priorities;
     _Atomic uint64_t claimed, written, dropped;
+    _Atomic uint64_t remembered[REMEMBERED_LINES], remembered_count;
     struct line lines[QUEUED_LINES];
     struct wake wake, stopped;
     struct thread thread;
@@ -28,6 +29,17 @@ static struct {
 void log_set_level(enum log_level level)
 {
     logger.level = level;
+}
+
+void log_mark_priorities(void)
+{
+    logger.marks_priorities = true;
+}
+
+static const char *priority_of(enum log_level level)
+{
+    static const char *const marks[] = {"<3>", "<4>", "<6>", "<7>"};
+    return logger.marks_priorities ? marks[level] : "";
 }
 
 static void write_text(const char *text)
@@ -51,7 +63,8 @@ static void write_queued_lines(void)
     unsigned long long dropped = atomic_exchange(&logger.dropped, 0);
     if (dropped > 0) {
         char text[96];
-        snprintf(text, sizeof text, "warning: %llu log lines were dropped\n", dropped);
+        snprintf(text, sizeof text, "%swarning: %llu log lines were dropped\n",
+                 priority_of(LOG_LEVEL_WARNING), dropped);
         write_text(text);
     }
 }
@@ -102,7 +115,7 @@ static struct line *claim_line(size_t most_queued)
     }
 }
 
-static void emit(const char *prefix, char *message, size_t most_queued)
+static void emit(enum log_level level, const char *prefix, char *message, size_t most_queued)
 {
     /* File names and values come from outside: keep them from forging lines or escapes. */
     for (char *c = message; *c; c++) {
@@ -116,7 +129,7 @@ static void emit(const char *prefix, char *message, size_t most_queued)
         logger.dropped++;
         return;
     }
-    snprintf(line->text, sizeof line->text, "%s%s\n", prefix, message);
+    snprintf(line->text, sizeof line->text, "%s%s%s\n", priority_of(level), prefix, message);
     if (line == &direct) {
         write_text(line->text);
         return;
@@ -125,22 +138,51 @@ static void emit(const char *prefix, char *message, size_t most_queued)
     wake_signal(&logger.wake);
 }
 
-void log_line(enum log_level level, const char *format, ...)
+/* Remembers it, by its FNV-1a hash. */
+static bool is_new(const char *message)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (const char *c = message; *c; c++)
+        hash = (hash ^ (unsigned char)*c) * 0x100000001b3;
+    for (size_t i = 0; i < REMEMBERED_LINES; i++) {
+        if (logger.remembered[i] == hash)
+            return false;
+    }
+    logger.remembered[logger.remembered_count++ % REMEMBERED_LINES] = hash;
+    return true;
+}
+
+PRINTF_LIKE(3, 0)
+static void compose(enum log_level level, bool is_once, const char *format, va_list arguments)
 {
     static const char *const prefixes[] = {"error: ", "warning: ", "", "debug: "};
     if (level > logger.level)
         return;
 
     char message[1024];
+    vsnprintf(message, sizeof message, format, arguments);
+    if (!is_once || is_new(message))
+        emit(level, prefixes[level], message, QUEUED_LINES - LINES_KEPT_FOR_FATAL);
+}
+
+void log_line(enum log_level level, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    compose(level, false, format, arguments);
     va_end(arguments);
-    emit(prefixes[level], message, QUEUED_LINES - LINES_KEPT_FOR_FATAL);
+}
+
+void log_once(enum log_level level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    compose(level, true, format, arguments);
+    va_end(arguments);
 }
 
 void log_fatal(const struct error *err)
 {
     struct error copy = *err;
-    emit(err->code == ERROR_CONFIG ? "" : "error: ", copy.text, QUEUED_LINES);
+    emit(LOG_LEVEL_ERROR, err->code == ERROR_CONFIG ? "" : "error: ", copy.text, QUEUED_LINES);
 }

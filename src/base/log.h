@@ -11,11 +11,17 @@ enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO, LOG_LEVEL_D
 
 void log_set_level(enum log_level level);
 
+/* From now on each line starts with its syslog priority, as the journal reads it. */
+void log_mark_priorities(void);
+
 /* Call these two from one thread, while no other logs. */
 MUST_USE bool log_start(struct error *err);
 void log_stop(void); /* Gives a blocked standard error one second. */
 
 PRINTF_LIKE(2, 3) void log_line(enum log_level level, const char *format, ...);
+
+/* For what would recur with every attempt: leaves out a line that it has logged lately. */
+PRINTF_LIKE(2, 3) void log_once(enum log_level level, const char *format, ...);
 
 /* Logs the error that ends the program, for which room is kept. A configuration error keeps
  * FILE:LINE at the start of its line, where editors look for it. */

@@ -1,5 +1,6 @@
 #include "config/document.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <search.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 #include "config/name.h"
 
 enum { MOST_WORDS = 48 }; /* Kinds in a schema, and keys in a kind. */
+enum { MOST_PAIRS = 256 };
 
 bool config_locate(struct error *err, struct config_origin origin,
                    const struct config_section *section, const char *key)
@@ -35,6 +37,9 @@ static void free_section(void *pointer)
     struct config_section *section = pointer;
     for (size_t i = 0; i < section->kind->key_count; i++)
         free(section->entries[i].value);
+    for (size_t i = 0; i < section->pair_count; i++)
+        free(section->pairs[i].entry.value);
+    free(section->pairs);
     free(section);
 }
 
@@ -177,12 +182,10 @@ static bool replace_shape(struct config_section *section, struct config_origin o
     return true;
 }
 
-static bool store_value(struct config_section *section, uint32_t index, struct slice value,
-                        struct config_origin origin, struct error *err)
+static bool store_value(struct config_section *section, const struct config_key *key,
+                        struct config_entry *entry, struct slice value, struct config_origin origin,
+                        struct error *err)
 {
-    const struct config_key *key = &section->kind->keys[index];
-    struct config_entry *entry = &section->entries[index];
-
     if (entry->origin.layer == origin.layer)
         return error_set_config(err, "given twice, first on line %u; keep one", entry->origin.line);
     if (value.length == 0 && !entry->value)
@@ -206,10 +209,55 @@ static bool store_value(struct config_section *section, uint32_t index, struct s
     return true;
 }
 
+static struct config_pair *find_or_add_pair(struct config_section *section, struct slice key,
+                                            struct error *err)
+{
+    for (size_t i = 0; i < section->pair_count; i++) {
+        if (slice_is(key, section->pairs[i].key))
+            return &section->pairs[i];
+    }
+
+    struct config_pair pair = {0};
+    size_t length = 0;
+    for (; length < MIN(key.length, CONFIG_NAME_BYTES) &&
+           (isalnum((unsigned char)key.start[length]) || key.start[length] == '_');
+         length++)
+        pair.key[length] = (char)tolower((unsigned char)key.start[length]);
+    if (length == 0 || length < key.length) {
+        error_set_config(err, "'%.*s' cannot be a key: it takes up to %d letters, digits and _",
+                         SHOW_SLICE(key), CONFIG_NAME_BYTES);
+        return NULL;
+    }
+    if (section->pair_count == MOST_PAIRS) {
+        error_set_config(err, "this is one more than the limit of %d keys", MOST_PAIRS);
+        return NULL;
+    }
+
+    struct config_pair *pairs = memory_grow(section->pairs, &section->pair_capacity,
+                                            section->pair_count + 1, sizeof pair, "the keys", err);
+    if (!pairs)
+        return NULL;
+    section->pairs = pairs;
+    pairs[section->pair_count] = pair;
+    return &pairs[section->pair_count++];
+}
+
+static bool set_free_key(struct config_section *section, struct slice key, struct slice value,
+                         struct config_origin origin, struct error *err)
+{
+    static const struct config_key plain;
+    struct config_pair *pair = find_or_add_pair(section, key, err);
+    return (pair && store_value(section, &plain, &pair->entry, value, origin, err)) ||
+           config_locate(err, origin, section, pair ? pair->key : NULL);
+}
+
 bool config_set(struct config_section *section, struct slice key, struct slice value,
                 struct config_origin origin, struct error *err)
 {
     const struct config_kind *kind = section->kind;
+    if (kind->free_keys_help)
+        return set_free_key(section, key, value, origin, err);
+
     const char *names[MOST_WORDS + 1] = {0};
     for (size_t i = 0; i < MIN(kind->key_count, MOST_WORDS); i++)
         names[i] = kind->keys[i].name;
@@ -218,7 +266,7 @@ bool config_set(struct config_section *section, struct slice key, struct slice v
     uint32_t index;
     if (!words_choose(&words, key, "key", &index, err))
         return config_locate(err, origin, section, NULL);
-    return store_value(section, index, value, origin, err) ||
+    return store_value(section, &kind->keys[index], &section->entries[index], value, origin, err) ||
            config_locate(err, origin, section, names[index]);
 }
 

@@ -21,10 +21,18 @@ struct config_entry {
     struct config_origin origin;
 };
 
+/* A key that stands in no table. */
+struct config_pair {
+    char key[CONFIG_NAME_BYTES + 1]; /* In lower case. */
+    struct config_entry entry;
+};
+
 struct config_section {
     const struct config_kind *kind;
     char name[CONFIG_NAME_BYTES + 1];
-    struct config_origin origin;   /* Layer 0 if nobody wrote the section. */
+    struct config_origin origin; /* Layer 0 if nobody wrote the section. */
+    struct config_pair *pairs;   /* Free keys, in the order in which each was first given. */
+    size_t pair_count, pair_capacity;
     struct config_entry entries[]; /* One for each key of the kind. */
 };
 

@@ -39,6 +39,8 @@ struct config_kind {
     bool is_named; /* Any number of [KIND NAME], rather than one [KIND]. */
     const struct config_key *keys;
     size_t key_count;
+    /* In place of a table: the keys are not known in advance, and this says what they are. */
+    const char *free_keys_help;
     const char *reserved_keys; /* Public keys, space-separated, that this version refuses. */
 };
 

@@ -14,6 +14,10 @@ static const struct config_entry *given_entry(const struct config_section *secti
         if (section->entries[i].value && strcmp(section->kind->keys[i].name, key) == 0)
             return &section->entries[i];
     }
+    for (size_t i = 0; section && key && i < section->pair_count; i++) {
+        if (section->pairs[i].entry.value && strcmp(section->pairs[i].key, key) == 0)
+            return &section->pairs[i].entry;
+    }
     return NULL;
 }
 
@@ -37,7 +41,14 @@ static bool has_use(const struct config_section *section, const struct config_ke
 bool config_is_given(const struct config_section *section, const char *key)
 {
     const struct config_entry *entry = given_entry(section, key);
-    return entry && has_use(section, &section->kind->keys[entry - section->entries]);
+    return entry && (section->kind->free_keys_help ||
+                     has_use(section, &section->kind->keys[entry - section->entries]));
+}
+
+unsigned config_layer_of(const struct config_section *section, const char *key)
+{
+    const struct config_entry *entry = given_entry(section, key);
+    return entry ? entry->origin.layer : 0;
 }
 
 void config_place_error(struct error *err, const struct config_section *section, const char *key)
@@ -121,6 +132,13 @@ void config_print_section(const struct config_section *section, FILE *out)
             print_value(key, value, out);
         else
             fprintf(out, "; %s is not set\n", key->name);
+    }
+    if (kind->free_keys_help)
+        fprintf(out, "; %s\n", kind->free_keys_help);
+    for (size_t i = 0; i < section->pair_count; i++) {
+        const struct config_pair *pair = &section->pairs[i];
+        if (pair->entry.value)
+            print_value(&(struct config_key){.name = pair->key}, pair->entry.value, out);
     }
     fputc('\n', out);
 }

@@ -16,6 +16,9 @@ MUST_USE bool config_bind(const struct config_section *section, void *settings, 
 /* Whether the user gave the key. Here and below `section` may be NULL, for implied sections. */
 bool config_is_given(const struct config_section *section, const char *key);
 
+/* The layer that gave the key, or 0. */
+unsigned config_layer_of(const struct config_section *section, const char *key);
+
 /* Puts the place and name of a key, or with NULL of the section, in front of an error. */
 void config_place_error(struct error *err, const struct config_section *section, const char *key);
 

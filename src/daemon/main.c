@@ -10,6 +10,8 @@
 #include "daemon/job.h"
 #include "daemon/loop.h"
 #include "daemon/self_test.h"
+#include "daemon/service.h"
+#include "source/v4l2/list.h"
 
 static void prepare_process(void)
 {
@@ -35,6 +37,19 @@ static int report(const struct error *err)
 {
     log_fatal(err);
     return (int)err->code;
+}
+
+/* Just the configured one, if there is one. */
+static int act_on_cameras(const struct options *options)
+{
+    struct settings settings;
+    struct error err;
+    const struct source_settings *source = &settings.source;
+    bool is_listed =
+        settings_load(options, &settings, &err) &&
+        list_cameras(config_is_given(source->section, "path") ? source->path : NULL, stdout, &err);
+    settings_free(&settings);
+    return is_listed ? EXIT_SUCCESS : report(&err);
 }
 
 static int act_on_settings(const struct options *options)
@@ -69,6 +84,8 @@ static int act(const struct options *options)
         return EXIT_SUCCESS;
     case ACTION_SELF_TEST:
         return self_test_run(stdout) ? EXIT_SUCCESS : ERROR_FAILURE;
+    case ACTION_LIST_CAMERAS:
+        return act_on_cameras(options);
     default:
         return act_on_settings(options);
     }
@@ -77,6 +94,7 @@ static int act(const struct options *options)
 int main(int argc, char **argv)
 {
     prepare_process();
+    service_adopt_journal();
 
     struct options options;
     struct error err;

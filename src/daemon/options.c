@@ -33,6 +33,7 @@ void options_print_help(FILE *out)
           "                       roi.beam.rect=0,0,64,64; an empty VALUE takes a key back\n"
           "  -t, --check          validate and exit; opens no camera, GPU or socket\n"
           "      --print-config   print the merged configuration with its defaults\n"
+          "      --list-cameras   print the cameras with their formats, sizes, rates and controls\n"
           "      --self-test      check every back end of this machine against the scalar one\n"
           "  -V, --version        print the version\n"
           "  -h, --help           print this help\n"
@@ -78,8 +79,7 @@ static bool apply(struct options *options, int option, const char *word, struct 
     case 'h':
         return set_action(options, ACTION_HELP, word, err);
     case OPTION_LIST_CAMERAS:
-        return USAGE_ERROR(err, "%s is not supported by this version; use v4l2-ctl --list-devices",
-                           word);
+        return set_action(options, ACTION_LIST_CAMERAS, word, err);
     case ':':
         return USAGE_ERROR(err, "%s needs a value", word);
     default:

@@ -10,7 +10,7 @@
 /* Fill the first four members, with zeros after them. */
 struct reporter {
     const struct daemon_settings *settings;
-    const struct pipeline *pipeline;
+    struct pipeline *pipeline;
     const struct hub *hub;
     struct timing *timing;
 

@@ -2,10 +2,27 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/thread.h"
+
+void service_adopt_journal(void)
+{
+    /* The variable is inherited, so it counts only if it names this very stream. */
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    if (!stream || fstat(STDERR_FILENO, &status) != 0)
+        return;
+    char own[48];
+    snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    if (strcmp(stream, own) == 0)
+        log_mark_priorities();
+}
 
 static void on_watchdog(evutil_socket_t fd, short events, void *argument)
 {

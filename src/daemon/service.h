@@ -23,3 +23,6 @@ void service_close(struct service *service);
 void service_notify_ready(struct service *service); /* Only the first call counts. */
 void service_notify_status(const struct status *status);
 void service_notify_stopping(void);
+
+/* Gives log lines their priorities if they go to the journal. */
+void service_adopt_journal(void);

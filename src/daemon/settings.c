@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "config/reader.h"
 #include "roi/plan.h"
+#include "source/source.h"
 
 static const struct config_key keys[] = {
     {
@@ -40,14 +41,14 @@ static const struct config_kind daemon_config_kind = {
     .reserved_keys = "state_dir trace_file realtime_priority cpus",
 };
 
-static const struct config_kind *const kinds[] = {&daemon_config_kind, &source_config_kind,
-                                                  &pipeline_config_kind, &roi_config_kind,
-                                                  &output_config_kind};
+static const struct config_kind *const kinds[] = {&daemon_config_kind,   &source_config_kind,
+                                                  &controls_config_kind, &pipeline_config_kind,
+                                                  &roi_config_kind,      &output_config_kind};
 
 static const struct config_schema schema = {
     .kinds = kinds,
     .kind_count = COUNT_OF(kinds),
-    .reserved_kinds = "controls correction rule http",
+    .reserved_kinds = "correction rule http",
 };
 
 static bool read_text(const struct options *options, struct config *config, struct error *err)
@@ -147,7 +148,9 @@ bool settings_load(const struct options *options, struct settings *settings, str
         return false;
     log_set_level((enum log_level)settings->daemon.log_level);
 
-    return source_settings_read(config_find(config, &source_config_kind), &settings->source, err) &&
+    return source_settings_read(config_find(config, &source_config_kind),
+                                config_find(config, &controls_config_kind), &settings->source,
+                                err) &&
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            allocate_named(settings, err) && read_named(settings, err);
@@ -162,8 +165,12 @@ void settings_free(struct settings *settings)
 
 void settings_print(const struct settings *settings, FILE *out)
 {
-    for (size_t i = 0; i < settings->config->section_count; i++)
-        config_print_section(settings->config->sections[i], out);
+    for (size_t i = 0; i < settings->config->section_count; i++) {
+        const struct config_section *section = settings->config->sections[i];
+        if (section != settings->source.controls ||
+            source_type_at(settings->source.type)->is_camera)
+            config_print_section(section, out);
+    }
     if (!settings->rois[0].section)
         fputs("; With no [roi NAME], the whole frame is measured as 'frame', with stats.\n", out);
     if (!settings->outputs[0].section)

@@ -4,7 +4,7 @@
 #include "frame/plane.h"
 #include "frame/unpack.h"
 
-/* Only cameras deliver the last two; source/v4l2/decode.h reads them. */
+/* Only cameras deliver the last two; source/v4l2/ reads them. */
 enum coding {
     CODING_ROWS,
     CODING_JPEG,

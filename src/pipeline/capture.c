@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "pipeline/overrange.h"
 #include "pipeline/pacer.h"
 
 #define REOPEN_INTERVAL_NS (500 * NS_PER_MS)
@@ -16,6 +17,7 @@ struct run {
     struct source *source;
     struct ring *ring;
     struct pacer pacer;
+    struct overrange overrange;
     uint64_t seq, end_seq;
     struct error error;
     struct error reported; /* Why the camera is away, so that each reason is logged once. */
@@ -110,15 +112,19 @@ static enum source_result capture_frame(struct run *run)
     lose(run, CAUSE_CAMERA, frame.lost_before);
     struct queue *queue = &run->ring->queue;
     bool is_kept = !frame.is_damaged && run->seq < run->end_seq && queue_has_room(queue, 1);
-    result = run->type->take(
-        run->source, is_kept ? ring_pixels(run->ring, queue_pushed(queue)) : NULL, &run->error);
-    if (result != SOURCE_OK)
+    uint8_t *pixels = is_kept ? ring_pixels(run->ring, queue_pushed(queue)) : NULL;
+    result = run->type->take(run->source, pixels, &run->error);
+    if (result != SOURCE_OK && result != SOURCE_DAMAGED)
         return result;
 
-    if (is_kept)
+    if (frame.is_damaged || result == SOURCE_DAMAGED) {
+        lose(run, CAUSE_CAMERA, 1);
+    } else if (!pixels) {
+        lose(run, CAUSE_RING_FULL, 1);
+    } else {
         commit(run, frame.mono_ns);
-    else
-        lose(run, frame.is_damaged ? CAUSE_CAMERA : CAUSE_RING_FULL, 1);
+        overrange_check(&run->overrange, &run->capture->info, pixels);
+    }
     return run->seq < run->end_seq ? SOURCE_OK : SOURCE_END;
 }
 
@@ -140,15 +146,17 @@ static void publish_info(struct run *run)
 static enum source_result open_source(struct run *run)
 {
     struct capture *capture = run->capture;
-    enum source_result result =
-        run->type->open(capture->settings, &run->waiter, &run->source, &run->error);
     if (!capture->has_info) {
+        enum source_result result =
+            run->type->open(capture->settings, &run->waiter, &run->source, &run->error);
         if (result == SOURCE_OK)
             publish_info(run);
         return result;
     }
 
     /* This is a camera that has worked before, so whatever is wrong may pass. */
+    enum source_result result = run->type->reopen(capture->settings, &capture->info, &run->waiter,
+                                                  &run->source, &run->error);
     if (result != SOURCE_OK)
         return result == SOURCE_FAILED ? SOURCE_AWAY : result;
     const struct source_info *first = &capture->info, *now = &run->source->info;
@@ -173,6 +181,7 @@ static enum source_result stream(struct run *run)
         nap(capture, -1, NO_DEADLINE);
         capture->last_frame_ns = clock_now_ns();
     }
+    run->source->ring = run->ring;
 
     enum source_result result = capture_frame(run);
     if (result == SOURCE_OK && run->reported.text[0]) {
@@ -181,8 +190,13 @@ static enum source_result stream(struct run *run)
     }
     if (result == SOURCE_OK || result == SOURCE_STALLED)
         set_state(capture, CAPTURE_OPEN);
+    if (result != SOURCE_OK)
+        return result;
+
     while (result == SOURCE_OK)
         result = capture_frame(run);
+    if (result == SOURCE_STALLED || result == SOURCE_AWAY)
+        capture->outage = result == SOURCE_STALLED ? OUTAGE_STALL : OUTAGE_AWAY;
     return result;
 }
 

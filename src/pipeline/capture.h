@@ -15,6 +15,8 @@
 
 enum capture_state { CAPTURE_OPENING, CAPTURE_AWAY, CAPTURE_OPEN, CAPTURE_ENDED, CAPTURE_FAILED };
 
+enum capture_outage { OUTAGE_NONE, OUTAGE_STALL, OUTAGE_AWAY };
+
 struct capture {
     const struct source_settings *settings;
     struct timing *timing;
@@ -30,6 +32,7 @@ struct capture {
     struct error error;
     _Atomic uint64_t lost[CAPTURE_CAUSE_COUNT];
     _Atomic int64_t last_frame_ns;
+    _Atomic enum capture_outage outage; /* Set when one begins; the reader clears it. */
 };
 
 /* Fill the first four members, with zeros after them. Finish it whatever the result. */

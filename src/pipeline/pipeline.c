@@ -200,17 +200,19 @@ void pipeline_flush_gaps(struct pipeline *pipeline)
     pipeline->flushes_gaps = true;
 }
 
-static const char *source_state(const struct capture *capture)
+/* An outage shows once at least, even if it began and ended between two reports. */
+static const char *source_state(struct capture *capture)
 {
-    if (!capture->has_info || capture->state == CAPTURE_AWAY)
+    enum capture_outage outage = atomic_exchange(&capture->outage, OUTAGE_NONE);
+    if (!capture->has_info || capture->state == CAPTURE_AWAY || outage == OUTAGE_AWAY)
         return "reconnecting";
     int64_t stall_ns = source_stall_ns(capture->settings, capture->info.fps);
     bool is_stalled = stall_ns > 0 && !capture_is_over(capture) &&
                       clock_now_ns() - capture->last_frame_ns >= stall_ns;
-    return is_stalled ? "stalled" : "streaming";
+    return is_stalled || outage == OUTAGE_STALL ? "stalled" : "streaming";
 }
 
-void pipeline_report(const struct pipeline *pipeline, struct status *status)
+void pipeline_report(struct pipeline *pipeline, struct status *status)
 {
     status->source = source_state(&pipeline->capture);
     status->frames = pipeline->ledger.frames;

@@ -56,7 +56,7 @@ MUST_USE bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *ite
 void pipeline_flush_gaps(struct pipeline *pipeline);
 
 /* Fills the source's state, the frames and the frames lost before the outputs. */
-void pipeline_report(const struct pipeline *pipeline, struct status *status);
+void pipeline_report(struct pipeline *pipeline, struct status *status);
 
 /* At PIPELINE_OVER: why it ended, or NULL if all went well. */
 const struct error *pipeline_error(const struct pipeline *pipeline);

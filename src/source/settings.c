@@ -23,6 +23,19 @@ static bool parse_format(const struct config_key *key, const char *text, void *f
     return *format || words_choose(&key->words, slice_of(text), "format", &index, err);
 }
 
+static bool parse_crop(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    int32_t numbers[4];
+    if (!config_parse_wholes(key, text, "x, y, width, height", numbers, COUNT_OF(numbers), err))
+        return false;
+    if (numbers[2] < 1 || numbers[3] < 1)
+        return error_set_config(err, "the width and the height must be 1 at least");
+    *(struct source_crop *)field =
+        (struct source_crop){numbers[0], numbers[1], {(uint32_t)numbers[2], (uint32_t)numbers[3]}};
+    return true;
+}
+
 static const struct config_key keys[] = {
     {
         .name = "type",
@@ -61,12 +74,26 @@ static const struct config_key keys[] = {
         .help = "Bytes per row, where rows are padded.",
     },
     {
+        .name = "crop",
+        CONFIG_FIELD(struct source_settings, crop, struct source_crop, parse_crop),
+        .max = PLANE_MAX_SIDE,
+        .only_for = "v4l2",
+        .help = "x, y, width, height on the sensor, where the driver can crop.",
+    },
+    {
         .name = "io",
         KEY_WORD(struct source_settings, io),
         .fallback = "mmap",
-        .words = {.list = (const char *const[]){"mmap", NULL}, .reserved = "userptr"},
+        .words = {.list = (const char *const[]){"mmap", "userptr", NULL}},
         .only_for = "v4l2",
-        .help = "How frames leave the driver.",
+        .help = "mmap, or userptr to capture straight into the ring where that is possible.",
+    },
+    {
+        .name = "plugins",
+        KEY_BOOL(struct source_settings, loads_plugins),
+        .fallback = "yes",
+        .only_for = "v4l2",
+        .help = "Let libv4l2 load its plugins; with no, every call goes straight to the kernel.",
     },
     {
         .name = "shift",
@@ -74,7 +101,7 @@ static const struct config_key keys[] = {
         .fallback = "auto",
         .max = 15,
         .takes_auto = true,
-        .help = "Right shift of each 16-bit sample.",
+        .help = "Right shift of each 16-bit sample. auto is the board's for tegra-video, else 0.",
     },
     {
         .name = "full_scale",
@@ -117,14 +144,33 @@ const struct config_kind source_config_kind = {
     .name = "source",
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "crop",
 };
 
-bool source_settings_read(const struct config_section *section, struct source_settings *settings,
+const struct config_kind controls_config_kind = {
+    .name = "controls",
+    .free_keys_help = "NAME = VALUE sets a V4L2 control. roicastd --list-cameras shows them.",
+};
+
+/* As with a key of [source], a later layer may change the type from under them. */
+static bool check_controls(const struct source_settings *settings, struct error *err)
+{
+    const struct source_type *type = source_type_at(settings->type);
+    for (size_t i = 0; !type->is_camera && i < settings->controls->pair_count; i++) {
+        const struct config_pair *pair = &settings->controls->pairs[i];
+        if (pair->entry.value &&
+            pair->entry.origin.layer >= config_layer_of(settings->section, "type"))
+            return config_fail(err, settings->controls, pair->key,
+                               "has no use with source.type = %s; remove it", type->name);
+    }
+    return true;
+}
+
+bool source_settings_read(const struct config_section *section,
+                          const struct config_section *controls, struct source_settings *settings,
                           struct error *err)
 {
-    *settings = (struct source_settings){.section = section};
-    return config_bind(section, settings, err);
+    *settings = (struct source_settings){.section = section, .controls = controls};
+    return config_bind(section, settings, err) && check_controls(settings, err);
 }
 
 int64_t source_stall_ns(const struct source_settings *settings, double fps)

@@ -4,14 +4,16 @@
  * how the capture thread keeps its heartbeat, and stops, while a source waits for data.
  *
  * Threads: `inspect` runs on any; all else on the capture thread. `next` and `take` allocate
- *          nothing. */
+ *          nothing while frames flow, except inside the libraries that decode them. */
 #pragma once
 
+#include "frame/ring.h"
 #include "source/settings.h"
 
 enum source_result {
     SOURCE_OK,
     SOURCE_END,     /* No more frames, or the waiter said to stop. */
+    SOURCE_DAMAGED, /* From `take`: this frame cannot be decoded. */
     SOURCE_STALLED, /* A camera has gone silent: close it and open it again. */
     SOURCE_AWAY,    /* A camera is missing, and may come back. `err` says why. */
     SOURCE_FAILED,  /* See `err`. */
@@ -43,6 +45,7 @@ struct source_frame {
 
 struct source {
     struct source_info info;
+    const struct ring *ring; /* Set before the first `next`. `take` is given its head slot. */
 };
 
 struct source_type {
@@ -54,6 +57,10 @@ struct source_type {
     /* Sets `source` even on failure, if there is anything to close. */
     enum source_result (*open)(const struct source_settings *settings, struct waiter *waiter,
                                struct source **source, struct error *err);
+    /* A camera's `open` after the first, which asks for the same frames as `before`. */
+    enum source_result (*reopen)(const struct source_settings *settings,
+                                 const struct source_info *before, struct waiter *waiter,
+                                 struct source **source, struct error *err);
     /* Waits for the next frame. Each SOURCE_OK must be followed by one `take`. */
     enum source_result (*next)(struct source *source, struct source_frame *frame,
                                struct error *err);

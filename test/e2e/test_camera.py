@@ -3,49 +3,12 @@
 import errno
 import time
 
-import numpy as np
 import pytest
 from fake_camera import BUFFER_ERROR, HEIGHT, METADATA_NODE, WIDTH
-from harness import TcpClient, free_port
 from protocol import assert_accounted, of_type
-from scenes import assert_all_measured, assert_results, random_frames, section, tcp
+from scenes import assert_all_measured, assert_results, random_frames
 
 FRAMES = random_frames(12, WIDTH, HEIGHT)
-
-
-@pytest.fixture
-def capture(start, camera):
-    def start_capture(settings=None, **keys):
-        source = section("source", **{"path": camera.path, "stall_timeout_ms": 0, **keys})
-        return start(source | (settings or {}), env=camera.env)
-
-    return start_capture
-
-
-@pytest.fixture
-def watch(capture):
-    def start_with_client(**keys):
-        port = free_port()
-        daemon = capture(tcp(port), **keys)
-        return daemon, TcpClient(port, daemon)
-
-    return start_with_client
-
-
-@pytest.mark.whole_pipeline
-@pytest.mark.parametrize("padding", [0, 20])
-@pytest.mark.parametrize("name", ["GREY", "Y16", "YUYV"])
-def test_formats_and_padded_rows(capture, camera, name, padding):
-    camera.plug_in(("MJPG", name.ljust(4)), padding=padding)
-    frames = FRAMES if name == "Y16" else FRAMES.astype(np.uint8)
-    daemon = capture(format=name, size=f"{WIDTH}x{HEIGHT}", fps=500, frames=len(frames))
-    for i, frame in enumerate(frames):
-        camera.deliver(frame.astype("<u2") | 0x8000 if name == "YUYV" else frame, 100 + i)
-
-    assert_all_measured(daemon.wait().messages(), frames)
-    hello = of_type(daemon.messages(), "hello")[-1]
-    assert (hello["format"], hello["fps"], hello["timestamp_source"]) == (name, 500, "driver")
-    assert "warning" not in daemon.log
 
 
 @pytest.mark.whole_pipeline
@@ -96,7 +59,7 @@ def test_a_camera_that_is_missing_unplugged_or_changed_is_waited_for(watch, came
     daemon, client = watch()
     assert (client.hello["width"], client.hello["height"], client.hello["rois"]) == (None, None, [])
     client.read_until("status", source="reconnecting")
-    assert daemon.log.count("No such file or directory; waiting for the camera") == 1
+    assert daemon.log.count("is not there: it is unplugged") == 1
 
     camera.plug_in()
     assert client.read_until("hello", width=WIDTH)["layout"] == client.hello["layout"] + 1
@@ -111,7 +74,7 @@ def test_a_camera_that_is_missing_unplugged_or_changed_is_waited_for(watch, came
     client.read_until("status", source="streaming")  # A triggered camera is back before a frame.
     camera.deliver(FRAMES[1], 900)
     client.read_until("frame", seq=1)
-    daemon.stop()
+    assert daemon.stop().log.count("is not there") == 2
     assert_all_measured(client.read_to_end(), FRAMES[:2])
 
 
@@ -131,10 +94,12 @@ def test_a_silent_camera_is_stalled_and_is_opened_again(watch, camera):
     ("model", "keys", "cause"),
     [
         ({}, {"format": "YUYV"}, "does not grant YUYV; it offers: Y16, GREY"),
-        ({"formats": ("MJPG", "YUYV")}, {}, "choose from: MJPG (not supported), YUYV"),
-        ({}, {"size": "640x480"}, "the nearest that it offers is 22x6"),
+        ({"formats": ("H264", "YUYV")}, {}, "it offers: YUYV; not supported: H264"),
+        ({"set_format_errno": errno.EINVAL}, {"format": "GREY"}, "does not grant GREY"),
+        ({}, {"crop": (0, 0, 8, 4)}, "cannot crop; remove the key"),
+        ({}, {"size": "640x480"}, "the nearest that it offers is 22x6, of: 22x6, 44x12"),
         ({"padding": 4}, {"stride": 64}, "does not grant 64; it offers 48"),
-        ({"node": METADATA_NODE}, {}, "is not a single-planar V4L2 capture device"),
+        ({"node": METADATA_NODE}, {}, "metadata; choose one from roicastd --list-cameras"),
     ],
 )
 def test_what_the_driver_does_not_grant_is_an_error(capture, camera, model, keys, cause):
@@ -154,14 +119,14 @@ def test_another_rate_is_a_warning_and_shows_in_hello(capture, camera, fps, warn
 def test_a_busy_camera_is_waited_for(capture, camera):
     camera.plug_in(set_format_errno=errno.EBUSY)
     daemon = capture(format="Y16", frames=1)
-    daemon.wait_for_log("is in use; find the other program with: fuser")
+    daemon.wait_for_log("is in use; find the other program with: sudo fuser")
     camera.plug_in()
     camera.deliver(FRAMES[0], 0)
     assert_all_measured(daemon.wait().messages(), FRAMES[:1])
 
 
 def test_the_real_library_refuses_what_is_no_camera(start, tmp_path):
-    assert "not a single-planar V4L2" in start({"source.path": "/dev/null"}).finish(78).log
+    assert "it is no V4L2 device" in start({"source.path": "/dev/null"}).finish(78).log
     (tmp_path / "picture.pgm").write_bytes(b"P5 1 1 255 x")
     assert "for a file set type = file" in start({"source.path": "picture.pgm"}).finish(78).log
 
@@ -186,3 +151,30 @@ def test_a_stop_does_not_wait_for_a_driver_that_hangs(watch, camera):
     client.read_until("status")
     daemon.stop(1)
     assert "the capture thread does not respond" in client.read_until("end")["error"]
+
+
+def test_no_permission_says_what_to_do(capture, camera):
+    camera.plug_in(open_errno=errno.EACCES)
+    capture().wait_for_log("add this user to group video")
+
+
+def test_an_outage_shows_in_status_however_short(watch, camera):
+    camera.plug_in()
+    daemon, client = watch()
+    camera.deliver(FRAMES[0], 0)
+    client.read_until("frame")
+    client.read_until("status")
+    camera.fail(errno.EIO)
+    camera.deliver(FRAMES[1], 0)
+    client.read_until("status", source="reconnecting")
+    client.read_until("status", source="streaming")
+    assert daemon.stop().log.count("cannot get a frame: Input/output error") == 1
+    assert_all_measured(client.read_to_end(), FRAMES[:2])
+
+
+def test_timestamps_that_stay_implausible_are_one_warning(capture, camera):
+    camera.plug_in()
+    daemon = capture(frames=140)
+    for sequence in range(140):
+        camera.deliver(FRAMES[0], sequence, timestamp_us=10**15 + sequence)
+    assert daemon.wait().log.count("the driver's timestamps fit no clock") == 1

@@ -173,13 +173,9 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
 @pytest.mark.parametrize(
     "option",
     [
-        "controls.gain=1",
         "correction.dark=a.pgm",
         "http.address=127.0.0.1:7480",
         "rule.hot.when=a.max>1",
-        "daemon.cpus=1",
-        "source.crop=0,0,8,8",
-        "source.io=userptr",
         "pipeline.threads=2",
         "roi.a.ellipse=1,1,1,1",
         "roi.a.background=5",
@@ -290,7 +286,7 @@ def test_limits_are_refused_by_name(ini, command):
         (["-c", "a", "-c", "b"], 64, "given twice"),
         (["site.ini"], 64, "unexpected 'site.ini'"),
         (["-c", "a", "--check", "--print-config"], 64, "does not go with"),
-        (["--list-cameras"], 64, "not supported by this version"),
+        (["--list-cameras", "--check"], 64, "does not go with"),
         (["-c", "none.ini"], 78, "none.ini: cannot open the file: No such file"),
         (["-c", "."], 78, "Is a directory"),
         (["-s", "fps=5"], 78, "-s: 'fps=5' is not SECTION.KEY=VALUE"),

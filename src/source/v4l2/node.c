@@ -1,0 +1,105 @@
+#include "source/v4l2/node.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libv4l2.h>
+#include <string.h>
+
+#define CAP_META_CAPTURE 0x00800000 /* Not in the headers of Linux 4.9. */
+
+int node_ioctl(const struct node *node, unsigned long request, void *argument)
+{
+    while (v4l2_ioctl(node->fd, request, argument) < 0) {
+        if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+static bool is_missing(int errnum)
+{
+    return errnum == ENOENT || errnum == ENODEV || errnum == ENXIO;
+}
+
+bool node_is_unavailable(int errnum)
+{
+    return is_missing(errnum) || errnum == EBUSY || errnum == EIO || errnum == ETIMEDOUT ||
+           errnum == EPROTO || errnum == EREMOTEIO;
+}
+
+enum source_result node_away(const struct node *node, int errnum, const char *action,
+                             struct error *err)
+{
+    const char *path = node->path;
+    /* One text for an unplug and for all the failed opens after it, so that it is logged once. */
+    if (is_missing(errnum))
+        error_set(err, "%s is not there: it is unplugged, or its driver is not loaded", path);
+    else if (errnum == EACCES || errnum == EPERM)
+        error_set(err,
+                  "%s: no permission to %s; add this user to group video "
+                  "(sudo usermod -aG video USER) and log in again",
+                  path, action);
+    else if (errnum == EBUSY)
+        error_set(err, "%s is in use; find the other program with: sudo fuser -v %s", path, path);
+    else if (errnum == ENOSPC)
+        error_set(err,
+                  "%s: the USB bus has no bandwidth left; lower the size or the rate, "
+                  "or use another bus",
+                  path);
+    else
+        error_set_errno(err, errnum, "%s: cannot %s", path, action);
+    return SOURCE_AWAY;
+}
+
+static const char *unfit_because(uint32_t capabilities)
+{
+    if (capabilities & (V4L2_CAP_VIDEO_CAPTURE | V4L2_CAP_VIDEO_CAPTURE_MPLANE))
+        return capabilities & V4L2_CAP_STREAMING ? NULL : "its driver cannot stream";
+    if (capabilities & CAP_META_CAPTURE)
+        return "it carries a camera's metadata";
+    if (capabilities & (V4L2_CAP_VIDEO_OUTPUT | V4L2_CAP_VIDEO_OUTPUT_MPLANE))
+        return "it is an output";
+    return "it gives no video";
+}
+
+enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
+                             struct error *err)
+{
+    *node =
+        (struct node){.fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY), .path = path};
+    if (node->fd < 0)
+        return node_away(node, errno, "open the camera", err);
+
+    const struct v4l2_capability *capability = &node->capability;
+    int failure = node_ioctl(node, VIDIOC_QUERYCAP, &node->capability);
+    if (failure && failure != ENOTTY && failure != EINVAL)
+        return node_away(node, failure, "query the camera", err);
+
+    /* `capabilities` speaks for all the nodes of a camera, its metadata node too. */
+    uint32_t own = capability->capabilities & V4L2_CAP_DEVICE_CAPS ? capability->device_caps
+                                                                   : capability->capabilities;
+    const char *reason = failure ? "it is no V4L2 device" : unfit_because(own);
+    if (reason) {
+        error_set_config(err, "%s is not a capture node: %s", path, reason);
+        return SOURCE_FAILED;
+    }
+    node->is_multiplanar = !(own & V4L2_CAP_VIDEO_CAPTURE);
+    node->buffer_type =
+        node->is_multiplanar ? V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE : V4L2_BUF_TYPE_VIDEO_CAPTURE;
+    node->is_tegra = strcmp((const char *)capability->driver, "tegra-video") == 0;
+
+    /* libv4l2 passes calls straight to the kernel for a descriptor that it was not given. It is not
+     * given those that its plugins would spoil: one disguises multi-planar devices, and JetPack's
+     * are known to crash. Its conversions stay off, since they hide the camera's own formats. */
+    if (loads_plugins && !node->is_multiplanar && !node->is_tegra &&
+        v4l2_fd_open(node->fd, V4L2_DISABLE_CONVERSION) < 0)
+        return node_away(node, errno, "query the camera", err);
+    return SOURCE_OK;
+}
+
+void node_close(struct node *node)
+{
+    if (node->fd >= 0)
+        v4l2_close(node->fd);
+    node->fd = -1;
+}

@@ -1,0 +1,35 @@
+/* A V4L2 capture node: opening it, calling it, and explaining its refusals. */
+#pragma once
+
+#include <linux/videodev2.h>
+
+#include "source/source.h"
+
+struct node {
+    int fd; /* -1 when closed. */
+    const char *path;
+    struct v4l2_capability capability;
+    uint32_t buffer_type;
+    bool is_multiplanar, is_tegra;
+};
+
+/* SOURCE_FAILED means that `path` is no capture node. Close the node whatever the result. */
+MUST_USE enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
+                                      struct error *err);
+void node_close(struct node *node);
+
+/* Returns 0 or an errno. */
+int node_ioctl(const struct node *node, unsigned long request, void *argument);
+
+/* Whether an errno tells of the camera's state, which may pass, rather than of the request. */
+bool node_is_unavailable(int errnum);
+
+/* Explains an errno, with the cure where there is a usual one. `action` follows "cannot". */
+enum source_result node_away(const struct node *node, int errnum, const char *action,
+                             struct error *err);
+
+/* For a step that has filled `err` if it failed. */
+static inline enum source_result failed_unless(bool is_ok)
+{
+    return is_ok ? SOURCE_OK : SOURCE_FAILED;
+}

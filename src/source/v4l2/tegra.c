@@ -1,0 +1,114 @@
+#include "source/v4l2/tegra.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "source/v4l2/control.h"
+
+enum { CHIP_NANO = 210, CHIP_TX2 = 186 };
+
+/* Returns the length, and ends the text with a NUL. */
+static size_t read_small_file(const char *path, char *text, size_t size)
+{
+    FILE *file = fopen(path, "re");
+    size_t length = file ? fread(text, 1, size - 1, file) : 0;
+    text[length] = '\0';
+    if (file)
+        fclose(file);
+    return length;
+}
+
+struct tegra tegra_identify(void)
+{
+    static const char prefix[] = "nvidia,tegra";
+    struct tegra tegra = {0};
+    char text[1024];
+    size_t length = read_small_file("/sys/firmware/devicetree/base/compatible", text, sizeof text);
+    for (const char *name = text; name < text + length && !tegra.chip; name += strlen(name) + 1) {
+        if (strncmp(name, prefix, strlen(prefix)) == 0)
+            tegra.chip = (unsigned)strtoul(name + strlen(prefix), NULL, 10);
+    }
+
+    /* From L4T 36 on, the file is gone. */
+    tegra.has_offset = read_small_file("/sys/devices/system/clocksource/clocksource0/offset_ns",
+                                       text, sizeof text) > 0;
+    tegra.offset_ns = strtoll(text, NULL, 10);
+    return tegra;
+}
+
+static void set_if_there(const struct node *node, const char *name, int64_t value)
+{
+    struct control control;
+    if (control_find(node, name, &control))
+        control_set(node, &control, &value);
+}
+
+void tegra_prepare(const struct node *node)
+{
+    set_if_there(node, "bypass_mode", 0); /* Argus leaves it at 1, and then no frame arrives. */
+    set_if_there(node, "preferred_stride", 0);
+}
+
+void tegra_prefer_stride(const struct node *node, uint32_t stride)
+{
+    set_if_there(node, "preferred_stride", stride);
+}
+
+uint32_t tegra_shift(const struct tegra *tegra, const struct pixel_format *format)
+{
+    if (format->packing != PACKING_WORDS || format->bits == 16 || tegra->chip == CHIP_NANO)
+        return 0;
+    if (tegra->chip == 0) {
+        log_once(LOG_LEVEL_WARNING, "cannot tell which Jetson this is, so samples are not shifted; "
+                                    "set source.shift");
+        return 0;
+    }
+    return (tegra->chip == CHIP_TX2 ? 14U : 16U) - format->bits;
+}
+
+/* The kernel passes on only a value that differs from the last, so this goes by a neighbour. */
+static void rewrite(const struct node *node, const char *name)
+{
+    struct control control;
+    int64_t value;
+    if (!control_find(node, name, &control) || control_get(node, &control, &value))
+        return;
+    int64_t step = (int64_t)MAX(control.query.step, 1);
+    int64_t neighbour = value > control.query.minimum ? value - step : value + step;
+    control_set(node, &control, &neighbour);
+    int failure = control_set(node, &control, &value);
+    if (failure)
+        log_once(LOG_LEVEL_WARNING, "%s: the running sensor does not take %s: %s", node->path, name,
+                 strerror(failure));
+}
+
+void tegra_rewrite_controls(const struct node *node, const struct source_settings *settings)
+{
+    /* Writes to these succeed without reaching a sensor that is powered off. The rate comes first,
+     * since it limits the exposure. */
+    if (settings->fps > 0 || config_is_given(settings->controls, "frame_rate"))
+        rewrite(node, "frame_rate");
+    if (config_is_given(settings->controls, "exposure"))
+        rewrite(node, "exposure");
+    if (config_is_given(settings->controls, "gain"))
+        rewrite(node, "gain");
+}
+
+int64_t tegra_now_ns(const struct tegra *tegra)
+{
+    bool stamps_by_counter = tegra->chip != CHIP_NANO;
+#ifdef __aarch64__
+    if (stamps_by_counter && !tegra->has_offset) {
+        uint64_t ticks, hertz;
+        __asm__ volatile("isb; mrs %0, cntvct_el0; mrs %1, cntfrq_el0" : "=r"(ticks), "=r"(hertz));
+        if (hertz > 0)
+            return (int64_t)((unsigned __int128)ticks * NS_PER_S / hertz);
+    }
+#endif
+    struct timespec raw;
+    clock_gettime(CLOCK_MONOTONIC_RAW, &raw);
+    return raw.tv_sec * NS_PER_S + raw.tv_nsec + (stamps_by_counter ? tegra->offset_ns : 0);
+}
