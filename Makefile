@@ -1,14 +1,11 @@
 # make            build/roicastd, with the CUDA back end if nvcc is found
-# make install    honours PREFIX and DESTDIR
+# make install    honours PREFIX and DESTDIR; see systemd/install.mk
 # make check      and the other targets for developers are in test/checks.mk
 #
 # No target installs a package. This file keeps to GNU make 4.1.
 
 VERSION := 0.1.0
 
-PREFIX ?= /usr/local
-SYSCONFDIR ?= /etc
-UNITDIR ?= $(PREFIX)/lib/systemd/system
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
@@ -40,7 +37,7 @@ MAIN_OBJECT := $(call objects_of,src/daemon/main.c)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install uninstall clean force libraries
+.PHONY: all clean force libraries
 
 all: $(BUILD)/roicastd
 
@@ -74,27 +71,9 @@ libraries:
 	        "libsystemd-dev" >&2; \
 	   exit 1; }
 
-# A daemon that is newer than its sources is installed as it is. Under sudo the flags and the PATH
-# differ, and a rebuild would put another binary in place of the one that was tested.
-IS_BUILT = $(and $(wildcard $(BUILD)/roicastd),\
-	$(if $(shell find src cuda -type f -newer $(BUILD)/roicastd),,yes))
-
-# An existing configuration is never overwritten.
-install: $(if $(and $(IS_BUILT),$(if $(filter-out install,$(MAKECMDGOALS)),,alone)),,all)
-	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
-	install -d "$(DESTDIR)$(UNITDIR)" "$(DESTDIR)$(PREFIX)/share/roicast"
-	install -m 644 conf/*.ini "$(DESTDIR)$(PREFIX)/share/roicast"
-	sed -e 's|/usr/local/bin|$(PREFIX)/bin|' -e 's|/etc/roicast|$(SYSCONFDIR)/roicast|' \
-		systemd/roicast.service > "$(DESTDIR)$(UNITDIR)/roicast.service"
-	test -e "$(DESTDIR)$(SYSCONFDIR)/roicast/roicast.ini" || \
-		install -D -m 644 conf/roicast.ini "$(DESTDIR)$(SYSCONFDIR)/roicast/roicast.ini"
-
-uninstall:
-	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastd" "$(DESTDIR)$(UNITDIR)/roicast.service"
-	rm -rf "$(DESTDIR)$(PREFIX)/share/roicast"
-
 clean:
 	rm -rf $(BUILD)
 
+include systemd/install.mk
 -include test/checks.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2> /dev/null)

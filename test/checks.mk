@@ -1,6 +1,8 @@
 # The Makefile's targets for developers. scripts/test installs what they need.
 #
 # make check   unit tests, plain and under the sanitizers, and end-to-end tests
+# make check-vm   the package, in a guest with systemd and a real V4L2 driver
+# make check-arm  aarch64 under emulation, and the oldest toolchain
 # make lint    formatters, linters, type checker and the order of the folders
 # make format  rewrites the sources as the formatters want them
 # make bench   measurements; needs Debian's python3-opencv
@@ -16,7 +18,7 @@ TSAN_FLAGS := -O1 -g -fsanitize=thread
 # $(call variant,NAME,CFLAGS) builds in a folder of its own, without nvcc.
 variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) REPORTS=$(REPORTS) CFLAGS='$(2)' NVCC=
 
-.PHONY: check unit unit-asan unit-tsan e2e bench
+.PHONY: check unit unit-asan unit-tsan e2e check-vm bench
 
 SUPPORT_OBJECTS := $(call objects_of,$(wildcard test/support/*.c))
 UNIT_TESTS := $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/test_*.c))
@@ -59,6 +61,10 @@ check:
 	@+status=0; \
 	$(MAKE) --no-print-directory all unit unit-asan unit-tsan || status=1; \
 	$(MAKE) --no-print-directory e2e || status=1; exit $$status
+
+# One guest serves all the tests, so they run one after the other.
+check-vm:
+	$(call run_pytest,vm,test/vm -n 0 --guest=$(TOOLS)/guest)
 
 $(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c test/bench/unpack_bench.c) \
 		$(BUILD)/libroicastd.a

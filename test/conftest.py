@@ -19,6 +19,7 @@ BACKENDS = {
 def pytest_addoption(parser):
     parser.addoption("--daemon", type=Path, default=ROOT / "build/roicastd")
     parser.addoption("--build", type=Path, default=ROOT / "build")
+    parser.addoption("--guest", type=Path, help="the folder that vm/make_guest.sh has filled")
     parser.addoption("--backends", default="cpu", help=f"some of {','.join(BACKENDS)}")
 
 

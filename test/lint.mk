@@ -1,14 +1,15 @@
 # make lint and make format. Both cover the tests too.
 
-.PHONY: lint format lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders \
-	every-object
+.PHONY: lint format lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders lint-man \
+	every-object man
 
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
-SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) $(wildcard test/*.sh test/*/*.sh)
+SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) \
+	$(wildcard systemd/deb/* test/*.sh test/*/*.sh)
 LINTED_C_SOURCES := $(SOURCES) $(wildcard cuda/*.c test/*/*.c)
 LINTED_CXX_SOURCES := $(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp)
 
-lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
+lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders lint-man
 
 format:
 	clang-format -i $(CODE_FILES)
@@ -47,6 +48,20 @@ lint-python:
 	$(PYTHON) -m ruff check --quiet .
 	$(PYTHON) -m ruff format --quiet --check .
 	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy scripts
+
+$(BUILD)/key_reference: $(call objects_of,test/tools/key_reference.c) $(CORE_OBJECTS) $(CUDA_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS)
+
+# The page is kept in the repository, so that a cross build has it too.
+$(BUILD)/roicast.ini.5: $(BUILD)/key_reference docs/man/roicast.ini.5
+	{ sed '/make man writes the rest/q' docs/man/roicast.ini.5 && $<; } > $@
+
+man: $(BUILD)/roicast.ini.5
+	cp $< docs/man
+
+lint-man: $(BUILD)/roicast.ini.5
+	diff docs/man/roicast.ini.5 $< || { echo "The key tables have changed; run make man"; exit 1; }
+	! groff -man -ww -z docs/man/* 2>&1 | grep .
 
 lint-folders:
 	$(PYTHON) test/check_folders.py

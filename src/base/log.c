@@ -83,8 +83,9 @@ static void run_writer(void *unused)
 bool log_start(struct error *err)
 {
     logger.should_stop = false;
-    logger.is_queued = wake_open(&logger.wake, err) && wake_open(&logger.stopped, err) &&
-                       thread_start(&logger.thread, "log", run_writer, NULL, err);
+    logger.is_queued =
+        wake_open(&logger.wake, err) && wake_open(&logger.stopped, err) &&
+        thread_start(&logger.thread, "log", THREAD_BACKGROUND, run_writer, NULL, err);
     return logger.is_queued;
 }
 

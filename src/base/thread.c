@@ -1,11 +1,25 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+
+static void take_rank(enum thread_rank rank)
+{
+    struct sched_param parameters;
+    if (rank == THREAD_EQUAL || sched_getscheduler(0) != SCHED_FIFO ||
+        sched_getparam(0, &parameters) != 0)
+        return;
+    /* Where the limit does not allow one more, the inherited priority stays. */
+    parameters.sched_priority = rank == THREAD_URGENT ? parameters.sched_priority + 1 : 0;
+    pthread_setschedparam(pthread_self(), rank == THREAD_URGENT ? SCHED_FIFO : SCHED_OTHER,
+                          &parameters);
+}
 
 static void *enter(void *argument)
 {
     struct thread *thread = argument;
+    take_rank(thread->rank);
     prctl(PR_SET_NAME, thread->name);
     /* By default the kernel may end any timed sleep 50 us late. */
     prctl(PR_SET_TIMERSLACK, 1UL);
@@ -14,11 +28,11 @@ static void *enter(void *argument)
     return NULL;
 }
 
-bool thread_start(struct thread *thread, const char *name, void (*run)(void *), void *argument,
-                  struct error *err)
+bool thread_start(struct thread *thread, const char *name, enum thread_rank rank,
+                  void (*run)(void *), void *argument, struct error *err)
 {
-    *thread =
-        (struct thread){.name = name, .run = run, .argument = argument, .beat_ns = clock_now_ns()};
+    *thread = (struct thread){
+        .rank = rank, .name = name, .run = run, .argument = argument, .beat_ns = clock_now_ns()};
 
     sigset_t all, before;
     sigfillset(&all);

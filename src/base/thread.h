@@ -11,7 +11,15 @@
 #define HEARTBEAT_NS (250 * NS_PER_MS)
 
 /* All zeros is a thread that was never started. */
+/* Where the thread that starts it has a real-time priority; otherwise all are alike. */
+enum thread_rank {
+    THREAD_BACKGROUND, /* It gives that up. */
+    THREAD_EQUAL,
+    THREAD_URGENT, /* One higher. */
+};
+
 struct thread {
+    enum thread_rank rank;
     pthread_t id;
     bool is_started;
     const char *name;
@@ -21,8 +29,8 @@ struct thread {
 };
 
 /* `thread` and `name` (15 bytes at most) must stay in place until the join. */
-MUST_USE bool thread_start(struct thread *thread, const char *name, void (*run)(void *),
-                           void *argument, struct error *err);
+MUST_USE bool thread_start(struct thread *thread, const char *name, enum thread_rank rank,
+                           void (*run)(void *), void *argument, struct error *err);
 void thread_join(struct thread *thread); /* Accepts one that never started. */
 
 void thread_beat(struct thread *thread, int64_t now_ns);

@@ -324,6 +324,7 @@ int loop_run(const struct settings *settings)
         return (int)err.code;
     }
     loop->settings = settings;
+    scheduling_apply(&settings->daemon.scheduling, settings->daemon.section);
 
     loop->has_failed = !log_start(&loop->error) || !open_loop(loop, &loop->error);
     if (!loop->has_failed && event_base_dispatch(loop->base) != 0)

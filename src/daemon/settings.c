@@ -32,20 +32,32 @@ static const struct config_key keys[] = {
         .max = 86400,
         .help = "Log the latency of every stage this often; 0 for never.",
     },
+    {
+        .name = "realtime_priority",
+        KEY_WHOLE(struct daemon_settings, scheduling.priority),
+        .fallback = "0",
+        .max = 98,
+        .help = "Run under SCHED_FIFO at this priority, and capture at one more; 0 for not.",
+    },
+    {
+        .name = "cpus",
+        CONFIG_FIELD(struct daemon_settings, scheduling.cpus, cpu_set_t, scheduling_parse_cpus),
+        .help = "The CPUs to run on, such as 0, 3-5. By default any.",
+    },
 };
 
 static const struct config_kind daemon_config_kind = {
     .name = "daemon",
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "state_dir trace_file realtime_priority cpus",
+    .reserved_keys = "state_dir trace_file",
 };
 
 static const struct config_kind *const kinds[] = {&daemon_config_kind,   &source_config_kind,
                                                   &controls_config_kind, &pipeline_config_kind,
                                                   &roi_config_kind,      &output_config_kind};
 
-static const struct config_schema schema = {
+const struct config_schema settings_schema = {
     .kinds = kinds,
     .kind_count = COUNT_OF(kinds),
     .reserved_kinds = "correction rule http",
@@ -140,12 +152,13 @@ static bool read_named(struct settings *settings, struct error *err)
 
 bool settings_load(const struct options *options, struct settings *settings, struct error *err)
 {
-    *settings = (struct settings){.config = config_create(&schema, err)};
+    *settings = (struct settings){.config = config_create(&settings_schema, err)};
     struct config *config = settings->config;
     if (!config || !read_text(options, config, err) ||
         !name_after_file(config, options->config_path, err) ||
         !config_bind(config_find(config, &daemon_config_kind), &settings->daemon, err))
         return false;
+    settings->daemon.section = config_find(config, &daemon_config_kind);
     log_set_level((enum log_level)settings->daemon.log_level);
 
     return source_settings_read(config_find(config, &source_config_kind),

@@ -2,15 +2,18 @@
 #pragma once
 
 #include "daemon/options.h"
+#include "daemon/scheduling.h"
 #include "output/settings.h"
 #include "pipeline/settings.h"
 #include "roi/settings.h"
 #include "source/settings.h"
 
 struct daemon_settings {
+    const struct config_section *section;
     const char *name;
     uint32_t log_level; /* enum log_level */
     uint32_t latency_log_s;
+    struct scheduling scheduling;
 };
 
 struct settings {
@@ -23,6 +26,8 @@ struct settings {
     struct output_settings *outputs;
     size_t output_count;
 };
+
+extern const struct config_schema settings_schema;
 
 /* Also sets the log's level. Free `settings` whatever the result. */
 MUST_USE bool settings_load(const struct options *options, struct settings *settings,

@@ -48,6 +48,16 @@ bool address_parse(const struct config_key *key, const char *text, void *field, 
     return true;
 }
 
+struct shown_address address_show(const struct sockaddr *address, socklen_t length)
+{
+    char host[INET6_ADDRSTRLEN + IF_NAMESIZE] = "?", port[6] = "?";
+    getnameinfo(address, length, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    struct shown_address shown;
+    snprintf(shown.text, sizeof shown.text, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+    return shown;
+}
+
 struct addrinfo *address_resolve(const struct address *address, int socket_type, struct error *err)
 {
     struct addrinfo hints = {.ai_socktype = socket_type, .ai_flags = AI_NUMERICSERV}, *list = NULL;

@@ -137,7 +137,7 @@ struct file_writer *file_writer_create(const char *path, bool has_lines, struct 
 
     if (open_at_start(writer, err) && wake_open(&writer->work, err) &&
         wake_open(&writer->done, err) &&
-        thread_start(&writer->thread, "file", run_writer, writer, err))
+        thread_start(&writer->thread, "file", THREAD_BACKGROUND, run_writer, writer, err))
         return writer;
     bool is_destroyed = file_writer_destroy(writer, NULL);
     (void)is_destroyed; /* There is no job yet. */

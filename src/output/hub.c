@@ -48,6 +48,7 @@ struct hub *hub_create(const struct hub_options *options, struct error *err)
         return NULL;
     hub->context = (struct output_context){
         .base = options->base,
+        .inherited = inherited_take(),
         .is_lossless = options->is_lossless,
         .holds_back = options->is_lossless,
         .is_sole_output = options->output_count == 1,
@@ -58,11 +59,13 @@ struct hub *hub_create(const struct hub_options *options, struct error *err)
     for (size_t i = 0; i < options->output_count; i++) {
         if (!add_output(hub, &options->outputs[i], options->run, err)) {
             struct error later;
+            inherited_release(&hub->context.inherited, false);
             bool was_clean = hub_destroy(hub, &later);
             (void)was_clean; /* Nothing has been queued that could be lost. */
             return NULL;
         }
     }
+    inherited_release(&hub->context.inherited, true);
     return hub;
 }
 

@@ -6,6 +6,7 @@
 #include <event2/event.h>
 
 #include "output/backlog.h"
+#include "output/inherited.h"
 #include "output/settings.h"
 
 enum { OUTPUT_MAX_BACKLOG_KIB = 256 * 1024 }; /* For all the outputs together. */
@@ -13,6 +14,7 @@ enum { OUTPUT_MAX_BACKLOG_KIB = 256 * 1024 }; /* For all the outputs together. *
 /* What the outputs of a daemon share. */
 struct output_context {
     struct event_base *base;
+    struct inherited inherited; /* While the outputs are opened. */
     struct backlog_totals totals;
     bool is_lossless; /* A frame that a file does not get fails the run. */
     bool holds_back;  /* So a file that is behind holds up the pipeline. */

@@ -23,7 +23,7 @@ struct client {
     struct event *readable, *writable;
     bool awaits_room;
     struct backlog backlog;
-    char peer[INET6_ADDRSTRLEN + 16];
+    struct shown_address peer;
 };
 
 struct tcp_output {
@@ -39,7 +39,7 @@ struct tcp_output {
 static void disconnect(struct client *client, enum log_level level, const char *reason)
 {
     log_line(level, "output %s: %s is disconnected: %s", client->tcp->base.settings->name,
-             client->peer, reason);
+             client->peer.text, reason);
     LIST_REMOVE(client, link);
     client->tcp->client_count--;
     if (client->readable)
@@ -145,11 +145,8 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     LIST_INSERT_HEAD(&tcp->clients, client, link);
     tcp->client_count++;
 
-    char host[INET6_ADDRSTRLEN] = "?", port[8] = "?";
-    getnameinfo(peer, (socklen_t)peer_bytes, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(client->peer, sizeof client->peer, "%s port %s", host, port);
-    log_debug("output %s: %s is connected", tcp->base.settings->name, client->peer);
+    client->peer = address_show(peer, (socklen_t)peer_bytes);
+    log_debug("output %s: %s is connected", tcp->base.settings->name, client->peer.text);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (!client->readable || !client->writable || event_add(client->readable, NULL) != 0 ||
@@ -186,7 +183,19 @@ static void queue(struct output *output, struct packet *packet)
         evconnlistener_disable(tcp->listeners[i]);
 }
 
-/* Returns 0 or an errno. */
+/* With a `backlog` of 0, `fd` listens already. This and the next return 0 or an errno. */
+static int add_listener(struct tcp_output *tcp, int fd, int backlog)
+{
+    struct evconnlistener *listener =
+        evconnlistener_new(tcp->base.context->base, on_accept, tcp,
+                           LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, backlog, fd);
+    if (!listener)
+        return errno;
+    evconnlistener_set_error_cb(listener, on_accept_error);
+    tcp->listeners[tcp->listener_count++] = listener;
+    return 0;
+}
+
 static int listen_on(struct tcp_output *tcp, const struct addrinfo *address)
 {
     int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -197,19 +206,33 @@ static int listen_on(struct tcp_output *tcp, const struct addrinfo *address)
     if (address->ai_family == AF_INET6)
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
 
-    struct evconnlistener *listener = NULL;
-    if (bind(fd, address->ai_addr, address->ai_addrlen) == 0)
-        listener =
-            evconnlistener_new(tcp->base.context->base, on_accept, tcp,
-                               LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, MAX_CLIENTS, fd);
-    if (!listener) {
-        int failure = errno;
+    int failure = bind(fd, address->ai_addr, address->ai_addrlen) == 0
+                      ? add_listener(tcp, fd, MAX_CLIENTS)
+                      : errno;
+    if (failure)
         close(fd);
-        return failure;
+    return failure;
+}
+
+static bool adopt_inherited(struct tcp_output *tcp, struct error *err)
+{
+    const struct output_settings *settings = tcp->base.settings;
+    uint16_t port = (uint16_t)strtoul(settings->address.port, NULL, 10);
+    for (int fd;
+         tcp->listener_count < MAX_LISTENERS &&
+         (fd = inherited_claim(&tcp->base.context->inherited, settings->name, port)) >= 0;) {
+        int failure = add_listener(tcp, fd, 0);
+        if (failure) {
+            close(fd);
+            return error_set_errno(err, failure, "cannot use the socket from systemd");
+        }
+        struct sockaddr_storage own = {0};
+        socklen_t length = sizeof own;
+        getsockname(fd, (struct sockaddr *)&own, &length);
+        log_info("output %s: systemd listens for it on %s", settings->name,
+                 address_show((struct sockaddr *)&own, length).text);
     }
-    evconnlistener_set_error_cb(listener, on_accept_error);
-    tcp->listeners[tcp->listener_count++] = listener;
-    return 0;
+    return true;
 }
 
 static bool is_repeated(const struct addrinfo *list, const struct addrinfo *address)
@@ -225,6 +248,11 @@ static bool is_repeated(const struct addrinfo *list, const struct addrinfo *addr
 static bool open_tcp(struct output *output, struct error *err)
 {
     struct tcp_output *tcp = (struct tcp_output *)output;
+    if (!adopt_inherited(tcp, err))
+        return false;
+    if (tcp->listener_count > 0)
+        return true;
+
     const struct address *address = &output->settings->address;
     struct addrinfo *list = address_resolve(address, SOCK_STREAM, err);
     if (!list)

@@ -241,7 +241,7 @@ bool capture_start(struct capture *capture, struct error *err)
 {
     capture->last_frame_ns = clock_now_ns();
     return wake_open(&capture->wake, err) &&
-           thread_start(&capture->thread, "capture", run_capture, capture, err);
+           thread_start(&capture->thread, "capture", THREAD_URGENT, run_capture, capture, err);
 }
 
 void capture_give_ring(struct capture *capture, struct ring *ring)

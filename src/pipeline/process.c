@@ -123,7 +123,7 @@ bool process_start(struct process *process, struct error *err)
         (struct backend_listener){record_stage, count_skipped, process->timing, process->wake};
     return process->backend->ops->load_plan(process->backend, process->plan, process->max_batch,
                                             &process->listener, err) &&
-           thread_start(&process->thread, "process", run_process, process, err);
+           thread_start(&process->thread, "process", THREAD_EQUAL, run_process, process, err);
 }
 
 void process_finish(struct process *process)

@@ -22,11 +22,22 @@ DEPTHS = {"GREY": "8", "Y16_BE": "16", "Y10BPACK": "10"}
 DEPTHS |= {f"Y{depth}": depth for depth in ("10", "12", "14", "16", "10P", "12P")}
 DEPTHS |= {name: depth for name, (depth, _) in BAYER.items()}
 # Pixels across and down that share a sample of each chroma channel.
-PLANAR = {"NV12": (2, 2), "YU12": (2, 2), "NV16": (2, 1), "NV24": (1, 1), "NV12M": (2, 2)}
+PLANAR = dict.fromkeys(("NV12", "NV21", "YU12", "YV12"), (2, 2))
+PLANAR |= dict.fromkeys(("NV12M", "NV21M", "YUV420M", "YVU420M"), (2, 2))
+PLANAR |= dict.fromkeys(("NV16", "NV61", "YUV422P", "NV16M", "NV61M"), (2, 1))
+PLANAR |= dict.fromkeys(("NV24", "NV42"), (1, 1))
 NAMES = [*DEPTHS, *PLANAR, "YUYV", "YVYU", "UYVY", "VYUY", "RGB24", "BGR24"]
 
 FOURCCS = {name: fourcc for name, (_, fourcc) in BAYER.items()}
-FOURCCS |= {"RGB24": "RGB3", "BGR24": "BGR3", "Y10BPACK": "Y10B", "NV12M": "NM12", "MJPEG": "MJPG"}
+FOURCCS |= {
+    "RGB24": "RGB3",
+    "BGR24": "BGR3",
+    "Y10BPACK": "Y10B",
+    "MJPEG": "MJPG",
+    "YUV422P": "422P",
+}
+FOURCCS |= {f"NV{kind}M": f"NM{kind}" for kind in (12, 21, 16, 61)}
+FOURCCS |= {"YUV420M": "YM12", "YVU420M": "YM21"}
 
 
 def fourcc(name):

@@ -8,8 +8,11 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 from protocol import PIECE, Decoder, decode
+
+ROOT = Path(__file__).parents[2]
 
 # Generous, because it only ends a test that has failed anyway.
 PATIENCE_S = 60
@@ -26,6 +29,16 @@ def free_port():
             probe.bind(("127.0.0.1", port))
             return port
     raise AssertionError("no free port")
+
+
+def run(*command, status=0, cwd=ROOT):
+    """A command as a user would run it, not as a child of make."""
+    env = {
+        key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))
+    }
+    result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout + result.stderr
 
 
 def wait_until(condition, what):

@@ -1,25 +1,11 @@
-"""What a newcomer runs: the build, the demo and the shipped configurations."""
+"""What a newcomer runs: the demo and the shipped configurations."""
 
 import base64
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import TcpClient, free_port
+from harness import ROOT, TcpClient, free_port, run
 from scenes import pgm, random_frames
-
-ROOT = Path(__file__).parents[2]
-
-
-def run(*command, status=0):
-    env = {
-        key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))
-    }
-    result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
-    assert result.returncode == status, result.stdout + result.stderr
-    return result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/*.ini")), ids=lambda path: path.name)
@@ -64,25 +50,3 @@ def test_the_demo_shows_results_and_latency(tmp_path):
     (tmp_path / "empty.pgm").touch()
     assert "it is empty" in run("scripts/demo", tmp_path / "empty.pgm", status=78)
     assert "needs a number" in run("scripts/demo", "--seconds", "soon", status=64)
-
-
-def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
-    compiler = tmp_path / "cc"
-    compiler.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\nexec cc "$@"\n')
-    compiler.chmod(0o755)
-    make = ["make", "-s", f"BUILD={tmp_path}/build", "NVCC=", f"CC={compiler}", "CFLAGS=-O0"]
-    make += ["LDFLAGS=-Wl,-z,now", "PREFIX=/opt/r", f"DESTDIR={tmp_path}/root"]
-    assert "without nvcc" in run(*make, "install")
-    link = (tmp_path / "calls").read_text().split("-O0 -Wl,-z,now -o ")
-    assert len(link) == 2
-
-    assert "(cpu only)" in run(tmp_path / "root/opt/r/bin/roicastd", "--version")
-    unit = (tmp_path / "root/opt/r/lib/systemd/system/roicast.service").read_text()
-    assert "ExecStart=/opt/r/bin/roicastd -c /etc/roicast/roicast.ini" in unit
-
-    configuration = tmp_path / "root/etc/roicast/roicast.ini"
-    configuration.write_text("edited")
-    assert "Built" not in run(*make, "CFLAGS=-O1", "install")
-    run(*make, "uninstall")
-    assert [path for path in (tmp_path / "root").rglob("*") if path.is_file()] == [configuration]
-    assert configuration.read_text() == "edited"

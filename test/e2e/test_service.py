@@ -1,12 +1,13 @@
-"""Readiness and the watchdog, as systemd would see them; and the choice of back end."""
+"""What systemd would see and hand over, scheduling, and the choice of back end."""
 
+import os
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S
-from scenes import synthetic
+from harness import PATIENCE_S, TcpClient, free_port
+from scenes import synthetic, tcp, to_file
 
 
 class Manager:
@@ -78,9 +79,68 @@ def test_self_test(command):
     assert all(line.startswith(("passed   cuda (", "skipped  cuda: ")) for line in lines[1:])
 
 
-def test_systemd_accepts_the_unit(program, tmp_path):
-    unit = (Path(__file__).parents[2] / "systemd/roicast.service").read_text()
-    (tmp_path / "roicast.service").write_text(unit.replace("/usr/local/bin/roicastd", str(program)))
-    verify = ["systemd-analyze", "verify", tmp_path / "roicast.service"]
-    result = subprocess.run(verify, capture_output=True, text=True, check=False)
-    assert result.returncode == 0 and "roicast" not in result.stdout + result.stderr
+def activated_by(listeners):
+    """Options for `start` that pass these named sockets as systemd does."""
+    fds = [listener.fileno() for listener in listeners.values()]
+    moves = " ".join(f"{3 + i}<&{fd}" for i, fd in enumerate(fds))
+    assert min(fds) >= 3 + len(fds)
+    return {
+        "wrapper": ["bash", "-c", f'LISTEN_PID=$$ exec "$@" {moves}', "bash"],
+        "env": {"LISTEN_FDS": str(len(fds)), "LISTEN_FDNAMES": ":".join(listeners)},
+        "pass_fds": fds,
+    }
+
+
+def test_sockets_from_systemd_go_to_outputs_by_name_or_by_port(start):
+    names = ("stray", "other", "live")
+    listeners = {name: socket.create_server(("127.0.0.1", free_port())) for name in names}
+    ports = {name: listener.getsockname()[1] for name, listener in listeners.items()}
+    early = socket.create_connection(("127.0.0.1", ports["live"]), PATIENCE_S)
+    outputs = tcp(free_port()) | tcp(ports["other"], "second")
+    daemon = start(synthetic(fps=50) | outputs, **activated_by(listeners))
+
+    assert early.recv(15) == b'{"type":"hello"'
+    TcpClient(ports["other"], daemon).read_until("frame")
+    assert daemon.stop().log.count("systemd listens for it") == 2
+    assert "the socket 'stray' from systemd is not used" in daemon.log
+
+
+@pytest.mark.parametrize("is_journal", [True, False])
+def test_lines_carry_priorities_only_into_the_journal(start, is_journal):
+    stream = "$(stat -L -c %d:%i /proc/$$/fd/2)" if is_journal else "1:2"
+    wrapper = ["bash", "-c", f'JOURNAL_STREAM={stream} exec "$@"', "bash"]
+    clipped = start(synthetic(frames=1) | {"roi.a.rect": "0,0,99,9"}, wrapper=wrapper).finish()
+    refused = start({"source.colour": 1}, wrapper=wrapper).finish(78)
+    marks = {line[:3] for line in (clipped.log + refused.log).splitlines()}
+    assert marks == {"<3>", "<4>", "<6>"} if is_journal else not any("<" in m for m in marks)
+
+
+def threads_of(daemon):
+    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
+    return {(task / "comm").read_text().strip(): int(task.name) for task in tasks}
+
+
+def test_cpus_confine_every_thread_and_missing_ones_are_a_warning(start):
+    cpu = max(os.sched_getaffinity(0))
+    daemon = start(synthetic(fps=20) | to_file("out") | {"daemon.cpus": f"{cpu}, 1020-1023"})
+    daemon.wait_for_log("measuring")
+    threads = threads_of(daemon)
+    assert {"capture", "log", "file"} <= set(threads)
+    assert all(os.sched_getaffinity(thread) == {cpu} for thread in threads.values())
+    assert f"offline or not allowed; using {cpu}\n" in daemon.stop().log
+
+    assert "any CPU is used" in start(synthetic(frames=1) | {"daemon.cpus": 1023}).finish().log
+
+
+@pytest.mark.parametrize("cpus", ["a", "3-1", "1-", "-1", "1024", "1.5", ",", "0-1-2"])
+def test_a_bad_list_of_cpus(command, cpus):
+    assert "is not a list of CPUs" in command("-s", f"daemon.cpus={cpus}", "-t", status=78).log
+
+
+def test_a_priority_that_is_not_allowed_is_a_warning(start):
+    wrapper = ["prlimit", "--rtprio=0"]
+    if subprocess.run([*wrapper, "chrt", "-f", "1", "true"], check=False).returncode == 0:
+        wrapper += ["setpriv", "--bounding-set=-sys_nice"]
+    daemon = start(synthetic(frames=3) | {"daemon.realtime_priority": 50}, wrapper=wrapper)
+    assert "running at normal priority: Operation not permitted" in daemon.finish().log
+    assert daemon.messages()[-1]["frames"] == 3

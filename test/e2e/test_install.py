@@ -1,0 +1,114 @@
+"""make install from a fresh clone, and the files that it installs."""
+
+import re
+import shutil
+
+import pytest
+from harness import ROOT, Daemon, TcpClient, free_port, run
+
+# Each of these is in the manual of systemd 237, which JetPack 4 has.
+DIRECTIVES_OF_237 = """Description Documentation After StartLimitIntervalSec StartLimitBurst Type
+    ExecStartPre ExecStart ExecReload SyslogIdentifier WatchdogSec TimeoutStopSec Restart RestartSec
+    RestartPreventExitStatus User StateDirectory WorkingDirectory LimitMEMLOCK LimitNOFILE
+    LimitRTPRIO CapabilityBoundingSet LockPersonality NoNewPrivileges PrivateTmp
+    ProtectControlGroups ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem
+    RemoveIPC RestrictAddressFamilies RestrictNamespaces SystemCallArchitectures
+    SystemCallErrorNumber SystemCallFilter WantedBy ListenStream FileDescriptorName"""
+CALL_GROUPS_OF_237 = """aio basic-io chown clock cpu-emulation debug file-system io-event ipc keyring
+    memlock module mount network-io obsolete privileged process raw-io reboot resources setuid
+    signal swap sync timer"""
+
+
+@pytest.fixture
+def prefix(build, tmp_path):
+    """The daemon under test, installed."""
+    folder = tmp_path / "prefix"
+    (tmp_path / "built").mkdir()
+    shutil.copy(build / "roicastd", tmp_path / "built")
+    run(
+        "make", "install", f"BUILD={tmp_path}/built", f"PREFIX={folder}", f"SYSCONFDIR={folder}/etc"
+    )
+    return folder
+
+
+def test_a_fresh_clone_installs_and_runs_the_reference_job_once_it_is_gone(tmp_path):
+    # A repository of the files as they are now, committed or not.
+    origin, clone, folder = tmp_path / "origin.git", tmp_path / "clone", tmp_path / "opt"
+    run("git", "init", "--quiet", "--bare", origin)
+    git = ["git", f"--git-dir={origin}", f"--work-tree={ROOT}", "-c", "user.name=test"]
+    run(*git, "add", "--", *(path.name for path in ROOT.iterdir() if is_shipped(path)))
+    run(*git, "-c", "user.email=test@localhost", "commit", "--quiet", "--message=Everything")
+    run("git", "clone", "--quiet", origin.as_uri(), clone)
+
+    places = [f"PREFIX={folder}", f"SYSCONFDIR={folder}/etc"]
+    run("make", "-j2", "NVCC=", cwd=clone)
+    run("make", "install", *places, cwd=clone)
+    assert run("git", "status", "--short", cwd=clone) == ""
+    shutil.rmtree(clone)
+
+    port = free_port()
+    command = [folder / "bin/roicastd", "-c", folder / "share/roicast/reference.ini"]
+    with Daemon(command, {"output.live.address": f"127.0.0.1:{port}"}, tmp_path) as daemon:
+        beam = TcpClient(port, daemon).read_until("frame")["rois"]["beam"]
+        assert 0 < beam["x"] < 1280 and beam["rgba_line"]
+        daemon.stop()
+
+
+def is_shipped(path):
+    return path.name in (
+        ".gitignore",
+        "Makefile",
+        "src",
+        "cuda",
+        "conf",
+        "systemd",
+        "scripts",
+        "docs",
+    )
+
+
+def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
+    compiler = tmp_path / "cc"
+    compiler.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\nexec cc "$@"\n')
+    compiler.chmod(0o755)
+    make = ["make", "-s", f"BUILD={tmp_path}/build", "NVCC=", f"CC={compiler}", "CFLAGS=-O0"]
+    make += ["LDFLAGS=-Wl,-z,now", "PREFIX=/opt/r", f"DESTDIR={tmp_path}/root"]
+    assert "without nvcc" in run(*make, "install")
+    link = (tmp_path / "calls").read_text().split("-O0 -Wl,-z,now -o ")
+    assert len(link) == 2
+
+    assert "(cpu only)" in run(tmp_path / "root/opt/r/bin/roicastd", "--version")
+    unit = (tmp_path / "root/opt/r/lib/systemd/system/roicast.service").read_text()
+    assert "ExecStart=/opt/r/bin/roicastd -c /etc/roicast/roicast.ini" in unit
+
+    configuration = tmp_path / "root/etc/roicast/roicast.ini"
+    configuration.write_text("edited")
+    assert "Built" not in run(*make, "CFLAGS=-O1", "install")
+    run(*make, "uninstall")
+    assert [path for path in (tmp_path / "root").rglob("*") if path.is_file()] == [configuration]
+    assert configuration.read_text() == "edited"
+
+
+def test_the_units_are_valid_hardened_and_keep_to_systemd_237(prefix):
+    units = prefix / "lib/systemd/system"
+    names = ["roicast.service", "roicast@.service", "roicast.socket"]
+    assert "roicast" not in run("systemd-analyze", "verify", "--man=no", *names, cwd=units)
+    for name in names[:2]:
+        run("systemd-analyze", "security", "--offline=true", "--threshold=35", units / name)
+
+    text = "".join((units / name).read_text() for name in names)
+    assert set(re.findall(r"(?m)^(\w+)=", text)) == set(DIRECTIVES_OF_237.split())
+    assert set(re.findall(r"[~ ]@([\w-]+)", text)) <= set(CALL_GROUPS_OF_237.split())
+    assert f"-c {prefix}/etc/roicast/%i.ini\n" in text
+
+
+def test_the_man_pages_have_every_option_and_a_valid_example(prefix, command, tmp_path):
+    def page(name):
+        return run("groff", "-man", "-Tascii", "-P-cbou", prefix / "share/man" / name)
+
+    options = set(re.findall(r"--[a-z-]+", command("--help").out.decode()))
+    assert len(options) > 6 and options <= set(re.findall(r"--[a-z-]+", page("man8/roicastd.8")))
+
+    example = page("man5/roicast.ini.5").split("EXAMPLE")[1].split("SEE ALSO")[0]
+    (tmp_path / "example.ini").write_text(example)
+    assert "\ngain = 16\n" in command("-c", "example.ini", "--print-config").out.decode()
