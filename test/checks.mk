@@ -11,6 +11,7 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
 PYTHON ?= $(firstword $(wildcard $(TOOLS)/python/bin/python) python3)
 BENCH_PYTHON ?= /usr/bin/python3
 REPORTS ?= $(BUILD)/reports
+export TOOLS
 export PYTHONDONTWRITEBYTECODE := 1
 
 ASAN_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -32,12 +33,12 @@ $(BUILD)/test/test_%: $(BUILD)/obj/test/unit/test_%.c.o $(BUILD)/libroicastd.a
 
 $(BUILD)/test/fake_camera.so: $(wildcard test/fake_camera/*) $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -ldl
+	$(CC) $(OWN_CFLAGS) $(filter --sysroot=%,$(CFLAGS)) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -ldl
 
 # $(call run_cmocka,PROGRAMS) leaves a TAP report for each, and shows those that fail.
 run_cmocka = mkdir -p $(REPORTS); status=0; for test in $(1); do \
 	report=$(REPORTS)/$(notdir $(BUILD))-$$(basename $$test).tap; \
-	CMOCKA_MESSAGE_OUTPUT=TAP $$test > $$report 2>&1 || { cat $$report; status=1; }; done; \
+	CMOCKA_MESSAGE_OUTPUT=TAP $(EMULATOR) $$test > $$report 2>&1 || { cat $$report; status=1; }; done; \
 	echo "$(BUILD): $@ $$([ $$status = 0 ] && echo passed || echo FAILED)"; exit $$status
 
 # $(call run_pytest,REPORT,ARGUMENTS). Most tests wait rather than compute, hence four workers.
@@ -64,7 +65,7 @@ check:
 
 # One guest serves all the tests, so they run one after the other.
 check-vm:
-	$(call run_pytest,vm,test/vm -n 0 --guest=$(TOOLS)/guest)
+	$(call run_pytest,vm,test/vm -n 0)
 
 $(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c test/bench/unpack_bench.c) \
 		$(BUILD)/libroicastd.a
@@ -74,5 +75,6 @@ bench: $(BUILD)/roicastd
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 
+include test/arm/checks.mk
 include test/cuda/checks.mk
 include test/lint.mk

@@ -19,7 +19,6 @@ BACKENDS = {
 def pytest_addoption(parser):
     parser.addoption("--daemon", type=Path, default=ROOT / "build/roicastd")
     parser.addoption("--build", type=Path, default=ROOT / "build")
-    parser.addoption("--guest", type=Path, help="the folder that vm/make_guest.sh has filled")
     parser.addoption("--backends", default="cpu", help=f"some of {','.join(BACKENDS)}")
 
 
@@ -38,6 +37,12 @@ def backend():
 @pytest.fixture
 def root():
     return ROOT
+
+
+@pytest.fixture(scope="session")
+def tools():
+    """Where scripts/test installs toolchains and images."""
+    return Path(os.environ.get("TOOLS", Path.home() / ".cache/roicast"))
 
 
 @pytest.fixture

@@ -32,6 +32,10 @@ static const struct kernel_set *choose_kernels(bool use_simd)
     static const struct kernel_set avx2 = {"AVX2", {avx2_moments, avx2_columns}};
     if (use_simd && __builtin_cpu_supports("avx2"))
         return &avx2;
+#elif defined __aarch64__
+    static const struct kernel_set neon = {"NEON", {neon_moments, neon_columns}};
+    if (use_simd)
+        return &neon;
 #endif
     (void)use_simd;
     return &scalar;

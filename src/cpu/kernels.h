@@ -10,3 +10,4 @@ typedef void cpu_kernel(const uint8_t *pixels, const struct plane *plane, const 
 
 cpu_kernel scalar_moments, scalar_columns;
 cpu_kernel avx2_moments, avx2_columns;
+cpu_kernel neon_moments, neon_columns;

@@ -79,6 +79,25 @@ SPECIALISED size_t unpack_words(enum packing packing, size_t step, unsigned shif
     return count * LANES;
 }
 
+#ifdef __aarch64__
+/* NEON sorts interleaved bytes without a table. */
+SPECIALISED void store_alternate(const uint8_t *in, uint8_t start, uint8_t *out)
+{
+    uint8x16_t first = vld1q_u8(in), second = vld1q_u8(in + sizeof(bytes));
+    vst1q_u8(out, start ? vuzp2q_u8(first, second) : vuzp1q_u8(first, second));
+}
+
+SPECIALISED void store_luma(const uint8_t *in, uint8_t red, uint8_t blue, uint8_t *out)
+{
+    uint8x16x3_t pixels = vld3q_u8(in);
+    uint8x16_t r = pixels.val[red], g = pixels.val[1], b = pixels.val[blue];
+    uint16x8_t low = vmull_u8(vget_low_u8(r), vdup_n_u8(77));
+    uint16x8_t high = vmull_high_u8(r, vdupq_n_u8(77));
+    low = vmlal_u8(vmlal_u8(low, vget_low_u8(g), vdup_n_u8(150)), vget_low_u8(b), vdup_n_u8(29));
+    high = vmlal_high_u8(vmlal_high_u8(high, g, vdupq_n_u8(150)), b, vdupq_n_u8(29));
+    vst1q_u8(out, vrshrn_high_n_u16(vrshrn_n_u16(low, 8), high, 8));
+}
+#else
 /* Every second one of 32 bytes, from `start` on. */
 SPECIALISED void store_alternate(const void *in, uint8_t start, uint8_t *out)
 {
@@ -102,15 +121,21 @@ SPECIALISED words luma_times_256(const uint8_t *in, uint8_t red, uint8_t blue)
     return channel(in, red) * 77 + channel(in, 1) * 150 + channel(in, blue) * 29 + 128;
 }
 
+/* Of 16 pixels. */
+SPECIALISED void store_luma(const uint8_t *in, uint8_t red, uint8_t blue, uint8_t *out)
+{
+    words luma[2] = {luma_times_256(in, red, blue),
+                     luma_times_256(in + 3 * (size_t)LANES, red, blue)};
+    store_alternate(luma, 1, out);
+}
+#endif
+
 SPECIALISED size_t unpack_colour(uint8_t red, uint8_t blue, const uint8_t *in, size_t width,
                                  uint8_t *out)
 {
     size_t x = 0;
-    for (; x + sizeof(bytes) <= width; x += sizeof(bytes)) {
-        words luma[2] = {luma_times_256(in + 3 * x, red, blue),
-                         luma_times_256(in + 3 * (x + LANES), red, blue)};
-        store_alternate(luma, 1, out + x);
-    }
+    for (; x + sizeof(bytes) <= width; x += sizeof(bytes))
+        store_luma(in + 3 * x, red, blue, out + x);
     return x;
 }
 

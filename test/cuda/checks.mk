@@ -85,7 +85,7 @@ check-cuda: sim-asan sim-tsan $(BUILD)/test/fake_camera.so $(if $(NVCC),gpu-bund
 	$(call run_pytest,cuda-asan,$(SIM_E2E) --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
 	$(call run_pytest,cuda-tsan,$(SIM_E2E) --daemon=$(BUILD)/tsan/roicastd-simulated \
 		-m whole_pipeline) || status=1; \
-	TOOLS=$(TOOLS) $(call run_pytest,cuda,test/cuda --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
+	$(call run_pytest,cuda,test/cuda --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
 	exit $$status
 
 $(BUILD)/obj/test/bench/gpu_%: FILE_CFLAGS := $(CUDA_CFLAGS)

@@ -55,7 +55,7 @@ static void draining_while_another_thread_records_loses_no_sample(UNUSED_STATE)
     struct thread recorder;
     struct error err;
     atomic_bool is_done = false;
-    assert_true(thread_start(&recorder, "recorder", record_many, &is_done, &err));
+    assert_true(thread_start(&recorder, "recorder", THREAD_EQUAL, record_many, &is_done, &err));
     uint64_t total = 0;
     for (bool is_last = false; !is_last; total += histogram.total) {
         is_last = is_done;

@@ -67,7 +67,7 @@ static void two_threads_lose_no_item_and_no_wake_up(void **state)
     struct fixture *fixture = *state;
     struct thread producer;
     struct error err;
-    assert_true(thread_start(&producer, "producer", produce, fixture, &err));
+    assert_true(thread_start(&producer, "producer", THREAD_EQUAL, produce, fixture, &err));
 
     for (uint64_t item = 0; item < ITEM_COUNT; item++) {
         while (queue_pushed(&fixture->queue) == item)

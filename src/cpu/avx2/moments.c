@@ -221,22 +221,4 @@ SPECIALISED void sum_moments(const uint8_t *pixels, size_t stride, const struct 
     finish_tile(&kernel, &lanes, tile, sums);
 }
 
-SPECIALISED void choose_weighting(const uint8_t *pixels, size_t stride, const struct tile *tile,
-                                  const struct span *spans, void *sums, size_t sample_bytes)
-{
-    if (tile->weighting == WEIGH_NONE)
-        sum_moments(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);
-    else if (tile->weighting == WEIGH_ALL)
-        sum_moments(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);
-    else
-        sum_moments(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);
-}
-
-void avx2_moments(const uint8_t *pixels, const struct plane *plane, const struct tile *tile,
-                  const struct span *spans, void *sums)
-{
-    if (plane->sample_bytes == 2)
-        choose_weighting(pixels, plane->stride, tile, spans, sums, 2);
-    else
-        choose_weighting(pixels, plane->stride, tile, spans, sums, 1);
-}
+DEFINE_MOMENTS_KERNEL(avx2_moments, sum_moments)

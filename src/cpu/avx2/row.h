@@ -1,67 +1,16 @@
-/* Walking a span in vectors of 16 pixels, for the AVX2 kernels.
- *
- * Vectors are counted from the tile's left edge, so a lane always holds the same column and a
- * 16-pixel ROI is one vector wherever it lies. Loads are unaligned, and a span's ends are masked.
- * 8-bit pixels are widened as they are loaded. */
+/* Loads and masks for the AVX2 kernels. 8-bit pixels are widened as they are loaded. */
 #pragma once
 
 #include <immintrin.h>
 
-#include "cpu/kernels.h"
-
-/* The kernels are written once and specialised by constant arguments. */
-#define SPECIALISED static inline __attribute__((always_inline))
-
-enum { VECTOR_PIXELS = 16, TILE_VECTORS = TILE_COLUMNS / VECTOR_PIXELS };
-
-/* A span's vectors: one masked head if it starts inside a vector, whole ones from `first_whole`
- * up to `end_whole`, and one masked tail if it ends inside another. */
-struct row {
-    const uint8_t *pixels; /* At the tile's left edge. */
-    const uint8_t *ahead;  /* The same place in a span that is still to come. */
-    size_t begin, end;     /* In pixels from the tile's left edge. */
-    size_t first_whole, end_whole;
-    bool has_head, has_tail;
-};
-
-static inline size_t tile_vector_count(const struct tile *tile)
-{
-    return ((size_t)tile->width + VECTOR_PIXELS - 1) / VECTOR_PIXELS;
-}
-
-/* Rows lie a stride apart, which the hardware prefetcher does not follow. Fetching about 4 KiB
- * ahead hides the memory's latency. */
-static inline size_t prefetch_distance(const struct tile *tile, size_t sample_bytes)
-{
-    size_t spans = 4096 / (tile->width * sample_bytes + 64) + 1;
-    return MIN(spans, SPAN_LOOKAHEAD);
-}
-
-SPECIALISED struct row row_of(const uint8_t *pixels, size_t stride, size_t left,
-                              const struct span *span, size_t distance, size_t sample_bytes)
-{
-    struct row row = {.pixels = pixels + span->y * stride + left * sample_bytes,
-                      .begin = span->x - left};
-    row.end = row.begin + span->length;
-    row.first_whole = (row.begin + VECTOR_PIXELS - 1) / VECTOR_PIXELS;
-    row.end_whole = row.end / VECTOR_PIXELS;
-    row.has_head = row.begin % VECTOR_PIXELS != 0;
-    row.has_tail = row.end % VECTOR_PIXELS != 0 && row.end_whole >= row.first_whole;
-
-    const struct span *later = span + distance;
-    const uint8_t *start = pixels + later->y * stride + later->x * sample_bytes;
-    __builtin_prefetch(start + later->length * sample_bytes - 1);
-    row.ahead = start - MIN(row.begin, later->x) * sample_bytes;
-    return row;
-}
+#include "cpu/row.h"
 
 SPECIALISED __m256i row_load(const struct row *row, size_t vector, size_t sample_bytes)
 {
-    size_t offset = vector * VECTOR_PIXELS * sample_bytes;
-    __builtin_prefetch(row->ahead + offset);
+    const uint8_t *pixels = row_fetch(row, vector, sample_bytes);
     if (sample_bytes == 2)
-        return _mm256_loadu_si256((const __m256i *)(row->pixels + offset));
-    return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)(row->pixels + offset)));
+        return _mm256_loadu_si256((const __m256i *)pixels);
+    return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)pixels));
 }
 
 /* All ones in the first `count` lanes. */
@@ -74,9 +23,8 @@ static inline __m256i first_lanes(size_t count)
 
 static inline __m256i row_head_mask(const struct row *row)
 {
-    size_t end = row->end - (row->first_whole - 1) * VECTOR_PIXELS;
     return _mm256_andnot_si256(first_lanes(row->begin % VECTOR_PIXELS),
-                               first_lanes(MIN(end, VECTOR_PIXELS)));
+                               first_lanes(row_head_end(row)));
 }
 
 static inline __m256i row_tail_mask(const struct row *row)

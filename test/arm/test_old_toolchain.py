@@ -1,0 +1,60 @@
+"""A build with the tools of JetPack 4, as near as conda-forge has them, on x86-64."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import ROOT, run
+from protocol import decode
+
+# Of this machine's headers, only these libraries' may be seen.
+BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
+LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+
+
+@pytest.fixture
+def old(tools):
+    if not (tools / "gcc-7.5/installed").exists():
+        pytest.skip("there is no gcc 7.5; scripts/test installs it with micromamba")
+    return tools / "gcc-7.5"
+
+
+def borrow_libraries(old, folder):
+    """With no pkg-config file for inih."""
+    folder.mkdir()
+    for name in [*BORROWED.split(), "x86_64-linux-gnu/jconfig.h"]:
+        (folder / Path(name).name).symlink_to(Path("/usr/include", name))
+    for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "inih"):
+        (folder / f"lib{name}.so").symlink_to(LIBRARIES / f"lib{name}.so")
+        if name != "inih":
+            text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
+            (folder / f"lib{name}.pc").write_text(text)
+    shutil.copy(old / "lib/pkgconfig/libevent_core.pc", folder)
+
+
+def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):
+    compiler, borrowed = old / "bin/x86_64-conda-linux-gnu-gcc", tmp_path / "borrowed"
+    assert run(compiler, "-dumpfullversion").startswith("7.5.")
+    borrow_libraries(old, borrowed)
+    make = ["env", f"PKG_CONFIG_LIBDIR={borrowed}", old / "bin/make", "-s", "-j2", "NVCC="]
+    make += [f"BUILD={tmp_path}/build", f"CC={compiler}", f"CPPFLAGS=-isystem {borrowed}"]
+    make += [f"LDFLAGS=-L{borrowed} -Wl,--allow-shlib-undefined,-rpath,{old}/lib"]
+    run(*make, "CFLAGS=-O2 -Werror", "install", f"DESTDIR={tmp_path}/root")
+
+    program = tmp_path / "root/usr/local/bin/roicastd"
+    assert "libevent_core-2.1.so.6" in run("objdump", "-p", program)  # From 2.1.9 on it is 7.
+    versions = re.findall(r"GLIBC_2\.(\d+)", run("objdump", "-T", program))
+    assert max(map(int, versions)) <= 27
+
+    assert run(program, "--self-test").startswith("passed")
+    settings = ("source.type=synthetic", "source.frames=3", "daemon.log_level=error")
+    messages = decode(run(program, *(f"-s{setting}" for setting in settings)).encode(), "json")
+    assert messages[-1]["frames"] == 3
+
+
+def test_the_makefiles_use_nothing_that_came_after_make_4_1():
+    """The build above has 4.2, the oldest on conda-forge. This is from make's NEWS for 4.2."""
+    newer = re.compile(r"\$[({]file\s*<|\.SHELLSTATUS")
+    paths = [ROOT / "Makefile", *ROOT.glob("[cst]*/**/*.mk")]
+    assert len(paths) > 4 and not [path for path in paths if newer.search(path.read_text())]

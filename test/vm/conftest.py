@@ -1,0 +1,43 @@
+import shutil
+
+import pytest
+from guest import Guest
+from harness import run
+from service import Service
+from vivid import Vivid
+
+
+@pytest.fixture(scope="session")
+def booted(request, tools, tmp_path_factory):
+    images, build = tools / "guest", request.config.getoption("build")
+    if not (images / "installed").exists():
+        pytest.skip("there is no guest; scripts/test makes one on x86-64 Debian")
+    share = tmp_path_factory.mktemp("share")
+    with Guest(images, share) as guest:
+        package = run("scripts/package", f"BUILD={build}").split("apt-get install ")[-1].strip()
+        shutil.copy(package, share / "roicast.deb")
+        assert guest.read_line() == "ready"
+        assert guest.run("cat /proc/1/comm") == "systemd"
+        guest.run("dpkg -i /mnt/roicast.deb")
+        yield guest
+
+
+@pytest.fixture
+def guest(booted):
+    yield booted
+    print(booted.run("journalctl -q -o cat --cursor-file=/run/cursor -u 'roicast*' | tail -n 40"))
+    booted.run("""
+        systemctl stop roicast.socket roicast 'roicast@*'
+        systemctl reset-failed
+        if rm -r /run/systemd/system/roicast*; then systemctl daemon-reload; fi""")
+    Vivid(booted).unload()
+
+
+@pytest.fixture
+def service(guest):
+    return Service(guest)
+
+
+@pytest.fixture
+def vivid(guest):
+    return Vivid(guest)

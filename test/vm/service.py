@@ -1,0 +1,53 @@
+"""The daemon as a service of the guest's."""
+
+import collections
+
+from guest import GuestClient
+from harness import wait_until
+from scenes import tcp
+
+
+def as_ini(settings):
+    sections = collections.defaultdict(list)
+    for path, value in settings.items():
+        *section, key = path.split(".")
+        sections[" ".join(section)].append(f"{key} = {value}")
+    return "\n".join(f"[{name}]\n" + "\n".join(lines) for name, lines in sections.items())
+
+
+class Service:
+    def __init__(self, guest, instance=None, port=7400):
+        self.guest, self.port = guest, port
+        self.unit = f"roicast@{instance}" if instance else "roicast"
+        self.path = f"/etc/roicast/{instance or 'roicast'}.ini"
+
+    def configure(self, settings):
+        self.guest.write(self.path, as_ini(tcp(self.port, host="0.0.0.0") | settings))
+
+    def start(self, settings):
+        """Returns a client."""
+        self.configure(settings)
+        self.guest.run(f"systemctl reset-failed; systemctl restart {self.unit}")
+        return GuestClient(self.guest, self.port)
+
+    def stop(self):
+        self.guest.run(f"systemctl stop {self.unit}")
+
+    def show(self, name):
+        return self.guest.run(f"systemctl show --value -p {name} {self.unit}")
+
+    def wait_for(self, name, start):
+        wait_until(lambda: self.show(name).startswith(start), f"{name}={start}")
+
+    def log(self, options=""):
+        """Of its latest run."""
+        run = f"_SYSTEMD_INVOCATION_ID={self.show('InvocationID')}"
+        return self.guest.run(f"journalctl --sync; journalctl -q -o cat {options} {run}")
+
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log(), f"'{text}' in the journal")
+
+    def refusal(self, settings):
+        """What the daemon says to settings that it must refuse."""
+        self.configure(settings)
+        return self.guest.run(f"timeout 60 roicastd -c {self.path}", status=78)
