@@ -1,4 +1,4 @@
-"""The aarch64 build, under emulation. Emulated timings mean nothing, so instructions are counted."""
+"""The aarch64 build under emulation, where only counts of instructions say anything of speed."""
 
 import subprocess
 

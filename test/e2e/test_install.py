@@ -14,9 +14,9 @@ DIRECTIVES_OF_237 = """Description Documentation After StartLimitIntervalSec Sta
     ProtectControlGroups ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem
     RemoveIPC RestrictAddressFamilies RestrictNamespaces SystemCallArchitectures
     SystemCallErrorNumber SystemCallFilter WantedBy ListenStream FileDescriptorName"""
-CALL_GROUPS_OF_237 = """aio basic-io chown clock cpu-emulation debug file-system io-event ipc keyring
-    memlock module mount network-io obsolete privileged process raw-io reboot resources setuid
-    signal swap sync timer"""
+CALL_GROUPS_OF_237 = """aio basic-io chown clock cpu-emulation debug file-system io-event ipc
+    keyring memlock module mount network-io obsolete privileged process raw-io reboot resources
+    setuid signal swap sync timer"""
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import fcntl
+import re
 import shutil
 
 import pytest
@@ -7,6 +9,14 @@ from service import Service
 from vivid import Vivid
 
 
+def make_package(build, path):
+    with open(__file__) as lock:  # Each worker has a guest of its own.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        shutil.copy(
+            re.search(r"install (.*\.deb)", run("scripts/package", f"BUILD={build}"))[1], path
+        )
+
+
 @pytest.fixture(scope="session")
 def booted(request, tools, tmp_path_factory):
     images, build = tools / "guest", request.config.getoption("build")
@@ -14,8 +24,7 @@ def booted(request, tools, tmp_path_factory):
         pytest.skip("there is no guest; scripts/test makes one on x86-64 Debian")
     share = tmp_path_factory.mktemp("share")
     with Guest(images, share) as guest:
-        package = run("scripts/package", f"BUILD={build}").split("apt-get install ")[-1].strip()
-        shutil.copy(package, share / "roicast.deb")
+        make_package(build, share / "roicast.deb")
         assert guest.read_line() == "ready"
         assert guest.run("cat /proc/1/comm") == "systemd"
         guest.run("dpkg -i /mnt/roicast.deb")
@@ -28,6 +37,7 @@ def guest(booted):
     print(booted.run("journalctl -q -o cat --cursor-file=/run/cursor -u 'roicast*' | tail -n 40"))
     booted.run("""
         systemctl stop roicast.socket roicast 'roicast@*'
+        end_process bare
         systemctl reset-failed
         if rm -r /run/systemd/system/roicast*; then systemctl daemon-reload; fi""")
     Vivid(booted).unload()

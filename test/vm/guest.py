@@ -1,7 +1,6 @@
 """A Debian guest in QEMU, made by make_guest.sh, with agent.sh running its commands."""
 
 import base64
-import os
 import select
 import socket
 import subprocess
@@ -9,6 +8,15 @@ import subprocess
 from harness import PATIENCE_S, Client, free_port
 
 GUEST_PORTS = (7400, 7401)
+
+# end_process NAME ends the one whose id is in /run/NAME.pid, if there is one.
+FUNCTIONS = """end_process() {
+    [ -e /run/$1.pid ] || return 0
+    read -r pid < /run/$1.pid
+    while kill $pid 2> /dev/null; do sleep 0.05; done
+    rm /run/$1.pid
+}
+"""
 
 
 class Guest:
@@ -20,8 +28,9 @@ class Guest:
         forwards = "".join(
             f",hostfwd=tcp:127.0.0.1:{own}-:{its}" for its, own in self.ports.items()
         )
+        # Always emulated, since a nested /dev/kvm may open and not work. AVX2 would only slow it.
         words = f"""qemu-system-x86_64 -nodefaults -display none -no-reboot -m 1024 -smp 2
-            -accel {os.environ.get("GUEST_ACCEL", "tcg")} -cpu max
+            -accel tcg -cpu Nehalem
             -kernel vmlinuz -initrd initrd -drive file=disk.img,format=raw,if=virtio,snapshot=on
             -netdev user,id=net,restrict=on{forwards} -device virtio-net-pci,netdev=net,romfile=
             -chardev stdio,id=agent,signal=off -device virtio-serial-pci
@@ -47,7 +56,7 @@ class Guest:
 
     def run(self, script, status=0):
         """Runs it under sh -e, and returns its output. A `status` of None accepts any."""
-        self.process.stdin.write(base64.b64encode(script.encode()) + b"\n")
+        self.process.stdin.write(base64.b64encode((FUNCTIONS + script).encode()) + b"\n")
         self.process.stdin.flush()
         code, _, encoded = self.read_line().partition(" ")
         output = base64.b64decode(encoded).decode(errors="replace")

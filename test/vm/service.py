@@ -31,7 +31,21 @@ class Service:
         return GuestClient(self.guest, self.port)
 
     def stop(self):
+        """Returns the log."""
+        run = self.show("InvocationID")
         self.guest.run(f"systemctl stop {self.unit}")
+        return self.log(run=run)
+
+    def start_bare(self, settings):
+        """Without systemd, which takes seconds under emulation."""
+        self.configure(settings)
+        self.guest.run(f"""
+            : > /run/log; roicastd -c {self.path} 2> /run/log > /dev/null & echo $! > /run/bare.pid
+            until grep -q measuring /run/log; do kill -0 $! || exit 1; sleep 0.05; done""")
+        return GuestClient(self.guest, self.port)
+
+    def stop_bare(self):
+        return self.guest.run("end_process bare; cat /run/log")
 
     def show(self, name):
         return self.guest.run(f"systemctl show --value -p {name} {self.unit}")
@@ -39,9 +53,9 @@ class Service:
     def wait_for(self, name, start):
         wait_until(lambda: self.show(name).startswith(start), f"{name}={start}")
 
-    def log(self, options=""):
-        """Of its latest run."""
-        run = f"_SYSTEMD_INVOCATION_ID={self.show('InvocationID')}"
+    def log(self, options="", run=None):
+        """Of its latest run, unless another is named."""
+        run = f"_SYSTEMD_INVOCATION_ID={run or self.show('InvocationID')}"
         return self.guest.run(f"journalctl --sync; journalctl -q -o cat {options} {run}")
 
     def wait_for_log(self, text):

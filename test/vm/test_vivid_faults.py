@@ -104,7 +104,9 @@ def test_twenty_unplugs_leak_nothing(guest, service, vivid, io):
         client.read_until("frame")
 
     def holdings():
-        counts = guest.run(f"""ls {process}/fd | wc -l; ls {process}/task | wc -l
+        # Each notification to systemd opens a socket for a moment.
+        counts = guest.run(f"""for _ in 1 2 3 4 5; do ls {process}/fd | wc -l; done | sort -n | head -1
+            ls {process}/task | wc -l
             wc -l < {process}/maps; grep -E '^(VmSize|VmData)' {process}/status
             grep -c video {process}/maps || true""")
         return counts.split()
@@ -120,3 +122,4 @@ def test_twenty_unplugs_leak_nothing(guest, service, vivid, io):
     assert guest.run("v4l2-ctl -C brightness") == "brightness: 99"
     log = service.log()
     assert log.count("is not there") == log.count("the camera is delivering frames") == 21
+    assert "permission" not in log

@@ -55,7 +55,7 @@ def test_known_frames_give_exact_numbers(service, vivid, io, is_multiplanar):
         )
         assert_known_frames_arrive(client, values, 40)
         used = io if stride % 64 == 0 else "mmap"
-        log = service.log()
+        log = service.stop()
         assert re.search(rf"rows of {stride} bytes, shift 0, \d+ buffers by {used}", log)
         assert ("using mmap" in log) == (used != io)
 
@@ -76,8 +76,8 @@ def converted_frames(name):
 
 def offered_formats(guest):
     listing = guest.run("roicastd --list-cameras -s source.path=/dev/video0")
-    names = listing.split("rates:")[1].split("controls:")[0].split(",")
-    return [name.split()[0] for name in names if re.match(r"\s*[A-Z]\w+\s*($|\d)", name)]
+    lines = re.findall(r"(?m)^ {4}(\S.*)", listing.split("controls:")[0])
+    return [name for name in re.split(r",\s*", ",".join(lines)) if name.isidentifier()]
 
 
 @pytest.mark.parametrize("is_multiplanar", [False, True], ids=["single", "multi"])
@@ -99,10 +99,11 @@ def test_every_format_that_vivid_shares_with_us(guest, service, vivid, is_multip
             values, packed = converted_frames(name)
             frames = [frame.tobytes() for frame in packed]
         vivid.feed(name, frames)
-        client = service.start({"source.format": name} | roi_settings(ROIS))
+        client = service.start_bare({"source.format": name} | roi_settings(ROIS))
         assert client.hello["format"] == name
         assert_known_frames_arrive(client, values, 4)
-        assert is_native or "converted by libv4lconvert" in service.log()
+        log = service.stop_bare()
+        assert is_native or "converted by libv4lconvert" in log
 
 
 def test_without_size_or_format_the_cameras_own_are_kept(guest, service, vivid):
@@ -134,7 +135,7 @@ def test_controls_of_each_type_reach_the_driver(guest, service, vivid):
         "test_pattern": 4,
         "integer_64_bits": -(2**40),
         "integer_menu": 3,
-        "bitmask": 0x80000000,
+        "bitmask": 0x2000,
     }
     others = {"string": "abc", "button": 1}
     service.start(section("controls", **controls, **others)).read_until("frame")

@@ -1,5 +1,7 @@
 """The kernel's virtual camera. Loaded for a loop, it captures what its output node is fed."""
 
+import re
+
 from formats import fourcc
 
 WIDTH, HEIGHT = 640, 480
@@ -20,9 +22,7 @@ class Vivid:
 
     def unload(self):
         """Fails if anybody still holds the device."""
-        self.guest.run(
-            "systemctl stop feed 2> /dev/null || true; udevadm settle; modprobe -r vivid"
-        )
+        self.guest.run("end_process feed; udevadm settle; modprobe -r vivid")
 
     def load(self, options=WEBCAM):
         self.guest.run(f"modprobe vivid {options}; udevadm settle")
@@ -37,14 +37,17 @@ class Vivid:
         self.guest.run(f"v4l2-ctl -d 0 -c {settings}")
 
     def feed(self, name, frames):
-        (self.guest.share / "frames").write_bytes(b"".join(frames))
         layout = f"width={WIDTH},height={HEIGHT},pixelformat={v4l2_name(name)},bytesperline=0"
-        self.guest.run(f"""
-            systemctl stop feed 2> /dev/null || true
+        granted = self.guest.run(
+            f"end_process feed; v4l2-ctl -d 1 --set-fmt-video-out='{layout}' --get-fmt-video-out"
+        )
+        # Some formats' buffers are longer than their frames.
+        size = sum(map(int, re.findall(r"Size Image *: (\d+)", granted)))
+        (self.guest.share / "frames").write_bytes(b"".join(f.ljust(size, b"\0") for f in frames))
+        self.guest.run("""
             cp /mnt/frames /run/frames
-            v4l2-ctl -d 1 --set-fmt-video-out='{layout}'
-            systemd-run -q --collect -u feed -p StandardError=null \
-                v4l2-ctl -d 1 --stream-out-mmap=16 --stream-from /run/frames --stream-loop""")
+            v4l2-ctl -d 1 --stream-out-mmap=16 --stream-from /run/frames --stream-loop > /dev/null 2>&1 &
+            echo $! > /run/feed.pid""")
 
     def unplug(self):
         self.guest.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/unbind")

@@ -3,9 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libv4l2.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #define CAP_META_CAPTURE 0x00800000 /* Not in the headers of Linux 4.9. */
+
+enum { UDEV_SECONDS = 10 };
 
 int node_ioctl(const struct node *node, unsigned long request, void *argument)
 {
@@ -62,13 +67,24 @@ static const char *unfit_because(uint32_t capabilities)
     return "it gives no video";
 }
 
+/* A node is root's alone for a moment, until udev has given it its group. */
+static bool is_new(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_gid == 0 &&
+           llabs(time(NULL) - status.st_ctime) <= UDEV_SECONDS;
+}
+
 enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
                              struct error *err)
 {
     *node =
         (struct node){.fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY), .path = path};
-    if (node->fd < 0)
-        return node_away(node, errno, "open the camera", err);
+    if (node->fd < 0) {
+        int failure = errno;
+        return node_away(node, failure == EACCES && is_new(path) ? ENOENT : failure,
+                         "open the camera", err);
+    }
 
     const struct v4l2_capability *capability = &node->capability;
     int failure = node_ioctl(node, VIDIOC_QUERYCAP, &node->capability);
