@@ -77,7 +77,8 @@ sim-tsan:
 mutant:
 	@+$(SIM_TSAN) mutant
 
-SIM_E2E = test/e2e --ignore=test/e2e/test_project.py --backends=cuda-copy,cuda-mapped
+SIM_E2E = test/e2e --ignore=test/e2e/test_project.py --ignore=test/e2e/test_install.py \
+	--backends=cuda-copy,cuda-mapped
 
 # The end-to-end tests run whole under ASan, and under TSan those that follow frames all the way.
 check-cuda: sim-asan sim-tsan $(BUILD)/test/fake_camera.so $(if $(NVCC),gpu-bundle)

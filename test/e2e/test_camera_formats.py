@@ -103,7 +103,7 @@ def test_jpeg_gives_its_luma_and_a_damaged_one_is_a_gap(capture, camera):
 def test_what_only_libv4lconvert_reads_is_converted(capture, camera):
     words = random_frames(3, WIDTH, HEIGHT)
     rgb = np.stack([words >> 11 << 3, (words >> 5 & 63) << 2, (words & 31) << 3], axis=3)
-    camera.plug_in(("RGBP", "GREY"), row_bytes=2 * WIDTH, padding=10)
+    camera.plug_in(("RGB565", "GREY"), row_bytes=2 * WIDTH, padding=10)
     daemon = run_through(capture, camera, words)
     assert_all_measured(daemon.messages(), luma(rgb))
     assert daemon.log.count("RGB565 is converted by libv4lconvert") == 1

@@ -9,6 +9,10 @@ from harness import PATIENCE_S, Client, free_port
 
 GUEST_PORTS = (7400, 7401)
 
+# From norandmaps on they are for speed: QEMU translates a program anew at each new address.
+KERNEL_OPTIONS = "console=ttyS0 quiet net.ifnames=0 norandmaps mitigations=off init_on_alloc=0"
+KERNEL_OPTIONS += " cryptomgr.notests audit=0 apparmor=0"
+
 # end_process NAME ends the one whose id is in /run/NAME.pid, if there is one.
 FUNCTIONS = """end_process() {
     [ -e /run/$1.pid ] || return 0
@@ -36,7 +40,7 @@ class Guest:
             -chardev stdio,id=agent,signal=off -device virtio-serial-pci
             -device virtserialport,chardev=agent,name=agent""".split()
         words += ["-virtfs", f"local,path={share},mount_tag=share,security_model=none"]
-        words += ["-serial", f"file:{self.console}", "-append", "console=ttyS0 quiet net.ifnames=0"]
+        words += ["-serial", f"file:{self.console}", "-append", KERNEL_OPTIONS]
         self.process = subprocess.Popen(
             words, cwd=images, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )

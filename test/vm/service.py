@@ -22,7 +22,9 @@ class Service:
         self.path = f"/etc/roicast/{instance or 'roicast'}.ini"
 
     def configure(self, settings):
-        self.guest.write(self.path, as_ini(tcp(self.port, host="0.0.0.0") | settings))
+        """The ring is short, since the guest is slow to make it."""
+        common = tcp(self.port, host="0.0.0.0") | {"pipeline.ring_frames": 24}
+        self.guest.write(self.path, as_ini(common | settings))
 
     def start(self, settings):
         """Returns a client."""
@@ -40,12 +42,12 @@ class Service:
         """Without systemd, which takes seconds under emulation."""
         self.configure(settings)
         self.guest.run(f"""
-            : > /run/log; roicastd -c {self.path} 2> /run/log > /dev/null & echo $! > /run/bare.pid
-            until grep -q measuring /run/log; do kill -0 $! || exit 1; sleep 0.05; done""")
+            : > /run/bare.log; roicastd -c {self.path} 2> /run/bare.log > /dev/null & echo $! > /run/bare.pid
+            until grep -q measuring /run/bare.log; do kill -0 $! || exit 1; sleep 0.05; done""")
         return GuestClient(self.guest, self.port)
 
     def stop_bare(self):
-        return self.guest.run("end_process bare; cat /run/log")
+        return self.guest.run("end_process bare; cat /run/bare.log")
 
     def show(self, name):
         return self.guest.run(f"systemctl show --value -p {name} {self.unit}")

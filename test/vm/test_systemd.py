@@ -54,7 +54,7 @@ def test_a_bad_configuration_is_not_started_again(guest, service):
     time.sleep(3)  # Longer than RestartSec.
     state = [service.show(name) for name in ("ActiveState", "ExecMainStatus", "NRestarts")]
     assert state == ["failed", "78", "0"]
-    assert "roicast.ini:5: source: unknown key 'colour'" in service.log("-p err")
+    assert "roicast.ini:7: source: unknown key 'colour'" in service.log("-p err")
 
 
 def test_each_camera_has_an_instance(guest, vivid):

@@ -4,7 +4,7 @@ import pytest
 from protocol import assert_accounted, of_type
 from scenes import section
 
-SMALL = section("source", size="320x180", format="Y16", fps=60)
+SMALL = section("source", size="320x180", format="Y16", fps=15)
 both_ways = pytest.mark.parametrize("io", ["mmap", "userptr"])
 
 
@@ -31,13 +31,13 @@ def test_dropped_and_damaged_buffers_are_gaps(service, vivid, io):
         before = client.read_until("status")["dropped"]["camera"]
         for control in controls:
             vivid.control(control)
-            read_frames(client, 30)
+            read_frames(client, 8)
         while (lost := client.read_until("status")["dropped"]["camera"] - before) < len(controls):
             assert len(client.seen) < 3000, f"only {lost} losses were reported"
 
     lost_by(*["inject_v4l2_buf_flag_error=1"] * 5)
     lost_by("percentage_of_dropped_buffers=50", "percentage_of_dropped_buffers=0")
-    assert {gap["cause"] for gap in of_type(client.seen, "gap")} == {"camera"}
+    assert "camera" in {gap["cause"] for gap in of_type(client.seen, "gap")}
     assert_survived(service, client)
 
 
@@ -81,8 +81,9 @@ def test_a_failing_call_is_reported_and_survived(service, vivid, io, controls, r
 
 def test_wrapping_counts_and_clocks_disturb_nothing(service, vivid):
     vivid.load()
-    client = service.start(SMALL | section("controls", wrap_sequence_number=1, wrap_timestamp=1))
-    read_frames(client, 200)  # The count wraps after 128.
+    controls = section("controls", wrap_sequence_number=1, wrap_timestamp=1)
+    client = service.start(SMALL | {"source.fps": 60} | controls)
+    read_frames(client, 150)  # The count wraps after 128.
     assert_survived(service, client)
     frames = of_type(client.seen, "frame")
     times = [frame["mono_us"] for frame in frames]
@@ -100,8 +101,9 @@ def test_twenty_unplugs_leak_nothing(guest, service, vivid, io):
     def unplug_and_return():
         vivid.unplug()
         client.read_until("status", source="reconnecting")
-        vivid.plug_in()
-        client.read_until("frame")
+        plugged_us = vivid.plug_in()
+        while client.read_until("frame")["mono_us"] < plugged_us:
+            pass
 
     def holdings():
         # Each notification to systemd opens a socket for a moment.

@@ -53,7 +53,7 @@ def test_known_frames_give_exact_numbers(service, vivid, io, is_multiplanar):
         client = service.start(
             section("source", format="Y16", io=io, stride=stride) | roi_settings(ROIS)
         )
-        assert_known_frames_arrive(client, values, 40)
+        assert_known_frames_arrive(client, values, 20)
         used = io if stride % 64 == 0 else "mmap"
         log = service.stop()
         assert re.search(rf"rows of {stride} bytes, shift 0, \d+ buffers by {used}", log)

@@ -53,4 +53,6 @@ class Vivid:
         self.guest.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/unbind")
 
     def plug_in(self):
-        self.guest.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/bind")
+        """Returns a time just before, as a frame's mono_us."""
+        script = "cat /proc/uptime; echo vivid.0 > /sys/bus/platform/drivers/vivid/bind"
+        return float(self.guest.run(script).split()[0]) * 1e6
