@@ -63,9 +63,9 @@ check:
 	$(MAKE) --no-print-directory all unit unit-asan unit-tsan || status=1; \
 	$(MAKE) --no-print-directory e2e || status=1; exit $$status
 
-# Each worker boots a guest.
+# One guest serves all the tests, and keeps two cores busy.
 check-vm:
-	$(call run_pytest,vm,test/vm -n 2 --dist worksteal)
+	$(call run_pytest,vm,test/vm -n 0)
 
 $(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c test/bench/unpack_bench.c) \
 		$(BUILD)/libroicastd.a

@@ -1,4 +1,3 @@
-import fcntl
 import re
 import shutil
 
@@ -9,14 +8,6 @@ from service import Service
 from vivid import Vivid
 
 
-def make_package(build, path):
-    with open(__file__) as lock:  # Each worker has a guest of its own.
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        shutil.copy(
-            re.search(r"install (.*\.deb)", run("scripts/package", f"BUILD={build}"))[1], path
-        )
-
-
 @pytest.fixture(scope="session")
 def booted(request, tools, tmp_path_factory):
     images, build = tools / "guest", request.config.getoption("build")
@@ -24,7 +15,8 @@ def booted(request, tools, tmp_path_factory):
         pytest.skip("there is no guest; scripts/test makes one on x86-64 Debian")
     share = tmp_path_factory.mktemp("share")
     with Guest(images, share) as guest:
-        make_package(build, share / "roicast.deb")
+        printed = run("scripts/package", f"BUILD={build}")
+        shutil.copy(re.search(r"install (.*\.deb)", printed)[1], share / "roicast.deb")
         assert guest.read_line() == "ready"
         assert guest.run("cat /proc/1/comm") == "systemd"
         guest.run("dpkg -i /mnt/roicast.deb")

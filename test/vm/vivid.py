@@ -31,7 +31,8 @@ class Vivid:
         self.load(f"{LOOP} multiplanar={1 + is_multiplanar}")
         timings = "--set-dv-bt-timings index=0"
         self.guest.run(f"v4l2-ctl -d 0 {timings}; v4l2-ctl -d 1 {timings}")
-        self.control("loop_video=1,osd_text_mode=2")
+        # The slowest timings have 60 frames a second, which is more than the guest can take.
+        self.control("loop_video=1,osd_text_mode=2,percentage_of_dropped_buffers=60")
 
     def control(self, settings):
         self.guest.run(f"v4l2-ctl -d 0 -c {settings}")
