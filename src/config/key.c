@@ -148,8 +148,8 @@ static bool has_empty_item(const char *text)
     return false;
 }
 
-bool config_parse_wholes(const struct config_key *key, const char *text, const char *form,
-                         int32_t *values, size_t count, struct error *err)
+bool config_parse_scaled(const struct config_key *key, const char *text, const char *form,
+                         int32_t scale, int32_t *values, size_t count, struct error *err)
 {
     if (has_empty_item(text))
         return error_set_config(err, "a number is missing before a comma; write %s", form);
@@ -162,9 +162,15 @@ bool config_parse_wholes(const struct config_key *key, const char *text, const c
 
     for (size_t i = 0; i < count; i++) {
         double value = 0;
-        if (!read_number(key, list_next(&text), true, &value, err))
+        if (!read_number(key, list_next(&text), scale == 1, &value, err))
             return false;
-        values[i] = (int32_t)value;
+        values[i] = (int32_t)lround(value * scale);
     }
     return true;
+}
+
+bool config_parse_wholes(const struct config_key *key, const char *text, const char *form,
+                         int32_t *values, size_t count, struct error *err)
+{
+    return config_parse_scaled(key, text, form, 1, values, count, err);
 }

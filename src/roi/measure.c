@@ -61,18 +61,27 @@ static void merge_columns(const struct plan *plan, const struct plan_roi *roi, c
     }
 }
 
-void measure_frame(const struct plan *plan, const uint8_t *sums, struct record_header *record)
+static void measure_roi(const struct plan *plan, const struct plan_roi *roi, const uint8_t *sums,
+                        uint8_t *out)
 {
     uint32_t column_sums[PLANE_MAX_SIDE]; /* A column sums to less than 2^30. */
+    struct roi_totals totals = {.min = UINT16_MAX, .column_sums = column_sums};
+    merge_moments(plan, roi, sums, &totals);
+    merge_columns(plan, roi, sums, column_sums);
 
-    for (const struct plan_roi *roi = plan->rois; roi < plan->rois + plan->roi_count; roi++) {
-        struct roi_totals totals = {.min = UINT16_MAX, .column_sums = column_sums};
-        merge_moments(plan, roi, sums, &totals);
-        merge_columns(plan, roi, sums, column_sums);
+    for (size_t i = 0; i < COUNT_OF(measures); i++) {
+        if (roi->section->settings.measures >> i & 1)
+            measures[i]->derive(roi, &totals, out + roi->section->measure_offsets[i]);
+    }
+}
 
-        for (size_t i = 0; i < COUNT_OF(measures); i++) {
-            if (roi->settings.measures >> i & 1)
-                measures[i]->derive(roi, &totals, (uint8_t *)record + roi->measure_offsets[i]);
-        }
+void measure_frame(const struct plan *plan, const uint8_t *sums, struct record_header *record)
+{
+    const struct plan_roi *roi = plan->rois;
+    for (size_t i = 0; i < plan->layout.section_count; i++) {
+        const struct wire_section *section = &plan->layout.sections[i];
+        for (size_t j = 0; j < section->count; j++)
+            measure_roi(plan, roi++, sums,
+                        (uint8_t *)record + section->offset + j * section->stride);
     }
 }

@@ -31,7 +31,8 @@ struct measure {
     bool wants_centroid;
     const struct measure_field *fields;
     size_t field_count;
-    /* Writes the fields in order, each aligned to 8 bytes. Real-time. */
+    /* Writes the fields in order, each aligned to 8 bytes. An array is filled up with nulls to the
+     * section's widest ROI. Real-time. */
     void (*derive)(const struct plan_roi *roi, const struct roi_totals *totals, void *out);
 };
 

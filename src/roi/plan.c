@@ -30,29 +30,6 @@ static const struct {
     [PASS_COLUMNS] = {COLUMNS_TILE_SPANS, columns_bytes},
 };
 
-static bool trace_shape(const struct roi_settings *settings, struct span_list *list,
-                        struct error *err)
-{
-    const struct shape_type *type = settings->shape.type;
-    const struct plane *plane = list->plane;
-    list->count = 0;
-    list->was_clipped = false;
-    if (!type->trace(&settings->shape, list, err))
-        return config_blame(err, settings->section, type->key);
-
-    if (list->count == 0)
-        return config_fail(err, settings->section, type->key,
-                           "has no pixel in the %ux%u frame; move it to x below %u and y below %u",
-                           plane->width, plane->height, plane->width, plane->height);
-    if (list->was_clipped && settings->section) {
-        struct box box = tiling_box(list);
-        config_warn(settings->section, type->key,
-                    "reaches past the %ux%u frame, and is clipped to %u, %u, %u, %u", plane->width,
-                    plane->height, box.x, box.y, box.width, box.height);
-    }
-    return true;
-}
-
 static bool count_columns(struct plan_roi *roi, const struct span_list *list, struct error *err)
 {
     /* Steps up and down at the spans' ends, then a running sum. */
@@ -79,7 +56,7 @@ static bool add_tiles(struct plan *plan, struct plan_roi *roi, enum pass pass, b
     roi->tiles[pass] = (struct tile_range){(uint32_t)first, (uint32_t)(set->tile_count - first)};
 
     for (struct tile *tile = set->tiles + first; tile < set->tiles + set->tile_count; tile++) {
-        tile->threshold = (uint16_t)roi->settings.threshold;
+        tile->threshold = (uint16_t)roi->section->settings.threshold;
         tile->weighting = !wants_centroid        ? WEIGH_NONE
                           : tile->threshold == 0 ? WEIGH_ALL
                                                  : WEIGH_ABOVE_THRESHOLD;
@@ -87,17 +64,15 @@ static bool add_tiles(struct plan *plan, struct plan_roi *roi, enum pass pass, b
         plan->sums_bytes += passes[pass].sums_bytes(tile);
     }
     if (set->span_count > MAX_SPANS || plan->sums_bytes > MAX_SUMS_BYTES)
-        return config_fail(err, roi->settings.section, NULL,
-                           "with this one the ROIs pass the limit of 1 GiB for a plan; use fewer "
-                           "or smaller ones");
+        return error_set_config(
+            err, "with this one the ROIs pass the limit of 1 GiB for a plan; use fewer "
+                 "or smaller ones");
     return true;
 }
 
 static bool compile_roi(struct plan *plan, struct plan_roi *roi, struct span_list *list,
                         struct error *err)
 {
-    if (!trace_shape(&roi->settings, list, err))
-        return false;
     roi->box = tiling_box(list);
     for (size_t i = 0; i < list->count; i++) {
         roi->pixel_count += list->spans[i].length;
@@ -106,7 +81,7 @@ static bool compile_roi(struct plan *plan, struct plan_roi *roi, struct span_lis
 
     bool is_needed[PASS_COUNT] = {false}, wants_centroid = false;
     for (size_t i = 0; measure_at(i); i++) {
-        if (roi->settings.measures >> i & 1) {
+        if (roi->section->settings.measures >> i & 1) {
             is_needed[measure_at(i)->pass] = true;
             wants_centroid = wants_centroid || measure_at(i)->wants_centroid;
         }
@@ -127,15 +102,72 @@ static void fit_to_full_scale(struct roi_settings *settings, uint32_t full_scale
                     "is above the full scale of %u, so no pixel reaches it", full_scale);
 }
 
-static bool compile_rois(struct plan *plan, const struct plan_request *request, struct error *err)
+struct section_sink {
+    struct shape_sink base;
+    struct plan *plan;
+    struct plan_section *section;
+};
+
+static bool take_roi(struct shape_sink *base, struct span_list *list, uint32_t label,
+                     struct error *err)
+{
+    struct plan *plan = ((struct section_sink *)base)->plan;
+    struct plan_section *section = ((struct section_sink *)base)->section;
+    if (list->count == 0)
+        return error_set_config(err,
+                                "has no pixel in the %ux%u frame; move it to x below %u and y "
+                                "below %u, or make it larger",
+                                plan->plane.width, plan->plane.height, plan->plane.width,
+                                plan->plane.height);
+    if (plan->roi_count == PLAN_MAX_ROIS)
+        return error_set_config(err, "with this the ROIs pass the limit of %d", PLAN_MAX_ROIS);
+
+    struct plan_roi *rois = memory_grow(plan->rois, &plan->roi_capacity, plan->roi_count + 1,
+                                        sizeof *rois, "the ROIs", err);
+    if (!rois)
+        return false;
+    plan->rois = rois;
+    struct plan_roi *roi = &rois[plan->roi_count++];
+    *roi = (struct plan_roi){.section = section, .label = label};
+    if (!compile_roi(plan, roi, list, err))
+        return false;
+
+    section->box = section->roi_count++ == 0 ? roi->box : tiling_join(section->box, roi->box);
+    section->widest = MAX(section->widest, roi->box.width);
+    list->count = 0;
+    return true;
+}
+
+static bool compile_section(struct plan *plan, struct plan_section *section, struct span_list *list,
+                            struct error *err)
+{
+    const struct roi_settings *settings = &section->settings;
+    const struct shape *shape = &settings->shape;
+    const struct shape_type *type = shape->type;
+    struct section_sink sink = {{take_roi}, plan, section};
+    list->was_clipped = false;
+    if (type->trace_each ? !type->trace_each(shape, list, &sink.base, err)
+                         : !type->trace(shape, list, err) || !take_roi(&sink.base, list, 0, err))
+        return config_blame(err, settings->section, type->key);
+
+    struct box box = section->box;
+    if (list->was_clipped && settings->section)
+        config_warn(settings->section, type->key,
+                    "reaches past the %ux%u frame, and is clipped to %u, %u, %u, %u",
+                    plan->plane.width, plan->plane.height, box.x, box.y, box.width, box.height);
+    return true;
+}
+
+static bool compile_sections(struct plan *plan, const struct plan_request *request,
+                             struct error *err)
 {
     struct span_list list = {.plane = &plan->plane};
     bool is_compiled = true;
     for (size_t i = 0; is_compiled && i < request->roi_count; i++) {
-        struct plan_roi *roi = &plan->rois[plan->roi_count++];
-        roi->settings = request->rois[i];
-        fit_to_full_scale(&roi->settings, request->full_scale);
-        is_compiled = compile_roi(plan, roi, &list, err);
+        struct plan_section *section = &plan->sections[plan->section_count++];
+        *section = (struct plan_section){request->rois[i], (uint32_t)plan->roi_count};
+        fit_to_full_scale(&section->settings, request->full_scale);
+        is_compiled = compile_section(plan, section, &list, err);
     }
     free(list.spans);
 
@@ -152,9 +184,9 @@ struct plan *plan_compile(const struct plan_request *request, struct error *err)
     plan->plane = request->plane;
     plan->layout.number = request->number;
 
-    plan->rois = memory_new(request->roi_count, sizeof *plan->rois, "the ROIs", err);
+    plan->sections = memory_new(request->roi_count, sizeof *plan->sections, "the ROIs", err);
     plan->row_is_read = memory_new(plan->plane.height, sizeof(bool), "the plan", err);
-    if (!plan->rois || !plan->row_is_read || !compile_rois(plan, request, err) ||
+    if (!plan->sections || !plan->row_is_read || !compile_sections(plan, request, err) ||
         !layout_build(plan, err)) {
         plan_destroy(plan);
         return NULL;
@@ -172,6 +204,7 @@ void plan_destroy(struct plan *plan)
     for (size_t i = 0; i < plan->roi_count; i++)
         free(plan->rois[i].column_counts);
     free(plan->rois);
+    free(plan->sections);
     free(plan->row_is_read);
     free(plan);
 }

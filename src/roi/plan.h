@@ -15,19 +15,30 @@ struct tile_range {
     uint32_t first, count;
 };
 
-struct plan_roi {
+/* One [roi NAME], whose ROIs follow each other in the plan and in the record. */
+struct plan_section {
     struct roi_settings settings; /* With `range` resolved. */
+    uint32_t first_roi, roi_count;
+    struct box box;
+    uint32_t widest; /* Of its ROIs' boxes. The others' arrays are padded to it. */
+    uint32_t measure_offsets[PLAN_MAX_MEASURES]; /* Within an ROI, by measure_at's index. */
+};
+
+struct plan_roi {
+    const struct plan_section *section;
+    uint32_t label; /* As its shape gave it. */
     struct box box;
     uint32_t pixel_count;
     uint16_t *column_counts; /* Pixels in each column of the box, if the columns pass runs. */
     struct tile_range tiles[PASS_COUNT];
-    uint32_t measure_offsets[PLAN_MAX_MEASURES]; /* In the record, by measure_at's index. */
 };
 
 struct plan {
     struct plane plane;
+    struct plan_section *sections;
+    size_t section_count;
     struct plan_roi *rois;
-    size_t roi_count;
+    size_t roi_count, roi_capacity;
     struct tile_set passes[PASS_COUNT];
     bool *row_is_read; /* For each row of the frame. */
     size_t sums_bytes; /* What the kernels write for one frame. */

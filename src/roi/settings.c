@@ -20,6 +20,10 @@ static bool parse_range(const struct config_key *key, const char *text, void *fi
     return true;
 }
 
+#define KEY_SHAPE(parser)                                                                          \
+    CONFIG_FIELD(struct roi_settings, shape, struct shape, parser), .is_shape = true
+#define COORDINATES .min = -SHAPE_MAX_COORDINATE, .max = SHAPE_MAX_COORDINATE
+
 static const struct config_key keys[] = {
     {
         .name = "enabled",
@@ -29,11 +33,46 @@ static const struct config_key keys[] = {
     },
     {
         .name = "rect",
-        CONFIG_FIELD(struct roi_settings, shape, struct shape, rect_parse),
-        .min = -SHAPE_MAX_COORDINATE,
-        .max = SHAPE_MAX_COORDINATE,
-        .is_shape = true,
+        KEY_SHAPE(rect_parse),
+        COORDINATES,
         .help = "x, y, width, height, in pixels from the top left corner.",
+    },
+    {
+        .name = "ellipse",
+        KEY_SHAPE(ellipse_parse),
+        COORDINATES,
+        .help = "cx, cy, rx, ry.",
+    },
+    {
+        .name = "ring",
+        KEY_SHAPE(ring_parse),
+        COORDINATES,
+        .help = "cx, cy, inner radius, outer radius.",
+    },
+    {
+        .name = "polygon",
+        KEY_SHAPE(polygon_parse),
+        COORDINATES,
+        .help = "x y, x y, x y, ... by the even-odd rule.",
+    },
+    {
+        .name = "mask",
+        KEY_SHAPE(mask_parse),
+        .is_input_path = true,
+        .help = "A PGM of the frame's size, whose pixels belong unless they are 0.",
+    },
+    {
+        .name = "labels",
+        KEY_SHAPE(labels_parse),
+        .is_input_path = true,
+        .help = "A PGM of the frame's size, in which each value N but 0 is the ROI NAME.N.",
+    },
+    {
+        .name = "grid",
+        KEY_SIZE(struct roi_settings, grid),
+        .min = 1,
+        .max = PLANE_MAX_SIDE,
+        .help = "COLUMNSxROWS splits a rect into the ROIs NAME.ROW.COLUMN.",
     },
     {
         .name = "measure",
@@ -70,7 +109,7 @@ const struct config_kind roi_config_kind = {
     .is_named = true,
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "ellipse ring polygon mask labels grid background bins motion_threshold",
+    .reserved_keys = "background bins motion_threshold",
 };
 
 static void warn_if_unused(const struct roi_settings *settings, const char *key)
@@ -90,8 +129,15 @@ bool roi_settings_read(const struct config_section *section, struct roi_settings
         return false;
     if (!settings->is_enabled)
         return true;
-    if (!settings->shape.type)
-        return config_fail(err, section, NULL, "has no shape; add rect = x, y, width, height");
+    const struct shape_type *type = settings->shape.type;
+    if (!type)
+        return config_fail(err, section, NULL,
+                           "has no shape; add rect = x, y, width, height, "
+                           "or one of ellipse, ring, polygon, mask and labels");
+    if (settings->grid.width > 0 && !grid_divide(&settings->shape, settings->grid, err))
+        return config_blame(err, section, "grid");
+    if (type->check && !type->check(&settings->shape, err))
+        return config_blame(err, section, type->key);
 
     if (settings->threshold > 0)
         warn_if_unused(settings, "threshold");

@@ -15,6 +15,7 @@ struct roi_settings {
     const char *name;
     bool is_enabled;
     struct shape shape;
+    struct config_size grid;
     uint32_t measures; /* Bit N stands for measure_at(N). */
     uint32_t threshold;
     struct value_range range;

@@ -1,11 +1,16 @@
-/* Shapes. All that the rest of the program knows of a shape is the row spans that it gives. */
+/* Shapes. All that the rest of the program knows of a shape is the row spans that it gives. Each is
+ * a file in shapes/ and a key in settings.c. */
 #pragma once
 
 #include "config/key.h"
 #include "frame/plane.h"
 #include "roi/tile.h"
 
-enum { SHAPE_MAX_COORDINATE = 1000000 };
+enum {
+    SHAPE_MAX_COORDINATE = 1000000,
+    /* Fractions are whole numbers of this many to a pixel, so that "on the edge" is exact. */
+    SHAPE_UNITS = 1000,
+};
 
 struct shape;
 
@@ -17,19 +22,63 @@ struct span_list {
     bool was_clipped;
 };
 
+/* Takes the ROIs of a shape that has many, one after the other. */
+struct shape_sink {
+    /* Empties `list`. `label` is a cell's index, or a label's value. */
+    bool (*take)(struct shape_sink *sink, struct span_list *list, uint32_t label,
+                 struct error *err);
+};
+
+/* Either `trace` or `trace_each` is set. */
 struct shape_type {
     const char *key;
     bool (*trace)(const struct shape *shape, struct span_list *list, struct error *err);
+    bool (*trace_each)(const struct shape *shape, struct span_list *list, struct shape_sink *sink,
+                       struct error *err);
+    /* Optional: what can be checked of `text` before the frame's size is known. */
+    bool (*check)(const struct shape *shape, struct error *err);
 };
 
 struct shape {
     const struct shape_type *type;
-    int32_t x, y, width, height;
+    int32_t x, y, width,
+        height;              /* A rect in pixels; an ellipse's or ring's four numbers in units. */
+    const char *text;        /* A polygon's corners, or a file's path. */
+    struct config_size grid; /* Columns and rows; 0 for none. */
 };
 
-/* Adds the columns from `begin` up to `end` of row `y`, as far as they lie in the frame. */
+/* Adds the columns from `begin` up to `end` of row `y`, as far as they lie in the frame. They join
+ * the last span if they touch or overlap it. */
 MUST_USE bool span_list_add(struct span_list *list, int32_t y, int32_t begin, int32_t end,
                             struct error *err);
 
+/* The rows between two heights in units, from `first` up to `end`. They reach one row past each
+ * edge of the frame at most, which is enough for the list to know that the shape was clipped. */
+struct row_range {
+    int32_t first, end;
+};
+struct row_range shape_rows(const struct span_list *list, int64_t top, int64_t bottom);
+
+/* `divisor` is positive. */
+static inline int64_t floor_divide(int64_t value, int64_t divisor)
+{
+    return value / divisor - (value % divisor < 0);
+}
+
+/* The first pixel at or after a place in units, and the first one after it. */
+static inline int32_t pixel_from(int64_t units)
+{
+    return (int32_t)-floor_divide(-units, SHAPE_UNITS);
+}
+
+static inline int32_t pixel_after(int64_t units)
+{
+    return (int32_t)floor_divide(units, SHAPE_UNITS) + 1;
+}
+
 struct shape rect_make(int32_t x, int32_t y, int32_t width, int32_t height);
-config_parser rect_parse;
+
+/* Turns a rect into its cells. */
+MUST_USE bool grid_divide(struct shape *shape, struct config_size grid, struct error *err);
+
+config_parser rect_parse, ellipse_parse, ring_parse, polygon_parse, mask_parse, labels_parse;

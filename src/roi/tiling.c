@@ -15,6 +15,13 @@ struct box tiling_box(const struct span_list *list)
     return (struct box){left, top, right - left, bottom - top};
 }
 
+struct box tiling_join(struct box a, struct box b)
+{
+    uint32_t x = MIN(a.x, b.x), y = MIN(a.y, b.y);
+    return (struct box){x, y, MAX(a.x + a.width, b.x + b.width) - x,
+                        MAX(a.y + a.height, b.y + b.height) - y};
+}
+
 static bool append_span(struct tile_set *set, struct span span, struct error *err)
 {
     struct span *spans = memory_grow(set->spans, &set->span_capacity, set->span_count + 1,

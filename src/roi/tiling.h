@@ -19,6 +19,9 @@ struct tile_set {
 /* The tightest box around a list that is not empty. */
 struct box tiling_box(const struct span_list *list);
 
+/* The tightest box around both. */
+struct box tiling_join(struct box a, struct box b);
+
 /* Appends tiles of at most `max_spans` spans and rows, with only their geometry filled in. */
 MUST_USE bool tiling_add(struct tile_set *set, const struct span_list *list, uint32_t max_spans,
                          struct error *err);

@@ -12,13 +12,14 @@ enum { ENVELOPE_BYTES = 160 };
 static size_t section_max_bytes(const struct wire_section *section)
 {
     size_t bytes = strlen(section->name) + strlen("\"\":{},");
+    bytes += strlen(section->rois[section->count - 1].suffix); /* The last is the longest. */
     for (size_t i = 0; i < section->field_count; i++) {
         const struct wire_field *field = &section->fields[i];
         bytes += strlen(field->name) + strlen("\"\":[],");
         bytes += field->type == FIELD_BYTES ? json_base64_bytes(field->length)
                                             : (size_t)field->length * (JSON_NUMBER_BYTES + 1);
     }
-    return bytes;
+    return bytes * section->count;
 }
 
 size_t json_frame_max_bytes(const struct wire_layout *layout)
@@ -29,13 +30,15 @@ size_t json_frame_max_bytes(const struct wire_layout *layout)
     return bytes;
 }
 
-static char *put_key(char *out, const char *name, bool is_first)
+static char *put_key(char *out, const char *name, const char *suffix, bool is_first)
 {
     if (!is_first)
         *out++ = ',';
     *out++ = '"';
     while (*name)
         *out++ = *name++;
+    while (*suffix)
+        *out++ = *suffix++;
     return PUT_LITERAL(out, "\":");
 }
 
@@ -51,21 +54,40 @@ static char *put_number(char *out, enum field_type type, const uint8_t *element)
     return value == -1 ? PUT_LITERAL(out, "null") : json_put_signed(out, value);
 }
 
-static char *put_field(char *out, const struct wire_field *field, const uint8_t *roi)
+static char *put_field(char *out, const struct wire_field *field, uint32_t width,
+                       const uint8_t *roi)
 {
+    size_t length = (size_t)field->per_column * width;
     const uint8_t *elements = roi + field->offset;
     if (field->type == FIELD_BYTES)
-        return json_put_base64(out, elements, field->length);
-    if (!field->is_array)
+        return json_put_base64(out, elements, length);
+    if (field->per_column == 0)
         return put_number(out, field->type, elements);
 
     *out++ = '[';
-    for (size_t i = 0; i < field->length; i++) {
+    for (size_t i = 0; i < length; i++) {
         if (i > 0)
             *out++ = ',';
         out = put_number(out, field->type, elements + i * wire_element_bytes(field->type));
     }
     *out++ = ']';
+    return out;
+}
+
+static char *put_section(char *out, const struct wire_section *section, bool is_first,
+                         const uint8_t *record)
+{
+    for (size_t i = 0; i < section->count; i++) {
+        const struct wire_roi *roi = &section->rois[i];
+        out = put_key(out, section->name, roi->suffix, is_first && i == 0);
+        *out++ = '{';
+        for (size_t j = 0; j < section->field_count; j++) {
+            out = put_key(out, section->fields[j].name, "", j == 0);
+            out = put_field(out, &section->fields[j], roi->width,
+                            record + section->offset + i * section->stride);
+        }
+        *out++ = '}';
+    }
     return out;
 }
 
@@ -83,16 +105,8 @@ void json_frame_append(const struct wire_layout *layout, const struct record_hea
     end = json_put_signed(PUT_LITERAL(end, ",\"mono_us\":"), record->mono_us);
     end = PUT_LITERAL(end, ",\"rois\":{");
 
-    for (size_t i = 0; i < layout->section_count; i++) {
-        const struct wire_section *section = &layout->sections[i];
-        end = put_key(end, section->name, i == 0);
-        *end++ = '{';
-        for (size_t j = 0; j < section->field_count; j++) {
-            end = put_key(end, section->fields[j].name, j == 0);
-            end = put_field(end, &section->fields[j], (const uint8_t *)record + section->offset);
-        }
-        *end++ = '}';
-    }
+    for (size_t i = 0; i < layout->section_count; i++)
+        end = put_section(end, &layout->sections[i], i == 0, (const uint8_t *)record);
     end = PUT_LITERAL(end, "}}");
     out->size = (size_t)(end - out->data);
 }

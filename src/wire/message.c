@@ -21,11 +21,15 @@ static void append_section(const struct wire_section *section, struct buffer *ou
     static const char *const dtypes[] = {
         [FIELD_INTEGER] = "<i8", [FIELD_REAL] = "<f8", [FIELD_BYTES] = "|u1"};
 
-    buffer_printf(out,
-                  "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],\"count\":%u,\"offset\":%u,"
-                  "\"stride\":%u,\"fields\":[",
-                  section->name, section->box[0], section->box[1], section->box[2], section->box[3],
-                  section->count, section->offset, section->stride);
+    buffer_printf(out, "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],", section->name, section->box[0],
+                  section->box[1], section->box[2], section->box[3]);
+    if (section->grid[0] > 0)
+        buffer_printf(out, "\"grid\":[%u,%u],", section->grid[0], section->grid[1]);
+    for (size_t i = 0; section->has_labels && i < section->count; i++)
+        buffer_printf(out, "%s%u%s", i == 0 ? "\"labels\":[" : "", section->rois[i].label,
+                      i + 1 < section->count ? "," : "],");
+    buffer_printf(out, "\"count\":%u,\"offset\":%u,\"stride\":%u,\"fields\":[", section->count,
+                  section->offset, section->stride);
     for (size_t i = 0; i < section->field_count; i++) {
         const struct wire_field *field = &section->fields[i];
         buffer_printf(out, "%s{\"name\":\"%s\",\"dtype\":\"%s\",\"offset\":%u,\"length\":%u}",

@@ -23,16 +23,24 @@ enum field_type {
 struct wire_field {
     const char *name;
     enum field_type type;
-    bool is_array;
-    uint32_t offset; /* From the start of its ROI. */
-    uint32_t length; /* In elements. */
+    uint32_t per_column; /* For an array: its elements for each column of an ROI's box. */
+    uint32_t offset;     /* From the start of its ROI. */
+    uint32_t length;     /* In elements, for the section's widest ROI. */
+};
+
+struct wire_roi {
+    char suffix[16]; /* What follows the section's name. */
+    uint32_t label, width;
 };
 
 /* The ROIs of one configuration section. */
 struct wire_section {
     const char *name;
     uint32_t box[4];
+    uint32_t grid[2]; /* Columns and rows; 0 for none. */
+    bool has_labels;
     uint32_t count, offset, stride;
+    const struct wire_roi *rois;
     const struct wire_field *fields;
     size_t field_count;
 };

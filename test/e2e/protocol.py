@@ -19,8 +19,16 @@ def parse_json(text):
     return json.loads(text.decode(), parse_constant=refuse)
 
 
-def field_value(record, section, field):
-    offset = section["offset"] + field["offset"]
+def roi_names(section):
+    name = section["name"]
+    if "grid" in section:
+        columns, rows = section["grid"]
+        return [f"{name}.{row}.{column}" for row in range(rows) for column in range(columns)]
+    return [f"{name}.{label}" for label in section["labels"]] if "labels" in section else [name]
+
+
+def field_value(record, section, index, field):
+    offset = section["offset"] + index * section["stride"] + field["offset"]
     dtype = np.dtype(field["dtype"])
     assert offset % dtype.itemsize == 0
     values = np.frombuffer(record, dtype, field["length"], offset)
@@ -71,10 +79,11 @@ class Decoder:
         seq, time_us, mono_us, layout, zero = RECORD.unpack_from(record)
         assert (len(record), layout, zero) == (self.hello["record_bytes"], self.hello["layout"], 0)
         rois = {
-            section["name"]: {
-                field["name"]: field_value(record, section, field) for field in section["fields"]
+            name: {
+                field["name"]: field_value(record, section, i, field) for field in section["fields"]
             }
             for section in self.hello["rois"]
+            for i, name in enumerate(roi_names(section))
         }
         stamp = {"seq": seq, "layout": layout, "time_us": time_us, "mono_us": mono_us}
         return {"type": "frame", "run": run, **stamp, "rois": rois, "bytes": record[RECORD.size :]}

@@ -5,6 +5,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+from shapes import rect_mask
 
 ALL_MEASURES = "stats, centroid, profile_x, rgba_line"
 
@@ -22,8 +23,7 @@ def stats(pixels):
     return {"count": count, "sum": total, **moments, **extremes}
 
 
-def centroid(pixels, left, top, threshold):
-    lit = pixels >= threshold
+def centroid(pixels, lit, left, top):
     weights = pixels * lit
     total = int(weights.sum())
     fields = {"area": int(lit.sum()), "weight": float(total)}
@@ -46,27 +46,41 @@ def centroid(pixels, left, top, threshold):
     }
 
 
-def rgba_line(pixels, low, high):
-    means = (Fraction(int(total), len(pixels)) for total in pixels.sum(axis=0))
-    levels = (min(max(math.floor(255 * (mean - low) / (high - low)), 0), 255) for mean in means)
-    return base64.b64encode(b"".join(bytes([level] * 3 + [255]) for level in levels)).decode()
+def column_means(pixels, mask):
+    columns = zip(pixels.sum(axis=0).tolist(), mask.sum(axis=0).tolist(), strict=True)
+    return [Fraction(total, count) if count else None for total, count in columns]
 
 
-def measure(frame, rect=None, measure="stats", threshold=0, range=None):
-    """The arguments are the [roi] keys."""
-    x, y, width, height = rect or (0, 0, *frame.shape[::-1])
-    left, top = max(x, 0), max(y, 0)
-    pixels = frame[top : y + height, left : x + width].astype(np.int64)
+def rgba_line(means, low, high):
+    def colour(mean):
+        return [min(max(math.floor(255 * (mean - low) / (high - low)), 0), 255)] * 3 + [255]
+
+    colours = (bytes(4 if mean is None else colour(mean)) for mean in means)
+    return base64.b64encode(b"".join(colours)).decode()
+
+
+def measure_mask(frame, mask, measure="stats", threshold=0, range=None):
+    """The arguments after `mask` are the [roi] keys."""
+    xs, ys = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    box = np.s_[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]
+    mask = mask[box]
+    pixels = frame[box].astype(np.int64) * mask
     fields = {}
     if "stats" in measure:
-        fields |= stats(pixels)
+        fields |= stats(pixels[mask])
     if "centroid" in measure:
-        fields |= centroid(pixels, left, top, threshold)
+        fields |= centroid(pixels, mask & (pixels >= threshold), xs[0], ys[0])
     if "profile_x" in measure:
-        fields["profile_x"] = (pixels.sum(axis=0) / len(pixels)).tolist()
+        fields["profile_x"] = [m if m is None else float(m) for m in column_means(pixels, mask)]
     if "rgba_line" in measure:
-        fields["rgba_line"] = rgba_line(pixels, *(range or (0, np.iinfo(frame.dtype).max)))
+        limits = range or (0, np.iinfo(frame.dtype).max)
+        fields["rgba_line"] = rgba_line(column_means(pixels, mask), *limits)
     return fields
+
+
+def measure(frame, rect=None, **keys):
+    size = frame.shape[::-1]
+    return measure_mask(frame, rect_mask(rect or (0, 0, *size), *size), **keys)
 
 
 def assert_fields(actual, expected, tolerance=1e-11):
@@ -75,6 +89,7 @@ def assert_fields(actual, expected, tolerance=1e-11):
     for name, value in expected.items():
         assert type(actual[name]) is type(value), (name, actual[name], value)
         if isinstance(value, float | list):
-            np.testing.assert_allclose(actual[name], value, rtol=tolerance, atol=0, err_msg=name)
+            pair = (np.array(side, float) for side in (actual[name], value))  # None becomes NaN.
+            np.testing.assert_allclose(*pair, rtol=tolerance, atol=0, err_msg=name)
         else:
             assert actual[name] == value, name

@@ -177,7 +177,6 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
         "http.address=127.0.0.1:7480",
         "rule.hot.when=a.max>1",
         "pipeline.threads=2",
-        "roi.a.ellipse=1,1,1,1",
         "roi.a.background=5",
         "roi.a.measure=stats,peak",
         "roi.a.colormap=viridis",

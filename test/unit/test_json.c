@@ -67,10 +67,13 @@ static void base64_pads_as_rfc_4648_says(UNUSED_STATE)
 
 static void the_longest_frame_fits_its_bound(UNUSED_STATE)
 {
-    const struct wire_field fields[] = {{"i", FIELD_INTEGER, false, 0, 1},
-                                        {"r", FIELD_REAL, true, 8, 2}};
-    const struct wire_section section = {
-        .name = "a", .offset = sizeof(struct record_header), .fields = fields, .field_count = 2};
+    const struct wire_field fields[] = {{"i", FIELD_INTEGER, 0, 0, 1}, {"r", FIELD_REAL, 1, 8, 2}};
+    const struct wire_section section = {.name = "a",
+                                         .count = 1,
+                                         .rois = &(struct wire_roi){".16383.16383", .width = 2},
+                                         .offset = sizeof(struct record_header),
+                                         .fields = fields,
+                                         .field_count = 2};
     const struct wire_layout layout = {.sections = &section, .section_count = 1};
     struct {
         struct record_header header;
@@ -87,7 +90,7 @@ static void the_longest_frame_fits_its_bound(UNUSED_STATE)
     record.integer = -1;
     record.reals[0] = NAN;
     json_frame_append(&layout, &record.header, 0, &out);
-    const char nulls[] = "{\"a\":{\"i\":null,\"r\":[null,-1";
+    const char nulls[] = "{\"a.16383.16383\":{\"i\":null,\"r\":[null,-1";
     assert_non_null(memmem(out.data, out.size, nulls, strlen(nulls)));
     buffer_free(&out);
 }

@@ -21,9 +21,11 @@ static void derive(const struct plan_roi *roi, const struct roi_totals *totals, 
     struct rgba *line = out;
     for (size_t x = 0; x < roi->box.width; x++) {
         uint16_t count = roi->column_counts[x];
-        uint8_t level = level_of(totals->column_sums[x], count, roi->settings.range);
+        uint8_t level = level_of(totals->column_sums[x], count, roi->section->settings.range);
         line[x] = (struct rgba){level, level, level, count > 0 ? UINT8_MAX : 0};
     }
+    for (size_t x = roi->box.width; x < roi->section->widest; x++)
+        line[x] = (struct rgba){0};
 }
 
 const struct measure measure_rgba_line = {

@@ -2,9 +2,9 @@
 
 static bool trace(const struct shape *rect, struct span_list *list, struct error *err)
 {
-    /* One row past each edge is enough for the list to know that the shape was clipped. */
-    int32_t end = MIN(rect->y + rect->height, (int32_t)list->plane->height + 1);
-    for (int32_t y = MAX(rect->y, -1); y < end; y++) {
+    int64_t top = rect->y, bottom = top + rect->height - 1;
+    struct row_range rows = shape_rows(list, top * SHAPE_UNITS, bottom * SHAPE_UNITS);
+    for (int32_t y = rows.first; y < rows.end; y++) {
         if (!span_list_add(list, y, rect->x, rect->x + rect->width, err))
             return false;
     }

@@ -1,0 +1,118 @@
+/* Polygons by the even-odd rule, in integers: a pixel exactly on an edge belongs. */
+#include <stdlib.h>
+
+#include "config/words.h"
+#include "roi/shape.h"
+
+enum { FEWEST_CORNERS = 3, MOST_CORNERS = 4096 };
+
+struct corner {
+    int32_t x, y;
+};
+
+struct run {
+    int32_t begin, end;
+};
+
+/* What the edges do in one row. */
+struct crossings {
+    int32_t flips[MOST_CORNERS]; /* From each of these pixels on, inside and outside swap. */
+    struct run runs[MOST_CORNERS + MOST_CORNERS / 2];
+    size_t flip_count, run_count;
+};
+
+static bool read_corners(const struct config_key *key, const char *text, struct corner *corners,
+                         size_t *count, struct error *err)
+{
+    size_t numbers = 0;
+    for (const char *rest = text; list_next(&rest).length > 0;)
+        numbers++;
+    *count = numbers / 2;
+    if (numbers % 2 != 0)
+        return error_set_config(err, "has %zu numbers, so a corner lacks one; write x y, x y, ...",
+                                numbers);
+    if (*count < FEWEST_CORNERS || *count > MOST_CORNERS)
+        return error_set_config(err, "needs %d to %d corners (x y, x y, ...), not %zu",
+                                FEWEST_CORNERS, MOST_CORNERS, *count);
+    return config_parse_scaled(key, text, "x y, x y, ...", SHAPE_UNITS, (int32_t *)corners, numbers,
+                               err);
+}
+
+/* `top` is not below `bottom`. An edge flips at its upper end and not at its lower one, so that the
+ * two edges of a corner count once where the outline passes through it. */
+static void cross(struct corner top, struct corner bottom, int64_t y, struct crossings *row)
+{
+    if (y < top.y || y > bottom.y)
+        return;
+    if (top.y == bottom.y) {
+        row->runs[row->run_count++] =
+            (struct run){pixel_from(MIN(top.x, bottom.x)), pixel_after(MAX(top.x, bottom.x))};
+        return;
+    }
+
+    int64_t height = (int64_t)bottom.y - top.y;
+    int64_t scaled = top.x * height + (y - top.y) * ((int64_t)bottom.x - top.x); /* Below 2^63. */
+    int32_t x = (int32_t)floor_divide(scaled, height * SHAPE_UNITS);
+    if (scaled == x * height * SHAPE_UNITS)
+        row->runs[row->run_count++] = (struct run){x, x + 1};
+    if (y < bottom.y)
+        row->flips[row->flip_count++] = x + 1;
+}
+
+/* Of flips and of runs, which start with their first pixel too. */
+static int compare_starts(const void *a, const void *b)
+{
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+static bool trace_row(const struct corner *corners, size_t count, int32_t y, struct span_list *list,
+                      struct error *err)
+{
+    struct crossings row;
+    row.flip_count = row.run_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct corner a = corners[i], b = corners[i + 1 < count ? i + 1 : 0];
+        cross(a.y < b.y ? a : b, a.y < b.y ? b : a, (int64_t)y * SHAPE_UNITS, &row);
+    }
+
+    qsort(row.flips, row.flip_count, sizeof *row.flips, compare_starts);
+    for (size_t i = 0; i + 1 < row.flip_count; i += 2)
+        row.runs[row.run_count++] = (struct run){row.flips[i], row.flips[i + 1]};
+    qsort(row.runs, row.run_count, sizeof *row.runs, compare_starts);
+    for (size_t i = 0; i < row.run_count; i++) {
+        if (!span_list_add(list, y, row.runs[i].begin, row.runs[i].end, err))
+            return false;
+    }
+    return true;
+}
+
+static bool trace(const struct shape *polygon, struct span_list *list, struct error *err)
+{
+    static const struct config_key any = {.min = -SHAPE_MAX_COORDINATE,
+                                          .max = SHAPE_MAX_COORDINATE};
+    struct corner corners[MOST_CORNERS];
+    size_t count;
+    if (!read_corners(&any, polygon->text, corners, &count, err))
+        return false;
+
+    int32_t top = INT32_MAX, bottom = INT32_MIN;
+    for (size_t i = 0; i < count; i++) {
+        top = MIN(top, corners[i].y);
+        bottom = MAX(bottom, corners[i].y);
+    }
+    struct row_range rows = shape_rows(list, top, bottom);
+    for (int32_t y = rows.first; y < rows.end; y++) {
+        if (!trace_row(corners, count, y, list, err))
+            return false;
+    }
+    return true;
+}
+
+bool polygon_parse(const struct config_key *key, const char *text, void *field, struct error *err)
+{
+    static const struct shape_type type = {.key = "polygon", .trace = trace};
+    struct corner corners[MOST_CORNERS];
+    size_t count;
+    *(struct shape *)field = (struct shape){&type, .text = text};
+    return read_corners(key, text, corners, &count, err);
+}
