@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "config/reader.h"
+#include "output/view.h"
 #include "roi/plan.h"
 #include "source/source.h"
 
@@ -150,6 +151,15 @@ static bool read_named(struct settings *settings, struct error *err)
             output_settings_imply(&settings->outputs[settings->output_count++], err));
 }
 
+static bool check_views(const struct settings *settings, struct error *err)
+{
+    for (size_t i = 0; i < settings->output_count; i++) {
+        if (!view_check_names(&settings->outputs[i], settings->rois, settings->roi_count, err))
+            return false;
+    }
+    return true;
+}
+
 bool settings_load(const struct options *options, struct settings *settings, struct error *err)
 {
     *settings = (struct settings){.config = config_create(&settings_schema, err)};
@@ -166,7 +176,7 @@ bool settings_load(const struct options *options, struct settings *settings, str
                                 err) &&
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
-           allocate_named(settings, err) && read_named(settings, err);
+           allocate_named(settings, err) && read_named(settings, err) && check_views(settings, err);
 }
 
 void settings_free(struct settings *settings)

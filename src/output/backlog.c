@@ -90,11 +90,13 @@ static void fold_into_gap(struct backlog *backlog, const struct packet *packet)
     }
 
     struct gap *pending = &backlog->pending;
+    if (backlog->omits_gaps)
+        return;
     if (pending->count == 0) {
         *pending = span;
         return;
     }
-    pending->count += span.count;
+    pending->count = span.seq + span.count - pending->seq; /* With `every`, they do not touch. */
     if (pending->cause != span.cause)
         pending->cause = backlog->cause;
 }

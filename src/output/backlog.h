@@ -16,12 +16,13 @@ struct backlog_totals {
     uint64_t dropped[CAUSE_COUNT]; /* Frames, once for each reader that lost them. */
 };
 
-/* Fill the first four members, with zeros after them. */
+/* Fill the first five members, with zeros after them. */
 struct backlog {
     struct encoder *encoder;
     struct backlog_totals *totals;
     size_t limit_bytes;
     enum gap_cause cause; /* Of the frames dropped from now on. */
+    bool omits_gaps;      /* This reader has asked not to hear of them. */
 
     struct packet **packets; /* A circle. */
     size_t capacity, first, count;

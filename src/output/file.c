@@ -120,8 +120,6 @@ static void queue(struct output *output, struct packet *packet)
     struct backlog *backlog = &file->backlog;
     if (file->is_given_up)
         return;
-    if (packet->type == MESSAGE_END)
-        file->awaits_retry = false; /* One last try. */
 
     /* An idle writer takes all of one turn of the loop at the next flush, and a run that is held
      * back stops giving frames at `is_full`. So forcing them in is bounded. */
@@ -133,6 +131,11 @@ static void queue(struct output *output, struct packet *packet)
         file->frames_lost += !backlog_has_room(backlog, packet->size);
     if (!(is_forced ? backlog_force(backlog, packet) : backlog_offer(backlog, packet)))
         give_up(file, ENOMEM);
+}
+
+static void finish(struct output *output)
+{
+    ((struct file_output *)output)->awaits_retry = false; /* One last try. */
 }
 
 static void tick(struct output *output)
@@ -194,6 +197,7 @@ const struct output_type output_file = {
     .size = sizeof(struct file_output),
     .open = open_file,
     .queue = queue,
+    .finish = finish,
     .flush = flush,
     .is_drained = is_drained,
     .is_full = is_full,

@@ -17,7 +17,12 @@ bool hub_check(const struct output_settings *outputs, size_t output_count,
 {
     for (size_t i = 0; i < output_count; i++) {
         const struct output_type *type = output_type_at(outputs[i].type);
-        if (type->check && !type->check(&outputs[i], hello, err))
+        struct view view = {&outputs[i]};
+        struct hello own = *hello;
+        bool is_carried =
+            !type->check || (view_greet(&view, &own, err) && type->check(&outputs[i], &own, err));
+        view_free(&view);
+        if (!is_carried)
             return false;
     }
     return true;
@@ -34,6 +39,7 @@ static bool add_output(struct hub *hub, const struct output_settings *settings, 
         .type = type,
         .settings = settings,
         .context = &hub->context,
+        .view = {settings},
         .encoder = {.encoding = (enum encoding)settings->encoding, .run = run},
     };
     hub->outputs[hub->count++] = output;
@@ -76,6 +82,7 @@ bool hub_destroy(struct hub *hub, struct error *err)
         struct output *output = hub->outputs[i];
         if (!output->type->close(output, err))
             is_clean = error_add_context(err, "output %s", output->settings->name);
+        view_free(&output->view);
         packet_release(output->hello);
         buffer_free(&output->encoder.scratch);
         free(output);
@@ -84,15 +91,20 @@ bool hub_destroy(struct hub *hub, struct error *err)
     return is_clean;
 }
 
-static void queue_on(struct output *output, const struct message *message)
+static void queue_on(struct output *output, struct message message)
 {
-    bool is_hello = message->type == MESSAGE_HELLO;
-    if (!is_hello && output->type->has_listener && !output->type->has_listener(output))
+    struct error err;
+    bool is_hello = message.type == MESSAGE_HELLO;
+    if (is_hello && !view_greet(&output->view, &message.hello, &err)) {
+        output_fail(output, &err);
+        return;
+    }
+    bool has_listener = !output->type->has_listener || output->type->has_listener(output);
+    if (!is_hello && !(has_listener && view_apply(&output->view, &message)))
         return;
 
-    struct packet *packet = packet_encode(&output->encoder, message);
+    struct packet *packet = packet_encode(&output->encoder, &message);
     if (!packet) {
-        struct error err;
         error_set_errno(&err, ENOMEM, "cannot encode a message");
         output_fail(output, &err);
         return;
@@ -105,8 +117,12 @@ static void queue_on(struct output *output, const struct message *message)
 
 void hub_queue(struct hub *hub, const struct message *message)
 {
-    for (size_t i = 0; i < hub->count; i++)
-        queue_on(hub->outputs[i], message);
+    for (size_t i = 0; i < hub->count; i++) {
+        struct output *output = hub->outputs[i];
+        queue_on(output, *message);
+        if (message->type == MESSAGE_END && output->type->finish)
+            output->type->finish(output);
+    }
 }
 
 static bool drop_furthest_behind(struct hub *hub)

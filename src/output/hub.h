@@ -1,8 +1,8 @@
 /* All the outputs of a daemon, as one.
  *
  * Threads:   the event loop's. No call blocks, but for hub_create, which may look up names.
- * Ownership: a message is encoded during the call, and no pointer into it is kept. The settings
- *            must outlive the hub. */
+ * Ownership: a message is encoded during the call, and no pointer into it is kept but a hello's
+ *            layout, until the next hello. The settings must outlive the hub. */
 #pragma once
 
 #include "output/settings.h"

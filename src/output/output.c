@@ -12,7 +12,8 @@ struct backlog output_new_backlog(struct output *output)
     return (struct backlog){.encoder = &output->encoder,
                             .totals = &output->context->totals,
                             .limit_bytes = output->settings->queue_kb * KIB,
-                            .cause = CAUSE_SLOW_CLIENT};
+                            .cause = CAUSE_SLOW_CLIENT,
+                            .omits_gaps = !view_shows(output->settings, MESSAGE_GAP)};
 }
 
 void output_notify(const struct output *output)

@@ -7,7 +7,7 @@
 
 #include "output/backlog.h"
 #include "output/inherited.h"
-#include "output/settings.h"
+#include "output/view.h"
 
 enum { OUTPUT_MAX_BACKLOG_KIB = 256 * 1024 }; /* For all the outputs together. */
 
@@ -30,6 +30,7 @@ struct output {
     const struct output_type *type;
     const struct output_settings *settings;
     struct output_context *context;
+    struct view view;
     struct encoder encoder;
     struct packet *hello; /* The current one; NULL before the first. */
 };
@@ -47,6 +48,8 @@ struct output_type {
     /* Optional. Without a listener, nothing is encoded. */
     bool (*has_listener)(const struct output *output);
     void (*queue)(struct output *output, struct packet *packet);
+    /* Optional. Nothing more will be queued, and a `flush` follows. */
+    void (*finish)(struct output *output);
     /* Sends what can be sent now, and arranges for the rest. */
     void (*flush)(struct output *output);
     /* Whether every reader has been given everything. */

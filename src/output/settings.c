@@ -44,6 +44,38 @@ static const struct config_key keys[] = {
         .help = "json or binary.",
     },
     {
+        .name = "messages",
+        KEY_WORDS(struct output_settings, messages),
+        .fallback = "hello, frame, gap, status, end",
+        .words = {.list = message_names, .reserved = "event"},
+        .help = "The types to send; hello always is.",
+    },
+    {
+        .name = "rois",
+        KEY_TEXT(struct output_settings, rois),
+        .help = "The names of the ROI sections to send. By default all.",
+    },
+    {
+        .name = "fields",
+        KEY_TEXT(struct output_settings, fields),
+        .help = "The names of the fields to send. By default all.",
+    },
+    {
+        .name = "float_bits",
+        KEY_WORD(struct output_settings, float_bits),
+        .fallback = "64",
+        .words = {.list = (const char *const[]){"64", "32", NULL}},
+        .help = "32 halves the size of floating-point fields in the binary encoding.",
+    },
+    {
+        .name = "every",
+        KEY_WHOLE(struct output_settings, every),
+        .fallback = "1",
+        .min = 1,
+        .max = 1e9,
+        .help = "Send only the frames whose seq is a multiple of this.",
+    },
+    {
         .name = "queue_kb",
         KEY_WHOLE(struct output_settings, queue_kb),
         .fallback = "1024",
@@ -60,6 +92,21 @@ static const struct config_key keys[] = {
         .only_for = "udp",
         .help = "The largest binary datagram, in bytes.",
     },
+    {
+        .name = "ttl",
+        KEY_WHOLE(struct output_settings, ttl),
+        .fallback = "1",
+        .max = 255,
+        .only_for = "udp",
+        .help = "How far multicast reaches: 0 is this machine, and 1 the local network.",
+    },
+    {
+        .name = "interface",
+        KEY_TEXT(struct output_settings, interface),
+        .max = IF_NAMESIZE - 1,
+        .only_for = "udp",
+        .help = "The name of the interface for multicast. By default the routing table's choice.",
+    },
 };
 
 const struct config_kind output_config_kind = {
@@ -67,8 +114,7 @@ const struct config_kind output_config_kind = {
     .is_named = true,
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "messages rois fields float_bits every delay_ms allow ttl interface topic "
-                     "username password_file ca_file qos",
+    .reserved_keys = "delay_ms allow topic username password_file ca_file qos",
 };
 
 bool output_settings_read(const struct config_section *section, struct output_settings *settings,
@@ -86,6 +132,8 @@ bool output_settings_read(const struct config_section *section, struct output_se
     if (!config_is_given(section, needed))
         return config_fail(err, section, NULL, "has no %s; add %s", needed,
                            output_type_at(settings->type)->example);
+    if (settings->float_bits == FLOAT_32 && settings->encoding != ENCODING_BINARY)
+        config_warn(section, "float_bits", "has no effect unless encoding = binary");
     return true;
 }
 

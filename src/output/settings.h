@@ -4,6 +4,8 @@
 #include "config/section.h"
 #include "output/address.h"
 
+enum float_bits { FLOAT_64, FLOAT_32 };
+
 struct output_settings {
     const struct config_section *section; /* NULL for the implied output. */
     const char *name;
@@ -11,9 +13,14 @@ struct output_settings {
     uint32_t type; /* An index for output_type_at. */
     struct address address;
     const char *path;
-    uint32_t encoding; /* enum encoding */
+    uint32_t encoding;         /* enum encoding */
+    uint32_t messages;         /* Bit N stands for enum message_type N. */
+    const char *rois, *fields; /* Lists of names; NULL for all. */
+    uint32_t float_bits;       /* enum float_bits */
+    uint32_t every;
     uint32_t queue_kb;
-    uint32_t mtu;
+    uint32_t mtu, ttl;
+    const char *interface;
 };
 
 extern const struct config_kind output_config_kind;

@@ -177,9 +177,13 @@ static void queue(struct output *output, struct packet *packet)
         next = LIST_NEXT(client, link);
         offer(client, packet);
     }
+}
 
-    tcp->has_ended = packet->type == MESSAGE_END;
-    for (size_t i = 0; tcp->has_ended && i < tcp->listener_count; i++)
+static void finish(struct output *output)
+{
+    struct tcp_output *tcp = (struct tcp_output *)output;
+    tcp->has_ended = true;
+    for (size_t i = 0; i < tcp->listener_count; i++)
         evconnlistener_disable(tcp->listeners[i]);
 }
 
@@ -326,6 +330,7 @@ const struct output_type output_tcp = {
     .open = open_tcp,
     .has_listener = has_listener,
     .queue = queue,
+    .finish = finish,
     .flush = flush,
     .is_drained = is_drained,
     .worst_backlog = worst_backlog,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "output/multicast.h"
 #include "output/output.h"
 #include "wire/json_frame.h"
 #include "wire/piece.h"
@@ -45,13 +46,13 @@ static bool check(const struct output_settings *settings, const struct hello *he
                    &encoded);
     size_t largest = encoding == ENCODING_JSON ? json_frame_max_bytes(hello->layout)
                                                : WIRE_HEADER_BYTES + hello->layout->record_bytes;
-    largest = MAX(largest, encoded.size);
+    largest = view_shows(settings, MESSAGE_FRAME) ? MAX(largest, encoded.size) : encoded.size;
     buffer_free(&encoded);
 
     if (encoding == ENCODING_JSON && largest > WIRE_MAX_DATAGRAM_BYTES)
         return config_fail(err, settings->section, "encoding",
                            "a JSON message could take %zu bytes, and a datagram holds 65507; set "
-                           "encoding = binary",
+                           "encoding = binary, or choose fewer rois or fields",
                            largest);
     if (encoding == ENCODING_BINARY && largest > slice_bytes(settings) * WIRE_MAX_PIECES)
         return config_fail(err, settings->section, "mtu",
@@ -174,6 +175,8 @@ static bool open_udp(struct output *output, struct error *err)
     udp->fd = socket(udp->destination->ai_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (udp->fd < 0)
         return error_set_errno(err, errno, "cannot make a socket for %s", address->text);
+    if (!multicast_configure(udp->fd, udp->destination, output->settings, err))
+        return false;
     udp->writable = event_new(output->context->base, udp->fd, EV_WRITE, on_writable, udp);
     if (!udp->writable)
         return error_set_errno(err, ENOMEM, "cannot watch the socket");

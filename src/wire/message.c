@@ -16,10 +16,14 @@ struct binary_header {
 };
 _Static_assert(sizeof(struct binary_header) == WIRE_HEADER_BYTES, "the header has no padding");
 
+const char *const message_names[] = {"hello", "frame", "gap", "status", "end", NULL};
+
 static void append_section(const struct wire_section *section, struct buffer *out)
 {
-    static const char *const dtypes[] = {
-        [FIELD_INTEGER] = "<i8", [FIELD_REAL] = "<f8", [FIELD_BYTES] = "|u1"};
+    static const char *const dtypes[] = {[FIELD_INTEGER] = "<i8",
+                                         [FIELD_REAL] = "<f8",
+                                         [FIELD_SHORT_REAL] = "<f4",
+                                         [FIELD_BYTES] = "|u1"};
 
     buffer_printf(out, "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],", section->name, section->box[0],
                   section->box[1], section->box[2], section->box[3]);
@@ -102,13 +106,12 @@ static void append_end(const struct end *end, struct buffer *out)
 
 static void append_json(const struct message *message, uint32_t run, struct buffer *out)
 {
-    static const char *const types[] = {"hello", "frame", "gap", "status", "end"};
     if (message->type == MESSAGE_FRAME) {
         json_frame_append(message->frame.layout, message->frame.header, run, out);
         return;
     }
 
-    buffer_printf(out, "{\"type\":\"%s\",\"run\":%u,", types[message->type], run);
+    buffer_printf(out, "{\"type\":\"%s\",\"run\":%u,", message_names[message->type], run);
     if (message->type == MESSAGE_HELLO)
         append_hello(&message->hello, out);
     else if (message->type == MESSAGE_GAP)

@@ -58,6 +58,9 @@ struct end {
 
 enum message_type { MESSAGE_HELLO, MESSAGE_FRAME, MESSAGE_GAP, MESSAGE_STATUS, MESSAGE_END };
 
+/* By type, to the end at NULL. */
+extern const char *const message_names[];
+
 struct message {
     enum message_type type;
     union {

@@ -15,9 +15,10 @@ struct record_header {
 };
 
 enum field_type {
-    FIELD_INTEGER, /* int64_t; -1 is null. */
-    FIELD_REAL,    /* double; NaN is null. */
-    FIELD_BYTES,   /* base64 in JSON. */
+    FIELD_INTEGER,    /* int64_t; -1 is null. */
+    FIELD_REAL,       /* double; NaN is null. */
+    FIELD_SHORT_REAL, /* float, likewise. Only in a projection for the binary encoding. */
+    FIELD_BYTES,      /* base64 in JSON. */
 };
 
 struct wire_field {
@@ -54,5 +55,5 @@ struct wire_layout {
 
 static inline size_t wire_element_bytes(enum field_type type)
 {
-    return type == FIELD_BYTES ? 1 : 8;
+    return type == FIELD_BYTES ? 1 : type == FIELD_SHORT_REAL ? 4 : 8;
 }

@@ -1,0 +1,134 @@
+#include "output/view.h"
+
+#include <string.h>
+
+#include "roi/measure.h"
+
+enum { MOST_FIELDS = 64 };
+
+void view_free(struct view *view)
+{
+    projection_destroy(view->projection);
+    view->projection = NULL;
+}
+
+/* Names keep their case. */
+static bool is_name(struct slice word, const char *name)
+{
+    return strncmp(word.start, name, word.length) == 0 && name[word.length] == '\0';
+}
+
+static bool keeps_section(const void *context, const char *name)
+{
+    const char *rest = ((const struct output_settings *)context)->rois;
+    if (!rest)
+        return true;
+    struct slice word;
+    while ((word = list_next(&rest)).length > 0 && !is_name(word, name))
+        continue;
+    return word.length > 0;
+}
+
+static bool keeps_field(const void *context, const char *name)
+{
+    const char *fields = ((const struct output_settings *)context)->fields;
+    return !fields || words_contain(fields, slice_of(name));
+}
+
+static bool check_rois(const struct output_settings *settings, const struct roi_settings *rois,
+                       size_t roi_count, struct error *err)
+{
+    const char *rest = settings->rois;
+    struct slice word = list_next(&rest);
+    do {
+        size_t i = 0;
+        while (i < roi_count && !is_name(word, rois[i].name))
+            i++;
+        if (i == roi_count)
+            return config_fail(err, settings->section, "rois",
+                               "there is no enabled [roi %.*s]; name whole sections, such as %s",
+                               SHOW_SLICE(word), rois[0].name);
+    } while ((word = list_next(&rest)).length > 0);
+    return true;
+}
+
+static bool check_fields(const struct output_settings *settings, const struct roi_settings *rois,
+                         size_t roi_count, struct error *err)
+{
+    uint32_t measures = 0;
+    for (size_t i = 0; i < roi_count; i++)
+        measures |= keeps_section(settings, rois[i].name) ? rois[i].measures : 0;
+    const char *names[MOST_FIELDS + 1] = {0};
+    for (size_t i = 0, count = 0; measure_at(i); i++) {
+        for (size_t j = 0;
+             measures >> i & 1 && j < measure_at(i)->field_count && count < MOST_FIELDS; j++)
+            names[count++] = measure_at(i)->fields[j].name;
+    }
+
+    const char *rest = settings->fields;
+    struct slice word = list_next(&rest);
+    do {
+        uint32_t index;
+        if (!words_choose(&(struct config_words){.list = names}, word, "field", &index, err)) {
+            error_prepend(err, "none of this output's ROIs measures that");
+            return config_blame(err, settings->section, "fields");
+        }
+    } while ((word = list_next(&rest)).length > 0);
+    return true;
+}
+
+bool view_check_names(const struct output_settings *settings, const struct roi_settings *rois,
+                      size_t roi_count, struct error *err)
+{
+    return (!settings->rois || check_rois(settings, rois, roi_count, err)) &&
+           (!settings->fields || check_fields(settings, rois, roi_count, err));
+}
+
+bool view_greet(struct view *view, struct hello *hello, struct error *err)
+{
+    const struct output_settings *settings = view->settings;
+    struct projection_choice choice = {keeps_section, keeps_field, settings,
+                                       .has_short_floats = settings->encoding == ENCODING_BINARY &&
+                                                           settings->float_bits == FLOAT_32};
+    view_free(view);
+    if (!settings->rois && !settings->fields && !choice.has_short_floats)
+        return true;
+
+    view->projection = projection_create(hello->layout, &choice, err);
+    if (view->projection)
+        hello->layout = projection_layout(view->projection);
+    return view->projection != NULL;
+}
+
+/* To reach from its first multiple to its last. False if it has none. */
+static bool narrow_gap(struct gap *gap, uint64_t every)
+{
+    uint64_t first = (gap->seq + every - 1) / every * every;
+    uint64_t last = (gap->seq + gap->count - 1) / every * every;
+    *gap = (struct gap){first, last + 1 - first, gap->cause};
+    return first <= last;
+}
+
+bool view_shows(const struct output_settings *settings, enum message_type type)
+{
+    return type == MESSAGE_HELLO || settings->messages >> type & 1;
+}
+
+bool view_apply(struct view *view, struct message *message)
+{
+    const struct output_settings *settings = view->settings;
+    if (!view_shows(settings, message->type))
+        return false;
+    if (message->type == MESSAGE_GAP)
+        return narrow_gap(&message->gap, settings->every);
+    if (message->type != MESSAGE_FRAME)
+        return true;
+
+    if (message->frame.header->seq % settings->every != 0)
+        return false;
+    if (view->projection)
+        message->frame =
+            (struct frame_record){projection_layout(view->projection),
+                                  projection_apply(view->projection, message->frame.header)};
+    return true;
+}
