@@ -28,8 +28,8 @@ OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) -lm -pthread
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-SIMD_x86_64 := avx2
-SIMD_aarch64 := neon
+SIMD_x86_64 := avx2 vector
+SIMD_aarch64 := neon vector
 SOURCES := $(wildcard src/*/*.c src/roi/*/*.c src/source/v4l2/*.c \
 	$(foreach kernels,scalar $(SIMD_$(MACHINE)),src/cpu/$(kernels)/*.c))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
@@ -51,6 +51,7 @@ $(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS)
 # Only these files are built for more than the baseline, and only called where the processor has it.
 ifeq ($(MACHINE),x86_64)
 $(BUILD)/obj/src/cpu/avx2/%: FILE_CFLAGS := -mavx2
+$(BUILD)/obj/src/cpu/vector/%: FILE_CFLAGS := -mavx2
 $(BUILD)/obj/src/frame/unpack_vectors.c.o: FILE_CFLAGS := -mssse3
 endif
 

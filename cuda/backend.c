@@ -20,6 +20,7 @@ struct fleet {
     struct route route;
     struct flight flights[FLIGHT_COUNT];
     uint64_t started, landed;
+    uint64_t frames_started;
     uint8_t *sums; /* In the heap, since pinned memory is slow to read on a TX2. */
     size_t sums_bytes;
     int64_t checked_ns, waited_ns; /* For the oldest flight. */
@@ -63,6 +64,7 @@ static void destroy_fleet(struct fleet *fleet)
         flight_free(&fleet->flights[i]);
     timing_pool_destroy(fleet->route.timers);
     device_plan_free(&fleet->route.loaded);
+    device_correction_free(&fleet->route.correction);
     memory_unmap(fleet->sums, fleet->sums_bytes);
     free(fleet);
 }
@@ -72,7 +74,8 @@ static bool equip_fleet(struct fleet *fleet, uint32_t max_batch, struct error *e
     struct route *route = &fleet->route;
     fleet->sums_bytes = route->plan->sums_bytes * max_batch;
     fleet->sums = memory_map(fleet->sums_bytes, "a batch's sums", err);
-    if (!fleet->sums || !device_plan_load(&route->loaded, route->plan, route->device, err))
+    if (!fleet->sums || !device_plan_load(&route->loaded, route->plan, route->device, err) ||
+        !device_correction_load(&route->correction, route->plan, max_batch, route->device, err))
         return false;
     for (size_t i = 0; i < FLIGHT_COUNT; i++) {
         if (!flight_allocate(&fleet->flights[i], route, max_batch, err))
@@ -113,7 +116,9 @@ static bool submit(struct backend *backend, struct batch batch, struct error *er
     struct fleet *fleet = ((struct cuda_backend *)backend)->fleet;
     if (fleet->started == fleet->landed)
         start_waiting(fleet);
-    if (flight_start(&fleet->flights[fleet->started++ % FLIGHT_COUNT], batch, err))
+    uint64_t frames_before = fleet->frames_started;
+    fleet->frames_started += batch.frame_count;
+    if (flight_start(&fleet->flights[fleet->started++ % FLIGHT_COUNT], batch, frames_before, err))
         return true;
     backend->is_broken = true;
     return false;

@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_columns(const kernel_job jo
         return;
 
     uint32_t *out = reinterpret_cast<uint32_t *>(team.sums(job));
-    for (uint32_t x = team.rank; x < COLUMN_SUMS_COUNT(team.tile.width); x += team.size) {
+    for (uint32_t x = team.rank; x < PADDED_SUMS(team.tile.width); x += team.size) {
         const uint32_t at = team.tile.x - team.left + x;
         const uint32_t first_thread = threadIdx.x - team.rank + at / PIXELS;
         uint32_t sum = 0;

@@ -77,6 +77,15 @@ bool device_wait(const struct device *device, struct error *err)
     return cuda_check(first, "run a kernel", err);
 }
 
+bool device_upload(const struct device *device, void *to, const void *pinned, size_t bytes,
+                   const char *action, struct error *err)
+{
+    cudaStream_t stream = device->streams[BACKEND_UPLOAD];
+    return cuda_check(cudaMemcpyAsync(to, pinned, bytes, cudaMemcpyHostToDevice, stream), action,
+                      err) &&
+           device_wait(device, err);
+}
+
 static bool describe(struct device *device, struct error *err)
 {
     struct cudaDeviceProp properties; /* For the name only: other members come and go. */

@@ -31,6 +31,8 @@ MUST_USE bool pinned_allocate(struct pinned *pinned, size_t bytes, const char *a
                               struct error *err);
 void pinned_free(struct pinned *pinned); /* Accepts all zeros. */
 MUST_USE bool device_wait(const struct device *device, struct error *err);
+MUST_USE bool device_upload(const struct device *device, void *to, const void *pinned, size_t bytes,
+                            const char *action, struct error *err);
 
 struct kernel_job;
 MUST_USE bool device_launch(cudaStream_t stream, const void *kernel, uint32_t blocks,

@@ -5,9 +5,14 @@
 /* A tile goes to a single warp if no thread then loads more chunks than this. */
 enum { SMALL_TILE_LOADS = 8 };
 
-static const void *(*const pass_kernels[PASS_COUNT])(uint32_t sample_bytes) = {
-    [PASS_MOMENTS] = moments_kernel,
-    [PASS_COLUMNS] = columns_kernel,
+static pass_kernel *const pass_kernels[PASS_COUNT] = {
+    [PASS_CORRECT] = correct_kernel, [PASS_MOMENTS] = moments_kernel,
+    [PASS_BORDER] = moments_kernel,  [PASS_AREA] = area_kernel,
+    [PASS_SATURATION] = area_kernel, [PASS_PEAK] = peak_kernel,
+    [PASS_COLUMNS] = columns_kernel, [PASS_ROWS] = rows_kernel,
+    [PASS_RIDGE] = ridge_kernel,     [PASS_HISTOGRAM] = histogram_kernel,
+    [PASS_MOTION] = motion_kernel,   [PASS_FOCUS] = focus_kernel,
+    [PASS_PIXELS] = pixels_kernel,
 };
 
 static bool is_large(const struct tile *tile, uint32_t sample_bytes)
@@ -32,30 +37,32 @@ static uint32_t sort_by_size(const struct tile_set *set, uint32_t sample_bytes, 
     return large_count;
 }
 
-static bool load_pass(struct device_pass *pass, const struct tile_set *set, uint32_t sample_bytes,
+static bool load_pass(struct device_pass *loaded, const struct plan *plan, enum pass pass,
                       const struct device *device, struct error *err)
 {
     const char *action = "load the ROIs";
-    cudaStream_t stream = device->streams[BACKEND_UPLOAD];
-    size_t tile_bytes = set->tile_count * sizeof set->tiles[0];
+    const struct tile_set *set = &plan->passes[pass];
+    size_t tile_bytes = round_up(set->tile_count * sizeof set->tiles[0], sizeof set->spans[0]);
     size_t span_bytes = set->span_count * sizeof set->spans[0];
+    loaded->reads_corrected = plan_corrects_for(plan, pass);
+    uint32_t sample_bytes =
+        (loaded->reads_corrected ? plan->correction.plane : plan->plane).sample_bytes;
+    loaded->kernel = pass_kernels[pass](sample_bytes);
 
     struct pinned staged = {0};
-    bool is_loaded = device_allocate(&pass->tiles, tile_bytes, action, err) &&
-                     device_allocate(&pass->spans, span_bytes, action, err) &&
+    bool is_loaded = device_allocate(&loaded->tiles, tile_bytes + span_bytes, action, err) &&
                      pinned_allocate(&staged, tile_bytes + span_bytes, action, err);
     if (is_loaded) {
-        pass->tile_count = (uint32_t)set->tile_count;
-        pass->large_tile_count = sort_by_size(set, sample_bytes, (struct tile *)staged.host);
+        struct tile *tiles = memset(staged.host, 0, tile_bytes);
+        loaded->spans = (struct span *)((uint8_t *)loaded->tiles + tile_bytes);
+        loaded->tile_count = (uint32_t)set->tile_count;
+        if (pass_types[pass].max_columns == NARROW_TILE_COLUMNS)
+            memcpy(tiles, set->tiles, set->tile_count * sizeof *tiles);
+        else
+            loaded->large_tile_count = sort_by_size(set, sample_bytes, tiles);
         memcpy(staged.host + tile_bytes, set->spans, span_bytes);
-        is_loaded = cuda_check(cudaMemcpyAsync(pass->tiles, staged.host, tile_bytes,
-                                               cudaMemcpyHostToDevice, stream),
-                               action, err) &&
-                    cuda_check(cudaMemcpyAsync(pass->spans, staged.host + tile_bytes, span_bytes,
-                                               cudaMemcpyHostToDevice, stream),
-                               action, err);
-        struct error later;
-        is_loaded = device_wait(device, is_loaded ? err : &later) && is_loaded;
+        is_loaded =
+            device_upload(device, loaded->tiles, staged.host, tile_bytes + span_bytes, action, err);
     }
     pinned_free(&staged);
     return is_loaded;
@@ -98,10 +105,9 @@ bool device_plan_load(struct device_plan *loaded, const struct plan *plan,
                       const struct device *device, struct error *err)
 {
     find_bands(loaded, plan);
-    for (size_t i = 0; i < PASS_COUNT; i++) {
-        loaded->passes[i].kernel = pass_kernels[i](plan->plane.sample_bytes);
-        if (plan->passes[i].tile_count > 0 &&
-            !load_pass(&loaded->passes[i], &plan->passes[i], plan->plane.sample_bytes, device, err))
+    for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
+        if (plan->passes[pass].tile_count > 0 &&
+            !load_pass(&loaded->passes[pass], plan, pass, device, err))
             return false;
     }
     return true;
@@ -109,17 +115,26 @@ bool device_plan_load(struct device_plan *loaded, const struct plan *plan,
 
 void device_plan_free(struct device_plan *loaded)
 {
-    for (size_t i = 0; i < PASS_COUNT; i++) {
+    for (size_t i = 0; i < PASS_COUNT; i++)
         device_free(loaded->passes[i].tiles);
-        device_free(loaded->passes[i].spans);
-    }
 }
 
-bool device_plan_launch(const struct device_plan *loaded, struct kernel_job job,
+static struct kernel_job on_corrected(struct kernel_job job)
+{
+    job.frames = job.corrected;
+    job.slot_bytes = job.corrected_slot_bytes;
+    job.stride = job.maps.pitch * (uint32_t)sizeof(uint16_t);
+    job.slot_count = job.corrected_slot_count;
+    job.first_slot = job.first_corrected_slot;
+    return job;
+}
+
+bool device_plan_launch(const struct device_plan *loaded, struct kernel_job batch_job,
                         uint32_t frame_count, cudaStream_t stream, struct error *err)
 {
     for (size_t i = 0; i < PASS_COUNT; i++) {
         const struct device_pass *pass = &loaded->passes[i];
+        struct kernel_job job = pass->reads_corrected ? on_corrected(batch_job) : batch_job;
         job.tiles = pass->tiles;
         job.spans = pass->spans;
         job.tile_count = pass->tile_count;

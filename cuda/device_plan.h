@@ -13,8 +13,9 @@ struct row_band {
 
 struct device_pass {
     const void *kernel;
+    bool reads_corrected;
     struct tile *tiles;
-    struct span *spans;
+    struct span *spans; /* In the same allocation. */
     uint32_t tile_count, large_tile_count;
 };
 
@@ -29,6 +30,7 @@ MUST_USE bool device_plan_load(struct device_plan *loaded, const struct plan *pl
                                const struct device *device, struct error *err);
 void device_plan_free(struct device_plan *loaded);
 
-/* One launch for each pass that has tiles. `job` brings the frames and the place of the sums. */
-MUST_USE bool device_plan_launch(const struct device_plan *loaded, struct kernel_job job,
+/* One launch for each pass that has tiles. `batch_job` brings the frames and the place of the sums.
+ */
+MUST_USE bool device_plan_launch(const struct device_plan *loaded, struct kernel_job batch_job,
                                  uint32_t frame_count, cudaStream_t stream, struct error *err);

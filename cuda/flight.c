@@ -78,9 +78,16 @@ static struct kernel_job job_of(const struct flight *flight)
         .stride = route->plan->plane.stride,
         .slot_count = route->slot_count,
         .first_slot = flight->batch.first_slot,
+        .has_previous = flight->batch.has_previous,
         .sums = flight->device_sums,
         .sums_bytes = (uint32_t)route->plan->sums_bytes,
         .mapped_sums = flight->sums.device,
+        .maps = route->correction.maps,
+        .corrected = route->correction.frames,
+        .corrected_slot_bytes = route->plan->correction.plane.bytes,
+        .corrected_slot_count = route->correction.slot_count,
+        .first_corrected_slot =
+            (uint32_t)(flight->frames_before % MAX(route->correction.slot_count, 1)),
     };
 }
 
@@ -135,9 +142,11 @@ static bool download(struct flight *flight, struct error *err)
            cuda_check(cudaLaunchHostFunc(stream, call_back, flight), "queue a callback", err);
 }
 
-bool flight_start(struct flight *flight, struct batch batch, struct error *err)
+bool flight_start(struct flight *flight, struct batch batch, uint64_t frames_before,
+                  struct error *err)
 {
     flight->batch = batch;
+    flight->frames_before = frames_before;
     atomic_store(&flight->was_called_back, false);
     return (!flight->route->device_frames || upload(flight, err)) && compute(flight, err) &&
            download(flight, err);

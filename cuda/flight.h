@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 
+#include "cuda/device_correction.h"
 #include "cuda/device_plan.h"
 #include "cuda/timing_pool.h"
 
@@ -19,6 +20,7 @@ struct route {
     const struct plan *plan;
     const struct backend_listener *listener;
     struct device_plan loaded;
+    struct device_correction correction;
     struct timing_pool *timers;
     struct pinned ring;
     uint8_t *device_frames; /* Slot for slot with the ring. NULL when kernels read the ring. */
@@ -29,6 +31,7 @@ struct route {
 struct flight {
     const struct route *route;
     struct batch batch;
+    uint64_t frames_before; /* Under this plan. */
     uint8_t *device_sums;
     struct pinned sums;
     cudaEvent_t uploaded, computed, downloaded;
@@ -41,7 +44,8 @@ MUST_USE bool flight_allocate(struct flight *flight, const struct route *route, 
 void flight_free(struct flight *flight);
 
 /* Queues all of the batch's work, and waits for none of it. */
-MUST_USE bool flight_start(struct flight *flight, struct batch batch, struct error *err);
+MUST_USE bool flight_start(struct flight *flight, struct batch batch, uint64_t frames_before,
+                           struct error *err);
 
 /* The runtime loads a kernel's code and starts its callback thread on first use, which takes many
  * milliseconds. This spends them on no frame at all, and blocks until they are spent. */

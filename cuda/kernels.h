@@ -2,8 +2,12 @@
  *
  * Kernels are integer-only C++14 and include no system header but <stdint.h>, so that they build
  * with CUDA 10.2. Each writes all of the sums that it owns, so nothing is cleared beforehand, and
- * no two blocks write one address, so there are no atomics. */
+ * no two blocks write one address. */
 #pragma once
+
+#ifndef __cplusplus
+#include <stdbool.h>
+#endif
 
 #include "roi/tile.h"
 
@@ -21,12 +25,19 @@ struct kernel_job {
     const uint8_t *frames;
     uint64_t slot_bytes;
     uint32_t stride, slot_count, first_slot;
+    bool has_previous;        /* As in a struct batch. */
     const struct tile *tiles; /* The large ones first. */
     const struct span *spans;
     uint32_t tile_count, large_tile_count;
     uint8_t *sums;
     uint32_t sums_bytes;  /* Of one frame. */
     uint8_t *mapped_sums; /* Where the publish kernel copies them. */
+
+    /* For the correction pass: its maps, and the ring that it fills. */
+    struct correction_maps maps;
+    uint8_t *corrected;
+    uint64_t corrected_slot_bytes;
+    uint32_t corrected_slot_count, first_corrected_slot;
 };
 
 /* NVRTC, which stands for CUDA 10.2 in the tests, takes no host function. */
@@ -36,8 +47,9 @@ extern "C" {
 #endif
 
 /* The kernels, for cudaLaunchKernel. */
-const void *moments_kernel(uint32_t sample_bytes);
-const void *columns_kernel(uint32_t sample_bytes);
+typedef const void *pass_kernel(uint32_t sample_bytes);
+pass_kernel correct_kernel, moments_kernel, area_kernel, peak_kernel, columns_kernel, rows_kernel,
+    ridge_kernel, histogram_kernel, motion_kernel, focus_kernel, pixels_kernel;
 const void *publish_kernel(void);
 
 #ifdef __cplusplus

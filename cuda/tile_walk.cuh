@@ -7,6 +7,13 @@
 
 #include "cuda/kernels.h"
 
+/* Of this block's frame. */
+__device__ __forceinline__ uint32_t slot_of(uint32_t first_slot, uint32_t slot_count)
+{
+    const uint32_t slot = first_slot + blockIdx.y;
+    return slot >= slot_count ? slot - slot_count : slot;
+}
+
 /* Indices are constants once the callers' loops are unrolled, so the arrays stay in registers. */
 template <typename Sample>
 struct Chunk {
@@ -26,6 +33,24 @@ struct Chunk {
     __device__ __forceinline__ uint32_t value_or_top(int i) const
     {
         return pick(words[i * WORDS / PIXELS] | ~masks[i * WORDS / PIXELS], i);
+    }
+
+    __device__ __forceinline__ uint32_t unmasked(int i) const
+    {
+        return pick(words[i * WORDS / PIXELS], i);
+    }
+
+    __device__ __forceinline__ bool holds(int i) const
+    {
+        return pick(masks[i * WORDS / PIXELS], i) != 0;
+    }
+
+    __device__ __forceinline__ void set_words(uint4 loaded)
+    {
+        words[0] = loaded.x;
+        words[1] = loaded.y;
+        words[2] = loaded.z;
+        words[3] = loaded.w;
     }
 
     /* One instruction. Given a shift and an AND, the compiler masks each pixel by itself. */
@@ -102,8 +127,7 @@ struct Team {
          * the memory's latency. */
         const uint32_t LOADS = 4;
 
-        uint32_t slot = job.first_slot + blockIdx.y;
-        slot -= slot >= job.slot_count ? job.slot_count : 0;
+        const uint32_t slot = slot_of(job.first_slot, job.slot_count);
         const uint8_t *column = job.frames + slot * job.slot_bytes + chunk_left * sizeof(Sample);
         const span *spans = job.spans + tile.first_span;
 
@@ -132,10 +156,7 @@ struct Team {
                     chunk.set_masks(begin, begin + (int)(extent >> 16));
                     masked_extent = extent;
                 }
-                chunk.words[0] = loaded[i].x;
-                chunk.words[1] = loaded[i].y;
-                chunk.words[2] = loaded[i].z;
-                chunk.words[3] = loaded[i].w;
+                chunk.set_words(loaded[i]);
                 chunk.y = (packed[i].x >> 16) - tile.y;
                 sums.add(chunk);
             }

@@ -22,18 +22,32 @@ struct cpu_backend {
     const struct backend_listener *listener;
     uint8_t *sums;
     size_t sums_bytes;
+    uint8_t *corrected; /* Two frames, used in turn. NULL without a correction. */
+    size_t corrected_bytes, corrected_count;
     struct batch finished; /* No frames when there is none to collect. */
 };
 
+/* A histogram gains nothing from vectors. */
+#define KERNELS(tuned, other)                                                                      \
+    {                                                                                              \
+        [PASS_CORRECT] = other##_correct, [PASS_MOMENTS] = tuned##_moments,                        \
+        [PASS_BORDER] = tuned##_moments, [PASS_AREA] = other##_area,                               \
+        [PASS_SATURATION] = other##_area, [PASS_PEAK] = other##_peak,                              \
+        [PASS_COLUMNS] = tuned##_columns, [PASS_ROWS] = other##_rows,                              \
+        [PASS_RIDGE] = other##_ridge, [PASS_HISTOGRAM] = scalar_histogram,                         \
+        [PASS_MOTION] = other##_motion, [PASS_FOCUS] = other##_focus,                              \
+        [PASS_PIXELS] = other##_pixels,                                                            \
+    }
+
 static const struct kernel_set *choose_kernels(bool use_simd)
 {
-    static const struct kernel_set scalar = {"scalar", {scalar_moments, scalar_columns}};
+    static const struct kernel_set scalar = {"scalar", KERNELS(scalar, scalar)};
 #ifdef __x86_64__
-    static const struct kernel_set avx2 = {"AVX2", {avx2_moments, avx2_columns}};
+    static const struct kernel_set avx2 = {"AVX2", KERNELS(avx2, vector)};
     if (use_simd && __builtin_cpu_supports("avx2"))
         return &avx2;
 #elif defined __aarch64__
-    static const struct kernel_set neon = {"NEON", {neon_moments, neon_columns}};
+    static const struct kernel_set neon = {"NEON", KERNELS(neon, vector)};
     if (use_simd)
         return &neon;
 #endif
@@ -59,7 +73,17 @@ static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t
     uint8_t *sums = memory_map(sums_bytes, "a batch's sums", err);
     if (!sums)
         return false;
+    size_t corrected_bytes = 2 * plan->correction.plane.bytes;
+    uint8_t *corrected = NULL;
+    if (corrected_bytes > 0 &&
+        !(corrected = memory_map(corrected_bytes, "the corrected frames", err))) {
+        memory_unmap(sums, sums_bytes);
+        return false;
+    }
 
+    memory_unmap(cpu->corrected, cpu->corrected_bytes);
+    cpu->corrected = corrected;
+    cpu->corrected_bytes = corrected_bytes;
     memory_unmap(cpu->sums, cpu->sums_bytes);
     cpu->sums = sums;
     cpu->sums_bytes = sums_bytes;
@@ -68,14 +92,28 @@ static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t
     return true;
 }
 
-static void sum_frame(const struct cpu_backend *cpu, const uint8_t *pixels, uint8_t *sums)
+static void sum_frame(struct cpu_backend *cpu, size_t slot, bool has_previous, uint8_t *sums)
 {
+    const struct plan *plan = cpu->plan;
+    size_t slot_before = (slot + cpu->slot_count - has_previous) % cpu->slot_count;
+    struct cpu_frame raw = {&plan->plane, cpu->frames + slot * plan->plane.bytes,
+                            cpu->frames + slot_before * plan->plane.bytes};
+    struct cpu_frame corrected = {&plan->correction.plane};
+    if (cpu->corrected) {
+        size_t bytes = plan->correction.plane.bytes, turn = cpu->corrected_count++;
+        raw.maps = correction_maps(&plan->correction);
+        raw.corrected = (uint16_t *)(cpu->corrected + turn % 2 * bytes);
+        corrected.pixels = (const uint8_t *)raw.corrected;
+        corrected.previous = cpu->corrected + (turn + has_previous) % 2 * bytes;
+    }
+
     for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
-        const struct tile_set *set = &cpu->plan->passes[pass];
+        const struct tile_set *set = &plan->passes[pass];
+        const struct cpu_frame *frame = plan_corrects_for(plan, pass) ? &corrected : &raw;
         for (size_t i = 0; i < set->tile_count; i++) {
             const struct tile *tile = &set->tiles[i];
-            cpu->kernels->passes[pass](pixels, &cpu->plan->plane, tile,
-                                       set->spans + tile->first_span, sums + tile->sums_offset);
+            cpu->kernels->passes[pass](frame, tile, set->spans + tile->first_span,
+                                       sums + tile->sums_offset);
         }
     }
 }
@@ -87,8 +125,7 @@ static bool submit(struct backend *backend, struct batch batch, struct error *er
     int64_t start_ns = clock_now_ns();
     for (size_t i = 0; i < batch.frame_count; i++) {
         size_t slot = (batch.first_slot + i) % cpu->slot_count;
-        sum_frame(cpu, cpu->frames + slot * cpu->plan->plane.bytes,
-                  cpu->sums + i * cpu->plan->sums_bytes);
+        sum_frame(cpu, slot, i > 0 || batch.has_previous, cpu->sums + i * cpu->plan->sums_bytes);
     }
     cpu->listener->stage_timed(cpu->listener->context, BACKEND_COMPUTE, clock_now_ns() - start_ns);
     cpu->finished = batch;
@@ -111,6 +148,7 @@ static void destroy(struct backend *backend)
 {
     struct cpu_backend *cpu = (struct cpu_backend *)backend;
     memory_unmap(cpu->sums, cpu->sums_bytes);
+    memory_unmap(cpu->corrected, cpu->corrected_bytes);
     memory_unmap(cpu->frames, cpu->frames_bytes);
     free(cpu);
 }

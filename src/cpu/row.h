@@ -7,9 +7,6 @@
 
 #include "cpu/kernels.h"
 
-/* The kernels are written once and specialised by constant arguments. */
-#define SPECIALISED static inline __attribute__((always_inline))
-
 enum { VECTOR_PIXELS = 16, TILE_VECTORS = TILE_COLUMNS / VECTOR_PIXELS };
 
 /* A span's vectors: one masked head if it starts inside a vector, whole ones from `first_whole`
@@ -68,23 +65,17 @@ static inline size_t row_head_end(const struct row *row)
     return MIN(end, VECTOR_PIXELS);
 }
 
-/* Defines the cpu_kernel `name`, with a copy of `body` for each sample size and weighting. */
+/* As DEFINE_KERNEL, with a copy of `body` for each weighting too. */
 #define DEFINE_MOMENTS_KERNEL(name, body)                                                          \
-    SPECIALISED void name##_of_size(const uint8_t *pixels, size_t stride, const struct tile *tile, \
+    SPECIALISED void name##_of_size(const struct cpu_frame *frame, const struct tile *tile,        \
                                     const struct span *spans, void *sums, size_t sample_bytes)     \
     {                                                                                              \
+        size_t stride = frame->plane->stride;                                                      \
         if (tile->weighting == WEIGH_NONE)                                                         \
-            body(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);                     \
+            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);              \
         else if (tile->weighting == WEIGH_ALL)                                                     \
-            body(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);                      \
+            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);               \
         else                                                                                       \
-            body(pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);          \
+            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);   \
     }                                                                                              \
-    void name(const uint8_t *pixels, const struct plane *plane, const struct tile *tile,           \
-              const struct span *spans, void *sums)                                                \
-    {                                                                                              \
-        if (plane->sample_bytes == 2)                                                              \
-            name##_of_size(pixels, plane->stride, tile, spans, sums, 2);                           \
-        else                                                                                       \
-            name##_of_size(pixels, plane->stride, tile, spans, sums, 1);                           \
-    }
+    DEFINE_KERNEL(name, name##_of_size)

@@ -33,11 +33,17 @@ struct plan *job_compile(const struct settings *settings, const struct source_in
     if (!pipeline_ring_frames(&settings->pipeline, &info->plane, &ring_frames, err))
         return NULL;
 
+    struct correction correction;
+    if (!correction_load(&settings->correction, &info->plane, &correction, err)) {
+        correction_free(&correction);
+        return NULL;
+    }
     struct plan *plan = plan_compile(&(struct plan_request){.number = 1,
                                                             .plane = info->plane,
                                                             .full_scale = info->full_scale,
                                                             .rois = settings->rois,
-                                                            .roi_count = settings->roi_count},
+                                                            .roi_count = settings->roi_count,
+                                                            .correction = correction},
                                      err);
     if (!plan)
         return NULL;

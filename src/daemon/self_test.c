@@ -26,6 +26,8 @@ static const struct trial trials[] = {
     {.name = "odd size, 16 bits", 531, 67, 2, .roi_count = 40, .frame_count = 8},
     {.name = "full tiles, 8 bits", 1040, 270, 1, .roi_count = 4, .frame_count = 5},
     {.name = "full tiles, 16 bits", 1040, 270, 2, .roi_count = 4, .frame_count = 5},
+    {.name = "corrected, 8 bits", 301, 37, 1, .roi_count = 4, .frame_count = 8, .corrects = true},
+    {.name = "corrected, 16 bits", 301, 37, 2, .roi_count = 4, .frame_count = 8, .corrects = true},
     /* The order of the streams: every slot is refilled as soon as it is free, so a stage that
      * runs early meets another frame's data. With large frames the copies take longest. */
     {.name = "many batches", 96, 24, 2, .roi_count = 6, .frame_count = 600},

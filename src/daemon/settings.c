@@ -54,14 +54,14 @@ static const struct config_kind daemon_config_kind = {
     .reserved_keys = "state_dir trace_file",
 };
 
-static const struct config_kind *const kinds[] = {&daemon_config_kind,   &source_config_kind,
-                                                  &controls_config_kind, &pipeline_config_kind,
-                                                  &roi_config_kind,      &output_config_kind};
+static const struct config_kind *const kinds[] = {
+    &daemon_config_kind,   &source_config_kind, &controls_config_kind, &correction_config_kind,
+    &pipeline_config_kind, &roi_config_kind,    &output_config_kind};
 
 const struct config_schema settings_schema = {
     .kinds = kinds,
     .kind_count = COUNT_OF(kinds),
-    .reserved_kinds = "correction rule http",
+    .reserved_kinds = "rule http",
 };
 
 static bool read_text(const struct options *options, struct config *config, struct error *err)
@@ -174,6 +174,8 @@ bool settings_load(const struct options *options, struct settings *settings, str
     return source_settings_read(config_find(config, &source_config_kind),
                                 config_find(config, &controls_config_kind), &settings->source,
                                 err) &&
+           correction_settings_read(config_find(config, &correction_config_kind),
+                                    &settings->correction, err) &&
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            allocate_named(settings, err) && read_named(settings, err) && check_views(settings, err);

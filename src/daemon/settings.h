@@ -5,6 +5,7 @@
 #include "daemon/scheduling.h"
 #include "output/settings.h"
 #include "pipeline/settings.h"
+#include "roi/correction.h"
 #include "roi/settings.h"
 #include "source/settings.h"
 
@@ -20,6 +21,7 @@ struct settings {
     struct config *config; /* What all the rest points into. */
     struct daemon_settings daemon;
     struct source_settings source;
+    struct correction_settings correction;
     struct pipeline_settings pipeline;
     struct roi_settings *rois; /* The enabled ones, or the implied one. Outputs likewise. */
     size_t roi_count;

@@ -16,7 +16,7 @@ struct bench {
     uint64_t random;
     struct plan *plan;
     struct backend *tested, *reference;
-    uint8_t *frames, *reference_frame;
+    uint8_t *frames, *reference_frames;
     uint8_t *expected; /* The reference's sums for each slot. */
     struct wake wake;
     struct backend_listener listener;
@@ -44,12 +44,32 @@ static struct roi_settings make_roi(const struct trial *trial, uint32_t index, u
     uint32_t all = 0;
     for (size_t i = 0; measure_at(i); i++)
         all |= 1U << i;
+    uint32_t top = (1U << 8 * trial->sample_bytes) - 1, low = random_below(random, top);
     return (struct roi_settings){
         .name = "trial",
         .shape = rect_make(x, y, width, height),
         .measures = index == 0 ? all : random_below(random, all) + 1,
-        .threshold = index % 2 ? random_below(random, 1U << 8 * trial->sample_bytes) : 0,
+        .threshold = index % 2 ? random_below(random, top + 1) : 0,
+        .motion_threshold = random_below(random, top),
+        .background.border = index % 3 == 0 ? 2 : 0,
+        .range = {low, low + 1 + random_below(random, top - low)},
+        .bins = random_below(random, 300) + 1,
     };
+}
+
+/* With gains of every size. */
+static bool make_correction(struct bench *bench, const struct plane *plane,
+                            struct correction *correction, struct error *err)
+{
+    if (!correction_allocate(correction, plane, err))
+        return false;
+    correction->pedestal = 1000;
+    for (size_t i = 0; i < correction->plane.bytes / sizeof(uint16_t); i++) {
+        uint64_t bits = random_next(&bench->random);
+        correction->dark[i] = (uint16_t)(bits >> 48 >> (16 - 8 * plane->sample_bytes));
+        correction->gain[i] = (uint32_t)bits >> (bits >> 32) % 24;
+    }
+    return true;
 }
 
 static bool make_plan(struct bench *bench, struct error *err)
@@ -61,10 +81,12 @@ static bool make_plan(struct bench *bench, struct error *err)
     for (uint32_t i = 0; i < trial->roi_count; i++)
         rois[i] = make_roi(trial, i, &bench->random);
 
-    bench->plan = plan_compile(
-        &(struct plan_request){1, plane_make(trial->width, trial->height, trial->sample_bytes),
-                               UINT16_MAX, rois, trial->roi_count},
-        err);
+    struct plan_request request = {1, plane_make(trial->width, trial->height, trial->sample_bytes),
+                                   (1U << 8 * trial->sample_bytes) - 9, rois, trial->roi_count};
+    if (!trial->corrects || make_correction(bench, &request.plane, &request.correction, err))
+        bench->plan = plan_compile(&request, err);
+    else
+        correction_free(&request.correction);
     free(rois);
     return bench->plan != NULL;
 }
@@ -80,8 +102,8 @@ static bool set_up(struct bench *bench, struct error *err)
     struct backend *tested = bench->tested, *reference = bench->reference;
     return (bench->expected = memory_new(SLOT_COUNT, plan->sums_bytes, "the sums", err)) &&
            (bench->frames = tested->ops->allocate_frames(tested, &plan->plane, SLOT_COUNT, err)) &&
-           (bench->reference_frame =
-                reference->ops->allocate_frames(reference, &plan->plane, 1, err)) &&
+           (bench->reference_frames =
+                reference->ops->allocate_frames(reference, &plan->plane, 2, err)) &&
            tested->ops->load_plan(tested, plan, MAX_BATCH, &bench->listener, err) &&
            reference->ops->load_plan(reference, plan, 1, &bench->listener, err);
 }
@@ -91,19 +113,20 @@ static bool set_up(struct bench *bench, struct error *err)
 static bool prepare_frame(struct bench *bench, uint32_t frame, struct error *err)
 {
     const struct plan *plan = bench->plan;
+    uint8_t *pixels = bench->reference_frames + frame % 2 * plan->plane.bytes;
     for (size_t at = 0; at < plan->plane.bytes; at += sizeof(uint64_t)) {
         uint64_t word = frame == 1 ? UINT64_MAX : frame == 2 ? 0 : random_next(&bench->random);
-        memcpy(bench->reference_frame + at, &word, sizeof word);
+        memcpy(pixels + at, &word, sizeof word);
     }
 
     struct backend *reference = bench->reference;
     struct batch_result result;
-    if (!reference->ops->submit(reference, (struct batch){0, 1}, err) ||
+    if (!reference->ops->submit(reference, (struct batch){frame % 2, 1, frame > 0}, err) ||
         reference->ops->collect(reference, &result, err) != COLLECT_DONE)
         return false;
     size_t slot = frame % SLOT_COUNT;
     memcpy(bench->expected + slot * plan->sums_bytes, result.sums, plan->sums_bytes);
-    memcpy(bench->frames + slot * plan->plane.bytes, bench->reference_frame, plan->plane.bytes);
+    memcpy(bench->frames + slot * plan->plane.bytes, pixels, plan->plane.bytes);
     return true;
 }
 
@@ -116,7 +139,8 @@ static bool fill_backend(struct bench *bench, struct error *err)
            bench->submitted < bench->trial->frame_count) {
         uint32_t size = random_below(&bench->random, MAX_BATCH) + 1;
         size = MIN(size, bench->trial->frame_count - bench->submitted);
-        batches[count++] = (struct batch){bench->submitted % SLOT_COUNT, size};
+        batches[count++] =
+            (struct batch){bench->submitted % SLOT_COUNT, size, bench->submitted > 0};
         bench->batch_count++;
         for (; size > 0; size--) {
             if (!prepare_frame(bench, bench->submitted++, err))

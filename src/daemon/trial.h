@@ -10,6 +10,7 @@ struct trial {
     uint32_t roi_count; /* The first is the whole frame, unless `is_narrow`. */
     uint32_t frame_count;
     bool is_narrow; /* ROIs of a few columns, over all the rows. */
+    bool corrects;
 };
 
 /* Takes over the back end, which must be fresh. If `is_broken` is set, it could not be destroyed,

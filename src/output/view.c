@@ -55,13 +55,15 @@ static bool check_rois(const struct output_settings *settings, const struct roi_
 static bool check_fields(const struct output_settings *settings, const struct roi_settings *rois,
                          size_t roi_count, struct error *err)
 {
-    uint32_t measures = 0;
-    for (size_t i = 0; i < roi_count; i++)
-        measures |= keeps_section(settings, rois[i].name) ? rois[i].measures : 0;
+    size_t field_counts[PLAN_MAX_MEASURES] = {0};
+    for (size_t roi = 0; roi < roi_count; roi++) {
+        bool is_kept = keeps_section(settings, rois[roi].name);
+        for (size_t i = 0; is_kept && measure_at(i); i++)
+            field_counts[i] = MAX(field_counts[i], measure_field_count(measure_at(i), &rois[roi]));
+    }
     const char *names[MOST_FIELDS + 1] = {0};
     for (size_t i = 0, count = 0; measure_at(i); i++) {
-        for (size_t j = 0;
-             measures >> i & 1 && j < measure_at(i)->field_count && count < MOST_FIELDS; j++)
+        for (size_t j = 0; j < field_counts[i] && count < MOST_FIELDS; j++)
             names[count++] = measure_at(i)->fields[j].name;
     }
 

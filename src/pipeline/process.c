@@ -30,7 +30,9 @@ static void publish(struct process *process, const struct batch_result *finished
                                                 .time_us = stamp->unix_ns / NS_PER_US,
                                                 .mono_us = stamp->mono_ns / NS_PER_US,
                                                 .layout = plan->layout.number};
-        measure_frame(plan, finished->sums + i * plan->sums_bytes, &result->record);
+        bool has_previous = process->measured + i > 0 && stamp->seq == process->last_seq + 1;
+        process->last_seq = stamp->seq;
+        measure_frame(plan, finished->sums + i * plan->sums_bytes, has_previous, &result->record);
     }
     queue_push(&process->results->queue, count);
 
@@ -78,7 +80,8 @@ static uint32_t batch_due(struct process *process, bool is_last, int64_t now_ns,
 
 static bool submit(struct process *process, uint32_t count, int64_t now_ns)
 {
-    struct batch batch = {queue_slot(&process->ring->queue, process->submitted), count};
+    struct batch batch = {queue_slot(&process->ring->queue, process->submitted), count,
+                          process->submitted > 0};
     for (uint32_t i = 0; i < count; i++)
         timing_record(process->timing, STAGE_BATCH_WAIT,
                       now_ns - ring_stamp(process->ring, process->submitted + i)->ready_ns);

@@ -30,6 +30,7 @@ struct process {
 
     /* The thread's own: ring items, and batches in flight. */
     uint64_t submitted, measured;
+    uint64_t last_seq; /* Of the frame that was last measured. */
     uint32_t batch_count;
 };
 

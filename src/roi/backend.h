@@ -24,6 +24,9 @@ struct backend_listener {
 /* Frames in consecutive slots, going on at slot 0 after the last. */
 struct batch {
     uint32_t first_slot, frame_count;
+    /* The slot before the first has the frame that was last submitted under this plan, and stays
+     * untouched as long as the batch's own. */
+    bool has_previous;
 };
 
 struct batch_result {

@@ -7,47 +7,46 @@
 
 enum { FIELD_ALIGNMENT = 8 };
 
-static size_t count_fields(uint32_t measures)
+void layout_name_roi(const struct shape *shape, uint32_t label, char suffix[WIRE_SUFFIX_BYTES])
 {
-    size_t count = 0;
-    for (size_t i = 0; measure_at(i); i++)
-        count += measures >> i & 1 ? measure_at(i)->field_count : 0;
-    return count;
+    uint32_t columns = shape->grid.width;
+    suffix[0] = '\0';
+    if (columns > 0)
+        snprintf(suffix, WIRE_SUFFIX_BYTES, ".%u.%u", label / columns, label % columns);
+    else if (shape->type->trace_each)
+        snprintf(suffix, WIRE_SUFFIX_BYTES, ".%u", label);
+}
+
+static struct wire_field describe_field(const struct measure_field *field,
+                                        struct plan_section *section, const struct wire_roi *rois)
+{
+    struct wire_field out = {field->name, field->type, field->extent,
+                             field->extent == EXTENT_FIXED ? section->settings.bins
+                                                           : field->multiple};
+    for (size_t i = 0; i < (out.extent == EXTENT_ONE ? 1 : section->roi_count); i++) {
+        uint32_t length = wire_length(&out, &rois[i]);
+        section->has_short_arrays = section->has_short_arrays || (i > 0 && length != out.length);
+        out.length = MAX(out.length, length);
+    }
+    return out;
 }
 
 /* Returns the size of one ROI. Each field follows the one before it, which is the order of the
  * structs that the measurements write. */
-static uint32_t place_fields(struct plan_section *section, struct wire_field *out)
+static size_t place_fields(struct plan_section *section, const struct wire_roi *rois,
+                           struct wire_field *out)
 {
-    uint32_t bytes = 0;
+    size_t bytes = 0;
     for (size_t i = 0; measure_at(i); i++) {
-        if (!(section->settings.measures >> i & 1))
-            continue;
-        section->measure_offsets[i] = bytes;
-        for (size_t j = 0; j < measure_at(i)->field_count; j++) {
-            const struct measure_field *field = &measure_at(i)->fields[j];
-            uint32_t length = field->per_column > 0 ? field->per_column * section->widest : 1;
-            *out++ =
-                (struct wire_field){field->name, field->type, field->per_column, bytes, length};
-            bytes += (uint32_t)round_up(length * wire_element_bytes(field->type), FIELD_ALIGNMENT);
+        section->measure_offsets[i] = (uint32_t)bytes;
+        size_t count = measure_field_count(measure_at(i), &section->settings);
+        for (size_t j = 0; j < count; j++, out++) {
+            *out = describe_field(&measure_at(i)->fields[j], section, rois);
+            out->offset = (uint32_t)bytes;
+            bytes += round_up(out->length * wire_element_bytes(out->type), FIELD_ALIGNMENT);
         }
     }
     return bytes;
-}
-
-static void describe_rois(const struct plan_section *section, const struct plan_roi *rois,
-                          struct wire_roi *out)
-{
-    const struct shape *shape = &section->settings.shape;
-    for (size_t i = 0; i < section->roi_count; i++) {
-        uint32_t label = rois[i].label, columns = shape->grid.width;
-        out[i] = (struct wire_roi){.label = label, .width = rois[i].box.width};
-        if (columns > 0)
-            snprintf(out[i].suffix, sizeof out[i].suffix, ".%u.%u", label / columns,
-                     label % columns);
-        else if (shape->type->trace_each)
-            snprintf(out[i].suffix, sizeof out[i].suffix, ".%u", label);
-    }
 }
 
 static bool add_section(struct plan *plan, struct plan_section *section, struct wire_section *out,
@@ -56,7 +55,9 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
     const struct roi_settings *settings = &section->settings;
     struct wire_layout *layout = &plan->layout;
     struct box box = section->box;
-    size_t field_count = count_fields(settings->measures);
+    size_t field_count = 0;
+    for (size_t i = 0; measure_at(i); i++)
+        field_count += measure_field_count(measure_at(i), settings);
     struct wire_field *fields = memory_new(field_count, sizeof *fields, "the record's layout", err);
     struct wire_roi *rois = memory_new(section->roi_count, sizeof *rois, "the ROIs' names", err);
     *out = (struct wire_section){
@@ -73,12 +74,17 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
     if (!fields || !rois)
         return false;
 
-    describe_rois(section, plan->rois + section->first_roi, rois);
-    out->stride = place_fields(section, fields);
-    if (layout->record_bytes + (size_t)out->stride * out->count > WIRE_MAX_RECORD_BYTES)
+    for (size_t i = 0; i < section->roi_count; i++) {
+        const struct plan_roi *roi = &plan->rois[section->first_roi + i];
+        rois[i] = (struct wire_roi){"", roi->label, roi->box.width, roi->box.height};
+        layout_name_roi(&settings->shape, roi->label, rois[i].suffix);
+    }
+    size_t stride = place_fields(section, rois, fields);
+    if (layout->record_bytes + stride * out->count > WIRE_MAX_RECORD_BYTES)
         return config_fail(err, settings->section, "measure",
                            "with this a frame's record passes the limit of 32 MiB; measure "
-                           "fewer or narrower lines");
+                           "fewer or shorter arrays");
+    out->stride = (uint32_t)stride;
     layout->record_bytes += out->stride * out->count;
     return true;
 }

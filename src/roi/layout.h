@@ -6,3 +6,6 @@
 /* Fills `plan->layout` and each ROI's `measure_offsets`. Call layout_free whatever the result. */
 MUST_USE bool layout_build(struct plan *plan, struct error *err);
 void layout_free(struct wire_layout *layout);
+
+/* What follows the section's name in that of one of its ROIs. */
+void layout_name_roi(const struct shape *shape, uint32_t label, char suffix[WIRE_SUFFIX_BYTES]);

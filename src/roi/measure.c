@@ -3,10 +3,9 @@
 #include <string.h>
 
 static const struct measure *const measures[] = {
-    &measure_stats,
-    &measure_centroid,
-    &measure_profile_x,
-    &measure_rgba_line,
+    &measure_stats,     &measure_centroid,  &measure_peak,   &measure_profile_x,
+    &measure_profile_y, &measure_rgba_line, &measure_ridge,  &measure_histogram,
+    &measure_motion,    &measure_focus,     &measure_pixels,
 };
 _Static_assert(COUNT_OF(measures) <= PLAN_MAX_MEASURES, "a plan has an offset for each");
 
@@ -15,73 +14,115 @@ const struct measure *measure_at(size_t index)
     return index < COUNT_OF(measures) ? measures[index] : NULL;
 }
 
-/* Adds a tile's moments, moved by (dx, dy) from its corner to the box's. With w below 2^31 and
- * the offsets below 2^14, each tile's terms fit in 64 bits. */
-static void add_moments(struct roi_totals *totals, const struct tile_moments *tile, int64_t dx,
-                        int64_t dy)
+bool measure_is_wanted(const struct measure *measure, const struct roi_settings *settings)
 {
-    totals->sum += tile->sum;
-    totals->squares += (int64_t)tile->squares;
-    totals->min = MIN(totals->min, tile->min);
-    totals->max = MAX(totals->max, tile->max);
-
-    int64_t w = tile->w, wx = (int64_t)tile->wx, wy = (int64_t)tile->wy;
-    totals->area += tile->area;
-    totals->w += w;
-    totals->wx += wx + dx * w;
-    totals->wy += wy + dy * w;
-    totals->wxx += (int64_t)tile->wxx + dx * (2 * wx + dx * w);
-    totals->wyy += (int64_t)tile->wyy + dy * (2 * wy + dy * w);
-    totals->wxy += (int64_t)tile->wxy + dx * wy + dy * (wx + dx * w);
+    for (size_t i = 0; i < COUNT_OF(measures); i++) {
+        if (measures[i] == measure)
+            return settings->measures >> i & 1;
+    }
+    return false;
 }
 
-static void merge_moments(const struct plan *plan, const struct plan_roi *roi, const uint8_t *sums,
-                          struct roi_totals *totals)
+size_t measure_field_count(const struct measure *measure, const struct roi_settings *settings)
 {
-    struct tile_range range = roi->tiles[PASS_MOMENTS];
-    for (uint32_t i = range.first; i < range.first + range.count; i++) {
-        const struct tile *tile = &plan->passes[PASS_MOMENTS].tiles[i];
-        add_moments(totals, (const struct tile_moments *)(sums + tile->sums_offset),
-                    tile->x - roi->box.x, tile->y - roi->box.y);
+    if (!measure_is_wanted(measure, settings))
+        return 0;
+    return measure->field_count -
+           (background_is_given(&settings->background) ? 0 : measure->background_field_count);
+}
+
+uint32_t measure_passes(const struct roi_settings *settings)
+{
+    uint32_t passes = 0;
+    for (size_t i = 0; i < COUNT_OF(measures); i++) {
+        if (!(settings->measures >> i & 1))
+            continue;
+        passes |= measures[i]->passes;
+        if (background_is_given(&settings->background))
+            passes |= measures[i]->background_passes;
+    }
+    return settings->background.border > 0 ? passes : passes & ~PASS_BIT(PASS_BORDER);
+}
+
+static void merge_moments(struct reading *reading)
+{
+    struct tile_reading part;
+    for (uint32_t i = 0; (part = tile_at(reading, PASS_MOMENTS, i)).tile; i++) {
+        const struct tile_moments *tile = part.sums;
+        reading->sum += tile->sum;
+        reading->squares += (int64_t)tile->squares;
+        reading->min = MIN(reading->min, tile->min);
+        reading->max = MAX(reading->max, tile->max);
+        reading->area += tile->area;
+        moments_add(&reading->moments, *tile, part.dx, part.dy);
     }
 }
 
-static void merge_columns(const struct plan *plan, const struct plan_roi *roi, const uint8_t *sums,
-                          uint32_t *column_sums)
+static void merge_columns(const struct reading *reading, uint32_t *column_sums)
 {
-    struct tile_range range = roi->tiles[PASS_COLUMNS];
-    if (range.count > 0)
-        memset(column_sums, 0, roi->box.width * sizeof *column_sums);
-    for (uint32_t i = range.first; i < range.first + range.count; i++) {
-        const struct tile *tile = &plan->passes[PASS_COLUMNS].tiles[i];
-        const uint32_t *tile_sums = (const uint32_t *)(sums + tile->sums_offset);
-        uint32_t *out = column_sums + (tile->x - roi->box.x);
-        for (size_t x = 0; x < tile->width; x++)
+    struct tile_reading part;
+    if (reading->roi->column_counts)
+        memset(column_sums, 0, reading->roi->box.width * sizeof *column_sums);
+    for (uint32_t i = 0; (part = tile_at(reading, PASS_COLUMNS, i)).tile; i++) {
+        const uint32_t *tile_sums = part.sums;
+        uint32_t *out = column_sums + part.dx;
+        for (size_t x = 0; x < part.tile->width; x++)
             out[x] += tile_sums[x];
     }
 }
 
-static void measure_roi(const struct plan *plan, const struct plan_roi *roi, const uint8_t *sums,
-                        uint8_t *out)
+static struct fraction find_background(const struct reading *reading)
 {
-    uint32_t column_sums[PLANE_MAX_SIDE]; /* A column sums to less than 2^30. */
-    struct roi_totals totals = {.min = UINT16_MAX, .column_sums = column_sums};
-    merge_moments(plan, roi, sums, &totals);
-    merge_columns(plan, roi, sums, column_sums);
+    struct fraction level = reading->roi->section->settings.background.level;
+    struct tile_reading part;
+    for (uint32_t i = 0; (part = tile_at(reading, PASS_BORDER, i)).tile; i++) {
+        level.numerator += ((const struct tile_moments *)part.sums)->sum;
+        level.denominator += part.tile->pixel_count;
+    }
+    return (struct fraction){level.numerator, MAX(level.denominator, 1)};
+}
 
-    for (size_t i = 0; i < COUNT_OF(measures); i++) {
-        if (roi->section->settings.measures >> i & 1)
-            measures[i]->derive(roi, &totals, out + roi->section->measure_offsets[i]);
+static void measure_roi(struct reading *reading, uint8_t *out)
+{
+    const struct plan_section *section = reading->roi->section;
+    uint32_t column_sums[PLANE_MAX_SIDE]; /* A column sums to less than 2^30. */
+    merge_moments(reading);
+    merge_columns(reading, column_sums);
+    reading->column_sums = column_sums;
+    reading->background = find_background(reading);
+
+    for (uint32_t rest = section->settings.measures; rest; rest &= rest - 1) {
+        int i = __builtin_ctz(rest);
+        measures[i]->derive(reading, out + section->measure_offsets[i]);
+    }
+    reading->column_sums = NULL;
+}
+
+/* To the length of the section's longest, with nulls. */
+static void fill_up_arrays(const struct wire_section *section, const struct wire_roi *roi,
+                           uint8_t *out)
+{
+    for (const struct wire_field *field = section->fields;
+         field < section->fields + section->field_count; field++) {
+        size_t length = wire_length(field, roi), bytes = wire_element_bytes(field->type);
+        for (size_t i = length; field->type == FIELD_REAL && i < field->length; i++)
+            ((double *)(out + field->offset))[i] = NAN;
+        if (field->type != FIELD_REAL && length < field->length)
+            memset(out + field->offset + length * bytes, 0, (field->length - length) * bytes);
     }
 }
 
-void measure_frame(const struct plan *plan, const uint8_t *sums, struct record_header *record)
+void measure_frame(const struct plan *plan, const uint8_t *sums, bool has_previous,
+                   struct record_header *record)
 {
     const struct plan_roi *roi = plan->rois;
     for (size_t i = 0; i < plan->layout.section_count; i++) {
         const struct wire_section *section = &plan->layout.sections[i];
-        for (size_t j = 0; j < section->count; j++)
-            measure_roi(plan, roi++, sums,
-                        (uint8_t *)record + section->offset + j * section->stride);
+        for (size_t j = 0; j < section->count; j++) {
+            uint8_t *out = (uint8_t *)record + section->offset + j * section->stride;
+            measure_roi(&(struct reading){plan, roi++, sums, has_previous, .min = UINT16_MAX}, out);
+            if (plan->sections[i].has_short_arrays)
+                fill_up_arrays(section, &section->rois[j], out);
+        }
     }
 }

@@ -3,31 +3,23 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "roi/coverage.h"
 #include "roi/layout.h"
 #include "roi/measure.h"
+#include "roi/spans.h"
 
 /* At 8 bytes each, 1 GiB. That is hundreds of gigapixels a frame, and it keeps indices in 32 bits.
  */
 #define MAX_SPANS ((size_t)1 << 27)
 #define MAX_SUMS_BYTES (1024 * MIB)
 
-static size_t moments_bytes(const struct tile *tile)
-{
-    (void)tile;
-    return sizeof(struct tile_moments);
-}
-
-static size_t columns_bytes(const struct tile *tile)
-{
-    return COLUMN_SUMS_COUNT(tile->width) * sizeof(uint32_t);
-}
-
-static const struct {
-    uint32_t max_spans;
-    size_t (*sums_bytes)(const struct tile *tile);
-} passes[PASS_COUNT] = {
-    [PASS_MOMENTS] = {MOMENTS_TILE_SPANS, moments_bytes},
-    [PASS_COLUMNS] = {COLUMNS_TILE_SPANS, columns_bytes},
+struct compiler {
+    struct shape_sink sink;
+    struct plan *plan;
+    struct plan_section *section;
+    uint32_t passes;               /* The section's, as bits. */
+    struct span_list traced, good; /* An ROI with its bad pixels, and without. */
+    struct span_list part;         /* What one pass reads of it. */
 };
 
 static bool count_columns(struct plan_roi *roi, const struct span_list *list, struct error *err)
@@ -46,81 +38,92 @@ static bool count_columns(struct plan_roi *roi, const struct span_list *list, st
     return true;
 }
 
-static bool add_tiles(struct plan *plan, struct plan_roi *roi, enum pass pass, bool wants_centroid,
+static bool add_tiles(struct plan *plan, struct plan_roi *roi, enum pass pass,
                       const struct span_list *list, struct error *err)
 {
+    const struct pass_type *type = &pass_types[pass];
     struct tile_set *set = &plan->passes[pass];
     size_t first = set->tile_count;
-    if (!tiling_add(set, list, passes[pass].max_spans, err))
+    if (!tiling_add(set, list, type, err))
         return false;
     roi->tiles[pass] = (struct tile_range){(uint32_t)first, (uint32_t)(set->tile_count - first)};
 
     for (struct tile *tile = set->tiles + first; tile < set->tiles + set->tile_count; tile++) {
-        tile->threshold = (uint16_t)roi->section->settings.threshold;
-        tile->weighting = !wants_centroid        ? WEIGH_NONE
-                          : tile->threshold == 0 ? WEIGH_ALL
-                                                 : WEIGH_ABOVE_THRESHOLD;
+        if (type->configure)
+            type->configure(tile, &roi->section->settings);
         tile->sums_offset = (uint32_t)plan->sums_bytes;
-        plan->sums_bytes += passes[pass].sums_bytes(tile);
+        plan->sums_bytes += type->sums_bytes ? type->sums_bytes(tile) : type->fixed_bytes;
     }
-    if (set->span_count > MAX_SPANS || plan->sums_bytes > MAX_SUMS_BYTES)
-        return error_set_config(
-            err, "with this one the ROIs pass the limit of 1 GiB for a plan; use fewer "
-                 "or smaller ones");
-    return true;
+    return (set->span_count <= MAX_SPANS && plan->sums_bytes <= MAX_SUMS_BYTES) ||
+           error_set_config(err, "with this one the ROIs pass the limit of 1 GiB for a plan; use "
+                                 "fewer or smaller ones, or fewer bins");
 }
 
-static bool compile_roi(struct plan *plan, struct plan_roi *roi, struct span_list *list,
-                        struct error *err)
+static const struct span_list *pixels_for(struct compiler *compiler, enum pass pass,
+                                          struct error *err)
 {
-    roi->box = tiling_box(list);
-    for (size_t i = 0; i < list->count; i++) {
-        roi->pixel_count += list->spans[i].length;
-        plan->row_is_read[list->spans[i].y] = true;
+    const struct plane *plane = &compiler->plan->plane;
+    struct span_list *part = &compiler->part;
+    if (pass_types[pass].reads_neighbours) {
+        struct box inner = box_shrink((struct box){0, 0, plane->width, plane->height}, 1);
+        return spans_inside(&compiler->good, inner, part, err) ? part : NULL;
     }
+    if (pass != PASS_BORDER)
+        return &compiler->good;
 
-    bool is_needed[PASS_COUNT] = {false}, wants_centroid = false;
-    for (size_t i = 0; measure_at(i); i++) {
-        if (roi->section->settings.measures >> i & 1) {
-            is_needed[measure_at(i)->pass] = true;
-            wants_centroid = wants_centroid || measure_at(i)->wants_centroid;
-        }
-    }
+    struct box inner =
+        box_shrink(tiling_box(&compiler->traced), compiler->section->settings.background.border);
+    return spans_outside(&compiler->good, inner, part, err) &&
+                   (part->count > 0 || error_set_config(err, "has only bad pixels in a border"))
+               ? part
+               : NULL;
+}
+
+static bool compile_roi(struct compiler *compiler, struct plan_roi *roi, struct error *err)
+{
+    const struct span_list *good = &compiler->good;
+    roi->box = tiling_box(good);
+    for (size_t i = 0; i < good->count; i++)
+        roi->pixel_count += good->spans[i].length;
+
     for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
-        if (is_needed[pass] && !add_tiles(plan, roi, pass, wants_centroid, list, err))
+        if (!(compiler->passes & PASS_BIT(pass)))
+            continue;
+        const struct span_list *list = pixels_for(compiler, pass, err);
+        if (!list || (list->count > 0 && !add_tiles(compiler->plan, roi, pass, list, err)))
             return false;
     }
-    return !is_needed[PASS_COLUMNS] || count_columns(roi, list, err);
+    return !(compiler->passes & PASS_BIT(PASS_COLUMNS)) || count_columns(roi, good, err);
 }
 
-static void fit_to_full_scale(struct roi_settings *settings, uint32_t full_scale)
+static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct error *err)
 {
-    if (settings->range.high == 0)
-        settings->range.high = full_scale;
-    if (settings->threshold > full_scale && settings->section)
-        config_warn(settings->section, "threshold",
-                    "is above the full scale of %u, so no pixel reaches it", full_scale);
-}
-
-struct section_sink {
-    struct shape_sink base;
-    struct plan *plan;
-    struct plan_section *section;
-};
-
-static bool take_roi(struct shape_sink *base, struct span_list *list, uint32_t label,
-                     struct error *err)
-{
-    struct plan *plan = ((struct section_sink *)base)->plan;
-    struct plan_section *section = ((struct section_sink *)base)->section;
-    if (list->count == 0)
+    const struct plane *plane = &compiler->plan->plane;
+    if (compiler->traced.count == 0)
         return error_set_config(err,
                                 "has no pixel in the %ux%u frame; move it to x below %u and y "
                                 "below %u, or make it larger",
-                                plan->plane.width, plan->plane.height, plan->plane.width,
-                                plan->plane.height);
+                                plane->width, plane->height, plane->width, plane->height);
+    if (!spans_without(&compiler->traced, compiler->plan->correction.is_bad, &compiler->good, err))
+        return false;
+    if (compiler->good.count > 0)
+        return true;
+    char suffix[WIRE_SUFFIX_BYTES];
+    layout_name_roi(&compiler->section->settings.shape, label, suffix);
+    return error_set_config(err, "%s%s has only pixels that [correction] finds bad",
+                            compiler->section->settings.name, suffix);
+}
+
+static bool take_roi(struct shape_sink *sink, struct span_list *traced, uint32_t label,
+                     struct error *err)
+{
+    struct compiler *compiler = (struct compiler *)sink;
+    struct plan *plan = compiler->plan;
+    struct plan_section *section = compiler->section;
     if (plan->roi_count == PLAN_MAX_ROIS)
         return error_set_config(err, "with this the ROIs pass the limit of %d", PLAN_MAX_ROIS);
+    if (!find_good_pixels(compiler, label, err))
+        return false;
 
     struct plan_roi *rois = memory_grow(plan->rois, &plan->roi_capacity, plan->roi_count + 1,
                                         sizeof *rois, "the ROIs", err);
@@ -129,65 +132,83 @@ static bool take_roi(struct shape_sink *base, struct span_list *list, uint32_t l
     plan->rois = rois;
     struct plan_roi *roi = &rois[plan->roi_count++];
     *roi = (struct plan_roi){.section = section, .label = label};
-    if (!compile_roi(plan, roi, list, err))
+    if (!compile_roi(compiler, roi, err))
         return false;
 
     section->box = section->roi_count++ == 0 ? roi->box : tiling_join(section->box, roi->box);
-    section->widest = MAX(section->widest, roi->box.width);
-    list->count = 0;
+    traced->count = 0;
     return true;
 }
 
-static bool compile_section(struct plan *plan, struct plan_section *section, struct span_list *list,
-                            struct error *err)
+static bool compile_section(struct compiler *compiler, struct error *err)
 {
-    const struct roi_settings *settings = &section->settings;
+    const struct roi_settings *settings = &compiler->section->settings;
     const struct shape *shape = &settings->shape;
     const struct shape_type *type = shape->type;
-    struct section_sink sink = {{take_roi}, plan, section};
+    struct span_list *list = &compiler->traced;
+    compiler->passes = measure_passes(settings);
     list->was_clipped = false;
-    if (type->trace_each ? !type->trace_each(shape, list, &sink.base, err)
-                         : !type->trace(shape, list, err) || !take_roi(&sink.base, list, 0, err))
+    if (type->trace_each
+            ? !type->trace_each(shape, list, &compiler->sink, err)
+            : !type->trace(shape, list, err) || !take_roi(&compiler->sink, list, 0, err))
         return config_blame(err, settings->section, type->key);
 
-    struct box box = section->box;
+    struct box box = compiler->section->box;
     if (list->was_clipped && settings->section)
         config_warn(settings->section, type->key,
                     "reaches past the %ux%u frame, and is clipped to %u, %u, %u, %u",
-                    plan->plane.width, plan->plane.height, box.x, box.y, box.width, box.height);
+                    list->plane->width, list->plane->height, box.x, box.y, box.width, box.height);
     return true;
+}
+
+static void fit_to_frames(struct roi_settings *settings, const struct plan_request *request)
+{
+    settings->full_scale = request->full_scale;
+    if (settings->range.high == 0)
+        settings->range.high = request->full_scale;
+    if (settings->threshold > request->full_scale && settings->section && !request->correction.dark)
+        config_warn(settings->section, "threshold",
+                    "is above the full scale of %u, so no pixel reaches it", request->full_scale);
 }
 
 static bool compile_sections(struct plan *plan, const struct plan_request *request,
                              struct error *err)
 {
-    struct span_list list = {.plane = &plan->plane};
+    struct span_list empty = {.plane = &plan->plane};
+    struct compiler compiler = {{take_roi}, plan, .traced = empty, .good = empty, .part = empty};
     bool is_compiled = true;
     for (size_t i = 0; is_compiled && i < request->roi_count; i++) {
-        struct plan_section *section = &plan->sections[plan->section_count++];
-        *section = (struct plan_section){request->rois[i], (uint32_t)plan->roi_count};
-        fit_to_full_scale(&section->settings, request->full_scale);
-        is_compiled = compile_section(plan, section, &list, err);
+        compiler.section = &plan->sections[plan->section_count++];
+        *compiler.section = (struct plan_section){request->rois[i], (uint32_t)plan->roi_count};
+        fit_to_frames(&compiler.section->settings, request);
+        is_compiled = compile_section(&compiler, err);
     }
-    free(list.spans);
+    free(compiler.traced.spans);
+    free(compiler.good.spans);
+    free(compiler.part.spans);
 
+    is_compiled = is_compiled && coverage_find(plan, err);
     for (enum pass pass = 0; is_compiled && pass < PASS_COUNT; pass++)
         is_compiled = tiling_finish(&plan->passes[pass], err);
+    /* Focus alone, on the frame's edge, has no tile. The back ends need not expect that. */
+    plan->sums_bytes = MAX(plan->sums_bytes, SUMS_ALIGNMENT);
     return is_compiled;
 }
 
 struct plan *plan_compile(const struct plan_request *request, struct error *err)
 {
+    struct correction correction = request->correction;
     struct plan *plan = memory_new(1, sizeof *plan, "the plan", err);
-    if (!plan)
+    if (!plan) {
+        correction_free(&correction);
         return NULL;
+    }
     plan->plane = request->plane;
+    plan->correction = correction;
     plan->layout.number = request->number;
 
     plan->sections = memory_new(request->roi_count, sizeof *plan->sections, "the ROIs", err);
-    plan->row_is_read = memory_new(plan->plane.height, sizeof(bool), "the plan", err);
-    if (!plan->sections || !plan->row_is_read || !compile_sections(plan, request, err) ||
-        !layout_build(plan, err)) {
+    if (!plan->sections || !compile_sections(plan, request, err) || !layout_build(plan, err)) {
         plan_destroy(plan);
         return NULL;
     }
@@ -199,6 +220,7 @@ void plan_destroy(struct plan *plan)
     if (!plan)
         return;
     layout_free(&plan->layout);
+    correction_free(&plan->correction);
     for (enum pass pass = 0; pass < PASS_COUNT; pass++)
         tiling_free(&plan->passes[pass]);
     for (size_t i = 0; i < plan->roi_count; i++)
@@ -207,4 +229,9 @@ void plan_destroy(struct plan *plan)
     free(plan->sections);
     free(plan->row_is_read);
     free(plan);
+}
+
+bool plan_corrects_for(const struct plan *plan, enum pass pass)
+{
+    return plan->correction.dark && !pass_types[pass].reads_raw;
 }

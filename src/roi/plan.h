@@ -5,6 +5,7 @@
  * Ownership: names point into the configuration. A plan must outlive its results. */
 #pragma once
 
+#include "roi/correction.h"
 #include "roi/settings.h"
 #include "roi/tiling.h"
 #include "wire/record.h"
@@ -17,10 +18,10 @@ struct tile_range {
 
 /* One [roi NAME], whose ROIs follow each other in the plan and in the record. */
 struct plan_section {
-    struct roi_settings settings; /* With `range` resolved. */
+    struct roi_settings settings; /* With `range` and `full_scale` resolved. */
     uint32_t first_roi, roi_count;
     struct box box;
-    uint32_t widest; /* Of its ROIs' boxes. The others' arrays are padded to it. */
+    bool has_short_arrays;                       /* Some of its ROIs' are shorter than others. */
     uint32_t measure_offsets[PLAN_MAX_MEASURES]; /* Within an ROI, by measure_at's index. */
 };
 
@@ -35,6 +36,7 @@ struct plan_roi {
 
 struct plan {
     struct plane plane;
+    struct correction correction;
     struct plan_section *sections;
     size_t section_count;
     struct plan_roi *rois;
@@ -51,8 +53,12 @@ struct plan_request {
     uint32_t full_scale;
     const struct roi_settings *rois;
     size_t roi_count;
+    struct correction correction; /* plan_compile takes it over, whatever the result. */
 };
 
 /* Warns about ROIs that reach past the frame, and refuses those outside it. */
 MUST_USE struct plan *plan_compile(const struct plan_request *request, struct error *err);
 void plan_destroy(struct plan *plan); /* Accepts NULL. */
+
+/* Whether the pass reads the corrected frame in place of the ring's. */
+bool plan_corrects_for(const struct plan *plan, enum pass pass);

@@ -1,5 +1,7 @@
 #include "roi/settings.h"
 
+#include <string.h>
+
 #include "frame/plane.h"
 #include "roi/measure.h"
 
@@ -78,8 +80,7 @@ static const struct config_key keys[] = {
         .name = "measure",
         KEY_WORDS(struct roi_settings, measures),
         .fallback = "stats",
-        .words = {.at = measure_name_at,
-                  .reserved = "peak profile_y ridge histogram motion focus pixels"},
+        .words = {.at = measure_name_at},
         .help = "What to measure in every frame.",
     },
     {
@@ -87,19 +88,41 @@ static const struct config_key keys[] = {
         KEY_WHOLE(struct roi_settings, threshold),
         .fallback = "0",
         .max = UINT16_MAX,
-        .help = "Pixels below this value take no part in the centroid.",
+        .help = "Pixels below this value take no part in the centroid or the ridge.",
+    },
+    {
+        .name = "background",
+        CONFIG_FIELD(struct roi_settings, background, struct background, background_parse),
+        .max = UINT16_MAX,
+        .help = "A level to subtract; or border N, the mean of a rect's outer N rows and columns.",
+    },
+    {
+        .name = "motion_threshold",
+        KEY_WHOLE(struct roi_settings, motion_threshold),
+        .fallback = "0",
+        .max = UINT16_MAX,
+        .help = "A pixel has changed when it differs from the previous frame's by more than this.",
+    },
+    {
+        .name = "bins",
+        KEY_WHOLE(struct roi_settings, bins),
+        .fallback = "256",
+        .min = 1,
+        .max = UINT16_MAX + 1,
+        .help = "The number of the histogram's bins.",
     },
     {
         .name = "range",
         CONFIG_FIELD(struct roi_settings, range, struct value_range, parse_range),
         .max = UINT16_MAX,
-        .help = "low, high: the ends of rgba_line's colour map. By default 0 and full scale.",
+        .help =
+            "low, high: the ends of the histogram and of rgba_line. By default 0 and full scale.",
     },
     {
         .name = "colormap",
         KEY_WORD(struct roi_settings, colormap),
         .fallback = "gray",
-        .words = {.list = (const char *const[]){"gray", NULL}, .reserved = "viridis"},
+        .words = {.list = (const char *const[]){"gray", "viridis", NULL}},
         .help = "The colours of rgba_line.",
     },
 };
@@ -109,7 +132,6 @@ const struct config_kind roi_config_kind = {
     .is_named = true,
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "background bins motion_threshold",
 };
 
 static void warn_if_unused(const struct roi_settings *settings, const char *key)
@@ -134,6 +156,8 @@ bool roi_settings_read(const struct config_section *section, struct roi_settings
         return config_fail(err, section, NULL,
                            "has no shape; add rect = x, y, width, height, "
                            "or one of ellipse, ring, polygon, mask and labels");
+    if (settings->background.border > 0 && strcmp(type->key, "rect") != 0)
+        return config_fail(err, section, "background", "only a rect has a border; give a number");
     if (settings->grid.width > 0 && !grid_divide(&settings->shape, settings->grid, err))
         return config_blame(err, section, "grid");
     if (type->check && !type->check(&settings->shape, err))
@@ -143,6 +167,10 @@ bool roi_settings_read(const struct config_section *section, struct roi_settings
         warn_if_unused(settings, "threshold");
     if (settings->range.high > 0)
         warn_if_unused(settings, "range");
+    if (background_is_given(&settings->background))
+        warn_if_unused(settings, "background");
+    if (settings->motion_threshold > 0)
+        warn_if_unused(settings, "motion_threshold");
     return true;
 }
 

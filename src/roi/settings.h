@@ -2,9 +2,8 @@
 #pragma once
 
 #include "config/section.h"
+#include "roi/background.h"
 #include "roi/shape.h"
-
-enum colormap { COLORMAP_GRAY };
 
 struct value_range {
     uint32_t low, high; /* `high` is 0 until it is given or the frame's full scale is known. */
@@ -17,9 +16,12 @@ struct roi_settings {
     struct shape shape;
     struct config_size grid;
     uint32_t measures; /* Bit N stands for measure_at(N). */
-    uint32_t threshold;
+    uint32_t threshold, motion_threshold;
+    struct background background;
+    uint32_t bins;
+    uint32_t full_scale; /* No key: the plan puts the frame's here. */
     struct value_range range;
-    uint32_t colormap;
+    uint32_t colormap; /* enum colormap */
 };
 
 extern const struct config_kind roi_config_kind;

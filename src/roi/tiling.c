@@ -54,19 +54,19 @@ static void include_span(struct tile *tile, struct span span)
     tile->pixel_count += span.length;
 }
 
-/* Tiles the part of a band of rows that lies in the TILE_COLUMNS columns from `left`. */
+/* Tiles the part of a band of rows that lies in one tile's columns from `left`. */
 static bool add_strip(struct tile_set *set, const struct span *band, size_t count, uint32_t left,
-                      uint32_t max_spans, struct error *err)
+                      const struct pass_type *pass, struct error *err)
 {
     struct tile *tile = NULL;
     for (size_t i = 0; i < count; i++) {
         uint32_t begin = MAX(band[i].x, left);
-        uint32_t end = MIN((uint32_t)band[i].x + band[i].length, left + TILE_COLUMNS);
+        uint32_t end = MIN((uint32_t)band[i].x + band[i].length, left + pass->max_columns);
         if (begin >= end)
             continue;
 
         struct span piece = {(uint16_t)begin, band[i].y, (uint16_t)(end - begin)};
-        if (!tile || tile->span_count == max_spans)
+        if (!tile || tile->span_count == pass->max_spans)
             tile = append_tile(set, piece, err);
         if (!tile || !append_span(set, piece, err))
             return false;
@@ -75,16 +75,16 @@ static bool add_strip(struct tile_set *set, const struct span *band, size_t coun
     return true;
 }
 
-bool tiling_add(struct tile_set *set, const struct span_list *list, uint32_t max_spans,
+bool tiling_add(struct tile_set *set, const struct span_list *list, const struct pass_type *pass,
                 struct error *err)
 {
     struct box box = tiling_box(list);
     for (size_t first = 0, end = 0; first < list->count; first = end) {
-        while (end < list->count && list->spans[end].y < list->spans[first].y + max_spans)
+        while (end < list->count && list->spans[end].y < list->spans[first].y + pass->max_spans)
             end++;
         for (uint32_t left = box.x / TILE_GRID * TILE_GRID; left < box.x + box.width;
-             left += TILE_COLUMNS) {
-            if (!add_strip(set, list->spans + first, end - first, left, max_spans, err))
+             left += pass->max_columns) {
+            if (!add_strip(set, list->spans + first, end - first, left, pass, err))
                 return false;
         }
     }

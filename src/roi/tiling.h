@@ -1,7 +1,7 @@
 /* Cuts an ROI's spans into the tiles of a pass. */
 #pragma once
 
-#include "roi/shape.h"
+#include "roi/pass.h"
 
 struct box {
     uint32_t x, y, width, height;
@@ -22,9 +22,9 @@ struct box tiling_box(const struct span_list *list);
 /* The tightest box around both. */
 struct box tiling_join(struct box a, struct box b);
 
-/* Appends tiles of at most `max_spans` spans and rows, with only their geometry filled in. */
-MUST_USE bool tiling_add(struct tile_set *set, const struct span_list *list, uint32_t max_spans,
-                         struct error *err);
+/* Appends tiles of the pass's size, with only their geometry filled in. */
+MUST_USE bool tiling_add(struct tile_set *set, const struct span_list *list,
+                         const struct pass_type *pass, struct error *err);
 
 /* Call once, after the last tiling_add: adds the spans of SPAN_LOOKAHEAD. */
 MUST_USE bool tiling_finish(struct tile_set *set, struct error *err);

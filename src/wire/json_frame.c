@@ -9,6 +9,11 @@
 /* The members before "rois" at their longest, and the braces and line feed after it. */
 enum { ENVELOPE_BYTES = 160 };
 
+static bool is_base64(enum field_type type)
+{
+    return type == FIELD_BYTES || type == FIELD_WORDS;
+}
+
 static size_t section_max_bytes(const struct wire_section *section)
 {
     size_t bytes = strlen(section->name) + strlen("\"\":{},");
@@ -16,8 +21,9 @@ static size_t section_max_bytes(const struct wire_section *section)
     for (size_t i = 0; i < section->field_count; i++) {
         const struct wire_field *field = &section->fields[i];
         bytes += strlen(field->name) + strlen("\"\":[],");
-        bytes += field->type == FIELD_BYTES ? json_base64_bytes(field->length)
-                                            : (size_t)field->length * (JSON_NUMBER_BYTES + 1);
+        bytes += is_base64(field->type)
+                     ? json_base64_bytes(field->length * wire_element_bytes(field->type))
+                     : (size_t)field->length * (JSON_NUMBER_BYTES + 1);
     }
     return bytes * section->count;
 }
@@ -51,17 +57,15 @@ static char *put_number(char *out, enum field_type type, const uint8_t *element)
     }
     int64_t value;
     memcpy(&value, element, sizeof value);
-    return value == -1 ? PUT_LITERAL(out, "null") : json_put_signed(out, value);
+    return value == WIRE_NULL_INTEGER ? PUT_LITERAL(out, "null") : json_put_signed(out, value);
 }
 
-static char *put_field(char *out, const struct wire_field *field, uint32_t width,
-                       const uint8_t *roi)
+static char *put_field(char *out, const struct wire_field *field, size_t length, const uint8_t *roi)
 {
-    size_t length = (size_t)field->per_column * width;
     const uint8_t *elements = roi + field->offset;
-    if (field->type == FIELD_BYTES)
-        return json_put_base64(out, elements, length);
-    if (field->per_column == 0)
+    if (is_base64(field->type))
+        return json_put_base64(out, elements, length * wire_element_bytes(field->type));
+    if (field->extent == EXTENT_ONE)
         return put_number(out, field->type, elements);
 
     *out++ = '[';
@@ -83,7 +87,7 @@ static char *put_section(char *out, const struct wire_section *section, bool is_
         *out++ = '{';
         for (size_t j = 0; j < section->field_count; j++) {
             out = put_key(out, section->fields[j].name, "", j == 0);
-            out = put_field(out, &section->fields[j], roi->width,
+            out = put_field(out, &section->fields[j], wire_length(&section->fields[j], roi),
                             record + section->offset + i * section->stride);
         }
         *out++ = '}';

@@ -23,7 +23,8 @@ static void append_section(const struct wire_section *section, struct buffer *ou
     static const char *const dtypes[] = {[FIELD_INTEGER] = "<i8",
                                          [FIELD_REAL] = "<f8",
                                          [FIELD_SHORT_REAL] = "<f4",
-                                         [FIELD_BYTES] = "|u1"};
+                                         [FIELD_BYTES] = "|u1",
+                                         [FIELD_WORDS] = "<u2"};
 
     buffer_printf(out, "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],", section->name, section->box[0],
                   section->box[1], section->box[2], section->box[3]);

@@ -8,6 +8,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-en
 
 #define WIRE_MAX_RECORD_BYTES (32 * MIB)
 
+enum { WIRE_SUFFIX_BYTES = 16, WIRE_NULL_INTEGER = -1 };
+
 struct record_header {
     uint64_t seq;
     int64_t time_us, mono_us;
@@ -19,19 +21,25 @@ enum field_type {
     FIELD_REAL,       /* double; NaN is null. */
     FIELD_SHORT_REAL, /* float, likewise. Only in a projection for the binary encoding. */
     FIELD_BYTES,      /* base64 in JSON. */
+    FIELD_WORDS,      /* uint16_t, likewise. */
 };
+
+/* How many elements a field has: one, or as an array `multiple`, alone or times a measure of the
+ * ROI's box. */
+enum field_extent { EXTENT_ONE, EXTENT_FIXED, EXTENT_COLUMNS, EXTENT_ROWS, EXTENT_PIXELS };
 
 struct wire_field {
     const char *name;
     enum field_type type;
-    uint32_t per_column; /* For an array: its elements for each column of an ROI's box. */
-    uint32_t offset;     /* From the start of its ROI. */
-    uint32_t length;     /* In elements, for the section's widest ROI. */
+    enum field_extent extent;
+    uint32_t multiple;
+    uint32_t offset; /* From the start of its ROI. */
+    uint32_t length; /* In elements: the longest among the section's ROIs. */
 };
 
 struct wire_roi {
-    char suffix[16]; /* What follows the section's name. */
-    uint32_t label, width;
+    char suffix[WIRE_SUFFIX_BYTES]; /* What follows the section's name. */
+    uint32_t label, width, height;
 };
 
 /* The ROIs of one configuration section. */
@@ -55,5 +63,13 @@ struct wire_layout {
 
 static inline size_t wire_element_bytes(enum field_type type)
 {
-    return type == FIELD_BYTES ? 1 : type == FIELD_SHORT_REAL ? 4 : 8;
+    return type == FIELD_BYTES ? 1 : type == FIELD_WORDS ? 2 : type == FIELD_SHORT_REAL ? 4 : 8;
+}
+
+/* The elements that this ROI has. */
+static inline uint32_t wire_length(const struct wire_field *field, const struct wire_roi *roi)
+{
+    bool has_columns = field->extent == EXTENT_COLUMNS || field->extent == EXTENT_PIXELS;
+    bool has_rows = field->extent == EXTENT_ROWS || field->extent == EXTENT_PIXELS;
+    return MAX(field->multiple, 1) * (has_columns ? roi->width : 1) * (has_rows ? roi->height : 1);
 }

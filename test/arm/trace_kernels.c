@@ -34,7 +34,7 @@ static void trace_pass(const char *name, cpu_kernel *kernel, uint16_t weighting)
     for (uint32_t sample_bytes = 2; sample_bytes > 0; sample_bytes--) {
         struct plane plane = plane_make(WIDTH, MOMENTS_TILE_SPANS, sample_bytes);
         mark();
-        kernel(pixels, &plane, &tile, spans, sums);
+        kernel(&(struct cpu_frame){&plane, pixels}, &tile, spans, sums);
         mark();
         printf("%s, %u bits: %u\n", name, 8 * sample_bytes, tile.pixel_count);
     }

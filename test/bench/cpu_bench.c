@@ -81,7 +81,7 @@ bool bench_measure(struct bench *bench, uint32_t first_slot, uint32_t count)
         if (!backend->ops->submit(backend, (struct batch){slot, 1}, &err) ||
             backend->ops->collect(backend, &result, &err) != COLLECT_DONE)
             return false;
-        measure_frame(bench->plan, result.sums, bench->record);
+        measure_frame(bench->plan, result.sums, false, bench->record);
     }
     return true;
 }

@@ -45,6 +45,9 @@ def mutants():
         for place, text in at_each(path, r"__syncthreads\(\);", lambda _: ";"):
             yield f"__syncthreads removed at {place}", path, text, "__syncthreads"
 
+    histogram = "cuda/histogram.cu"
+    yield "__syncwarp removed", histogram, edited(histogram, ("__syncwarp();", ";")), "differs"
+
     unchecked = ("!atomic_load(&flight->was_called_back)", "false")
     unasked = ("cuda_check(cudaEventQuery(flight->downloaded),", "cuda_check(cudaSuccess,")
     yield "results read before their event", BACKEND, edited(BACKEND, unchecked, unasked), RACE
@@ -130,12 +133,7 @@ def test_a_planted_fault_is_caught(run_with, name, path, text, symptom):
         (FLIGHT, "wake_signal(wake);", "", r"FAILED.*wakes_the_listener"),
         ("cuda/device.c", "? most_urgent :", "? least_urgent :", "stuck on the GPU"),
         (BACKEND, "!device_wait(fleet->route.device, &reason)", "false", f"still has work|{RACE}"),
-        (
-            "cuda/device_plan.c",
-            "device_wait(device, is_loaded ? err : &later)",
-            "1",
-            "still has work",
-        ),
+        ("cuda/device.c", "&&\n           device_wait(device, err);", ";", "still has work"),
     ],
     ids=["no wake-up", "no priority", "no wait before teardown", "no wait for the plan"],
 )

@@ -173,13 +173,9 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
 @pytest.mark.parametrize(
     "option",
     [
-        "correction.dark=a.pgm",
         "http.address=127.0.0.1:7480",
         "rule.hot.when=a.max>1",
         "pipeline.threads=2",
-        "roi.a.background=5",
-        "roi.a.measure=stats,peak",
-        "roi.a.colormap=viridis",
         "output.a.type=mqtt",
         "output.a.encoding=csv",
         "output.a.delay_ms=5",

@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "cpu/backend.h"
+#include "roi/measure.h"
 #include "test/support/shapes.h"
 #include "test/support/workloads.h"
 
@@ -31,15 +32,33 @@ struct plan *conformance_plan(uint64_t seed, struct error *err)
     struct plane plane =
         plane_make(width, random_below(&random, width < 200 ? 300 : 90) + 1, sample_bytes);
 
+    uint32_t all = 0; /* So that a new measurement is checked without being named here. */
+    for (size_t i = 0; measure_at(i); i++)
+        all |= 1U << i;
     struct roi_settings rois[ROI_COUNT];
     for (size_t i = 0; i < ROI_COUNT; i++) {
         const uint32_t top = (1U << 8 * sample_bytes) - 1;
         const uint32_t thresholds[] = {0, 1, top, UINT16_MAX, random_below(&random, top)};
         rois[i] = (struct roi_settings){.name = "roi", .shape = random_shape(&random, &plane, i)};
-        rois[i].measures = i == 0 ? 15 : random_below(&random, 15) + 1;
+        rois[i].measures = i == 0 ? all : random_below(&random, all) + 1;
+        rois[i].motion_threshold = thresholds[random_below(&random, COUNT_OF(thresholds))];
+        rois[i].background.border = random_below(&random, 3);
+        rois[i].range.low = random_below(&random, top);
+        rois[i].range.high = rois[i].range.low + 1 + random_below(&random, top - rois[i].range.low);
+        rois[i].bins = i == 1 && seed % 8 == 1 ? UINT16_MAX + 1 : random_below(&random, 300) + 1;
         rois[i].threshold = thresholds[random_below(&random, COUNT_OF(thresholds))];
     }
-    return plan_compile(&(struct plan_request){1, plane, UINT16_MAX, rois, ROI_COUNT}, err);
+
+    struct plan_request request = {1, plane, (1U << 8 * sample_bytes) - 20, rois, ROI_COUNT};
+    struct correction *correction = &request.correction;
+    if (seed % 4 >= 2 && correction_allocate(correction, &plane, err)) {
+        correction->pedestal = random_below(&random, UINT16_MAX) >> random_below(&random, 16);
+        for (size_t i = 0; i < correction->plane.bytes / sizeof(uint16_t); i++) {
+            correction->dark[i] = (uint16_t)random_below(&random, 1U << 8 * sample_bytes);
+            correction->gain[i] = (uint32_t)random_next(&random) >> random_below(&random, 24);
+        }
+    }
+    return plan_compile(&request, err);
 }
 
 /* Frames 0 and 1 are random, 2 is white and 3 is black. */

@@ -13,9 +13,10 @@ static void the_fastest_kernels_equal_the_scalar_ones_on_any_shape(UNUSED_STATE)
     }
 }
 
-static void check_tile(const struct tile_set *set, const struct tile *tile, uint32_t max_spans)
+static void check_tile(const struct tile_set *set, const struct tile *tile,
+                       const struct pass_type *pass)
 {
-    uint32_t pixels = 0;
+    uint32_t pixels = 0, max_spans = pass->max_spans;
     assert_in_range(tile->span_count, 1, max_spans);
     for (const struct span *span = set->spans + tile->first_span;
          span < set->spans + tile->first_span + tile->span_count; span++) {
@@ -24,13 +25,12 @@ static void check_tile(const struct tile_set *set, const struct tile *tile, uint
         pixels += span->length;
     }
     assert_int_equal(pixels, tile->pixel_count);
-    assert_in_range(tile->x % TILE_GRID + tile->width, 1, TILE_COLUMNS);
+    assert_in_range(tile->x % TILE_GRID + tile->width, 1, pass->max_columns);
     assert_int_equal(tile->sums_offset % SUMS_ALIGNMENT, 0);
 }
 
 static void tiles_keep_their_limits_and_cover_each_roi(UNUSED_STATE)
 {
-    const uint32_t max_spans[PASS_COUNT] = {MOMENTS_TILE_SPANS, COLUMNS_TILE_SPANS};
     for (uint64_t seed = 0; seed < 120; seed++) {
         struct error err;
         struct plan *plan = conformance_plan(seed, &err);
@@ -41,10 +41,12 @@ static void tiles_keep_their_limits_and_cover_each_roi(UNUSED_STATE)
             struct tile_range range = roi->tiles[i % PASS_COUNT];
             uint32_t pixels = 0;
             for (uint32_t tile = range.first; tile < range.first + range.count; tile++) {
-                check_tile(set, &set->tiles[tile], max_spans[i % PASS_COUNT]);
+                check_tile(set, &set->tiles[tile], &pass_types[i % PASS_COUNT]);
                 pixels += set->tiles[tile].pixel_count;
             }
-            assert_int_equal(pixels, range.count > 0 ? roi->pixel_count : 0);
+            bool reads_a_part = i % PASS_COUNT == PASS_BORDER || i % PASS_COUNT == PASS_FOCUS;
+            assert_in_range(pixels, range.count > 0 && !reads_a_part ? roi->pixel_count : 0,
+                            roi->pixel_count);
         }
         plan_destroy(plan);
     }

@@ -10,9 +10,11 @@ static inline void add_vector(__m256i columns[2], __m256i values)
         _mm256_add_epi32(columns[1], _mm256_cvtepu16_epi32(_mm256_extracti128_si256(values, 1)));
 }
 
-SPECIALISED void sum_columns(const uint8_t *pixels, size_t stride, const struct tile *tile,
+SPECIALISED void sum_columns(const struct cpu_frame *frame, const struct tile *tile,
                              const struct span *spans, void *sums, size_t sample_bytes)
 {
+    const uint8_t *pixels = frame->pixels;
+    size_t stride = frame->plane->stride;
     __m256i columns[TILE_VECTORS][2];
     memset(columns, 0, tile_vector_count(tile) * sizeof columns[0]);
     size_t distance = prefetch_distance(tile, sample_bytes);
@@ -28,14 +30,7 @@ SPECIALISED void sum_columns(const uint8_t *pixels, size_t stride, const struct 
             add_vector(columns[row.end_whole],
                        row_load(&row, row.end_whole, sample_bytes) & row_tail_mask(&row));
     }
-    memcpy(sums, columns, COLUMN_SUMS_COUNT(tile->width) * sizeof(uint32_t));
+    memcpy(sums, columns, PADDED_SUMS(tile->width) * sizeof(uint32_t));
 }
 
-void avx2_columns(const uint8_t *pixels, const struct plane *plane, const struct tile *tile,
-                  const struct span *spans, void *sums)
-{
-    if (plane->sample_bytes == 2)
-        sum_columns(pixels, plane->stride, tile, spans, sums, 2);
-    else
-        sum_columns(pixels, plane->stride, tile, spans, sums, 1);
-}
+DEFINE_KERNEL(avx2_columns, sum_columns)

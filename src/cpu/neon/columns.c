@@ -1,8 +1,10 @@
 #include "cpu/neon/row.h"
 
-SPECIALISED void sum_columns(const uint8_t *pixels, size_t stride, const struct tile *tile,
+SPECIALISED void sum_columns(const struct cpu_frame *frame, const struct tile *tile,
                              const struct span *spans, uint32_t *sums, size_t sample_bytes)
 {
+    const uint8_t *pixels = frame->pixels;
+    size_t stride = frame->plane->stride;
     union column_sums columns;
     columns_clear(&columns, tile, sample_bytes);
     size_t distance = prefetch_distance(tile, sample_bytes), left = tile->x;
@@ -26,11 +28,4 @@ SPECIALISED void sum_columns(const uint8_t *pixels, size_t stride, const struct 
         vst1q_u32(sums + x, columns_at(&columns, x, sample_bytes));
 }
 
-void neon_columns(const uint8_t *pixels, const struct plane *plane, const struct tile *tile,
-                  const struct span *spans, void *sums)
-{
-    if (plane->sample_bytes == 2)
-        sum_columns(pixels, plane->stride, tile, spans, sums, 2);
-    else
-        sum_columns(pixels, plane->stride, tile, spans, sums, 1);
-}
+DEFINE_KERNEL(neon_columns, sum_columns)

@@ -6,42 +6,93 @@ struct centroid {
 };
 
 static const struct measure_field fields[] = {
-    {"area", FIELD_INTEGER, 0}, {"weight", FIELD_REAL, 0},    {"x", FIELD_REAL, 0},
-    {"y", FIELD_REAL, 0},       {"sigma_x", FIELD_REAL, 0},   {"sigma_y", FIELD_REAL, 0},
-    {"cov_xy", FIELD_REAL, 0},  {"angle_deg", FIELD_REAL, 0},
+    {"area", FIELD_INTEGER}, {"weight", FIELD_REAL},    {"x", FIELD_REAL},
+    {"y", FIELD_REAL},       {"sigma_x", FIELD_REAL},   {"sigma_y", FIELD_REAL},
+    {"cov_xy", FIELD_REAL},  {"angle_deg", FIELD_REAL},
 };
 
-static void derive(const struct plan_roi *roi, const struct roi_totals *totals, void *out)
+/* An integer of up to 173 bits: its lowest 128, and an estimate that is good for the rest. */
+struct vast {
+    __extension__ unsigned __int128 low;
+    double estimate;
+};
+
+/* A central moment times weight^2: ab w - a b. */
+static struct vast central(wide_int ab, wide_int w, wide_int a, wide_int b)
 {
+    struct vast result = {(typeof(result.low))ab * (typeof(result.low))w,
+                          wide_to_double(ab) * wide_to_double(w)};
+    result.low -= (typeof(result.low))a * (typeof(result.low))b;
+    result.estimate -= wide_to_double(a) * wide_to_double(b);
+    return result;
+}
+
+static double vast_to_double(struct vast value)
+{
+    double low = wide_to_double((wide_int)value.low), rest = value.estimate - low;
+    return fabs(rest) < 0x1p127 ? low : low + round(rest / 0x1p128) * 0x1p128;
+}
+
+/* The moments of the lit pixels with a weight of 1 each. All 0 without a background. */
+static struct moments merge_area(const struct reading *reading)
+{
+    struct moments ones = {0};
+    struct tile_reading part;
+    for (uint32_t i = 0; (part = tile_at(reading, PASS_AREA, i)).tile; i++) {
+        const struct tile_area *area = part.sums;
+        moments_add(&ones,
+                    (struct tile_moments){.w = area->n,
+                                          .wx = area->x,
+                                          .wy = area->y,
+                                          .wxx = area->xx,
+                                          .wyy = area->yy,
+                                          .wxy = area->xy},
+                    part.dx, part.dy);
+    }
+    return ones;
+}
+
+static double root_or_null(double value)
+{
+    return value < 0 ? NAN : sqrt(value);
+}
+
+static void derive(const struct reading *reading, void *out)
+{
+    const struct moments *values = &reading->moments, ones = merge_area(reading);
+    struct box box = reading->roi->box;
+    wide_int w = less_background(reading, values->w, ones.w);
+    wide_int wx = less_background(reading, values->wx, ones.wx);
+    wide_int wy = less_background(reading, values->wy, ones.wy);
+    double scale = wide_to_double(w), weight = scale / (double)reading->background.denominator;
+
     struct centroid *centroid = out;
-    double weight = (double)totals->w;
-    if (totals->w <= 0) {
-        *centroid = (struct centroid){totals->area, weight, NAN, NAN, NAN, NAN, NAN, NAN};
+    if (w <= 0 || wx < 0 || wx > w * (box.width - 1) || wy < 0 || wy > w * (box.height - 1)) {
+        *centroid = (struct centroid){reading->area, weight, NAN, NAN, NAN, NAN, NAN, NAN};
         return;
     }
 
-    /* The central moments times weight^2, in integers of up to 116 bits. */
-    wide_int xx = totals->wxx * totals->w - (wide_int)totals->wx * totals->wx;
-    wide_int yy = totals->wyy * totals->w - (wide_int)totals->wy * totals->wy;
-    wide_int xy = totals->wxy * totals->w - (wide_int)totals->wx * totals->wy;
-
+    struct vast xx = central(less_background(reading, values->wxx, ones.wxx), w, wx, wx);
+    struct vast yy = central(less_background(reading, values->wyy, ones.wyy), w, wy, wy);
+    struct vast longer = {xx.low - yy.low, xx.estimate - yy.estimate};
+    double xy = vast_to_double(central(less_background(reading, values->wxy, ones.wxy), w, wx, wy));
     *centroid = (struct centroid){
-        .area = totals->area,
+        .area = reading->area,
         .weight = weight,
-        .x = (double)(totals->wx + totals->w * roi->box.x) / weight,
-        .y = (double)(totals->wy + totals->w * roi->box.y) / weight,
-        .sigma_x = sqrt(wide_to_double(xx)) / weight,
-        .sigma_y = sqrt(wide_to_double(yy)) / weight,
-        .cov_xy = wide_to_double(xy) / (weight * weight),
-        .angle_deg = atan2(wide_to_double(2 * xy), wide_to_double(xx - yy)) * (90 / M_PI),
+        .x = wide_to_double(wx + w * box.x) / scale,
+        .y = wide_to_double(wy + w * box.y) / scale,
+        .sigma_x = root_or_null(vast_to_double(xx)) / scale,
+        .sigma_y = root_or_null(vast_to_double(yy)) / scale,
+        .cov_xy = xy / (scale * scale),
+        .angle_deg = atan2(2 * xy, vast_to_double(longer)) * (90 / M_PI),
     };
 }
 
 const struct measure measure_centroid = {
     .name = "centroid",
-    .keys = "threshold",
-    .pass = PASS_MOMENTS,
-    .wants_centroid = true,
+    .keys = "threshold background",
+    .passes = PASS_BIT(PASS_MOMENTS),
+    .background_passes = PASS_BIT(PASS_BORDER) | PASS_BIT(PASS_AREA),
     .fields = fields,
     .field_count = COUNT_OF(fields),
     .derive = derive,

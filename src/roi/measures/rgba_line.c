@@ -1,10 +1,8 @@
+#include "roi/colormap.h"
 #include "roi/measure.h"
 
-struct rgba {
-    uint8_t red, green, blue, alpha;
-};
-
-static const struct measure_field fields[] = {{"rgba_line", FIELD_BYTES, sizeof(struct rgba)}};
+static const struct measure_field fields[] = {
+    {"rgba_line", FIELD_BYTES, EXTENT_COLUMNS, sizeof(struct rgba)}};
 
 /* floor(255 (mean - low) / (high - low)), clamped. In integers, because a mean that lands on a
  * step must not be rounded down to the one below. */
@@ -16,22 +14,22 @@ static uint8_t level_of(uint64_t sum, uint64_t count, struct value_range range)
     return (uint8_t)(UINT8_MAX * (MIN(sum, high) - low) / (high - low));
 }
 
-static void derive(const struct plan_roi *roi, const struct roi_totals *totals, void *out)
+static void derive(const struct reading *reading, void *out)
 {
+    const struct plan_roi *roi = reading->roi;
+    const struct roi_settings *settings = &roi->section->settings;
     struct rgba *line = out;
     for (size_t x = 0; x < roi->box.width; x++) {
         uint16_t count = roi->column_counts[x];
-        uint8_t level = level_of(totals->column_sums[x], count, roi->section->settings.range);
-        line[x] = (struct rgba){level, level, level, count > 0 ? UINT8_MAX : 0};
+        uint8_t level = level_of(reading->column_sums[x], count, settings->range);
+        line[x] = count > 0 ? colormap_colour(settings->colormap, level) : (struct rgba){0};
     }
-    for (size_t x = roi->box.width; x < roi->section->widest; x++)
-        line[x] = (struct rgba){0};
 }
 
 const struct measure measure_rgba_line = {
     .name = "rgba_line",
     .keys = "range colormap",
-    .pass = PASS_COLUMNS,
+    .passes = PASS_BIT(PASS_COLUMNS),
     .fields = fields,
     .field_count = COUNT_OF(fields),
     .derive = derive,

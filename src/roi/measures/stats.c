@@ -4,33 +4,36 @@ struct stats {
     int64_t count, sum;
     double mean, stddev;
     int64_t min, max;
+    double net;
 };
 
 static const struct measure_field fields[] = {
-    {"count", FIELD_INTEGER, 0}, {"sum", FIELD_INTEGER, 0}, {"mean", FIELD_REAL, 0},
-    {"stddev", FIELD_REAL, 0},   {"min", FIELD_INTEGER, 0}, {"max", FIELD_INTEGER, 0},
+    {"count", FIELD_INTEGER}, {"sum", FIELD_INTEGER}, {"mean", FIELD_REAL}, {"stddev", FIELD_REAL},
+    {"min", FIELD_INTEGER},   {"max", FIELD_INTEGER}, {"net", FIELD_REAL},
 };
 
-static void derive(const struct plan_roi *roi, const struct roi_totals *totals, void *out)
+static void derive(const struct reading *reading, void *out)
 {
-    /* The variance times count^2, in integers: subtracting two doubles would cancel its digits. */
-    wide_int spread =
-        (wide_int)totals->squares * roi->pixel_count - (wide_int)totals->sum * totals->sum;
-
-    *(struct stats *)out = (struct stats){
-        .count = roi->pixel_count,
-        .sum = totals->sum,
-        .mean = (double)totals->sum / roi->pixel_count,
-        .stddev = sqrt(wide_to_double(spread)) / roi->pixel_count,
-        .min = totals->min,
-        .max = totals->max,
-    };
+    struct stats *stats = out;
+    uint32_t count = reading->roi->pixel_count;
+    stats->count = count;
+    stats->sum = reading->sum;
+    stats->mean = (double)reading->sum / count;
+    stats->stddev = sqrt(spread_of(reading->squares, reading->sum, count)) / count;
+    stats->min = reading->min;
+    stats->max = reading->max;
+    if (background_is_given(&reading->roi->section->settings.background))
+        stats->net = wide_to_double(less_background(reading, reading->sum, count)) /
+                     (double)reading->background.denominator;
 }
 
 const struct measure measure_stats = {
     .name = "stats",
-    .pass = PASS_MOMENTS,
+    .keys = "background",
+    .passes = PASS_BIT(PASS_MOMENTS),
+    .background_passes = PASS_BIT(PASS_BORDER),
     .fields = fields,
     .field_count = COUNT_OF(fields),
+    .background_field_count = 1,
     .derive = derive,
 };

@@ -34,6 +34,8 @@ uint64_t shuffle_xor(uint32_t lanes, uint64_t value, int distance);
 
 #define __syncthreads() cudasim::synchronise_block(__LINE__)
 
+#define __syncwarp() (void)cudasim::shuffle_xor(0xffffffffU, 0, 1)
+
 template <typename Value>
 Value __shfl_xor_sync(uint32_t lanes, Value value, int distance)
 {

@@ -1,0 +1,58 @@
+/* The correction pass. It writes whole chunks of the frame that the other passes then read. */
+#include "cuda/warp_walk.cuh"
+
+/* Of pixels `i` and `i + 1`, whose dark levels are the halves of `dark`. */
+template <typename Sample>
+__device__ __forceinline__ uint32_t correct_pair(const Chunk<Sample> &chunk, int i, uint32_t dark,
+                                                 uint32_t first_gain, uint32_t second_gain,
+                                                 uint32_t pedestal)
+{
+    uint32_t both = 0;
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+        const int32_t above_dark =
+            (int32_t)(chunk.unmasked(i + half) - (dark >> 16 * half & 0xffff));
+        const int64_t value =
+            (((int64_t)above_dark * (half ? second_gain : first_gain) + 32768) >> 16) + pedestal;
+        both |= (uint32_t)(value < 0 ? 0 : value > 0xffff ? 0xffff : value) << 16 * half;
+    }
+    return both;
+}
+
+template <typename Sample>
+__global__ void __launch_bounds__(BLOCK_THREADS) correct_frame(const kernel_job job)
+{
+    WarpWalk<Sample> walk(job);
+    if (!walk.has_tile)
+        return;
+
+    const correction_maps maps = job.maps;
+    uint16_t *out = reinterpret_cast<uint16_t *>(
+        job.corrected +
+        slot_of(job.first_corrected_slot, job.corrected_slot_count) * job.corrected_slot_bytes);
+    while (walk.next(job)) {
+        if (!walk.chunk.holds(0)) /* Spans start on a chunk. */
+            continue;
+#pragma unroll
+        for (int i = 0; i < Chunk<Sample>::PIXELS; i += 8) {
+            const uint32_t at = walk.row * maps.pitch + walk.column + (uint32_t)i;
+            const uint4 dark = *reinterpret_cast<const uint4 *>(maps.dark + at);
+            const uint4 low = *reinterpret_cast<const uint4 *>(maps.gain + at);
+            const uint4 high = *reinterpret_cast<const uint4 *>(maps.gain + at + 4);
+            const uint4 corrected = {
+                correct_pair(walk.chunk, i, dark.x, low.x, low.y, maps.pedestal),
+                correct_pair(walk.chunk, i + 2, dark.y, low.z, low.w, maps.pedestal),
+                correct_pair(walk.chunk, i + 4, dark.z, high.x, high.y, maps.pedestal),
+                correct_pair(walk.chunk, i + 6, dark.w, high.z, high.w, maps.pedestal)};
+            *reinterpret_cast<uint4 *>(out + at) = corrected;
+        }
+    }
+}
+
+#ifndef __CUDACC_RTC__
+const void *correct_kernel(uint32_t sample_bytes)
+{
+    return sample_bytes == 2 ? (const void *)correct_frame<uint16_t>
+                             : (const void *)correct_frame<uint8_t>;
+}
+#endif

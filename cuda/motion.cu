@@ -1,0 +1,34 @@
+/* The motion pass: the changes since the previous frame. */
+#include "cuda/warp_walk.cuh"
+
+template <typename Sample>
+__global__ void __launch_bounds__(BLOCK_THREADS) sum_motion(const kernel_job job)
+{
+    WarpWalk<Sample> walk(job);
+    if (!walk.has_tile)
+        return;
+
+    uint32_t changed = 0, sum = 0;
+    while (walk.next(job)) {
+        const Chunk<Sample> before = walk.load(job, walk.previous, walk.row);
+#pragma unroll
+        for (int i = 0; i < Chunk<Sample>::PIXELS; i++) {
+            const uint32_t change = max(walk.chunk.value(i), before.value(i)) -
+                                    min(walk.chunk.value(i), before.value(i));
+            changed += change > walk.tile.threshold;
+            sum += change;
+        }
+    }
+
+    const tile_motion total = {sum_lanes(changed), sum_lanes(sum), {}};
+    if (walk.lane == 0)
+        *walk.template sums<tile_motion>(job) = total;
+}
+
+#ifndef __CUDACC_RTC__
+const void *motion_kernel(uint32_t sample_bytes)
+{
+    return sample_bytes == 2 ? (const void *)sum_motion<uint16_t>
+                             : (const void *)sum_motion<uint8_t>;
+}
+#endif

@@ -1,0 +1,31 @@
+/* The pixels pass: the values themselves. */
+#include "cuda/warp_walk.cuh"
+
+template <typename Sample>
+__global__ void __launch_bounds__(BLOCK_THREADS) copy_pixels(const kernel_job job)
+{
+    WarpWalk<Sample> walk(job);
+    if (!walk.has_tile)
+        return;
+
+    uint16_t *pixels = walk.template sums<uint16_t>(job);
+    const uint32_t width = walk.tile.width, count = width * walk.tile.span_count;
+    while (walk.next(job)) {
+#pragma unroll
+        for (int i = 0; i < Chunk<Sample>::PIXELS; i++) {
+            const uint32_t x = (uint32_t)(walk.x + i);
+            if (x < width && walk.index < walk.tile.span_count)
+                pixels[walk.index * width + x] = (uint16_t)walk.chunk.value(i);
+        }
+    }
+    if (count + walk.lane < PADDED_PIXELS(count))
+        pixels[count + walk.lane] = 0;
+}
+
+#ifndef __CUDACC_RTC__
+const void *pixels_kernel(uint32_t sample_bytes)
+{
+    return sample_bytes == 2 ? (const void *)copy_pixels<uint16_t>
+                             : (const void *)copy_pixels<uint8_t>;
+}
+#endif
