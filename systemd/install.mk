@@ -25,7 +25,7 @@ AS_TEMPLATE := -e 1d -e '/^Description=/s|$$|: %i|' -e '/^ExecStart=/s|roicast\.
 # An existing configuration is never overwritten.
 install: $(if $(and $(IS_BUILT),$(if $(filter-out install,$(MAKECMDGOALS)),,alone)),,all)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*.ini
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" scripts/watch.py
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/roicast" docs/*.md
 	install -D -m 644 systemd/sysusers.conf "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf"

@@ -158,7 +158,8 @@ bool config_parse_scaled(const struct config_key *key, const char *text, const c
     for (const char *rest = text; list_next(&rest).length > 0;)
         given++;
     if (given != count)
-        return error_set_config(err, "needs %zu numbers (%s), not %zu", count, form, given);
+        return error_set_config(err, "needs %zu number%s (%s), not %zu", count,
+                                count == 1 ? "" : "s", form, given);
 
     for (size_t i = 0; i < count; i++) {
         double value = 0;

@@ -1,11 +1,17 @@
 #include "source/settings.h"
 
 #include "base/clock.h"
+#include "source/pattern.h"
 #include "source/source.h"
 
 static const char *type_name_at(size_t index)
 {
     return source_type_at(index) ? source_type_at(index)->name : NULL;
+}
+
+static const char *pattern_name_at(size_t index)
+{
+    return pattern_at(index) ? pattern_at(index)->name : NULL;
 }
 
 static const char *format_name_at(size_t index)
@@ -51,6 +57,14 @@ static const struct config_key keys[] = {
         .only_for = "v4l2, file",
         .is_input_path = true,
         .help = "The camera's device, or a PGM, Y4M or raw file; - is standard input.",
+    },
+    {
+        .name = "pattern",
+        KEY_WORD(struct source_settings, pattern),
+        .fallback = "beam",
+        .words = {.at = pattern_name_at},
+        .only_for = "synthetic",
+        .help = "A beam, a spot every 16 pixels, or a line across the frame.",
     },
     {
         .name = "size",

@@ -18,6 +18,7 @@ struct source_settings {
     const char *path;
     struct config_size size;
     const struct pixel_format *format;
+    uint32_t pattern; /* An index for pattern_at. */
     uint32_t stride;
     struct source_crop crop;
     uint32_t io; /* enum source_io */

@@ -1,4 +1,4 @@
-/* The synthetic source: a Gaussian beam with noise, which wanders about the frame's centre.
+/* The synthetic source: a pattern with noise, which wanders about.
  *
  * Rendering a frame would cost more than measuring it. So a few canvases, a little larger than the
  * frame and each with its own noise, are rendered at the start, and every frame is a window into
@@ -9,13 +9,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "source/pattern.h"
 #include "source/source.h"
 
 #define CANVAS_BUDGET_BYTES (16 * MIB)
 
 enum {
     MOST_CANVASES = 4,
-    REACH_DIVISOR = 8, /* The beam strays by up to an eighth of the frame. */
+    REACH_DIVISOR = 8, /* A pattern strays by up to an eighth of the frame. */
     PERIOD_X_FRAMES = 2000,
     PERIOD_Y_FRAMES = 1300,
 };
@@ -25,6 +26,7 @@ static const double dark_level = 0.02, noise_span = 0.01, peak_level = 0.8;
 
 struct synthetic_source {
     struct source base;
+    const struct pattern *pattern;
     uint32_t reach_x, reach_y;
     struct plane canvas;
     size_t canvas_count;
@@ -46,19 +48,13 @@ static bool inspect(const struct source_settings *settings, struct source_info *
     return source_describe(settings, format, size, 0, info, err);
 }
 
-static double bell(uint32_t position, uint32_t extent, double sigma)
-{
-    double distance = (position - (extent - 1) / 2.0) / sigma;
-    return exp(-distance * distance / 2);
-}
-
-static void render_row(const struct synthetic_source *source, const double *across, double height,
+static void render_row(const struct synthetic_source *source, const double *levels,
                        uint64_t *random, uint8_t *row)
 {
     double largest = (1U << source->base.info.format->bits) - 1;
     for (size_t x = 0; x < source->canvas.width; x++) {
         double noise = noise_span * (random_below(random, 1024) / 1024.0 - 0.5);
-        uint16_t value = (uint16_t)(largest * (dark_level + noise + height * across[x]));
+        uint16_t value = (uint16_t)(largest * (dark_level + noise + peak_level * levels[x]));
         if (source->canvas.sample_bytes == 2)
             ((uint16_t *)row)[x] = value;
         else
@@ -69,22 +65,25 @@ static void render_row(const struct synthetic_source *source, const double *acro
 static enum source_result render(struct synthetic_source *source, struct waiter *waiter,
                                  struct error *err)
 {
-    const struct plane *canvas = &source->canvas, *frame = &source->base.info.plane;
-    double *across = memory_new(canvas->width, sizeof *across, "the synthetic beam", err);
-    if (!across)
+    const struct plane *canvas = &source->canvas;
+    struct config_size frame = {source->base.info.plane.width, source->base.info.plane.height};
+    double *columns = memory_new(canvas->width, 2 * sizeof *columns, "the synthetic pattern", err);
+    if (!columns)
         return SOURCE_FAILED;
+    double *levels = columns + canvas->width;
     for (uint32_t x = 0; x < canvas->width; x++)
-        across[x] = bell(x, canvas->width, frame->width / 20.0);
+        columns[x] = source->pattern->of_column((double)x - source->reach_x, frame);
 
     uint64_t random = 1;
     bool is_stopped = false;
     for (size_t row = 0; !is_stopped && row < source->canvas_count * canvas->height; row++) {
         uint32_t y = (uint32_t)(row % canvas->height);
-        render_row(source, across, peak_level * bell(y, canvas->height, frame->height / 24.0),
-                   &random, source->canvases + row * canvas->stride);
+        source->pattern->draw_row((double)y - source->reach_y, frame, columns, canvas->width,
+                                  levels);
+        render_row(source, levels, &random, source->canvases + row * canvas->stride);
         is_stopped = waiter->wait(waiter, -1, 0) == WAIT_STOPPED;
     }
-    free(across);
+    free(columns);
     return is_stopped ? SOURCE_END : SOURCE_OK;
 }
 
@@ -100,8 +99,9 @@ static enum source_result open_synthetic(const struct source_settings *settings,
         return SOURCE_FAILED;
 
     const struct plane *frame = &source->base.info.plane;
-    source->reach_x = frame->width / REACH_DIVISOR;
-    source->reach_y = frame->height / REACH_DIVISOR;
+    source->pattern = pattern_at(settings->pattern);
+    source->reach_x = source->pattern->stays_in_cells ? 1 : frame->width / REACH_DIVISOR;
+    source->reach_y = source->pattern->stays_in_cells ? 1 : frame->height / REACH_DIVISOR;
     source->canvas = plane_make(frame->width + 2 * source->reach_x,
                                 frame->height + 2 * source->reach_y, frame->sample_bytes);
     source->canvas_count = MAX(MIN(CANVAS_BUDGET_BYTES / source->canvas.bytes, MOST_CANVASES), 1);

@@ -10,7 +10,7 @@ ARM_MAKE = PKG_CONFIG_SYSROOT_DIR=$(ARM_ROOT) \
 	PKG_CONFIG_LIBDIR=$(firstword $(ARM_LIBRARIES))/pkgconfig \
 	$(call variant,arm,-O2 -g -Werror --sysroot=$(ARM_ROOT)) CC=aarch64-linux-gnu-gcc \
 	AR=aarch64-linux-gnu-ar LDFLAGS='$(ARM_LIBRARIES:%=-Wl,-rpath-link,%)' EMULATOR='$(ARM_EMULATOR)'
-ARM_E2E := $(addprefix test/e2e/test_,measurements.py file_source.py network.py camera_tegra.py \
+ARM_E2E := $(addprefix test/e2e/test_,measurements.py correction.py file_source.py network.py camera_tegra.py \
 	camera_formats.py)
 
 $(BUILD)/trace_kernels: $(call objects_of,test/arm/trace_kernels.c) $(BUILD)/libroicastd.a

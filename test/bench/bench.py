@@ -7,6 +7,7 @@ from pathlib import Path
 
 try:
     import kernels
+    import scale
     import sustained
     import unpacking
 except ImportError as missing:
@@ -14,7 +15,7 @@ except ImportError as missing:
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("build", type=Path)
-parser.add_argument("--seconds", type=int, default=60, help="of the sustained run; 0 for none")
+parser.add_argument("--seconds", type=int, default=60, help="of the sustained run; 0: no daemon")
 arguments = parser.parse_args()
 build = arguments.build.resolve()
 
@@ -24,4 +25,5 @@ met = kernels.run(build / "bench/libbench.so")
 met = unpacking.run(build / "bench/libbench.so") and met
 if arguments.seconds > 0:
     met = sustained.run(build / "roicastd", arguments.seconds) and met
+    met = scale.run(build / "roicastd") and met
 sys.exit(None if met else "A target was missed.")

@@ -32,10 +32,11 @@ def field_value(record, section, index, field):
     dtype = np.dtype(field["dtype"])
     assert offset % dtype.itemsize == 0
     values = np.frombuffer(record, dtype, field["length"], offset)
-    if dtype.itemsize == 1:
+    if dtype.kind == "u":
         return base64.b64encode(values.tobytes()).decode()
-    values = [None if math.isnan(value) else value for value in values.tolist()]
-    return values if field["name"].startswith("profile") else values[0]
+    is_null = math.isnan if dtype.kind == "f" else (-1).__eq__
+    values = [None if is_null(value) else value for value in values.tolist()]
+    return values if field["name"].startswith(("profile", "ridge", "histogram")) else values[0]
 
 
 class Decoder:

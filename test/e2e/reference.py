@@ -1,86 +1,202 @@
-"""The measurements in NumPy and exact fractions, from docs/measurements.md and not from the C."""
+"""The measurements in NumPy, SciPy and exact fractions, from the manual and not from the C."""
 
 import base64
+import dataclasses
 import math
 from fractions import Fraction
 
 import numpy as np
+from scipy import ndimage
 from shapes import rect_mask
 
-ALL_MEASURES = "stats, centroid, profile_x, rgba_line"
+
+@dataclasses.dataclass
+class Scene:
+    """One ROI in one frame. The members from `threshold` on are its [roi] keys."""
+
+    frame: np.ndarray
+    mask: np.ndarray
+    previous: np.ndarray = None
+    raw: np.ndarray = None  # The frame before its correction.
+    full_scale: int = None
+    outline: np.ndarray = None  # The mask with its bad pixels.
+    threshold: int = 0
+    range: tuple = None
+    background: object = None
+    bins: int = 256
+    motion_threshold: int = 0
+
+    def __post_init__(self):
+        self.raw = self.frame if self.raw is None else self.raw
+        self.full_scale = self.full_scale or int(np.iinfo(self.raw.dtype).max)
+        self.range = self.range or (0, self.full_scale)
+        self.box = box_of(self.mask)
+        self.top, self.left = (axis.start for axis in self.box)
+        self.inside = self.mask[self.box]
+        self.pixels = self.frame[self.box].astype(np.int64) * self.inside
+        self.lit = self.inside & (self.pixels >= self.threshold)
+        self.level = self.find_level()
+
+    def find_level(self):
+        if not str(self.background).startswith("border"):
+            return Fraction(str(self.background or 0))
+        width = int(self.background.split()[1])
+        border = self.mask.copy()
+        border[box_of(self.mask if self.outline is None else self.outline)][
+            width:-width, width:-width
+        ] = False
+        return Fraction(int(self.frame[border].sum()), int(border.sum()))
+
+
+def box_of(mask):
+    ys, xs = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return np.s_[int(ys[0]) : int(ys[-1]) + 1, int(xs[0]) : int(xs[-1]) + 1]
 
 
 def dot(a, b):
     """In Python's integers, which cannot overflow."""
-    return sum(int(x) * int(y) for x, y in zip(a, b, strict=True))
+    return sum(x * y for x, y in zip(a.tolist(), b.tolist(), strict=True))
 
 
-def stats(pixels):
-    count, total = pixels.size, int(pixels.sum())
-    variance = Fraction(int((pixels * pixels).sum()), count) - Fraction(total, count) ** 2
-    extremes = {"min": int(pixels.min()), "max": int(pixels.max())}
-    moments = {"mean": total / count, "stddev": math.sqrt(variance)}
-    return {"count": count, "sum": total, **moments, **extremes}
+def variance(values):
+    squares = sum(int(part.sum()) for part in np.array_split(values * values, 64))
+    return Fraction(squares, values.size) - Fraction(int(values.sum()), values.size) ** 2
 
 
-def centroid(pixels, lit, left, top):
-    weights = pixels * lit
-    total = int(weights.sum())
-    fields = {"area": int(lit.sum()), "weight": float(total)}
-    if total == 0:
+def stats(scene):
+    values = scene.pixels[scene.inside]
+    count, total = values.size, int(values.sum())
+    fields = {"count": count, "sum": total, "mean": total / count}
+    fields |= {"stddev": math.sqrt(variance(values)), "min": int(values.min())}
+    fields |= {"max": int(values.max())}
+    return (
+        fields if scene.background is None else fields | {"net": float(total - count * scene.level)}
+    )
+
+
+def centroid(scene):
+    height, width = scene.pixels.shape
+    xs, ys = np.arange(width), np.arange(height)
+
+    def moment(x_power, y_power):
+        def of(image):
+            return dot(image @ xs**x_power, ys**y_power)
+
+        return of(scene.pixels * scene.lit) - scene.level * of(scene.lit.astype(np.int64))
+
+    weight = moment(0, 0)
+    fields = {"area": int(scene.lit.sum()), "weight": float(weight)}
+    x, y = (moment(1, 0) / weight, moment(0, 1) / weight) if weight > 0 else (-1, -1)
+    if not (0 <= x <= width - 1 and 0 <= y <= height - 1):
         return fields | dict.fromkeys(["x", "y", "sigma_x", "sigma_y", "cov_xy", "angle_deg"])
 
-    xs, ys = left + np.arange(pixels.shape[1]), top + np.arange(pixels.shape[0])
-    columns, rows = weights.sum(axis=0), weights.sum(axis=1)
-    x, y = Fraction(dot(columns, xs), total), Fraction(dot(rows, ys), total)
-    var_x = Fraction(dot(columns, xs * xs), total) - x * x
-    var_y = Fraction(dot(rows, ys * ys), total) - y * y
-    cov = Fraction(dot(weights @ xs, ys), total) - x * y
+    var_x, var_y = moment(2, 0) / weight - x * x, moment(0, 2) / weight - y * y
+    cov = moment(1, 1) / weight - x * y
     return fields | {
-        "x": float(x),
-        "y": float(y),
-        "sigma_x": math.sqrt(var_x),
-        "sigma_y": math.sqrt(var_y),
+        "x": float(scene.left + x),
+        "y": float(scene.top + y),
+        "sigma_x": math.sqrt(var_x) if var_x >= 0 else None,
+        "sigma_y": math.sqrt(var_y) if var_y >= 0 else None,
         "cov_xy": float(cov),
         "angle_deg": math.degrees(math.atan2(2 * cov, var_x - var_y) / 2),
     }
 
 
-def column_means(pixels, mask):
-    columns = zip(pixels.sum(axis=0).tolist(), mask.sum(axis=0).tolist(), strict=True)
-    return [Fraction(total, count) if count else None for total, count in columns]
+def peak(scene):
+    y, x = np.unravel_index(np.argmax(np.where(scene.inside, scene.pixels, -1)), scene.pixels.shape)
+    saturated = int((scene.raw[scene.mask] >= scene.full_scale).sum())
+    return {"peak_x": scene.left + int(x), "peak_y": scene.top + int(y), "saturated": saturated}
 
 
-def rgba_line(means, low, high):
+def means(scene, axis):
+    lines = zip(scene.pixels.sum(axis).tolist(), scene.inside.sum(axis).tolist(), strict=True)
+    return [Fraction(total, count) if count else None for total, count in lines]
+
+
+def floats(values):
+    return [value if value is None else float(value) for value in values]
+
+
+def profile_x(scene):
+    return {"profile_x": floats(means(scene, 0))}
+
+
+def profile_y(scene):
+    return {"profile_y": floats(means(scene, 1))}
+
+
+def rgba_line(scene):
+    low, high = scene.range
+
     def colour(mean):
         return [min(max(math.floor(255 * (mean - low) / (high - low)), 0), 255)] * 3 + [255]
 
-    colours = (bytes(4 if mean is None else colour(mean)) for mean in means)
-    return base64.b64encode(b"".join(colours)).decode()
+    colours = (bytes(4 if mean is None else colour(mean)) for mean in means(scene, 0))
+    return {"rgba_line": base64.b64encode(b"".join(colours)).decode()}
 
 
-def measure_mask(frame, mask, measure="stats", threshold=0, range=None):
-    """The arguments after `mask` are the [roi] keys."""
-    xs, ys = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
-    box = np.s_[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]
-    mask = mask[box]
-    pixels = frame[box].astype(np.int64) * mask
-    fields = {}
-    if "stats" in measure:
-        fields |= stats(pixels[mask])
-    if "centroid" in measure:
-        fields |= centroid(pixels, mask & (pixels >= threshold), xs[0], ys[0])
-    if "profile_x" in measure:
-        fields["profile_x"] = [m if m is None else float(m) for m in column_means(pixels, mask)]
-    if "rgba_line" in measure:
-        limits = range or (0, np.iinfo(frame.dtype).max)
-        fields["rgba_line"] = rgba_line(column_means(pixels, mask), *limits)
-    return fields
+def ridge(scene):
+    ys, values, ones = np.arange(len(scene.lit)), scene.pixels * scene.lit, scene.lit.astype(int)
+    sums = (values.sum(0), ones.sum(0), ys @ values, ys @ ones)
+    heights = []
+    for w, n, wy, ny in zip(*(part.tolist() for part in sums), strict=True):
+        weight = w - scene.level * n
+        y = (wy - scene.level * ny) / weight if weight > 0 else -1
+        heights.append(scene.top + y if 0 <= y <= ys[-1] else None)
+    return {"ridge": floats(heights)}
+
+
+def histogram(scene):
+    values, (low, high) = scene.pixels[scene.inside], scene.range
+    within = values[(values >= low) & (values <= high)]
+    counts = np.bincount((within - low) * scene.bins // (high - low + 1), minlength=scene.bins)
+    outside = {"below": int((values < low).sum()), "above": int((values > high).sum())}
+    return {"histogram": counts.tolist()} | outside
+
+
+def motion(scene):
+    if scene.previous is None:
+        return {"changed": None, "mean_change": None}
+    changes = np.abs(scene.pixels - scene.previous[scene.box])[scene.inside]
+    changed = int((changes > scene.motion_threshold).sum())
+    return {"changed": changed, "mean_change": int(changes.sum()) / changes.size}
+
+
+def focus(scene):
+    inner = np.s_[1:-1, 1:-1]
+    values = ndimage.laplace(scene.frame.astype(np.int64))[inner][scene.mask[inner]]
+    return {"focus": float(variance(values)) if values.size else None}
+
+
+def pixels(scene):
+    return {"pixels": base64.b64encode(scene.pixels.astype("<u2").tobytes()).decode()}
+
+
+MEASURES = [stats, centroid, peak, profile_x, profile_y, rgba_line, ridge]
+MEASURES += [histogram, motion, focus, pixels]
+ALL_MEASURES = ", ".join(function.__name__ for function in MEASURES)
+
+
+def measure_mask(frame, mask, measure="stats", **keys):
+    scene = Scene(frame, mask, **keys)
+    wanted = (function for function in MEASURES if function.__name__ in measure)
+    return {name: value for function in wanted for name, value in function(scene).items()}
 
 
 def measure(frame, rect=None, **keys):
     size = frame.shape[::-1]
     return measure_mask(frame, rect_mask(rect or (0, 0, *size), *size), **keys)
+
+
+def correct(frames, dark=0, flat=None, bad_pixels=0, pedestal=0):
+    """The corrected frames, and the good pixels."""
+    dark = np.broadcast_to(dark, frames.shape[1:]).astype(np.int64)
+    response = np.ones_like(dark) if flat is None else flat - dark
+    good = (response > 0) & (bad_pixels == 0)
+    mean = Fraction(int(response[good].sum()), int(good.sum()))
+    gain = np.full_like(dark, 65536)
+    gain[good] = [math.floor(65536 * mean / r + Fraction(1, 2)) for r in response[good].tolist()]
+    return np.clip(((frames - dark) * gain + 32768 >> 16) + pedestal, 0, 65535), good
 
 
 def assert_fields(actual, expected, tolerance=1e-11):

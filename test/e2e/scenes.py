@@ -58,10 +58,13 @@ def to_file(path="-", name="record", **keys):
 def assert_results(messages, frames, rois=None, **tolerance):
     """Each frame message holds the numbers of the frame that its seq names."""
     rois = rois or {"frame": {}}
+    measured = {message["seq"] for message in of_type(messages, "frame")}
     for message in of_type(messages, "frame"):
+        seq = message["seq"]
+        previous = frames[(seq - 1) % len(frames)] if seq - 1 in measured else None
         assert list(message["rois"]) == list(rois)
         for name, keys in rois.items():
-            expected = measure(frames[message["seq"] % len(frames)], **keys)
+            expected = measure(frames[seq % len(frames)], previous=previous, **keys)
             assert_fields(message["rois"][name], expected, **tolerance)
 
 

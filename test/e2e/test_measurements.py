@@ -50,13 +50,20 @@ def random_roi(random, width, height, top):
         return int(random.integers(0, size - length + 1)), length
 
     (x, w), (y, h) = extent(width), extent(height)
-    names = random.permutation(ALL_MEASURES.split(", "))[: random.integers(1, 5)]
+    names = random.permutation(ALL_MEASURES.split(", "))[: random.integers(1, 8)]
     roi = {"rect": (x, y, w, h), "measure": ", ".join(names)}
-    if "centroid" in names:
+    if "histogram" in names:
+        roi["bins"] = int(random.choice([1, 7, 256, 1000]))
+    if "motion" in names:
+        roi["motion_threshold"] = int(random.choice([0, top - 1, top, random.integers(top)]))
+    if {"stats", "centroid", "ridge"} & set(names) and random.integers(2):
+        levels = [0, top // 2, f"{random.uniform(0, top):.6f}", "border 1", "border 5"]
+        roi["background"] = levels[random.integers(len(levels))]
+    if {"centroid", "ridge"} & set(names):
         roi["threshold"] = int(
             random.choice([0, 1, top, min(top + 1, 65535), random.integers(top)])
         )
-    if "rgba_line" in names and random.integers(2):
+    if {"rgba_line", "histogram"} & set(names) and random.integers(2):
         roi["range"] = tuple(sorted(random.choice(top + 1, 2, replace=False).tolist()))
     return roi
 

@@ -26,8 +26,9 @@ def results_of(messages):
 
 
 def as_float32(value):
-    is_real = isinstance(value, float | list)
-    return np.float32(value).tolist() if is_real else value
+    if isinstance(value, list):
+        return list(map(as_float32, value))
+    return float(np.float32(value)) if isinstance(value, float) else value
 
 
 @pytest.mark.whole_pipeline

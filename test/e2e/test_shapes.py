@@ -13,11 +13,14 @@ WIDTH, HEIGHT = 45, 29
 FRAMES = random_frames(2, WIDTH, HEIGHT)
 
 
-def padded(value, length):
+def padded(value, field):
+    length = field["length"]
     if isinstance(value, list):
         return value + [None] * (length - len(value))
     if isinstance(value, str):
-        return base64.b64encode(base64.b64decode(value).ljust(length, b"\0")).decode()
+        return base64.b64encode(
+            base64.b64decode(value).ljust(length * np.dtype(field["dtype"]).itemsize, b"\0")
+        ).decode()
     return value
 
 
@@ -34,12 +37,13 @@ def check(start, tmp_path):
         described = {section["name"]: section["fields"] for section in hello["rois"]}
 
         for frame, text, record in zip(frames, texts, of_type(records, "frame"), strict=True):
+            previous = frames[0] if text["seq"] else None
             assert list(text["rois"]) == list(record["rois"]) == list(masks)
             for name, mask in masks.items():
-                expected = measure_mask(frame, mask, ALL_MEASURES)
+                expected = measure_mask(frame, mask, ALL_MEASURES, previous=previous)
                 assert_fields(text["rois"][name], expected)
                 fields = described[name.split(".")[0]]
-                expected = {f["name"]: padded(expected[f["name"]], f["length"]) for f in fields}
+                expected = {f["name"]: padded(expected[f["name"]], f) for f in fields}
                 assert_fields(record["rois"][name], expected, 1e-14)
         return daemon
 

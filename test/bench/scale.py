@@ -1,0 +1,99 @@
+"""Many ROIs: whole runs on one core, and how time and memory grow."""
+
+import os
+import resource
+import socket
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import ROOT, Daemon
+
+# Linear growth is a factor of 10. The caches are allowed this much more.
+MOST_GROWTH = 15
+
+
+def run_on_one_core(program, folder, settings, arguments=()):
+    """Returns the log, the CPU seconds and the peak resident MB."""
+    core = max(os.sched_getaffinity(0))
+    settings = {"pipeline.backend": "cpu", "daemon.cpus": core} | settings
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak = 0
+    with Daemon([program, *arguments], settings, folder) as daemon:
+        status = Path(f"/proc/{daemon.process.pid}/status")
+        while daemon.process.poll() is None:
+            lines = status.read_text().splitlines()
+            peak = max([peak, *(int(line.split()[1]) for line in lines if "VmHWM" in line)])
+            time.sleep(0.02)
+        daemon.wait()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return daemon.log, seconds, peak / 1000
+
+
+def save_labels(path, count):
+    """Discs of 112 pixels, in a frame of 1280x1024."""
+    ys, xs = np.indices((1024, 1280))
+    labels = (ys // 16 * 80 + xs // 16 + 1) * ((xs % 16 - 7.5) ** 2 + (ys % 16 - 7.5) ** 2 <= 36)
+    labels[labels > count] = 0
+    path.write_bytes(b"P5 1280 1024 65535\n" + labels.astype(">u2").tobytes())
+
+
+def keeps_up(program, folder, name, settings, arguments, fps, seconds=10):
+    log, cpu, _ = run_on_one_core(
+        program, folder, settings | {"source.frames": fps * seconds}, arguments
+    )
+    is_whole = f"measured {fps * seconds} frames" in log and "warning" not in log
+    print(f"  {name} at {fps} Hz: {'no gap' if is_whole else log}, {cpu / seconds:.0%} of the core")
+    return is_whole
+
+
+def cost_of(program, folder, side, cells):
+    """Of a grid of centroids over a square frame: CPU us a frame, and MB."""
+    settings = {"source.type": "synthetic", "source.size": f"{side[0]}x{side[1]}"}
+    settings |= {"roi.g.rect": f"0,0,{side[0]},{side[1]}", "roi.g.grid": cells}
+    settings |= {"roi.g.measure": "stats,centroid", "pipeline.ring_frames": 24}
+    settings |= {
+        "output.o.type": "file",
+        "output.o.path": "/dev/null",
+        "output.o.encoding": "binary",
+    }
+    (_, short, _), (_, long, megabytes) = (
+        run_on_one_core(program, folder, settings | {"source.frames": count}) for count in (50, 650)
+    )
+    return (long - short) / 600 * 1e6, megabytes
+
+
+def run(program):
+    """Prints the figures, and returns whether they meet the targets."""
+    with tempfile.TemporaryDirectory() as name, socket.socket(type=socket.SOCK_DGRAM) as sink:
+        folder = Path(name)
+        sink.bind(("127.0.0.1", 0))
+        udp = {"output.loop.address": f"127.0.0.1:{sink.getsockname()[1]}"}
+        example = ["-c", ROOT / "conf/wavefront-sensor.ini"]
+        print("Many ROIs, the whole daemon on one core, binary over UDP:")
+        wide = udp | {"output.loop.float_bits": 64}
+        met = keeps_up(program, folder, "40x40 centroids", wide, example, 1000)
+
+        save_labels(folder / "labels.pgm", 5000)
+        labels = udp | {"source.size": "1280x1024", "source.fps": 200, "roi.spots.enabled": "no"}
+        labels |= {"roi.c.labels": "labels.pgm", "roi.c.measure": "stats", "output.loop.fields": ""}
+        met = keeps_up(program, folder, "5,000 labels", labels, example, 200) and met
+
+        grid = {"source.size": "4096x4096", "roi.spots.rect": "0,0,4096,4096"}
+        grid |= {"roi.spots.grid": "256x256", "pipeline.ring_frames": 4}
+        _, seconds, _ = run_on_one_core(program, folder, udp | grid, [*example, "--check"])
+        print(f"  a plan for 65,536 ROIs: {seconds:.2f} s; the target is 1")
+        met = met and seconds < 1
+
+        base = cost_of(program, folder, (1280, 800), "40x25")
+        print(f"  1,000 ROIs in 1 megapixel: {base[0]:.0f} us a frame, {base[1]:.0f} MB")
+        for label, side, cells in (
+            ("10,000 ROIs", (1280, 800), "125x80"),
+            ("10 megapixels", (4000, 2560), "40x25"),
+        ):
+            growth = np.divide(cost_of(program, folder, side, cells), base)
+            print(f"  with {label}: {growth[0]:.1f} times the time, {growth[1]:.1f} the memory")
+            met = met and growth.max() <= MOST_GROWTH
+    return met

@@ -1,0 +1,50 @@
+"""Each example job in conf/ runs without a camera, and finds what its pattern shows."""
+
+import numpy as np
+import pytest
+from harness import ROOT, UdpClient
+from protocol import of_type
+
+
+@pytest.fixture
+def example(command):
+    def run(name, *settings):
+        """The ROIs of its second frame."""
+        options = [f"-s{setting}" for setting in ("source.frames=2", *settings)]
+        daemon = command("-c", ROOT / f"conf/{name}.ini", *options)
+        assert "warning" not in daemon.log
+        return [frame["rois"] for frame in of_type(daemon.messages(), "frame")][1:]
+
+    return run
+
+
+def test_the_beam_monitor_finds_the_beams_true_widths(example):
+    beam = example("beam-monitor")[0]["beam"]
+    assert (beam["x"], beam["y"]) == pytest.approx((319.5, 239.5), abs=2)
+    assert (beam["sigma_x"], beam["sigma_y"]) == pytest.approx((32, 20), rel=0.2)
+    assert beam["saturated"] == 0 and beam["net"] == beam["weight"]
+
+
+def test_the_wavefront_sensor_has_a_spot_in_each_cell(example):
+    receiver = UdpClient("binary")
+    example("wavefront-sensor", f"output.loop.address={receiver.address}")
+    spots = np.array([list(roi.values()) for roi in receiver.read_until("frame")["rois"].values()])
+    centres = np.indices((40, 40))[::-1].reshape(2, -1).T * 16 + 7.5
+    assert 0.5 < np.abs(spots - centres).max() < 3
+
+
+def test_the_profiler_follows_the_line(example):
+    ridge = np.array(example("laser-line")[0]["line"]["ridge"])
+    assert len(ridge) == 640 and np.ptp(ridge) > 50 and np.abs(np.diff(ridge)).max() < 1.5
+
+
+def test_each_label_covers_a_spot(example):
+    (cells,) = example("label-masks")
+    assert list(cells) == [f"cell.{number}" for number in range(1, 13)]
+    assert all(cell["max"] > 40000 and cell["min"] < 4000 for cell in cells.values())
+
+
+def test_only_the_zone_with_the_beam_has_motion(example):
+    zones = example("motion-zones", "source.frames=9")
+    assert any(zone["door"]["changed"] > 500 for zone in zones)
+    assert not any(zone["window"]["changed"] for zone in zones)
