@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import ROOT, Daemon, TcpClient, free_port, run
 
-# Each of these is in the manual of systemd 237, which JetPack 4 has.
+# systemd 237, which JetPack 4 has, knows all of these.
 DIRECTIVES_OF_237 = """Description Documentation After StartLimitIntervalSec StartLimitBurst Type
     ExecStartPre ExecStart ExecReload SyslogIdentifier WatchdogSec TimeoutStopSec Restart RestartSec
     RestartPreventExitStatus User StateDirectory WorkingDirectory LimitMEMLOCK LimitNOFILE

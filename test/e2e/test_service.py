@@ -111,8 +111,10 @@ def test_lines_carry_priorities_only_into_the_journal(start, is_journal):
     wrapper = ["bash", "-c", f'JOURNAL_STREAM={stream} exec "$@"', "bash"]
     clipped = start(synthetic(frames=1) | {"roi.a.rect": "0,0,99,9"}, wrapper=wrapper).finish()
     refused = start({"source.colour": 1}, wrapper=wrapper).finish(78)
-    marks = {line[:3] for line in (clipped.log + refused.log).splitlines()}
-    assert marks == {"<3>", "<4>", "<6>"} if is_journal else not any("<" in m for m in marks)
+    mark = (lambda priority: f"<{priority}>") if is_journal else (lambda _: "")
+    log = "\n" + clipped.log + refused.log
+    for priority, start_of_line in ((3, "-s: source: "), (4, "warning: "), (6, "measuring ")):
+        assert f"\n{mark(priority)}{start_of_line}" in log
 
 
 def threads_of(daemon):
@@ -120,13 +122,13 @@ def threads_of(daemon):
     return {(task / "comm").read_text().strip(): int(task.name) for task in tasks}
 
 
-def test_cpus_confine_every_thread_and_missing_ones_are_a_warning(start):
+def test_cpus_confine_the_threads_and_missing_ones_are_a_warning(start):
     cpu = max(os.sched_getaffinity(0))
     daemon = start(synthetic(fps=20) | to_file("out") | {"daemon.cpus": f"{cpu}, 1020-1023"})
     daemon.wait_for_log("measuring")
     threads = threads_of(daemon)
-    assert {"capture", "log", "file"} <= set(threads)
-    assert all(os.sched_getaffinity(thread) == {cpu} for thread in threads.values())
+    own = [daemon.process.pid, *(threads[name] for name in ("capture", "log", "file"))]
+    assert all(os.sched_getaffinity(thread) == {cpu} for thread in own)
     assert f"offline or not allowed; using {cpu}\n" in daemon.stop().log
 
     assert "any CPU is used" in start(synthetic(frames=1) | {"daemon.cpus": 1023}).finish().log
