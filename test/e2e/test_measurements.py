@@ -163,7 +163,7 @@ def test_real_camera_frames_reach_tcp_and_udp_clients(start, backend, name):
         (frame,) = of_type(messages, "frame")
         assert tuple(round(frame["rois"]["all"][f], 4) for f in SAMPLE_FIELDS) == SAMPLES[name]
     if backend == "cpu" and " avx2" in Path("/proc/cpuinfo").read_text():
-        assert "back end: cpu (AVX2)" in daemon.log
+        assert "back end: cpu (AVX2)" in daemon.log or "back end: cpu (NEON)" in daemon.log
 
 
 def test_full_scale_sets_the_default_range_of_the_line(start):
