@@ -42,7 +42,8 @@ class Service:
         """Without systemd, which takes seconds under emulation."""
         self.configure(settings)
         self.guest.run(f"""
-            : > /run/bare.log; roicastd -c {self.path} 2> /run/bare.log > /dev/null & echo $! > /run/bare.pid
+            : > /run/bare.log
+            roicastd -c {self.path} 2> /run/bare.log > /dev/null & echo $! > /run/bare.pid
             until grep -q measuring /run/bare.log; do kill -0 $! || exit 1; sleep 0.05; done""")
         return GuestClient(self.guest, self.port)
 

@@ -26,17 +26,23 @@ def test_dropped_and_damaged_buffers_are_gaps(service, vivid, io):
     client = service.start(SMALL | {"source.io": io})
     client.read_until("frame")
 
-    def lost_by(*controls):
-        """Load causes losses too, so this only counts those that were injected at least."""
-        before = client.read_until("status")["dropped"]["camera"]
-        for control in controls:
-            vivid.control(control)
-            read_frames(client, 8)
-        while (lost := client.read_until("status")["dropped"]["camera"] - before) < len(controls):
-            assert len(client.seen) < 3000, f"only {lost} losses were reported"
+    def lost_so_far():
+        assert len(client.seen) < 1000, "the losses are not reported"
+        return client.read_until("status")["dropped"]["camera"]
 
-    lost_by(*["inject_v4l2_buf_flag_error=1"] * 5)
-    lost_by("percentage_of_dropped_buffers=50", "percentage_of_dropped_buffers=0")
+    # Load causes losses too, so these are the least that must be reported.
+    before = lost_so_far()
+    for _ in range(5):
+        vivid.control("inject_v4l2_buf_flag_error=1")
+        injected_us = vivid.now_us()
+        while client.read_until("frame")["mono_us"] < injected_us:
+            pass
+    while (flagged := lost_so_far()) < before + 5:
+        pass
+    vivid.control("percentage_of_dropped_buffers=60")
+    while lost_so_far() < flagged + 20:
+        pass
+    vivid.control("percentage_of_dropped_buffers=0")
     assert "camera" in {gap["cause"] for gap in of_type(client.seen, "gap")}
     assert_survived(service, client)
 
@@ -101,13 +107,15 @@ def test_twenty_unplugs_leak_nothing(guest, service, vivid, io):
     def unplug_and_return():
         vivid.unplug()
         client.read_until("status", source="reconnecting")
-        plugged_us = vivid.plug_in()
+        plugged_us = vivid.now_us()
+        vivid.plug_in()
         while client.read_until("frame")["mono_us"] < plugged_us:
             pass
 
     def holdings():
         # Each notification to systemd opens a socket for a moment.
-        counts = guest.run(f"""for _ in 1 2 3 4 5; do ls {process}/fd | wc -l; done | sort -n | head -1
+        counts = guest.run(f"""
+            for _ in 1 2 3 4 5; do ls {process}/fd | wc -l; done | sort -n | head -1
             ls {process}/task | wc -l
             wc -l < {process}/maps; grep -E '^(VmSize|VmData)' {process}/status
             grep -c video {process}/maps || true""")

@@ -47,13 +47,16 @@ class Vivid:
         (self.guest.share / "frames").write_bytes(b"".join(f.ljust(size, b"\0") for f in frames))
         self.guest.run("""
             cp /mnt/frames /run/frames
-            v4l2-ctl -d 1 --stream-out-mmap=16 --stream-from /run/frames --stream-loop > /dev/null 2>&1 &
+            v4l2-ctl -d 1 --stream-out-mmap=16 --stream-from /run/frames --stream-loop \
+                > /dev/null 2>&1 &
             echo $! > /run/feed.pid""")
 
     def unplug(self):
         self.guest.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/unbind")
 
     def plug_in(self):
-        """Returns a time just before, as a frame's mono_us."""
-        script = "cat /proc/uptime; echo vivid.0 > /sys/bus/platform/drivers/vivid/bind"
-        return float(self.guest.run(script).split()[0]) * 1e6
+        self.guest.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/bind")
+
+    def now_us(self):
+        """As a frame's mono_us."""
+        return float(self.guest.run('read -r now _ < /proc/uptime; echo "$now"')) * 1e6
