@@ -148,7 +148,10 @@ static enum source_result open_source(struct run *run)
     struct capture *capture = run->capture;
     if (!capture->has_info) {
         enum source_result result =
-            run->type->open(capture->settings, &run->waiter, &run->source, &run->error);
+            capture->state == CAPTURE_AWAY
+                ? run->type->reopen(capture->settings, NULL, &run->waiter, &run->source,
+                                    &run->error)
+                : run->type->open(capture->settings, &run->waiter, &run->source, &run->error);
         if (result == SOURCE_OK)
             publish_info(run);
         return result;

@@ -57,7 +57,8 @@ struct source_type {
     /* Sets `source` even on failure, if there is anything to close. */
     enum source_result (*open)(const struct source_settings *settings, struct waiter *waiter,
                                struct source **source, struct error *err);
-    /* A camera's `open` after the first, which asks for the same frames as `before`. */
+    /* A camera's `open` after the first, which asks for the same frames as `before`, unless that is
+     * NULL because there have been none. */
     enum source_result (*reopen)(const struct source_settings *settings,
                                  const struct source_info *before, struct waiter *waiter,
                                  struct source **source, struct error *err);

@@ -178,3 +178,24 @@ def test_timestamps_that_stay_implausible_are_one_warning(capture, camera):
     for sequence in range(140):
         camera.deliver(FRAMES[0], sequence, timestamp_us=10**15 + sequence)
     assert daemon.wait().log.count("the driver's timestamps fit no clock") == 1
+
+
+def test_another_node_in_the_cameras_place_is_waited_out(capture, camera):
+    daemon = capture(frames=1)
+    daemon.wait_for_log("is not there")
+    camera.plug_in(node=METADATA_NODE)
+    daemon.wait_for_log("metadata; choose one from roicastd --list-cameras; waiting")
+    camera.plug_in()
+    camera.deliver(FRAMES[0], 0)
+    assert_all_measured(daemon.wait().messages(), FRAMES[:1])
+
+
+def test_a_camera_that_returns_at_another_rate_is_a_warning(watch, camera):
+    camera.plug_in()
+    daemon, client = watch()
+    camera.deliver(FRAMES[0], 0)
+    client.read_until("frame")
+    camera.unplug()
+    daemon.wait_for_log("is not there")
+    camera.plug_in(fps=120)
+    daemon.wait_for_log("the camera is back with 120 frames a second, not the 500 of hello")

@@ -34,9 +34,12 @@ static void a_reader_that_stays_too_slow_keeps_losing_frames(UNUSED_STATE)
 
 static void a_sensor_that_slows_down_is_soon_believed(UNUSED_STATE)
 {
-    struct stamps stamps = settled();
-    for (int period = 3; period < 300; period += 3)
-        assert_int_equal(lost_before(&stamps, period, 2), period <= 15 ? 2 : 0);
+    for (int64_t slowdown = 2; slowdown < 10; slowdown++) {
+        struct stamps stamps = settled();
+        for (int64_t frame = 1; frame < 60; frame++)
+            assert_int_equal(lost_before(&stamps, frame * slowdown, 3 * slowdown),
+                             frame <= 5 ? slowdown - 1 : 0);
+    }
 }
 
 static void a_clock_that_jumps_loses_nothing(UNUSED_STATE)

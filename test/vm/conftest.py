@@ -16,7 +16,7 @@ def booted(request, tools, tmp_path_factory):
     share = tmp_path_factory.mktemp("share")
     with Guest(images, share) as guest:
         printed = run("scripts/package", f"BUILD={build}")
-        shutil.copy(re.search(r"install (.*\.deb)", printed)[1], share / "roicast.deb")
+        shutil.copy(re.search(r"--reinstall (.*\.deb)", printed)[1], share / "roicast.deb")
         assert guest.read_line() == "ready"
         assert guest.run("cat /proc/1/comm") == "systemd"
         guest.run("dpkg -i /mnt/roicast.deb")

@@ -127,6 +127,44 @@ def test_a_crop_delivers_that_part_of_the_sensor(service, vivid):
     assert "the nearest that it offers is 1080, 0, 200, 100, within 0, 0, 1280, 720" in refusal
 
 
+def test_no_crop_or_refusal_lingers_into_the_next_run(guest, service, vivid):
+    vivid.load(CROPPING.replace("ccs_cap_mode=1", "ccs_cap_mode=7"))  # It composes and scales too.
+
+    def first_frame(**keys):
+        fixed = {"source.format": "GREY", "controls.osd_text_mode": "none"}
+        rois = service.start_bare(fixed | section("source", **keys)).read_until("frame")["rois"]
+        return rois, service.stop_bare()
+
+    whole, _ = first_frame(size="1280x720")
+    part, _ = first_frame(crop="0, 0, 640, 480")
+    first_frame(crop="180, 40, 120, 64")
+    assert first_frame(crop="0, 0, 640, 480")[0] == part
+    assert "reads only 0, 0, 640, 480 of 0, 0, 1280, 720" in first_frame()[1]
+
+    state = "v4l2-ctl -V -P --get-selection target=crop --get-selection target=compose"
+    before = guest.run(state)
+    for settings in ({"source.format": "Y10P"}, {"source.size": "16x16", "controls.hue": 999}):
+        service.refusal(settings)
+        assert guest.run(state) == before
+    rois, log = first_frame(size="1280x720")
+    assert rois == whole and "only" not in log
+
+
+def test_the_drivers_stamps_are_used_and_its_rate_is_kept_over_an_unplug(guest, service, vivid):
+    vivid.load()
+    guest.run("v4l2-ctl --set-fmt-video=width=320,height=180 --set-parm=25")
+    # vivid's stamps of a frame's end lie in the future.
+    client = service.start({"controls.timestamp_source": "start_of_exposure"})
+    client.read_until("frame")
+    vivid.unplug()
+    plugged_us = vivid.now_us()
+    vivid.plug_in()
+    while client.read_until("frame")["mono_us"] < plugged_us:
+        pass
+    times = [client.read_until("frame")["mono_us"] for _ in range(40)]
+    assert np.count_nonzero(np.diff(times) == 40000) >= 5
+
+
 def test_controls_of_each_type_reach_the_driver(guest, service, vivid):
     vivid.load()
     controls = {
@@ -158,6 +196,7 @@ def test_what_the_driver_does_not_grant_is_refused_with_what_it_offers(service, 
         ({"source.crop": "0, 0, 64, 64"}, "cannot crop"),
         ({"controls.brightness": 256}, "it offers: 0 to 255"),
         ({"controls.brightnes": 1}, "did you mean 'brightness'"),
+        ({"controls.colour": 1}, ", and more; see roicastd --list-cameras"),
     ):
         assert cause in service.refusal(settings)
 

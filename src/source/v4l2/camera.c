@@ -1,5 +1,6 @@
 /* The camera source, which puts the other files of this folder together. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,7 +24,7 @@ enum { IMPLAUSIBLE_STAMPS_TO_WARN = 2 * STREAM_MOST_BUFFERS };
 
 struct camera {
     struct source base;
-    const struct source_settings *settings;
+    struct source_settings settings; /* With the rate that it had before, if none is set. */
     struct waiter *waiter;
     struct node node;
     struct tegra tegra;
@@ -50,7 +51,7 @@ static bool inspect(const struct source_settings *settings, struct source_info *
 static bool describe(struct camera *camera, double fps, struct error *err)
 {
     const struct layout *layout = &camera->layout;
-    struct source_settings settings = *camera->settings;
+    struct source_settings settings = camera->settings;
     if (camera->node.is_tegra && settings.shift == CONFIG_AUTO)
         settings.shift = tegra_shift(&camera->tegra, layout->format);
     settings.fps = fps;
@@ -69,7 +70,7 @@ static bool open_decoder(struct camera *camera, struct error *err)
 
     camera->foreign = foreign_open(&camera->node, &camera->layout, err);
     if (!camera->foreign)
-        return config_blame(err, camera->settings->section, "format");
+        return config_blame(err, camera->settings.section, "format");
     log_once(LOG_LEVEL_INFO, "%s is converted by libv4lconvert, which is slow", format->name);
     return true;
 }
@@ -109,7 +110,7 @@ static int use_mmap_because(struct camera *camera, const char *reason, int errnu
 
 static int request_buffers(struct camera *camera, const struct source_info *before)
 {
-    if (camera->settings->io == IO_MMAP)
+    if (camera->settings.io == IO_MMAP)
         return stream_request_buffers(&camera->stream, V4L2_MEMORY_MMAP);
     const char *reason = fit_plane_to_driver(camera, before ? &before->plane : NULL);
     if (reason)
@@ -118,15 +119,18 @@ static int request_buffers(struct camera *camera, const struct source_info *befo
     return failure ? use_mmap_because(camera, "the driver refuses it", failure) : 0;
 }
 
-static enum source_result reopen(const struct source_settings *settings,
-                                 const struct source_info *before, struct waiter *waiter,
-                                 struct source **opened, struct error *err)
+static enum source_result attempt(const struct source_settings *given, bool is_first,
+                                  const struct source_info *before, struct waiter *waiter,
+                                  struct source **opened, struct error *err)
 {
     struct camera *camera = memory_new(1, sizeof *camera, "the camera", err);
     if (!camera)
         return SOURCE_FAILED;
     *opened = &camera->base;
-    camera->settings = settings;
+    camera->settings = *given;
+    if (before && given->fps == 0)
+        camera->settings.fps = before->fps;
+    const struct source_settings *settings = &camera->settings;
     camera->waiter = waiter;
     camera->stream = (struct stream){.node = &camera->node, .layout = &camera->layout};
 
@@ -136,6 +140,8 @@ static enum source_result reopen(const struct source_settings *settings,
         struct error cause = *err;
         config_fail(err, settings->section, "path", "%s; choose one from roicastd --list-cameras",
                     cause.text);
+        if (!is_first) /* Another device's node may have taken the number for a while. */
+            result = SOURCE_AWAY;
     }
     if (camera->node.is_tegra)
         camera->tegra = tegra_identify();
@@ -148,6 +154,10 @@ static enum source_result reopen(const struct source_settings *settings,
     if (result != SOURCE_OK)
         return result;
 
+    if (before && fabs(fps - before->fps) > before->fps / 1000)
+        log_once(LOG_LEVEL_WARNING,
+                 "the camera is back with %g frames a second, not the %g of hello", fps,
+                 before->fps);
     int failure = request_buffers(camera, before);
     if (failure)
         return node_away(&camera->node, failure, "get the driver's buffers", err);
@@ -161,7 +171,14 @@ static enum source_result reopen(const struct source_settings *settings,
 static enum source_result open_camera(const struct source_settings *settings, struct waiter *waiter,
                                       struct source **opened, struct error *err)
 {
-    return reopen(settings, NULL, waiter, opened, err);
+    return attempt(settings, true, NULL, waiter, opened, err);
+}
+
+static enum source_result reopen(const struct source_settings *settings,
+                                 const struct source_info *before, struct waiter *waiter,
+                                 struct source **opened, struct error *err)
+{
+    return attempt(settings, false, before, waiter, opened, err);
 }
 
 /* Put off until the first frame is wanted, so that none grows old while the ring is made. */
@@ -173,7 +190,7 @@ static int start(struct camera *camera)
     if (failure)
         return failure;
     if (node->is_tegra)
-        tegra_rewrite_controls(node, camera->settings);
+        tegra_rewrite_controls(node, &camera->settings);
 
     bool is_lent = stream->memory == V4L2_MEMORY_USERPTR;
     log_once(LOG_LEVEL_INFO,
@@ -209,7 +226,7 @@ static enum source_result dequeue(struct camera *camera, int *failure, struct er
         return node_away(&camera->node, *failure, was_on ? "queue a buffer" : "start streaming",
                          err);
 
-    int64_t stall_ns = source_stall_ns(camera->settings, camera->base.info.fps);
+    int64_t stall_ns = source_stall_ns(&camera->settings, camera->base.info.fps);
     int64_t patience_ns = was_on ? stall_ns : stall_ns + START_UP_NS;
     int64_t deadline_ns = stall_ns > 0 ? clock_now_ns() + patience_ns : NO_DEADLINE;
     struct waiter *waiter = camera->waiter;

@@ -172,7 +172,7 @@ bool control_parse(const struct node *node, const struct control *control, const
 static void describe_menu(const struct node *node, const struct control *control,
                           struct buffer *out)
 {
-    const char *separator = "";
+    const char *separator = control->query.type == V4L2_CTRL_TYPE_MENU ? "" : "an index: ";
     char name[CONTROL_NAME_BYTES + 1];
     for (int64_t index = control->query.minimum; index <= last_item(control); index++) {
         if (name_item(node, control, index, name)) {

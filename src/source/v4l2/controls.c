@@ -6,7 +6,7 @@
 
 #include "source/v4l2/control.h"
 
-enum { MOST_CONTROLS = 256 };
+enum { MOST_CONTROLS = 256, LONGEST_LIST = 400 };
 
 static enum source_result refuse_name(const struct node *node, const char *name, struct error *err)
 {
@@ -27,6 +27,11 @@ static enum source_result refuse_name(const struct node *node, const char *name,
     else if (words_choose(&(struct config_words){.list = list}, slice_of(name), "control", &index,
                           err))
         return node_away(node, EIO, "list the controls", err); /* It was not there a moment ago. */
+
+    char *cut = strlen(err->text) > LONGEST_LIST ? strchr(err->text + LONGEST_LIST, ',') : NULL;
+    if (cut)
+        snprintf(cut, sizeof err->text - (size_t)(cut - err->text),
+                 ", and more; see roicastd --list-cameras");
     return SOURCE_FAILED;
 }
 
@@ -65,10 +70,12 @@ static enum source_result apply(const struct node *node, const char *name, const
         return failed_unless(error_set_config(
             err, "%s ignores this while an automatic mode is on; turn that off on a line above",
             node->path));
-    if (node_is_unavailable(failure))
-        return node_away(node, failure, "set a control", err);
 
     char outcome[96];
+    if (node_is_unavailable(failure)) {
+        snprintf(outcome, sizeof outcome, "set %s", control.name);
+        return node_away(node, failure, outcome, err);
+    }
     if (failure)
         snprintf(outcome, sizeof outcome, " (%s)", strerror(failure));
     else if (granted != wanted && type != V4L2_CTRL_TYPE_BUTTON)

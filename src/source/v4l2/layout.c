@@ -1,7 +1,5 @@
 #include "source/v4l2/layout.h"
 
-#include <errno.h>
-
 static int exchange(const struct node *node, unsigned long request, struct v4l2_format *format,
                     struct layout *layout)
 {
@@ -67,37 +65,4 @@ size_t layout_least_bytes(const struct layout *layout)
         layout->plane_count == 1 ? format_chroma_bytes(layout->format, row, pixels->height) : 0;
     size_t luma = stride * (pixels->height - 1) + row;
     return MAX(luma, MIN(luma + chroma, pixels->sizeimage));
-}
-
-static int select_rect(const struct node *node, unsigned long request, uint32_t target,
-                       struct v4l2_rect *rect)
-{
-    struct v4l2_selection selection = {
-        .type = V4L2_BUF_TYPE_VIDEO_CAPTURE, .target = target, .r = *rect};
-    int failure = node_ioctl(node, request, &selection);
-    if (failure == EINVAL && node->is_multiplanar) { /* Before Linux 4.13, drivers disagree. */
-        selection.type = node->buffer_type;
-        failure = node_ioctl(node, request, &selection);
-    }
-    *rect = selection.r;
-    return failure;
-}
-
-int crop_get(const struct node *node, uint32_t target, struct v4l2_rect *rect)
-{
-    *rect = (struct v4l2_rect){0};
-    int failure = select_rect(node, VIDIOC_G_SELECTION, target, rect);
-    if (failure != ENOTTY || target != V4L2_SEL_TGT_CROP)
-        return failure;
-    struct v4l2_crop crop = {.type = node->buffer_type};
-    failure = node_ioctl(node, VIDIOC_G_CROP, &crop);
-    *rect = crop.c;
-    return failure;
-}
-
-int crop_set(const struct node *node, struct v4l2_rect rect)
-{
-    struct v4l2_crop crop = {.type = node->buffer_type, .c = rect};
-    int failure = select_rect(node, VIDIOC_S_SELECTION, V4L2_SEL_TGT_CROP, &rect);
-    return failure == ENOTTY ? node_ioctl(node, VIDIOC_S_CROP, &crop) : failure;
 }

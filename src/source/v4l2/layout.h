@@ -16,7 +16,3 @@ int layout_set(const struct node *node, struct layout *layout);
 
 /* What the first plane of a whole frame holds at least. */
 size_t layout_least_bytes(const struct layout *layout);
-
-/* Both return 0 or an errno. */
-int crop_get(const struct node *node, uint32_t target, struct v4l2_rect *rect);
-int crop_set(const struct node *node, struct v4l2_rect rect);

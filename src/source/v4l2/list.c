@@ -7,9 +7,9 @@
 
 #include "base/path.h"
 #include "source/v4l2/control.h"
-#include "source/v4l2/layout.h"
 #include "source/v4l2/offers.h"
 #include "source/v4l2/rate.h"
+#include "source/v4l2/window.h"
 
 enum { LINE_COLUMNS = 96 };
 
@@ -37,7 +37,7 @@ static void print_state(const struct node *node, FILE *out)
     if (fps > 0)
         buffer_printf(&text, " at %.5g fps", fps);
     struct v4l2_rect bounds;
-    if (!crop_get(node, V4L2_SEL_TGT_CROP_BOUNDS, &bounds))
+    if (!window_get(node, V4L2_SEL_TGT_CROP_BOUNDS, &bounds))
         buffer_printf(&text, "; the sensor is %d, %d, %u, %u", bounds.left, bounds.top,
                       bounds.width, bounds.height);
     fprintf(out, "  now %s\n", buffer_text(&text));

@@ -29,7 +29,7 @@ static bool is_missing(int errnum)
 bool node_is_unavailable(int errnum)
 {
     return is_missing(errnum) || errnum == EBUSY || errnum == EIO || errnum == ETIMEDOUT ||
-           errnum == EPROTO || errnum == EREMOTEIO;
+           errnum == EPROTO || errnum == EPIPE || errnum == EREMOTEIO;
 }
 
 enum source_result node_away(const struct node *node, int errnum, const char *action,
@@ -40,10 +40,11 @@ enum source_result node_away(const struct node *node, int errnum, const char *ac
     if (is_missing(errnum))
         error_set(err, "%s is not there: it is unplugged, or its driver is not loaded", path);
     else if (errnum == EACCES || errnum == EPERM)
-        error_set(err,
-                  "%s: no permission to %s; add this user to group video "
-                  "(sudo usermod -aG video USER) and log in again",
-                  path, action);
+        error_set(
+            err,
+            "%s: no permission to %s; add this user to group video (sudo usermod -aG video USER), "
+            "and see that ls -lL %s lets that group read and write",
+            path, action, path);
     else if (errnum == EBUSY)
         error_set(err, "%s is in use; find the other program with: sudo fuser -v %s", path, path);
     else if (errnum == ENOSPC)

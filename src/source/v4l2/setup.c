@@ -1,13 +1,13 @@
 #include "source/v4l2/setup.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "source/v4l2/controls.h"
 #include "source/v4l2/offers.h"
 #include "source/v4l2/rate.h"
 #include "source/v4l2/tegra.h"
+#include "source/v4l2/window.h"
 
 struct setup {
     const struct node *node;
@@ -65,28 +65,30 @@ static int request_layout(const struct setup *setup)
     return failure == EINVAL || failure == ERANGE || failure == ENOTTY ? 0 : failure;
 }
 
-static struct v4l2_rect wanted_crop(const struct setup *setup)
-{
-    const struct source_crop *crop = &setup->settings->crop;
-    return (struct v4l2_rect){crop->x, crop->y, crop->size.width, crop->size.height};
-}
-
+/* A format may change the crop, and the crop the format, so each is set around the other. */
 static enum source_result agree_on_layout(struct setup *setup)
 {
+    const struct node *node = setup->node;
+    const struct source_settings *settings = setup->settings;
+    struct v4l2_rect whole, crop = window_of_crop(&settings->crop);
+    if (settings->size.width > 0 && !window_get(node, V4L2_SEL_TGT_CROP_DEFAULT, &whole))
+        window_ensure(node, V4L2_SEL_TGT_CROP, whole);
+
     int failure = request_layout(setup);
-    if (!failure && setup->settings->crop.size.width > 0) {
-        /* A format may reset the crop, and a crop may change the format. */
-        failure = crop_set(setup->node, wanted_crop(setup));
+    if (!failure && crop.width > 0) {
+        failure = window_set(node, V4L2_SEL_TGT_CROP, crop);
         if (setup->size.width == 0)
-            setup->size = setup->settings->crop.size;
+            setup->size = settings->crop.size;
         if (!node_is_unavailable(failure))
             failure = request_layout(setup);
-        struct v4l2_rect granted, wanted = wanted_crop(setup);
-        if (!failure && !crop_get(setup->node, V4L2_SEL_TGT_CROP, &granted) &&
-            memcmp(&granted, &wanted, sizeof wanted) != 0)
-            crop_set(setup->node, wanted);
     }
-    return failure ? node_away(setup->node, failure, "set the format", setup->err) : SOURCE_OK;
+    if (failure)
+        return node_away(node, failure, "set the format", setup->err);
+
+    if (settings->size.width > 0 || crop.width > 0)
+        window_ensure(node, V4L2_SEL_TGT_COMPOSE, window_of_frame(setup->layout));
+    window_ensure(node, V4L2_SEL_TGT_CROP, crop);
+    return SOURCE_OK;
 }
 
 static bool check_format(const struct setup *setup)
@@ -110,29 +112,6 @@ static bool check_format(const struct setup *setup)
                 buffer_text(&text));
     buffer_free(&text);
     return false;
-}
-
-static bool check_crop(const struct setup *setup)
-{
-    const struct source_settings *settings = setup->settings;
-    struct v4l2_rect granted, bounds, wanted = wanted_crop(setup);
-    if (wanted.width == 0)
-        return true;
-    if (crop_get(setup->node, V4L2_SEL_TGT_CROP, &granted))
-        return config_fail(setup->err, settings->section, "crop",
-                           "%s cannot crop; remove the key, and measure a part with an ROI",
-                           settings->path);
-    if (memcmp(&granted, &wanted, sizeof wanted) == 0)
-        return true;
-
-    char sensor[96] = "";
-    if (!crop_get(setup->node, V4L2_SEL_TGT_CROP_BOUNDS, &bounds))
-        snprintf(sensor, sizeof sensor, ", within %d, %d, %u, %u", bounds.left, bounds.top,
-                 bounds.width, bounds.height);
-    return config_fail(setup->err, settings->section, "crop",
-                       "%s does not grant this; the nearest that it offers is %d, %d, %u, %u%s",
-                       settings->path, granted.left, granted.top, granted.width, granted.height,
-                       sensor);
 }
 
 static bool check_size(const struct setup *setup)
@@ -188,7 +167,56 @@ static enum source_result verify(const struct setup *setup)
     int failure = layout_get(setup->node, setup->layout);
     if (failure)
         return node_away(setup->node, failure, "read the format", setup->err);
-    return failed_unless(check_format(setup) && check_crop(setup) && check_size(setup));
+    return failed_unless(check_format(setup) &&
+                         window_check(setup->node, setup->settings, setup->layout, setup->err) &&
+                         check_size(setup));
+}
+
+static enum source_result configure(struct setup *setup, double *fps)
+{
+    const struct node *node = setup->node;
+    const struct source_settings *settings = setup->settings;
+    enum source_result result = controls_apply(node, settings->controls, "sensor_mode", setup->err);
+    if (result == SOURCE_OK)
+        result = agree_on_layout(setup);
+    if (result != SOURCE_OK)
+        return result;
+    double granted = settings->fps > 0 ? rate_set(node, settings->fps) : 0;
+
+    /* Last, since their ranges follow the format and the rate. Some change those in turn. */
+    result = controls_apply(node, settings->controls, NULL, setup->err);
+    if (result == SOURCE_OK)
+        result = verify(setup);
+    double current = rate_get(node);
+    *fps = current > 0 ? current : granted;
+    return result == SOURCE_OK ? failed_unless(check_stride(setup)) : result;
+}
+
+/* What a run without `size`, `format` or `fps` would find. A refusal must not change it. */
+struct found {
+    struct layout layout;
+    struct v4l2_rect crop, compose;
+    double fps;
+};
+
+static struct found remember(const struct node *node)
+{
+    struct found found = {.fps = rate_get(node)};
+    layout_get(node, &found.layout);
+    window_get(node, V4L2_SEL_TGT_CROP, &found.crop);
+    window_get(node, V4L2_SEL_TGT_COMPOSE, &found.compose);
+    return found;
+}
+
+static void restore(const struct node *node, const struct found *found)
+{
+    for (int round = 0; round < 2 && found->layout.plane_count > 0; round++) {
+        struct layout layout = found->layout;
+        layout_set(node, &layout);
+        window_ensure(node, V4L2_SEL_TGT_CROP, found->crop);
+        window_ensure(node, V4L2_SEL_TGT_COMPOSE, found->compose);
+    }
+    rate_set(node, found->fps);
 }
 
 enum source_result setup_camera(const struct node *node, const struct source_settings *settings,
@@ -208,18 +236,9 @@ enum source_result setup_camera(const struct node *node, const struct source_set
     if (node->is_tegra)
         tegra_prepare(node);
 
-    enum source_result result = controls_apply(node, settings->controls, "sensor_mode", err);
-    if (result == SOURCE_OK)
-        result = agree_on_layout(&setup);
-    if (result != SOURCE_OK)
-        return result;
-    double granted = settings->fps > 0 ? rate_set(node, settings->fps) : 0;
-
-    /* Last, since their ranges follow the format and the rate. Some change those in turn. */
-    result = controls_apply(node, settings->controls, NULL, err);
-    if (result == SOURCE_OK)
-        result = verify(&setup);
-    double current = rate_get(node);
-    *fps = current > 0 ? current : granted;
-    return result == SOURCE_OK ? failed_unless(check_stride(&setup)) : result;
+    struct found found = remember(node);
+    enum source_result result = configure(&setup, fps);
+    if (result == SOURCE_FAILED)
+        restore(node, &found);
+    return result;
 }

@@ -8,8 +8,9 @@ enum { LONGEST_GAP = 1 << 20 };
 
 enum {
     FEWEST_INTERVALS = 3,
-    /* A frame this many periods old has queued in the driver, which may have run out of buffers. */
-    BACKLOG_PERIODS = 4,
+    /* A frame this many of its own intervals old has queued in the driver, which may have run out
+     * of buffers. A TX2 delivers each two periods late in any case. */
+    BACKLOG_INTERVALS = 4,
 };
 
 /* Negative if the stamp fits no clock. Some drivers use another than the one that they name. */
@@ -47,7 +48,7 @@ static uint64_t lost_by_time(struct stamps *stamps, int64_t interval_ns, int64_t
         return 0;
     int64_t period = period_ns(stamps);
     /* Else a reader that is too slow for good would learn its own pace, and report no loss. */
-    if (period == 0 || age < BACKLOG_PERIODS * period)
+    if (period == 0 || age < BACKLOG_INTERVALS * interval_ns)
         stamps->intervals[stamps->interval_count++ % STAMPS_INTERVALS] = interval_ns;
     int64_t periods = period > 0 ? (interval_ns + period / 2) / period : 0;
     return periods > 1 && periods <= LONGEST_GAP ? (uint64_t)periods - 1 : 0;
