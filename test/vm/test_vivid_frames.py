@@ -153,16 +153,21 @@ def test_no_crop_or_refusal_lingers_into_the_next_run(guest, service, vivid):
 def test_the_drivers_stamps_are_used_and_its_rate_is_kept_over_an_unplug(guest, service, vivid):
     vivid.load()
     guest.run("v4l2-ctl --set-fmt-video=width=320,height=180 --set-parm=25")
-    # vivid's stamps of a frame's end lie in the future.
-    client = service.start({"controls.timestamp_source": "start_of_exposure"})
+    client = service.start({})
     client.read_until("frame")
     vivid.unplug()
     plugged_us = vivid.now_us()
     vivid.plug_in()
     while client.read_until("frame")["mono_us"] < plugged_us:
         pass
-    times = [client.read_until("frame")["mono_us"] for _ in range(40)]
-    assert np.count_nonzero(np.diff(times) == 40000) >= 5
+
+    # vivid's stamps lie a little in the future, so only those of frames that have waited are used.
+    process = service.show("MainPID")
+    guest.run(f"kill -STOP {process}; sleep 0.6; kill -CONT {process}")
+    resumed_us, times = vivid.now_us(), [0]
+    while times[-1] < resumed_us:
+        times.append(client.read_until("frame")["mono_us"])
+    assert np.count_nonzero(np.diff(times) == 40000) >= 3
 
 
 def test_controls_of_each_type_reach_the_driver(guest, service, vivid):
