@@ -184,3 +184,8 @@ def test_full_scale_sets_the_default_range_of_the_line(start):
             start(settings | keys).finish(data=pgm(frame, 4000)).messages(), "frame"
         )
         assert list(base64.b64decode(result["rois"]["a"]["rgba_line"])[::4]) == levels
+
+
+def test_the_reference_has_every_measurement(command):
+    refusal = command("-s", "roi.a.rect=0,0,1,1", "-s", "roi.a.measure=?", "-t", status=78).log
+    assert refusal.strip().split("Allowed: ")[1] == ALL_MEASURES
