@@ -26,6 +26,16 @@ cpu_kernel neon_moments, neon_columns;
 cpu_kernel vector_correct, vector_area, vector_peak, vector_rows, vector_ridge, vector_motion,
     vector_focus, vector_pixels;
 
+/* What the tuned moments kernels hand over to. */
+enum { SMALL_TILE_COLUMNS = 16, SMALL_TILE_ROWS = 32 };
+cpu_kernel vector_small_moments;
+
+static inline bool tile_is_small(const struct tile *tile, const struct span *spans)
+{
+    return tile->width <= SMALL_TILE_COLUMNS &&
+           spans[tile->span_count - 1].y - tile->y < SMALL_TILE_ROWS;
+}
+
 /* Kernels are written once and specialised by constant arguments. */
 #define SPECIALISED static inline __attribute__((always_inline))
 

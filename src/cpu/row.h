@@ -71,7 +71,9 @@ static inline size_t row_head_end(const struct row *row)
                                     const struct span *spans, void *sums, size_t sample_bytes)     \
     {                                                                                              \
         size_t stride = frame->plane->stride;                                                      \
-        if (tile->weighting == WEIGH_NONE)                                                         \
+        if (tile_is_small(tile, spans))                                                            \
+            vector_small_moments(frame, tile, spans, sums);                                        \
+        else if (tile->weighting == WEIGH_NONE)                                                    \
             body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);              \
         else if (tile->weighting == WEIGH_ALL)                                                     \
             body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);               \

@@ -179,6 +179,10 @@ bool format_is_plain(const struct pixel_format *format, unsigned shift)
 void format_unpack(const struct pixel_format *format, unsigned shift, const uint8_t *in,
                    size_t in_stride, const struct plane *plane, uint8_t *out)
 {
+    if (format_is_plain(format, shift) && in_stride == plane->stride) {
+        memcpy(out, in, in_stride * (plane->height - 1) + format_row_bytes(format, plane->width));
+        return;
+    }
     for (size_t y = 0; y < plane->height; y++)
         unpack_row(format->packing, shift, in + y * in_stride, plane->width,
                    out + y * plane->stride);

@@ -103,7 +103,10 @@ static inline void moments_add(struct moments *total, struct tile_moments tile, 
 static inline wide_int less_background(const struct reading *reading, wide_int of_values,
                                        wide_int of_ones)
 {
-    return of_values * reading->background.denominator - of_ones * reading->background.numerator;
+    struct fraction level = reading->background;
+    if (level.numerator == 0 && level.denominator == 1)
+        return of_values;
+    return of_values * level.denominator - of_ones * level.numerator;
 }
 
 static inline double wide_to_double(wide_int value)

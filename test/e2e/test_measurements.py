@@ -189,3 +189,12 @@ def test_full_scale_sets_the_default_range_of_the_line(start):
 def test_the_reference_has_every_measurement(command):
     refusal = command("-s", "roi.a.rect=0,0,1,1", "-s", "roi.a.measure=?", "-t", status=78).log
     assert refusal.strip().split("Allowed: ")[1] == ALL_MEASURES
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_the_largest_of_the_small_tiles_and_their_neighbours(start, dtype):
+    frames = random_frames(2, 40, 40, dtype)
+    frames[1] = np.iinfo(dtype).max
+    sizes = [(width, height) for width in (8, 9, 16, 17) for height in (32, 33)]
+    rois = {f"r{w}x{h}": {"rect": (3, 1, w, h), "measure": "stats, centroid"} for w, h in sizes}
+    measure_both_ways(start, frames, rois)

@@ -33,6 +33,29 @@ static double vast_to_double(struct vast value)
     return fabs(rest) < 0x1p127 ? low : low + round(rest / 0x1p128) * 0x1p128;
 }
 
+/* The central moments times weight^2, and xx - yy. */
+struct spreads {
+    double xx, yy, xy, longer;
+};
+
+static struct spreads spreads_of(wide_int w, wide_int wx, wide_int wy, wide_int wxx, wide_int wyy,
+                                 wide_int wxy)
+{
+    if (w == (int32_t)w && wxx == (int64_t)wxx && wyy == (int64_t)wyy && wxy == (int64_t)wxy) {
+        /* Most ROIs, and then 128 bits are plenty. */
+        int64_t weight = (int64_t)w, x = (int64_t)wx, y = (int64_t)wy;
+        wide_int xx = (wide_int)(int64_t)wxx * weight - (wide_int)x * x;
+        wide_int yy = (wide_int)(int64_t)wyy * weight - (wide_int)y * y;
+        wide_int xy = (wide_int)(int64_t)wxy * weight - (wide_int)x * y;
+        return (struct spreads){wide_to_double(xx), wide_to_double(yy), wide_to_double(xy),
+                                wide_to_double(xx - yy)};
+    }
+    struct vast xx = central(wxx, w, wx, wx), yy = central(wyy, w, wy, wy);
+    return (struct spreads){
+        vast_to_double(xx), vast_to_double(yy), vast_to_double(central(wxy, w, wx, wy)),
+        vast_to_double((struct vast){xx.low - yy.low, xx.estimate - yy.estimate})};
+}
+
 /* The moments of the lit pixels with a weight of 1 each. All 0 without a background. */
 static struct moments merge_area(const struct reading *reading)
 {
@@ -72,19 +95,18 @@ static void derive(const struct reading *reading, void *out)
         return;
     }
 
-    struct vast xx = central(less_background(reading, values->wxx, ones.wxx), w, wx, wx);
-    struct vast yy = central(less_background(reading, values->wyy, ones.wyy), w, wy, wy);
-    struct vast longer = {xx.low - yy.low, xx.estimate - yy.estimate};
-    double xy = vast_to_double(central(less_background(reading, values->wxy, ones.wxy), w, wx, wy));
+    struct spreads spreads = spreads_of(w, wx, wy, less_background(reading, values->wxx, ones.wxx),
+                                        less_background(reading, values->wyy, ones.wyy),
+                                        less_background(reading, values->wxy, ones.wxy));
     *centroid = (struct centroid){
         .area = reading->area,
         .weight = weight,
         .x = wide_to_double(wx + w * box.x) / scale,
         .y = wide_to_double(wy + w * box.y) / scale,
-        .sigma_x = root_or_null(vast_to_double(xx)) / scale,
-        .sigma_y = root_or_null(vast_to_double(yy)) / scale,
-        .cov_xy = xy / (scale * scale),
-        .angle_deg = atan2(2 * xy, vast_to_double(longer)) * (90 / M_PI),
+        .sigma_x = root_or_null(spreads.xx) / scale,
+        .sigma_y = root_or_null(spreads.yy) / scale,
+        .cov_xy = spreads.xy / (scale * scale),
+        .angle_deg = atan2(2 * spreads.xy, spreads.longer) * (90 / M_PI),
     };
 }
 
