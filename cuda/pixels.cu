@@ -9,13 +9,12 @@ __global__ void __launch_bounds__(BLOCK_THREADS) copy_pixels(const kernel_job jo
         return;
 
     uint16_t *pixels = walk.template sums<uint16_t>(job);
-    const uint32_t width = walk.tile.width, count = width * walk.tile.span_count;
+    const uint32_t count = walk.tile.pixel_count;
     while (walk.next(job)) {
 #pragma unroll
         for (int i = 0; i < Chunk<Sample>::PIXELS; i++) {
-            const uint32_t x = (uint32_t)(walk.x + i);
-            if (x < width && walk.index < walk.tile.span_count)
-                pixels[walk.index * width + x] = (uint16_t)walk.chunk.value(i);
+            if (walk.chunk.holds(i))
+                pixels[walk.place + i] = (uint16_t)walk.chunk.value(i);
         }
     }
     if (count + walk.lane < PADDED_PIXELS(count))

@@ -34,6 +34,7 @@ struct WarpWalk {
     /* Of this step. */
     uint32_t index; /* Of the span. Past the last, `row` is that of the last. */
     uint32_t row;
+    int place; /* Of the lane's first pixel among all the tile's, if the span went on so far. */
     Chunk<Sample> chunk;
 
     __device__ __forceinline__ explicit WarpWalk(const kernel_job &job) : chunk()
@@ -50,6 +51,7 @@ struct WarpWalk {
         column = min(first + lane % across, last) * PIXELS;
         index = lane / across - WARP_THREADS / across;
         row = 0;
+        place = 0;
 
         const uint32_t slot = slot_of(job.first_slot, job.slot_count);
         const bool has_previous = blockIdx.y > 0 || job.has_previous;
@@ -70,6 +72,7 @@ struct WarpWalk {
                                                               min(index, tile.span_count - 1U));
         const int begin = (int)(packed.x & 0xffff) - tile.x - x;
         row = packed.x >> 16;
+        place = (int)(packed.y >> 16) - begin;
         chunk.y = row - tile.y;
         chunk.set_masks(begin, begin + (index < tile.span_count ? (int)(packed.y & 0xffff) : 0));
         chunk = load(job, frame, row);

@@ -34,7 +34,7 @@ struct plan *job_compile(const struct settings *settings, const struct source_in
         return NULL;
 
     struct correction correction;
-    if (!correction_load(&settings->correction, &info->plane, &correction, err)) {
+    if (!correction_load(&settings->correction, &info->plane, info->full_scale, &correction, err)) {
         correction_free(&correction);
         return NULL;
     }

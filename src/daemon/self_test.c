@@ -30,8 +30,15 @@ static const struct trial trials[] = {
     {.name = "corrected, 16 bits", 301, 37, 2, .roi_count = 4, .frame_count = 8, .corrects = true},
     /* The order of the streams: every slot is refilled as soon as it is free, so a stage that
      * runs early meets another frame's data. With large frames the copies take longest. */
-    {.name = "many batches", 96, 24, 2, .roi_count = 6, .frame_count = 600},
-    {.name = "long copies", 4096, 512, 2, .roi_count = 3, .frame_count = 30, .is_narrow = true},
+    {.name = "many batches", 96, 24, 2, .roi_count = 6, .frame_count = 600, .is_about_order = true},
+    {.name = "long copies",
+     4096,
+     512,
+     2,
+     .roi_count = 3,
+     .frame_count = 30,
+     .is_narrow = true,
+     .is_about_order = true},
 };
 
 static bool test_candidate(const struct candidate *candidate, FILE *out)

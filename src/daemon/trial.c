@@ -43,15 +43,17 @@ static struct roi_settings make_roi(const struct trial *trial, uint32_t index, u
 
     uint32_t all = 0;
     for (size_t i = 0; measure_at(i); i++)
-        all |= 1U << i;
+        all |= (uint32_t)(!trial->is_about_order || measure_at(i) == &measure_stats ||
+                          measure_at(i) == &measure_motion)
+               << i;
     uint32_t top = (1U << 8 * trial->sample_bytes) - 1, low = random_below(random, top);
     return (struct roi_settings){
         .name = "trial",
         .shape = rect_make(x, y, width, height),
-        .measures = index == 0 ? all : random_below(random, all) + 1,
+        .measures = index == 0 || trial->is_about_order ? all : random_below(random, all) + 1,
         .threshold = index % 2 ? random_below(random, top + 1) : 0,
         .motion_threshold = random_below(random, top),
-        .background.border = index % 3 == 0 ? 2 : 0,
+        .background.border = index % 3 == 0 && !trial->is_about_order ? 2 : 0,
         .range = {low, low + 1 + random_below(random, top - low)},
         .bins = random_below(random, 300) + 1,
     };

@@ -11,6 +11,7 @@ struct trial {
     uint32_t frame_count;
     bool is_narrow; /* ROIs of a few columns, over all the rows. */
     bool corrects;
+    bool is_about_order; /* Then it runs just two passes, of which one reads the frame before. */
 };
 
 /* Takes over the back end, which must be fresh. If `is_broken` is set, it could not be destroyed,

@@ -162,8 +162,21 @@ static bool make_maps(const struct correction_settings *settings, const struct p
     return true;
 }
 
+static void check_dark(const struct correction_settings *settings, const struct picture *dark,
+                       uint32_t full_scale)
+{
+    size_t count = (size_t)dark->width * dark->height, above = 0;
+    for (size_t pixel = 0; pixel < count; pixel++)
+        above += dark->values[pixel] > full_scale;
+    if (above > 0)
+        config_warn(settings->section, "dark",
+                    "%zu of its pixels are above the frames' full scale of %u; it "
+                    "must hold values as the frames do, after source.shift",
+                    above, full_scale);
+}
+
 bool correction_load(const struct correction_settings *settings, const struct plane *frame,
-                     struct correction *correction, struct error *err)
+                     uint32_t full_scale, struct correction *correction, struct error *err)
 {
     *correction = (struct correction){.pedestal = settings->pedestal};
     if (!settings->dark && !settings->flat && !settings->bad_pixels && settings->pedestal == 0)
@@ -171,6 +184,8 @@ bool correction_load(const struct correction_settings *settings, const struct pl
     struct pictures pictures;
     bool is_made = load_pictures(settings, frame, &pictures, err) &&
                    make_maps(settings, &pictures, frame, correction, err);
+    if (is_made)
+        check_dark(settings, &pictures.dark, full_scale);
     free_pictures(&pictures);
     return is_made;
 }

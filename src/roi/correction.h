@@ -29,7 +29,8 @@ struct correction {
 MUST_USE bool correction_allocate(struct correction *correction, const struct plane *frame,
                                   struct error *err);
 MUST_USE bool correction_load(const struct correction_settings *settings, const struct plane *frame,
-                              struct correction *correction, struct error *err);
+                              uint32_t full_scale, struct correction *correction,
+                              struct error *err);
 void correction_free(struct correction *correction);
 
 struct correction_maps correction_maps(const struct correction *correction);

@@ -76,7 +76,8 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
 
     for (size_t i = 0; i < section->roi_count; i++) {
         const struct plan_roi *roi = &plan->rois[section->first_roi + i];
-        rois[i] = (struct wire_roi){"", roi->label, roi->box.width, roi->box.height};
+        rois[i] = (struct wire_roi){"",         roi->label,     roi->box.x,
+                                    roi->box.y, roi->box.width, roi->box.height};
         layout_name_roi(&settings->shape, roi->label, rois[i].suffix);
     }
     size_t stride = place_fields(section, rois, fields);

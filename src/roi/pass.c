@@ -24,7 +24,7 @@ static size_t histogram_bytes(const struct tile *tile)
 
 static size_t pixels_bytes(const struct tile *tile)
 {
-    return PADDED_PIXELS(tile->width * tile->span_count) * sizeof(uint16_t);
+    return PADDED_PIXELS(tile->pixel_count) * sizeof(uint16_t);
 }
 
 static void set_threshold(struct tile *tile, const struct roi_settings *settings)
@@ -56,9 +56,10 @@ static void set_motion_threshold(struct tile *tile, const struct roi_settings *s
     tile->threshold = (uint16_t)settings->motion_threshold;
 }
 
-#define MOMENTS TILE_COLUMNS, MOMENTS_TILE_SPANS, .fixed_bytes = sizeof(struct tile_moments)
-#define SHORT NARROW_TILE_COLUMNS, SHORT_TILE_SPANS
-#define TALL NARROW_TILE_COLUMNS, TALL_TILE_SPANS
+#define MOMENTS                                                                                    \
+    TILE_COLUMNS, MOMENTS_TILE_SPANS, MOMENTS_TILE_SPANS, .fixed_bytes = sizeof(struct tile_moments)
+#define SHORT NARROW_TILE_COLUMNS, SHORT_TILE_SPANS, SHORT_TILE_SPANS
+#define TALL NARROW_TILE_COLUMNS, TALL_TILE_SPANS, TALL_TILE_SPANS
 
 const struct pass_type pass_types[PASS_COUNT] = {
     [PASS_CORRECT] = {SHORT, .reads_raw = true},
@@ -68,10 +69,13 @@ const struct pass_type pass_types[PASS_COUNT] = {
     [PASS_SATURATION] = {SHORT, .reads_raw = true, .fixed_bytes = sizeof(struct tile_area),
                          .configure = set_full_scale},
     [PASS_PEAK] = {SHORT, .fixed_bytes = sizeof(struct tile_peak)},
-    [PASS_COLUMNS] = {TILE_COLUMNS, COLUMNS_TILE_SPANS, .sums_bytes = columns_bytes},
+    [PASS_COLUMNS] = {TILE_COLUMNS, COLUMNS_TILE_SPANS, COLUMNS_TILE_SPANS,
+                      .sums_bytes = columns_bytes},
     [PASS_ROWS] = {SHORT, .sums_bytes = rows_bytes},
     [PASS_RIDGE] = {TALL, .sums_bytes = ridge_bytes, .configure = set_threshold},
-    [PASS_HISTOGRAM] = {TALL, .sums_bytes = histogram_bytes, .configure = set_bins},
+    /* Each tile has all the bins, so a ragged mask should not be cut into many. */
+    [PASS_HISTOGRAM] = {NARROW_TILE_COLUMNS, TALL_TILE_SPANS, 16 * TALL_TILE_SPANS,
+                        .sums_bytes = histogram_bytes, .configure = set_bins},
     [PASS_MOTION] = {SHORT, .fixed_bytes = sizeof(struct tile_motion),
                      .configure = set_motion_threshold},
     [PASS_FOCUS] = {SHORT, .reads_neighbours = true, .fixed_bytes = sizeof(struct tile_focus)},

@@ -4,7 +4,7 @@
 #include "roi/settings.h"
 
 struct pass_type {
-    uint32_t max_columns, max_spans;
+    uint32_t max_columns, max_rows, max_spans;     /* Of a tile. */
     bool reads_raw;                                /* The frame before its correction. */
     bool reads_neighbours;                         /* The four around each pixel too. */
     size_t (*sums_bytes)(const struct tile *tile); /* Or, where all tiles are alike: */

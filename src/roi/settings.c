@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "frame/plane.h"
+#include "roi/colormap.h"
 #include "roi/measure.h"
+
+enum { DEFAULT_BINS = 256 };
 
 static const char *measure_name_at(size_t index)
 {
@@ -20,6 +23,14 @@ static bool parse_range(const struct config_key *key, const char *text, void *fi
         return error_set_config(err, "low (%d) must be less than high (%d)", values[0], values[1]);
     *(struct value_range *)field = (struct value_range){(uint32_t)values[0], (uint32_t)values[1]};
     return true;
+}
+
+static bool parse_grid(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    return strpbrk(text, "xX\u00d7")
+               ? config_parse_size(key, text, field, err)
+               : error_set_config(err, "'%.60s' is not COLUMNSxROWS, such as 40x40", text);
 }
 
 #define KEY_SHAPE(parser)                                                                          \
@@ -71,7 +82,7 @@ static const struct config_key keys[] = {
     },
     {
         .name = "grid",
-        KEY_SIZE(struct roi_settings, grid),
+        CONFIG_FIELD(struct roi_settings, grid, struct config_size, parse_grid),
         .min = 1,
         .max = PLANE_MAX_SIDE,
         .help = "COLUMNSxROWS splits a rect into the ROIs NAME.ROW.COLUMN.",
@@ -171,6 +182,10 @@ bool roi_settings_read(const struct config_section *section, struct roi_settings
         warn_if_unused(settings, "background");
     if (settings->motion_threshold > 0)
         warn_if_unused(settings, "motion_threshold");
+    if (settings->bins != DEFAULT_BINS)
+        warn_if_unused(settings, "bins");
+    if (settings->colormap != COLORMAP_GRAY)
+        warn_if_unused(settings, "colormap");
     return true;
 }
 

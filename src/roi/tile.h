@@ -21,7 +21,7 @@ enum pass {
     PASS_HISTOGRAM,  /* Writes a uint32_t for those below, for each bin, and for those above. */
     PASS_MOTION,     /* Writes a struct tile_motion. */
     PASS_FOCUS,      /* Writes a struct tile_focus. Its tiles keep off the frame's edge. */
-    PASS_PIXELS,     /* Writes the tile's width in uint16_t for each span, with 0 outside it. */
+    PASS_PIXELS,     /* Writes a uint16_t for each pixel, span after span. */
     PASS_COUNT,
 };
 
@@ -45,6 +45,7 @@ enum {
 /* A run of pixels in one row, in frame coordinates. cuda/tile_walk.cuh reads it as one word. */
 struct __attribute__((aligned(8))) span {
     uint16_t x, y, length;
+    uint16_t before; /* In a short tile: the pixels of its earlier spans. */
 };
 
 /* Kernels are specialised for each, so that none pays for a threshold that it does not have. */

@@ -68,7 +68,10 @@ static bool add_strip(struct tile_set *set, const struct span *band, size_t coun
         struct span piece = {(uint16_t)begin, band[i].y, (uint16_t)(end - begin)};
         if (!tile || tile->span_count == pass->max_spans)
             tile = append_tile(set, piece, err);
-        if (!tile || !append_span(set, piece, err))
+        if (!tile)
+            return false;
+        piece.before = (uint16_t)tile->pixel_count;
+        if (!append_span(set, piece, err))
             return false;
         include_span(tile, piece);
     }
@@ -80,7 +83,7 @@ bool tiling_add(struct tile_set *set, const struct span_list *list, const struct
 {
     struct box box = tiling_box(list);
     for (size_t first = 0, end = 0; first < list->count; first = end) {
-        while (end < list->count && list->spans[end].y < list->spans[first].y + pass->max_spans)
+        while (end < list->count && list->spans[end].y < list->spans[first].y + pass->max_rows)
             end++;
         for (uint32_t left = box.x / TILE_GRID * TILE_GRID; left < box.x + box.width;
              left += pass->max_columns) {

@@ -18,6 +18,21 @@ _Static_assert(sizeof(struct binary_header) == WIRE_HEADER_BYTES, "the header ha
 
 const char *const message_names[] = {"hello", "frame", "gap", "status", "end", NULL};
 
+/* Only where they are needed to place an array, since they make hello long. */
+static void append_boxes(const struct wire_section *section, struct buffer *out)
+{
+    bool is_needed = false;
+    for (size_t i = 0; i < section->field_count; i++)
+        is_needed = is_needed || section->fields[i].extent > EXTENT_FIXED;
+    if (!is_needed || (!section->has_labels && section->grid[0] == 0))
+        return;
+    for (size_t i = 0; i < section->count; i++) {
+        const struct wire_roi *roi = &section->rois[i];
+        buffer_printf(out, "%s[%u,%u,%u,%u]%s", i == 0 ? "\"boxes\":[" : "", roi->x, roi->y,
+                      roi->width, roi->height, i + 1 < section->count ? "," : "],");
+    }
+}
+
 static void append_section(const struct wire_section *section, struct buffer *out)
 {
     static const char *const dtypes[] = {[FIELD_INTEGER] = "<i8",
@@ -33,6 +48,7 @@ static void append_section(const struct wire_section *section, struct buffer *ou
     for (size_t i = 0; section->has_labels && i < section->count; i++)
         buffer_printf(out, "%s%u%s", i == 0 ? "\"labels\":[" : "", section->rois[i].label,
                       i + 1 < section->count ? "," : "],");
+    append_boxes(section, out);
     buffer_printf(out, "\"count\":%u,\"offset\":%u,\"stride\":%u,\"fields\":[", section->count,
                   section->offset, section->stride);
     for (size_t i = 0; i < section->field_count; i++) {

@@ -38,8 +38,8 @@ struct wire_field {
 };
 
 struct wire_roi {
-    char suffix[WIRE_SUFFIX_BYTES]; /* What follows the section's name. */
-    uint32_t label, width, height;
+    char suffix[WIRE_SUFFIX_BYTES];      /* What follows the section's name. */
+    uint32_t label, x, y, width, height; /* The last four are its box. */
 };
 
 /* The ROIs of one configuration section. */

@@ -1,5 +1,7 @@
 """Many ROIs: whole runs on one core, and how time and memory grow."""
 
+import concurrent.futures
+import contextlib
 import os
 import resource
 import socket
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import ROOT, Daemon
+from protocol import PIECE
 
 # Linear growth is a factor of 10. The caches are allowed this much more.
 MOST_GROWTH = 15
@@ -40,17 +43,32 @@ def save_labels(path, count):
     path.write_bytes(b"P5 1280 1024 65535\n" + labels.astype(">u2").tobytes())
 
 
-def keeps_up(program, folder, name, settings, arguments, fps, seconds=10):
-    log, cpu, _ = run_on_one_core(
-        program, folder, settings | {"source.frames": fps * seconds}, arguments
-    )
-    is_whole = f"measured {fps * seconds} frames" in log and "warning" not in log
+def count_frames(sink):
+    """Those that arrive whole, until the daemon falls silent."""
+    frames = missing = 0
+    with contextlib.suppress(TimeoutError):
+        while data := sink.recv(65536):
+            _, _, _, piece, pieces = PIECE.unpack_from(data)
+            if piece == 0:
+                missing = pieces if data[PIECE.size + 5] == 2 else -1
+            missing -= 1
+            frames += missing == 0 and piece == pieces - 1
+    return frames
+
+
+def keeps_up(program, folder, sink, name, settings, arguments, fps, seconds=10):
+    settings = settings | {"source.frames": fps * seconds}
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        arrived = pool.submit(count_frames, sink)
+        log, cpu, _ = run_on_one_core(program, folder, settings, arguments)
+    is_whole = arrived.result() == fps * seconds
+    log += f"{arrived.result()} frames arrived"
     print(f"  {name} at {fps} Hz: {'no gap' if is_whole else log}, {cpu / seconds:.0%} of the core")
     return is_whole
 
 
 def cost_of(program, folder, side, cells):
-    """Of a grid of centroids over a square frame: CPU us a frame, and MB."""
+    """Of a grid of centroids over the frame: CPU us a frame, and MB."""
     settings = {"source.type": "synthetic", "source.size": f"{side[0]}x{side[1]}"}
     settings |= {"roi.g.rect": f"0,0,{side[0]},{side[1]}", "roi.g.grid": cells}
     settings |= {"roi.g.measure": "stats,centroid", "pipeline.ring_frames": 24}
@@ -69,17 +87,19 @@ def run(program):
     """Prints the figures, and returns whether they meet the targets."""
     with tempfile.TemporaryDirectory() as name, socket.socket(type=socket.SOCK_DGRAM) as sink:
         folder = Path(name)
+        sink.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 23)
+        sink.settimeout(2)
         sink.bind(("127.0.0.1", 0))
         udp = {"output.loop.address": f"127.0.0.1:{sink.getsockname()[1]}"}
         example = ["-c", ROOT / "conf/wavefront-sensor.ini"]
         print("Many ROIs, the whole daemon on one core, binary over UDP:")
         wide = udp | {"output.loop.float_bits": 64}
-        met = keeps_up(program, folder, "40x40 centroids", wide, example, 1000)
+        met = keeps_up(program, folder, sink, "40x40 centroids", wide, example, 1000)
 
         save_labels(folder / "labels.pgm", 5000)
         labels = udp | {"source.size": "1280x1024", "source.fps": 200, "roi.spots.enabled": "no"}
         labels |= {"roi.c.labels": "labels.pgm", "roi.c.measure": "stats", "output.loop.fields": ""}
-        met = keeps_up(program, folder, "5,000 labels", labels, example, 200) and met
+        met = keeps_up(program, folder, sink, "5,000 labels", labels, example, 200) and met
 
         grid = {"source.size": "4096x4096", "roi.spots.rect": "0,0,4096,4096"}
         grid |= {"roi.spots.grid": "256x256", "pipeline.ring_frames": 4}
@@ -87,13 +107,12 @@ def run(program):
         print(f"  a plan for 65,536 ROIs: {seconds:.2f} s; the target is 1")
         met = met and seconds < 1
 
-        base = cost_of(program, folder, (1280, 800), "40x25")
-        print(f"  1,000 ROIs in 1 megapixel: {base[0]:.0f} us a frame, {base[1]:.0f} MB")
-        for label, side, cells in (
-            ("10,000 ROIs", (1280, 800), "125x80"),
-            ("10 megapixels", (4000, 2560), "40x25"),
+        for label, *runs in (
+            ("1,000 to 10,000 ROIs of 16x16", ((640, 400), "40x25"), ((2000, 1280), "125x80")),
+            ("1 to 10 megapixels in 16 ROIs", ((1280, 800), "4x4"), ((4000, 2560), "4x4")),
         ):
-            growth = np.divide(cost_of(program, folder, side, cells), base)
-            print(f"  with {label}: {growth[0]:.1f} times the time, {growth[1]:.1f} the memory")
+            few, many = (cost_of(program, folder, *run) for run in runs)
+            growth = np.divide(many, few)
+            print(f"  {label}: {few[0]:.0f} to {many[0]:.0f} us, {few[1]:.0f} to {many[1]:.0f} MB")
             met = met and growth.max() <= MOST_GROWTH
     return met

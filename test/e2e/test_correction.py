@@ -28,13 +28,13 @@ def save(tmp_path):
     return save_pictures
 
 
-@pytest.mark.whole_pipeline
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 @pytest.mark.parametrize(
     ("given", "names"),
     [
         ("dark flat bad_pixels pedestal", "all part"),
-        ("dark flat", "part corner"),  # Then only these are corrected, and what focus reads.
+        # Only these are then corrected, and what focus reads around them.
+        pytest.param("dark flat", "part corner", marks=pytest.mark.whole_pipeline),
         ("flat", "corner"),
         ("dark pedestal", "part"),
         ("bad_pixels", "all part"),
@@ -102,3 +102,8 @@ ONES = np.ones((48, 64), np.uint8)
 def test_a_mistake_names_its_section(start, save, keys, roi, cause):
     settings = synthetic() | save(**keys) | roi_settings({"a": roi})
     assert cause in start(settings, ["--check"]).finish(78).log
+
+
+def test_a_dark_frame_on_another_scale_is_a_warning(start, save):
+    settings = synthetic(format="GREY") | save(dark=ONES * np.uint16(4000))
+    assert "above the frames' full scale of 255" in start(settings, ["--check"]).finish().log

@@ -14,7 +14,8 @@ from scenes import random_frames, raw_source, roi_settings, synthetic
 def results(start):
     def measure(frames, rois, **source):
         frames = np.asarray(frames, np.uint16)
-        daemon = start(raw_source(frames, **source) | roi_settings(rois))
+        settings = raw_source(frames, **source) | roi_settings(rois) | {"pipeline.max_batch": 1}
+        daemon = start(settings)
         return [
             m["rois"] for m in of_type(daemon.finish(data=frames.tobytes()).messages(), "frame")
         ]

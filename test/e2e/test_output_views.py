@@ -31,7 +31,6 @@ def as_float32(value):
     return float(np.float32(value)) if isinstance(value, float) else value
 
 
-@pytest.mark.whole_pipeline
 @pytest.mark.parametrize(("encoding", "bits"), [("json", 64), ("binary", 64), ("binary", 32)])
 @pytest.mark.parametrize(
     "choice",
@@ -73,7 +72,7 @@ def test_a_grid_of_centroids_is_packed_tight(start, bits, stride):
     receiver = UdpClient("binary")
     output = udp(receiver, fields="x, y", float_bits=bits)
     start(synthetic(size="640x640", frames=1) | grid | output).finish()
-    hello, frame, *_ = [m for m in receiver.read_to_end() if m["type"] in ("hello", "frame")]
+    frame, hello = receiver.read_until("frame"), receiver.decoder.hello
     assert (hello["record_bytes"], hello["rois"][0]["stride"]) == (32 + 1600 * stride, stride)
     assert 624 <= frame["rois"]["spots.0.39"]["x"] < 640
 

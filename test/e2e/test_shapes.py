@@ -5,7 +5,7 @@ import base64
 import numpy as np
 import pytest
 from protocol import decode, of_type
-from reference import ALL_MEASURES, assert_fields, measure_mask
+from reference import ALL_MEASURES, assert_fields, box_of, measure_mask
 from scenes import pgm, random_frames, raw_source, roi_settings, synthetic, to_file
 from shapes import grid_masks, mask_of
 
@@ -33,7 +33,13 @@ def check(start, tmp_path):
         outputs = to_file() | to_file("binary", "second", encoding="binary")
         daemon = start(raw_source(frames) | roi_settings(sections) | outputs)
         texts = of_type(daemon.finish(data=frames.tobytes()).messages(), "frame")
-        hello, *records = decode((tmp_path / "binary").read_bytes(), "binary")
+        records = decode((tmp_path / "binary").read_bytes(), "binary")
+        hello = of_type(records, "hello")[-1]
+        boxes = [box for entry in hello["rois"] for box in entry.get("boxes", [entry["box"]])]
+        assert boxes == [
+            [x.start, y.start, x.stop - x.start, y.stop - y.start]
+            for y, x in map(box_of, masks.values())
+        ]
         described = {section["name"]: section["fields"] for section in hello["rois"]}
 
         for frame, text, record in zip(frames, texts, of_type(records, "frame"), strict=True):
@@ -91,7 +97,6 @@ def test_the_largest_coordinates_do_not_overflow(check):
     assert "is clipped to" in check_outlines(check, outlines).log
 
 
-@pytest.mark.whole_pipeline
 @pytest.mark.parametrize("steps", [1, 2, 1000])  # To a pixel. Coarse corners often hit pixels.
 def test_random_shapes_that_overlap_and_are_clipped(check, steps):
     random = np.random.default_rng(steps)
@@ -107,12 +112,11 @@ def test_random_shapes_that_overlap_and_are_clipped(check, steps):
     check_outlines(check, outlines)
 
 
-@pytest.mark.whole_pipeline
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_a_mask_and_labels(check, tmp_path, dtype):
-    width, height = 700, 70  # More than one tile each way.
+    width, height = 544, 36  # More than one tile each way.
     values = np.array([0, 0, 1, 2, 7, 200, np.iinfo(dtype).max], dtype)
-    labels = np.random.default_rng(1).choice(values, (height, width // 4)).repeat(4, axis=1)
+    labels = np.random.default_rng(1).choice(values, (height, width // 16)).repeat(16, axis=1)
     labels[:, 300:320] = 0
     labels[5:9, 303] = 9
     (tmp_path / "labels.pgm").write_bytes(pgm(labels))
@@ -120,7 +124,8 @@ def test_a_mask_and_labels(check, tmp_path, dtype):
     found = np.unique(labels)[1:].tolist()
     masks = {"all": labels > 0} | {f"each.{label}": labels == label for label in found}
     sections = {"all": {"mask": "labels.pgm"}, "each": {"labels": "labels.pgm"}}
-    hello = check(sections, masks, random_frames(2, width, height, dtype)).messages()[0]
+    daemon = check(sections, masks, random_frames(2, width, height, dtype))
+    hello = of_type(daemon.messages(), "hello")[-1]
     assert (hello["rois"][1]["labels"], hello["rois"][1]["count"]) == (found, len(found))
 
 
@@ -131,7 +136,7 @@ def test_a_mask_and_labels(check, tmp_path, dtype):
 def test_a_grid_of_uneven_cells(check, rect, columns, rows):
     masks = grid_masks("g", rect, columns, rows, WIDTH, HEIGHT)
     daemon = check({"g": {"rect": rect, "grid": f"{columns}x{rows}"}}, masks)
-    described = daemon.messages()[0]["rois"][0]
+    described = of_type(daemon.messages(), "hello")[-1]["rois"][0]
     ys, xs = np.nonzero(sum(masks.values()))
     assert described["grid"] == [columns, rows]
     assert described["box"] == [xs.min(), ys.min(), np.ptp(xs) + 1, np.ptp(ys) + 1]
@@ -161,7 +166,7 @@ def test_a_picture_is_found_beside_the_file_that_names_it(command, tmp_path):
         ({"rect": "0, 0, 8, 8", "grid": "9x2"}, "grid: 9x2 cells are more than the rect's 8x8"),
         ({"rect": "60, 0, 8, 8", "grid": "2x2"}, "grid: the cell in row 0 and column 1 has no"),
         ({"ring": "9, 9, 1, 4", "grid": "2x2"}, "grid: only a rect can be divided"),
-        ({"rect": "0, 0, 8, 8", "grid": "4"}, "grid: '4' is not"),
+        ({"rect": "0, 0, 8, 8", "grid": "4"}, "grid: '4' is not COLUMNSxROWS"),
         (
             {"mask": "small.pgm"},
             "mask: small.pgm: it is 8x6, and must have the frame's size, 64x48",
@@ -191,3 +196,13 @@ def test_cells_count_towards_the_limit_of_rois(start, grid, status):
     )
     log = start(settings, ["--check"]).finish(status).log
     assert ("pass the limit of 65536" in log) == bool(status)
+
+
+def test_a_ragged_mask_does_not_multiply_the_sums(start, tmp_path):
+    """With bins for every few spans, or a whole row for each, this would pass the plan's limit."""
+    mask = np.zeros((2160, 3840), np.uint8)
+    mask[::2, ::2] = 1
+    (tmp_path / "red.pgm").write_bytes(pgm(mask))
+    roi = {"mask": "red.pgm", "measure": "histogram, pixels", "bins": 65536}
+    settings = synthetic(size="3840x2160") | roi_settings({"a": roi}) | {"pipeline.ring_frames": 4}
+    start(settings, ["--check"]).finish()

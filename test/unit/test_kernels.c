@@ -20,7 +20,7 @@ static void check_tile(const struct tile_set *set, const struct tile *tile,
     assert_in_range(tile->span_count, 1, max_spans);
     for (const struct span *span = set->spans + tile->first_span;
          span < set->spans + tile->first_span + tile->span_count; span++) {
-        assert_in_range(span->y, tile->y, tile->y + max_spans - 1);
+        assert_in_range(span->y, tile->y, tile->y + pass->max_rows - 1);
         assert_in_range(span->x, tile->x, tile->x + tile->width - span->length);
         pixels += span->length;
     }

@@ -10,11 +10,11 @@ static void derive(const struct reading *reading, void *out)
     uint16_t *pixels = memset(out, 0, (size_t)box.width * box.height * sizeof *pixels);
     struct tile_reading part;
     for (uint32_t i = 0; (part = tile_at(reading, PASS_PIXELS, i)).tile; i++) {
-        const uint16_t *row = part.sums;
-        for (size_t j = 0; j < part.tile->span_count; j++, row += part.tile->width) {
+        const uint16_t *values = part.sums;
+        for (size_t j = 0; j < part.tile->span_count; j++) {
             struct span span = part.spans[j];
             memcpy(pixels + (size_t)(span.y - box.y) * box.width + (span.x - box.x),
-                   row + (span.x - part.tile->x), span.length * sizeof *pixels);
+                   values + span.before, span.length * sizeof *pixels);
         }
     }
 }
