@@ -16,6 +16,9 @@ BACKENDS = {
 }
 
 
+APART_FROM_KERNELS = ("test_camera", "test_file_", "test_output_views")
+
+
 def pytest_addoption(parser):
     parser.addoption("--daemon", type=Path, default=ROOT / "build/roicastd")
     parser.addoption("--build", type=Path, default=ROOT / "build")
@@ -23,10 +26,15 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """Every test that starts a daemon on settings runs on each back end that was asked for."""
+    """A test that starts a daemon on settings runs on each back end that was asked for; one that is
+    about a source or an output alone, on one of them."""
     is_e2e = metafunc.definition.path.parent.name == "e2e"
     if is_e2e and "start" in metafunc.fixturenames and "command" not in metafunc.fixturenames:
-        metafunc.parametrize("backend", metafunc.config.getoption("backends").split(","))
+        backends = metafunc.config.getoption("backends").split(",")
+        follows_frames = metafunc.definition.get_closest_marker("whole_pipeline")
+        if metafunc.definition.path.stem.startswith(APART_FROM_KERNELS) and not follows_frames:
+            backends = [backends[zlib.crc32(metafunc.function.__name__.encode()) % len(backends)]]
+        metafunc.parametrize("backend", backends)
 
 
 @pytest.fixture

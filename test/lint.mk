@@ -9,7 +9,7 @@ SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) \
 LINTED_C_SOURCES := $(SOURCES) $(wildcard cuda/*.c test/*/*.c)
 LINTED_CXX_SOURCES := $(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp)
 
-lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders lint-man
+lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
 
 format:
 	clang-format -i $(CODE_FILES)
@@ -38,7 +38,7 @@ every-object: $(call objects_of,$(if $(SANITIZER),$(LINTED_C_SOURCES) $(LINTED_C
 
 # Everything against the stand-in's header, and then cuda/ against the toolkit's.
 lint-warnings:
-	@+$(call variant,lint,-O2 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object
+	@+$(call variant,lint,-O2 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object lint-man
 	@+$(MAKE) --no-print-directory BUILD=$(BUILD)/lint-nvcc CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(firstword $(CUDA_ARCHS)) \
 		NVCCFLAGS='-Werror all-warnings -Xcompiler -Wall,-Wextra,-Wconversion,-Werror' every-object

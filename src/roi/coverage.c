@@ -18,7 +18,7 @@ static void mark_pass(struct plan *plan, enum pass pass, struct cells cells)
     size_t reach = pass_types[pass].reads_neighbours;
     for (const struct span *span = set->spans; span < set->spans + set->span_count; span++) {
         size_t first = (span->x - reach) / TILE_GRID;
-        size_t last = (span->x + span->length - 1U + reach) / TILE_GRID;
+        size_t last = ((size_t)span->x + span->length - 1 + reach) / TILE_GRID;
         for (size_t y = span->y - reach; y <= span->y + reach; y++) {
             plan->row_is_read[y] = true;
             if (cells.flags)

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-KERNEL_FILES = sorted(f"cuda/{path.name}" for path in ROOT.glob("cuda/*.cu"))
+SOURCE = "".join(path.read_text() for path in sorted(ROOT.glob("cuda/*.cu")))
+KERNELS = re.findall(r"\(const void \*\)([\w<>]+)", SOURCE)
 JETSONS = ["53", "62", "72", "87"]
 
 
@@ -27,8 +28,12 @@ def toolkit(version):
     return path
 
 
-def kernels_in(path):
-    return re.findall(r"\(const void \*\)([\w<>]+)", (ROOT / path).read_text())
+@pytest.fixture
+def all_kernels(tmp_path):
+    """As one file, since starting the compiler takes longer than a kernel does."""
+    path = tmp_path / "all.cu"
+    path.write_text(SOURCE)
+    return path
 
 
 def check_resources(ptxas_report, kernel_count):
@@ -53,31 +58,30 @@ def loops_in(function):
             yield [text for at, text in code if int(target[1], 16) <= at <= end]
 
 
-def check_loads(cubin, path):
+def check_loads(cubin):
     """Every loop that loads from global memory takes its pixels 128 bits at a time. Beside each
     such load there is one for the span."""
     tools = toolkit("12.6") / "bin"
     listing = run(tools / "cuobjdump", "-sass", cubin, env={"PATH": f"{tools}:{os.defpath}"})
     functions = listing.split("Function : ")[1:]
-    assert len(functions) == len(kernels_in(path)) > 0
+    assert len(functions) == len(KERNELS) > 0
     for function in functions:
         loads = [
             [text for text in loop if re.search(r"\bLDG?\.E", text)] for loop in loops_in(function)
         ]
         hot = [loop for loop in loads if loop]
-        assert hot or "tile_walk" not in (ROOT / path).read_text()
+        assert hot or "publish" in function.split()[0]
         assert re.search(r"\bLDG?\.E\S*\.128", function)
         for loop in hot:
             assert 2 * sum(".128" in load for load in loop) >= len(loop), loop
 
 
-@pytest.mark.parametrize("path", KERNEL_FILES)
 @pytest.mark.parametrize("arch", JETSONS)
-def test_kernels_compile_without_spills_and_with_wide_loads(tmp_path, arch, path):
+def test_kernels_compile_without_spills_and_with_wide_loads(tmp_path, arch, all_kernels):
     flags = ["-std=c++14", "-O3", "-Isrc", "-I.", f"-arch=sm_{arch}", "-Xptxas", "-v", "-cubin"]
-    report = run(toolkit("12.6") / "bin/nvcc", *flags, "-o", tmp_path / "cubin", path)
-    check_resources(report, len(kernels_in(path)))
-    check_loads(tmp_path / "cubin", path)
+    report = run(toolkit("12.6") / "bin/nvcc", *flags, "-o", tmp_path / "cubin", all_kernels)
+    check_resources(report, len(KERNELS))
+    check_loads(tmp_path / "cubin")
 
 
 def through_10_2(tmp_path, source, kernels, status=0):
@@ -92,10 +96,9 @@ def through_10_2(tmp_path, source, kernels, status=0):
     return run(*ptxas, "-o", tmp_path / "cubin", tmp_path / "ptx")
 
 
-@pytest.mark.parametrize("path", KERNEL_FILES)
-def test_kernels_pass_the_10_2_front_end(tmp_path, path):
-    check_resources(through_10_2(tmp_path, path, kernels_in(path)), len(kernels_in(path)))
-    check_loads(tmp_path / "cubin", path)
+def test_kernels_pass_the_10_2_front_end(tmp_path, all_kernels):
+    check_resources(through_10_2(tmp_path, all_kernels, KERNELS), len(KERNELS))
+    check_loads(tmp_path / "cubin")
 
 
 def test_which_refuses_what_is_newer(tmp_path):

@@ -24,13 +24,14 @@ def booted(request, tools, tmp_path_factory):
 
 
 @pytest.fixture
-def guest(booted):
+def guest(request, booted):
+    failures = request.session.testsfailed
     yield booted
-    print(booted.run("journalctl -q -o cat --cursor-file=/run/cursor -u 'roicast*' | tail -n 40"))
+    if request.session.testsfailed > failures:
+        print(booted.run("journalctl -q -o cat -n 40 -u 'roicast*'"))
     booted.run("""
         systemctl stop roicast.socket roicast 'roicast@*'
         end_process bare
-        systemctl reset-failed
         if rm -r /run/systemd/system/roicast*; then systemctl daemon-reload; fi""")
     Vivid(booted).unload()
 
