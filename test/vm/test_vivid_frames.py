@@ -161,13 +161,16 @@ def test_the_drivers_stamps_are_used_and_its_rate_is_kept_over_an_unplug(guest, 
     while client.read_until("frame")["mono_us"] < plugged_us:
         pass
 
-    # vivid's stamps lie a little in the future, so only those of frames that have waited are used.
-    process = service.show("MainPID")
-    guest.run(f"kill -STOP {process}; sleep 0.6; kill -CONT {process}")
-    resumed_us, times = vivid.now_us(), [0]
-    while times[-1] < resumed_us:
-        times.append(client.read_until("frame")["mono_us"])
-    assert np.count_nonzero(np.diff(times) == 40000) >= 3
+    # While the daemon is stopped it dequeues nothing, so a time in there is the driver's.
+    process, now = service.show("MainPID"), 'read -r now _ < /proc/uptime; echo "$now"'
+    script = f"kill -STOP {process}; sleep 0.1; {now}; sleep 0.6; {now}; kill -CONT {process}"
+    stopped_us, resumed_us = (float(seconds) * 1e6 for seconds in guest.run(script).split())
+    frames = [client.read_until("frame")]
+    while frames[-1]["mono_us"] < resumed_us + 2e6:
+        frames.append(client.read_until("frame"))
+    assert sum(stopped_us < frame["mono_us"] < resumed_us for frame in frames) >= 3
+    seconds = (frames[-1]["mono_us"] - frames[0]["mono_us"]) / 1e6
+    assert (frames[-1]["seq"] - frames[0]["seq"]) / seconds == pytest.approx(25, rel=0.4)
 
 
 def test_controls_of_each_type_reach_the_driver(guest, service, vivid):
