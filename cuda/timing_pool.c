@@ -89,8 +89,10 @@ bool timing_pool_poll(struct timing_pool *pool, struct error *err)
             status = cudaEventElapsedTime(&elapsed_ms, pair->start, pair->stop);
         if (!cuda_check(status, "read a stage's timer", err))
             return false;
-        pool->listener->stage_timed(pool->listener->context, pair->stage,
-                                    llround((double)elapsed_ms * NS_PER_MS));
+        pool->listener->stage_timed(
+            pool->listener->context,
+            &(struct stage_time){pair->stage,
+                                 .duration_ns = llround((double)elapsed_ms * NS_PER_MS)});
     }
     return true;
 }

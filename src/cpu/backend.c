@@ -127,7 +127,9 @@ static bool submit(struct backend *backend, struct batch batch, struct error *er
         size_t slot = (batch.first_slot + i) % cpu->slot_count;
         sum_frame(cpu, slot, i > 0 || batch.has_previous, cpu->sums + i * cpu->plan->sums_bytes);
     }
-    cpu->listener->stage_timed(cpu->listener->context, BACKEND_COMPUTE, clock_now_ns() - start_ns);
+    cpu->listener->stage_timed(
+        cpu->listener->context,
+        &(struct stage_time){BACKEND_COMPUTE, batch, start_ns, clock_now_ns() - start_ns});
     cpu->finished = batch;
     return true;
 }

@@ -2,12 +2,12 @@
 
 #include "roi/measure.h"
 
-static void record_stage(void *context, enum backend_stage stage, int64_t duration_ns)
+static void record_stage(void *context, const struct stage_time *time)
 {
     static const enum stage stages[] = {[BACKEND_UPLOAD] = STAGE_UPLOAD,
                                         [BACKEND_COMPUTE] = STAGE_COMPUTE,
                                         [BACKEND_DOWNLOAD] = STAGE_DOWNLOAD};
-    timing_record(context, stages[stage], duration_ns);
+    timing_record(context, stages[time->stage], time->duration_ns);
 }
 
 static void count_skipped(void *context)

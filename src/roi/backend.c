@@ -2,11 +2,10 @@
 
 #include "base/clock.h"
 
-static void ignore_stage(void *context, enum backend_stage stage, int64_t duration_ns)
+static void ignore_stage(void *context, const struct stage_time *time)
 {
     (void)context;
-    (void)stage;
-    (void)duration_ns;
+    (void)time;
 }
 
 static void ignore_skip(void *context)

@@ -13,20 +13,30 @@
 
 enum backend_stage { BACKEND_UPLOAD, BACKEND_COMPUTE, BACKEND_DOWNLOAD, BACKEND_STAGE_COUNT };
 
-/* Called from inside `submit` and `collect`. */
-struct backend_listener {
-    void (*stage_timed)(void *context, enum backend_stage stage, int64_t duration_ns);
-    void (*timing_skipped)(void *context);
-    void *context;
-    const struct wake *wake; /* Signalled, from any thread, when `collect` may have a batch. */
-};
-
 /* Frames in consecutive slots, going on at slot 0 after the last. */
 struct batch {
     uint32_t first_slot, frame_count;
     /* The slot before the first has the frame that was last submitted under this plan, and stays
      * untouched as long as the batch's own. */
     bool has_previous;
+    uint64_t first_seq; /* Only handed back, to name the batch. */
+};
+
+/* One stage of one batch. */
+struct stage_time {
+    enum backend_stage stage;
+    struct batch batch;
+    int64_t start_ns; /* On the monotonic clock. A GPU gives it only to a listener that wants it. */
+    int64_t duration_ns;
+};
+
+/* Called from inside `submit` and `collect`. */
+struct backend_listener {
+    void (*stage_timed)(void *context, const struct stage_time *time);
+    void (*timing_skipped)(void *context);
+    void *context;
+    const struct wake *wake; /* Signalled, from any thread, when `collect` may have a batch. */
+    bool wants_starts;
 };
 
 struct batch_result {

@@ -134,9 +134,9 @@ struct tally {
     unsigned timed, skipped;
 };
 
-static void count_timed(void *tally, enum backend_stage stage, int64_t duration_ns)
+static void count_timed(void *tally, const struct stage_time *time)
 {
-    assert_true(stage == BACKEND_COMPUTE && duration_ns == DOWNLOAD_NS);
+    assert_true(time->stage == BACKEND_COMPUTE && time->duration_ns == DOWNLOAD_NS);
     ((struct tally *)tally)->timed++;
 }
 
