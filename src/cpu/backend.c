@@ -30,8 +30,8 @@ struct cpu_backend {
 /* A histogram gains nothing from vectors. */
 #define KERNELS(tuned, other)                                                                      \
     {                                                                                              \
-        [PASS_CORRECT] = other##_correct, [PASS_MOMENTS] = tuned##_moments,                        \
-        [PASS_BORDER] = tuned##_moments, [PASS_AREA] = other##_area,                               \
+        [PASS_CORRECT] = other##_correct, [PASS_MOMENTS] = other##_moments,                        \
+        [PASS_BORDER] = other##_moments, [PASS_AREA] = other##_area,                               \
         [PASS_SATURATION] = other##_area, [PASS_PEAK] = other##_peak,                              \
         [PASS_COLUMNS] = tuned##_columns, [PASS_ROWS] = other##_rows,                              \
         [PASS_RIDGE] = other##_ridge, [PASS_HISTOGRAM] = scalar_histogram,                         \

@@ -26,18 +26,27 @@ cpu_kernel neon_moments, neon_columns;
 cpu_kernel vector_correct, vector_area, vector_peak, vector_rows, vector_ridge, vector_motion,
     vector_focus, vector_pixels;
 
-/* What the tuned moments kernels hand over to. */
+/* The moments pass has a kernel for rectangles and one for small tiles. vector_moments chooses, and
+ * leaves the other tiles to avx2_moments or neon_moments. */
 enum { SMALL_TILE_COLUMNS = 16, SMALL_TILE_ROWS = 32 };
-cpu_kernel vector_small_moments;
-
-static inline bool tile_is_small(const struct tile *tile, const struct span *spans)
-{
-    return tile->width <= SMALL_TILE_COLUMNS &&
-           spans[tile->span_count - 1].y - tile->y < SMALL_TILE_ROWS;
-}
+cpu_kernel vector_moments, vector_block_moments, vector_small_moments;
 
 /* Kernels are written once and specialised by constant arguments. */
 #define SPECIALISED static inline __attribute__((always_inline))
+
+/* Rows lie a stride apart, which the hardware prefetcher does not follow. Fetching about 4 KiB
+ * ahead hides the memory's latency. */
+static inline size_t prefetch_distance(const struct tile *tile, size_t sample_bytes)
+{
+    size_t spans = 4096 / (tile->width * sample_bytes + 64) + 1;
+    return MIN(spans, SPAN_LOOKAHEAD);
+}
+
+SPECIALISED const uint8_t *span_pixels(const uint8_t *pixels, size_t stride,
+                                       const struct span *span, size_t sample_bytes)
+{
+    return pixels + span->y * stride + span->x * sample_bytes;
+}
 
 /* Defines the cpu_kernel `name`, with a copy of `body` for each sample size. */
 #define DEFINE_KERNEL(name, body)                                                                  \
@@ -49,3 +58,18 @@ static inline bool tile_is_small(const struct tile *tile, const struct span *spa
         else                                                                                       \
             body(frame, tile, spans, sums, 1);                                                     \
     }
+
+/* The same, with a copy for each weighting too. */
+#define DEFINE_WEIGHTED_KERNEL(name, body)                                                         \
+    SPECIALISED void name##_of_size(const struct cpu_frame *frame, const struct tile *tile,        \
+                                    const struct span *spans, void *sums, size_t sample_bytes)     \
+    {                                                                                              \
+        size_t stride = frame->plane->stride;                                                      \
+        if (tile->weighting == WEIGH_NONE)                                                         \
+            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);              \
+        else if (tile->weighting == WEIGH_ALL)                                                     \
+            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);               \
+        else                                                                                       \
+            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);   \
+    }                                                                                              \
+    DEFINE_KERNEL(name, name##_of_size)

@@ -24,14 +24,6 @@ static inline size_t tile_vector_count(const struct tile *tile)
     return ((size_t)tile->width + VECTOR_PIXELS - 1) / VECTOR_PIXELS;
 }
 
-/* Rows lie a stride apart, which the hardware prefetcher does not follow. Fetching about 4 KiB
- * ahead hides the memory's latency. */
-static inline size_t prefetch_distance(const struct tile *tile, size_t sample_bytes)
-{
-    size_t spans = 4096 / (tile->width * sample_bytes + 64) + 1;
-    return MIN(spans, SPAN_LOOKAHEAD);
-}
-
 SPECIALISED struct row row_of(const uint8_t *pixels, size_t stride, size_t left,
                               const struct span *span, size_t distance, size_t sample_bytes)
 {
@@ -44,7 +36,7 @@ SPECIALISED struct row row_of(const uint8_t *pixels, size_t stride, size_t left,
     row.has_tail = row.end % VECTOR_PIXELS != 0 && row.end_whole >= row.first_whole;
 
     const struct span *later = span + distance;
-    const uint8_t *start = pixels + later->y * stride + later->x * sample_bytes;
+    const uint8_t *start = span_pixels(pixels, stride, later, sample_bytes);
     __builtin_prefetch(start + later->length * sample_bytes - 1);
     row.ahead = start - MIN(row.begin, later->x) * sample_bytes;
     return row;
@@ -64,20 +56,3 @@ static inline size_t row_head_end(const struct row *row)
     size_t end = row->end - (row->first_whole - 1) * VECTOR_PIXELS;
     return MIN(end, VECTOR_PIXELS);
 }
-
-/* As DEFINE_KERNEL, with a copy of `body` for each weighting too. */
-#define DEFINE_MOMENTS_KERNEL(name, body)                                                          \
-    SPECIALISED void name##_of_size(const struct cpu_frame *frame, const struct tile *tile,        \
-                                    const struct span *spans, void *sums, size_t sample_bytes)     \
-    {                                                                                              \
-        size_t stride = frame->plane->stride;                                                      \
-        if (tile_is_small(tile, spans))                                                            \
-            vector_small_moments(frame, tile, spans, sums);                                        \
-        else if (tile->weighting == WEIGH_NONE)                                                    \
-            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);              \
-        else if (tile->weighting == WEIGH_ALL)                                                     \
-            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);               \
-        else                                                                                       \
-            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);   \
-    }                                                                                              \
-    DEFINE_KERNEL(name, name##_of_size)

@@ -86,7 +86,8 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
                            "with this a frame's record passes the limit of 32 MiB; measure "
                            "fewer or shorter arrays");
     out->stride = (uint32_t)stride;
-    layout->record_bytes += out->stride * out->count;
+    for (size_t i = 0; i < section->roi_count; i++, layout->record_bytes += out->stride)
+        plan->rois[section->first_roi + i].record_offset = layout->record_bytes;
     return true;
 }
 

@@ -3,7 +3,8 @@
 
 #include "roi/plan.h"
 
-/* Fills `plan->layout` and each ROI's `measure_offsets`. Call layout_free whatever the result. */
+/* Fills `plan->layout` and the plan's offsets into the record. Call layout_free whatever the
+ * result. */
 MUST_USE bool layout_build(struct plan *plan, struct error *err);
 void layout_free(struct wire_layout *layout);
 

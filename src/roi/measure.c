@@ -46,23 +46,36 @@ uint32_t measure_passes(const struct roi_settings *settings)
 
 static void merge_moments(struct reading *reading)
 {
-    struct tile_reading part;
-    for (uint32_t i = 0; (part = tile_at(reading, PASS_MOMENTS, i)).tile; i++) {
-        const struct tile_moments *tile = part.sums;
+    struct tile_reading part = tile_at(reading, PASS_MOMENTS, 0);
+    if (!part.tile)
+        return;
+
+    /* Most ROIs have only this one. */
+    const struct tile_moments *tile = part.sums;
+    reading->sum = tile->sum;
+    reading->squares = (int64_t)tile->squares;
+    reading->min = tile->min;
+    reading->max = tile->max;
+    reading->area = tile->area;
+    reading->moments = moments_moved(*tile, part.dx, part.dy);
+
+    for (uint32_t i = 1; (part = tile_at(reading, PASS_MOMENTS, i)).tile; i++) {
+        tile = part.sums;
         reading->sum += tile->sum;
         reading->squares += (int64_t)tile->squares;
         reading->min = MIN(reading->min, tile->min);
         reading->max = MAX(reading->max, tile->max);
         reading->area += tile->area;
-        moments_add(&reading->moments, *tile, part.dx, part.dy);
+        moments_add(&reading->moments, moments_moved(*tile, part.dx, part.dy));
     }
 }
 
 static void merge_columns(const struct reading *reading, uint32_t *column_sums)
 {
     struct tile_reading part;
-    if (reading->roi->column_counts)
-        memset(column_sums, 0, reading->roi->box.width * sizeof *column_sums);
+    if (!reading->roi->column_counts)
+        return;
+    memset(column_sums, 0, reading->roi->box.width * sizeof *column_sums);
     for (uint32_t i = 0; (part = tile_at(reading, PASS_COLUMNS, i)).tile; i++) {
         const uint32_t *tile_sums = part.sums;
         uint32_t *out = column_sums + part.dx;
@@ -82,22 +95,6 @@ static struct fraction find_background(const struct reading *reading)
     return (struct fraction){level.numerator, MAX(level.denominator, 1)};
 }
 
-static void measure_roi(struct reading *reading, uint8_t *out)
-{
-    const struct plan_section *section = reading->roi->section;
-    uint32_t column_sums[PLANE_MAX_SIDE]; /* A column sums to less than 2^30. */
-    merge_moments(reading);
-    merge_columns(reading, column_sums);
-    reading->column_sums = column_sums;
-    reading->background = find_background(reading);
-
-    for (uint32_t rest = section->settings.measures; rest; rest &= rest - 1) {
-        int i = __builtin_ctz(rest);
-        measures[i]->derive(reading, out + section->measure_offsets[i]);
-    }
-    reading->column_sums = NULL;
-}
-
 /* To the length of the section's longest, with nulls. */
 static void fill_up_arrays(const struct wire_section *section, const struct wire_roi *roi,
                            uint8_t *out)
@@ -112,17 +109,32 @@ static void fill_up_arrays(const struct wire_section *section, const struct wire
     }
 }
 
+void measure_rois(const struct plan *plan, const uint8_t *sums, bool has_previous, size_t first_roi,
+                  size_t end_roi, struct record_header *record)
+{
+    uint32_t column_sums[PLANE_MAX_SIDE]; /* A column sums to less than 2^30. */
+    struct reading reading = {plan, NULL, sums, has_previous, .column_sums = column_sums};
+    for (size_t index = first_roi; index < end_roi; index++) {
+        reading.roi = &plan->rois[index];
+        merge_moments(&reading);
+        merge_columns(&reading, column_sums);
+        reading.background = find_background(&reading);
+
+        const struct plan_section *section = reading.roi->section;
+        uint8_t *out = (uint8_t *)record + reading.roi->record_offset;
+        for (uint32_t rest = section->settings.measures; rest; rest &= rest - 1) {
+            int i = __builtin_ctz(rest);
+            measures[i]->derive(&reading, out + section->measure_offsets[i]);
+        }
+        if (section->has_short_arrays) {
+            const struct wire_section *wire = &plan->layout.sections[section - plan->sections];
+            fill_up_arrays(wire, &wire->rois[index - section->first_roi], out);
+        }
+    }
+}
+
 void measure_frame(const struct plan *plan, const uint8_t *sums, bool has_previous,
                    struct record_header *record)
 {
-    const struct plan_roi *roi = plan->rois;
-    for (size_t i = 0; i < plan->layout.section_count; i++) {
-        const struct wire_section *section = &plan->layout.sections[i];
-        for (size_t j = 0; j < section->count; j++) {
-            uint8_t *out = (uint8_t *)record + section->offset + j * section->stride;
-            measure_roi(&(struct reading){plan, roi++, sums, has_previous, .min = UINT16_MAX}, out);
-            if (plan->sections[i].has_short_arrays)
-                fill_up_arrays(section, &section->rois[j], out);
-        }
-    }
+    measure_rois(plan, sums, has_previous, 0, plan->roi_count, record);
 }

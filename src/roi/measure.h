@@ -59,8 +59,12 @@ bool measure_is_wanted(const struct measure *measure, const struct roi_settings 
 size_t measure_field_count(const struct measure *measure, const struct roi_settings *settings);
 uint32_t measure_passes(const struct roi_settings *settings);
 
-/* Turns one frame's sums into the fields of its record, and leaves the header as it is. Real-time.
- */
+/* Turns one frame's sums into the fields of some of its ROIs, and leaves the rest of the record as
+ * it is. Real-time. */
+void measure_rois(const struct plan *plan, const uint8_t *sums, bool has_previous, size_t first_roi,
+                  size_t end_roi, struct record_header *record);
+
+/* The same for all of them. */
 void measure_frame(const struct plan *plan, const uint8_t *sums, bool has_previous,
                    struct record_header *record);
 
@@ -85,18 +89,32 @@ static inline struct tile_reading tile_at(const struct reading *reading, enum pa
                                  tile->y - roi->box.y};
 }
 
-/* Adds a tile's moments, moved from its corner to the box's. With w below 2^31 and the offsets
- * below 2^14, each tile's terms fit in 64 bits. */
-static inline void moments_add(struct moments *total, struct tile_moments tile, int64_t dx,
-                               int64_t dy)
+/* A tile's moments, moved from its corner to the box's. With w below 2^31 and the offsets below
+ * 2^14, each tile's terms fit in 64 bits. */
+static inline struct moments moments_moved(struct tile_moments tile, int64_t dx, int64_t dy)
 {
     int64_t w = tile.w, wx = (int64_t)tile.wx, wy = (int64_t)tile.wy;
-    total->w += w;
-    total->wx += wx + dx * w;
-    total->wy += wy + dy * w;
-    total->wxx += (int64_t)tile.wxx + dx * (2 * wx + dx * w);
-    total->wyy += (int64_t)tile.wyy + dy * (2 * wy + dy * w);
-    total->wxy += (int64_t)tile.wxy + dx * wy + dy * (wx + dx * w);
+    return (struct moments){w,
+                            wx + dx * w,
+                            wy + dy * w,
+                            (int64_t)tile.wxx + dx * (2 * wx + dx * w),
+                            (int64_t)tile.wyy + dy * (2 * wy + dy * w),
+                            (int64_t)tile.wxy + dx * wy + dy * (wx + dx * w)};
+}
+
+static inline void moments_add(struct moments *total, struct moments part)
+{
+    total->w += part.w;
+    total->wx += part.wx;
+    total->wy += part.wy;
+    total->wxx += part.wxx;
+    total->wyy += part.wyy;
+    total->wxy += part.wxy;
+}
+
+static inline bool has_background(const struct reading *reading)
+{
+    return reading->background.numerator != 0 || reading->background.denominator != 1;
 }
 
 /* A sum of values less that of the background under them, times the background's denominator. */
@@ -104,7 +122,7 @@ static inline wide_int less_background(const struct reading *reading, wide_int o
                                        wide_int of_ones)
 {
     struct fraction level = reading->background;
-    if (level.numerator == 0 && level.denominator == 1)
+    if (!has_background(reading))
         return of_values;
     return of_values * level.denominator - of_ones * level.numerator;
 }

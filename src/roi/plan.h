@@ -30,6 +30,7 @@ struct plan_roi {
     uint32_t label; /* As its shape gave it. */
     struct box box;
     uint32_t pixel_count;
+    uint32_t record_offset;
     uint16_t *column_counts; /* Pixels in each column of the box, if the columns pass runs. */
     struct tile_range tiles[PASS_COUNT];
 };

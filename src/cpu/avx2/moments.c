@@ -221,4 +221,4 @@ SPECIALISED void sum_moments(const uint8_t *pixels, size_t stride, const struct 
     finish_tile(&kernel, &lanes, tile, sums);
 }
 
-DEFINE_MOMENTS_KERNEL(avx2_moments, sum_moments)
+DEFINE_WEIGHTED_KERNEL(avx2_moments, sum_moments)

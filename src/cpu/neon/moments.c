@@ -231,4 +231,4 @@ SPECIALISED void sum_moments(const uint8_t *pixels, size_t stride, const struct 
     finish_tile(&kernel, &lanes, tile, sums);
 }
 
-DEFINE_MOMENTS_KERNEL(neon_moments, sum_moments)
+DEFINE_WEIGHTED_KERNEL(neon_moments, sum_moments)

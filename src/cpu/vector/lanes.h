@@ -49,6 +49,16 @@ SPECIALISED quads add_squares(quads total, signed_longs values)
     return (quads)vmlal_high_s32(vmlal_s32((int64x2_t)total, low, low), all, all);
 }
 
+#define add_widened(total, a) ((quads)vpadalq_u32((uint64x2_t)(total), (uint32x4_t)(a)))
+#define quads_total(a) vaddvq_u64((uint64x2_t)(a))
+
+SPECIALISED quads add_products(quads total, longs a, longs b)
+{
+    uint64x2_t low =
+        vmlal_u32((uint64x2_t)total, vget_low_u32((uint32x4_t)a), vget_low_u32((uint32x4_t)b));
+    return (quads)vmlal_high_u32(low, (uint32x4_t)a, (uint32x4_t)b);
+}
+
 #else
 
 #define widen_bytes(bytes) ((words)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)(bytes))))
@@ -81,6 +91,25 @@ SPECIALISED quads add_squares(quads total, signed_longs values)
 {
     __m256i even = (__m256i)values, odd = _mm256_srli_epi64(even, 32);
     return total + (quads)_mm256_mul_epi32(even, even) + (quads)_mm256_mul_epi32(odd, odd);
+}
+
+SPECIALISED quads add_widened(quads total, longs values)
+{
+    return total + ((quads)values & UINT32_MAX) + (quads)_mm256_srli_epi64((__m256i)values, 32);
+}
+
+SPECIALISED uint64_t quads_total(quads lanes)
+{
+    __m128i half = _mm_add_epi64(_mm256_castsi256_si128((__m256i)lanes),
+                                 _mm256_extracti128_si256((__m256i)lanes, 1));
+    return (uint64_t)_mm_cvtsi128_si64(_mm_add_epi64(half, _mm_unpackhi_epi64(half, half)));
+}
+
+SPECIALISED quads add_products(quads total, longs a, longs b)
+{
+    __m256i odd =
+        _mm256_mul_epu32(_mm256_srli_epi64((__m256i)a, 32), _mm256_srli_epi64((__m256i)b, 32));
+    return total + (quads)_mm256_mul_epu32((__m256i)a, (__m256i)b) + (quads)odd;
 }
 
 #endif
@@ -120,7 +149,7 @@ SPECIALISED struct run run_of(const struct cpu_frame *frame, const struct tile *
     size_t stride = frame->plane->stride, begin = (size_t)span->x - tile->x;
     /* Rows lie a stride apart, which the hardware's prefetcher does not follow. */
     const struct span *later = span + 8;
-    const uint8_t *ahead = frame->pixels + later->y * stride + later->x * sample_bytes;
+    const uint8_t *ahead = span_pixels(frame->pixels, stride, later, sample_bytes);
     for (size_t at = 0; at < later->length * sample_bytes; at += 64)
         __builtin_prefetch(ahead + at);
 

@@ -59,7 +59,7 @@ SPECIALISED void sum_strips(const struct cpu_frame *frame, const struct tile *ti
         struct strip strip = {.min = ~(words){0}};
         for (const struct span *span = spans; span < spans + tile->span_count; span++) {
             const struct span *later = span + SPAN_LOOKAHEAD;
-            const uint8_t *ahead = frame->pixels + later->y * stride + later->x * sample_bytes;
+            const uint8_t *ahead = span_pixels(frame->pixels, stride, later, sample_bytes);
             __builtin_prefetch(ahead);
             __builtin_prefetch(ahead + SMALL_TILE_COLUMNS * sample_bytes - 1);
 

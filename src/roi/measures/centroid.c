@@ -1,3 +1,4 @@
+#include "roi/angle.h"
 #include "roi/measure.h"
 
 struct centroid {
@@ -33,28 +34,11 @@ static double vast_to_double(struct vast value)
     return fabs(rest) < 0x1p127 ? low : low + round(rest / 0x1p128) * 0x1p128;
 }
 
-/* The central moments times weight^2, and xx - yy. */
-struct spreads {
+/* The weight, the position times it, the central moments times its square, and their xx - yy. */
+struct spot {
+    double scale, x, y;
     double xx, yy, xy, longer;
 };
-
-static struct spreads spreads_of(wide_int w, wide_int wx, wide_int wy, wide_int wxx, wide_int wyy,
-                                 wide_int wxy)
-{
-    if (w == (int32_t)w && wxx == (int64_t)wxx && wyy == (int64_t)wyy && wxy == (int64_t)wxy) {
-        /* Most ROIs, and then 128 bits are plenty. */
-        int64_t weight = (int64_t)w, x = (int64_t)wx, y = (int64_t)wy;
-        wide_int xx = (wide_int)(int64_t)wxx * weight - (wide_int)x * x;
-        wide_int yy = (wide_int)(int64_t)wyy * weight - (wide_int)y * y;
-        wide_int xy = (wide_int)(int64_t)wxy * weight - (wide_int)x * y;
-        return (struct spreads){wide_to_double(xx), wide_to_double(yy), wide_to_double(xy),
-                                wide_to_double(xx - yy)};
-    }
-    struct vast xx = central(wxx, w, wx, wx), yy = central(wyy, w, wy, wy);
-    return (struct spreads){
-        vast_to_double(xx), vast_to_double(yy), vast_to_double(central(wxy, w, wx, wy)),
-        vast_to_double((struct vast){xx.low - yy.low, xx.estimate - yy.estimate})};
-}
 
 /* The moments of the lit pixels with a weight of 1 each. All 0 without a background. */
 static struct moments merge_area(const struct reading *reading)
@@ -63,16 +47,56 @@ static struct moments merge_area(const struct reading *reading)
     struct tile_reading part;
     for (uint32_t i = 0; (part = tile_at(reading, PASS_AREA, i)).tile; i++) {
         const struct tile_area *area = part.sums;
-        moments_add(&ones,
-                    (struct tile_moments){.w = area->n,
-                                          .wx = area->x,
-                                          .wy = area->y,
-                                          .wxx = area->xx,
-                                          .wyy = area->yy,
-                                          .wxy = area->xy},
-                    part.dx, part.dy);
+        struct tile_moments tile = {.w = area->n,
+                                    .wx = area->x,
+                                    .wy = area->y,
+                                    .wxx = area->xx,
+                                    .wyy = area->yy,
+                                    .wxy = area->xy};
+        moments_add(&ones, moments_moved(tile, part.dx, part.dy));
     }
     return ones;
+}
+
+/* False if the centroid has no place in the box. */
+static bool find_any_spot(const struct reading *reading, struct spot *spot)
+{
+    const struct moments *values = &reading->moments, ones = merge_area(reading);
+    struct box box = reading->roi->box;
+    wide_int w = less_background(reading, values->w, ones.w);
+    wide_int wx = less_background(reading, values->wx, ones.wx);
+    wide_int wy = less_background(reading, values->wy, ones.wy);
+    spot->scale = wide_to_double(w);
+    if (w <= 0 || wx < 0 || wx > w * (box.width - 1) || wy < 0 || wy > w * (box.height - 1))
+        return false;
+
+    struct vast xx = central(less_background(reading, values->wxx, ones.wxx), w, wx, wx);
+    struct vast yy = central(less_background(reading, values->wyy, ones.wyy), w, wy, wy);
+    spot->x = wide_to_double(wx + w * box.x);
+    spot->y = wide_to_double(wy + w * box.y);
+    spot->xx = vast_to_double(xx);
+    spot->yy = vast_to_double(yy);
+    spot->xy = vast_to_double(central(less_background(reading, values->wxy, ones.wxy), w, wx, wy));
+    spot->longer = vast_to_double((struct vast){xx.low - yy.low, xx.estimate - yy.estimate});
+    return true;
+}
+
+/* The same numbers, sooner, with no background and a weight below 2^34: the sums then fit in 64
+ * bits, and their products in 128. */
+static bool find_plain_spot(const struct reading *reading, struct spot *spot)
+{
+    const struct moments *values = &reading->moments;
+    int64_t w = values->w, wx = values->wx, wy = values->wy;
+    wide_int xx = (wide_int)(int64_t)values->wxx * w - (wide_int)wx * wx;
+    wide_int yy = (wide_int)(int64_t)values->wyy * w - (wide_int)wy * wy;
+    spot->scale = (double)w;
+    spot->x = (double)(wx + w * reading->roi->box.x);
+    spot->y = (double)(wy + w * reading->roi->box.y);
+    spot->xx = wide_to_double(xx);
+    spot->yy = wide_to_double(yy);
+    spot->xy = wide_to_double((wide_int)(int64_t)values->wxy * w - (wide_int)wx * wy);
+    spot->longer = wide_to_double(xx - yy);
+    return w > 0;
 }
 
 static double root_or_null(double value)
@@ -82,31 +106,25 @@ static double root_or_null(double value)
 
 static void derive(const struct reading *reading, void *out)
 {
-    const struct moments *values = &reading->moments, ones = merge_area(reading);
-    struct box box = reading->roi->box;
-    wide_int w = less_background(reading, values->w, ones.w);
-    wide_int wx = less_background(reading, values->wx, ones.wx);
-    wide_int wy = less_background(reading, values->wy, ones.wy);
-    double scale = wide_to_double(w), weight = scale / (double)reading->background.denominator;
+    struct spot spot;
+    bool is_plain = !has_background(reading) && reading->moments.w < INT64_C(1) << 34;
+    bool is_found = is_plain ? find_plain_spot(reading, &spot) : find_any_spot(reading, &spot);
+    double weight = is_plain ? spot.scale : spot.scale / (double)reading->background.denominator;
 
     struct centroid *centroid = out;
-    if (w <= 0 || wx < 0 || wx > w * (box.width - 1) || wy < 0 || wy > w * (box.height - 1)) {
+    if (!is_found) {
         *centroid = (struct centroid){reading->area, weight, NAN, NAN, NAN, NAN, NAN, NAN};
         return;
     }
-
-    struct spreads spreads = spreads_of(w, wx, wy, less_background(reading, values->wxx, ones.wxx),
-                                        less_background(reading, values->wyy, ones.wyy),
-                                        less_background(reading, values->wxy, ones.wxy));
     *centroid = (struct centroid){
         .area = reading->area,
         .weight = weight,
-        .x = wide_to_double(wx + w * box.x) / scale,
-        .y = wide_to_double(wy + w * box.y) / scale,
-        .sigma_x = root_or_null(spreads.xx) / scale,
-        .sigma_y = root_or_null(spreads.yy) / scale,
-        .cov_xy = spreads.xy / (scale * scale),
-        .angle_deg = atan2(2 * spreads.xy, spreads.longer) * (90 / M_PI),
+        .x = spot.x / spot.scale,
+        .y = spot.y / spot.scale,
+        .sigma_x = root_or_null(spot.xx) / spot.scale,
+        .sigma_y = root_or_null(spot.yy) / spot.scale,
+        .cov_xy = spot.xy / (spot.scale * spot.scale),
+        .angle_deg = angle_deg(2 * spot.xy, spot.longer) / 2,
     };
 }
 
