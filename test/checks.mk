@@ -35,6 +35,10 @@ $(BUILD)/test/fake_camera.so: $(wildcard test/fake_camera/*) $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(filter --sysroot=%,$(CFLAGS)) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -ldl
 
+$(BUILD)/test/allocation_spy.so: test/tools/allocation_spy.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $<
+
 # $(call run_cmocka,PROGRAMS) leaves a TAP report for each, and shows those that fail.
 run_cmocka = mkdir -p $(REPORTS); status=0; for test in $(1); do \
 	report=$(REPORTS)/$(notdir $(BUILD))-$$(basename $$test).tap; \
@@ -54,7 +58,7 @@ unit-asan:
 unit-tsan:
 	@+$(call variant,tsan,$(TSAN_FLAGS)) unit
 
-e2e: $(BUILD)/roicastd $(BUILD)/test/fake_camera.so
+e2e: $(BUILD)/roicastd $(BUILD)/test/fake_camera.so $(BUILD)/test/allocation_spy.so
 	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd)
 
 # One after the other, so that compilers do not starve the daemons under test.

@@ -16,7 +16,7 @@ BACKENDS = {
 }
 
 
-APART_FROM_KERNELS = ("test_camera", "test_file_", "test_output_views")
+APART_FROM_KERNELS = ("test_camera", "test_file_", "test_output_views", "test_delay", "test_trace")
 
 
 def pytest_addoption(parser):

@@ -33,12 +33,13 @@ bool queue_has_room(struct queue *queue, uint32_t count)
 void queue_push(struct queue *queue, uint32_t count)
 {
     atomic_fetch_add(&queue->pushed, count);
-    wake_signal(queue->consumer);
+    if (queue->consumer)
+        wake_signal(queue->consumer);
 }
 
 void queue_pop(struct queue *queue, uint32_t count)
 {
     atomic_fetch_add(&queue->popped, count);
-    if (atomic_exchange(&queue->room_wanted, false))
+    if (atomic_exchange(&queue->room_wanted, false) && queue->producer)
         wake_signal(queue->producer);
 }

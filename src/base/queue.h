@@ -17,6 +17,7 @@ struct queue {
     atomic_bool room_wanted;
 };
 
+/* A wake may be NULL, for a side that never waits for the other. */
 void queue_init(struct queue *queue, uint32_t capacity, const struct wake *producer,
                 const struct wake *consumer);
 

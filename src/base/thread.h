@@ -10,7 +10,6 @@
 /* A thread that the watchdog follows beats at least this often, with or without work. */
 #define HEARTBEAT_NS (250 * NS_PER_MS)
 
-/* All zeros is a thread that was never started. */
 /* Where the thread that starts it has a real-time priority; otherwise all are alike. */
 enum thread_rank {
     THREAD_BACKGROUND, /* It gives that up. */
@@ -18,6 +17,7 @@ enum thread_rank {
     THREAD_URGENT, /* One higher. */
 };
 
+/* All zeros is a thread that was never started. */
 struct thread {
     enum thread_rank rank;
     pthread_t id;

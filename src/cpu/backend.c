@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/kernels.h"
+#include "cpu/shares.h"
 
 struct kernel_set {
     const char *name;
@@ -20,6 +21,7 @@ struct cpu_backend {
     uint32_t slot_count;
     const struct plan *plan;
     const struct backend_listener *listener;
+    struct shares shares;
     uint8_t *sums;
     size_t sums_bytes;
     uint8_t *corrected; /* Two frames, used in turn. NULL without a correction. */
@@ -75,8 +77,11 @@ static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t
         return false;
     size_t corrected_bytes = 2 * plan->correction.plane.bytes;
     uint8_t *corrected = NULL;
-    if (corrected_bytes > 0 &&
-        !(corrected = memory_map(corrected_bytes, "the corrected frames", err))) {
+    struct shares shares = {0};
+    if (!shares_find(&shares, plan, err) ||
+        (corrected_bytes > 0 &&
+         !(corrected = memory_map(corrected_bytes, "the corrected frames", err)))) {
+        free(shares.list);
         memory_unmap(sums, sums_bytes);
         return false;
     }
@@ -87,49 +92,85 @@ static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t
     memory_unmap(cpu->sums, cpu->sums_bytes);
     cpu->sums = sums;
     cpu->sums_bytes = sums_bytes;
+    free(cpu->shares.list);
+    cpu->shares = shares;
     cpu->plan = plan;
     cpu->listener = listener;
     return true;
 }
 
-static void sum_frame(struct cpu_backend *cpu, size_t slot, bool has_previous, uint8_t *sums)
+/* Some of the shares of each of some of a batch's frames. */
+struct job {
+    const struct cpu_backend *cpu;
+    struct batch batch;
+    size_t first_frame;
+    const struct share *shares;
+    size_t share_count;
+};
+
+static struct cpu_frame frame_for(const struct job *job, size_t index, enum pass pass)
 {
+    const struct cpu_backend *cpu = job->cpu;
     const struct plan *plan = cpu->plan;
-    size_t slot_before = (slot + cpu->slot_count - has_previous) % cpu->slot_count;
-    struct cpu_frame raw = {&plan->plane, cpu->frames + slot * plan->plane.bytes,
-                            cpu->frames + slot_before * plan->plane.bytes};
-    struct cpu_frame corrected = {&plan->correction.plane};
-    if (cpu->corrected) {
-        size_t bytes = plan->correction.plane.bytes, turn = cpu->corrected_count++;
+    size_t back = index > 0 || job->batch.has_previous;
+    size_t bytes = plan->correction.plane.bytes, turn = cpu->corrected_count + index;
+    if (plan_corrects_for(plan, pass))
+        return (struct cpu_frame){&plan->correction.plane, cpu->corrected + turn % 2 * bytes,
+                                  cpu->corrected + (turn + back) % 2 * bytes};
+
+    size_t slot = job->batch.first_slot + index + cpu->slot_count;
+    struct cpu_frame raw = {&plan->plane, cpu->frames + slot % cpu->slot_count * plan->plane.bytes,
+                            cpu->frames + (slot - back) % cpu->slot_count * plan->plane.bytes};
+    if (pass == PASS_CORRECT) {
         raw.maps = correction_maps(&plan->correction);
         raw.corrected = (uint16_t *)(cpu->corrected + turn % 2 * bytes);
-        corrected.pixels = (const uint8_t *)raw.corrected;
-        corrected.previous = cpu->corrected + (turn + has_previous) % 2 * bytes;
+    }
+    return raw;
+}
+
+static void sum_share(void *context, size_t task)
+{
+    const struct job *job = context;
+    const struct plan *plan = job->cpu->plan;
+    size_t index = job->first_frame + task / job->share_count;
+    struct share share = job->shares[task % job->share_count];
+    struct cpu_frame frame = frame_for(job, index, share.pass);
+
+    const struct tile_set *set = &plan->passes[share.pass];
+    const struct tile *tiles = set->tiles + share.tiles.first;
+    cpu_kernel *kernel = job->cpu->kernels->passes[share.pass];
+    uint8_t *sums = job->cpu->sums + index * plan->sums_bytes;
+    for (const struct tile *tile = tiles; tile < tiles + share.tiles.count; tile++)
+        kernel(&frame, tile, set->spans + tile->first_span, sums + tile->sums_offset);
+}
+
+static void sum_batch(struct cpu_backend *cpu, struct batch batch)
+{
+    struct crew *crew = cpu->listener->crew;
+    const struct shares *shares = &cpu->shares;
+    size_t first = shares->correction_count, rest = shares->count - first;
+    if (first == 0) {
+        crew_run(crew, sum_share, &(struct job){cpu, batch, 0, shares->list, rest},
+                 rest * batch.frame_count);
+        return;
     }
 
-    for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
-        const struct tile_set *set = &plan->passes[pass];
-        const struct cpu_frame *frame = plan_corrects_for(plan, pass) ? &corrected : &raw;
-        for (size_t i = 0; i < set->tile_count; i++) {
-            const struct tile *tile = &set->tiles[i];
-            cpu->kernels->passes[pass](frame, tile, set->spans + tile->first_span,
-                                       sums + tile->sums_offset);
-        }
+    /* There are only two corrected frames, so one frame follows the other. */
+    for (size_t i = 0; i < batch.frame_count; i++) {
+        crew_run(crew, sum_share, &(struct job){cpu, batch, i, shares->list, first}, first);
+        crew_run(crew, sum_share, &(struct job){cpu, batch, i, shares->list + first, rest}, rest);
     }
+    cpu->corrected_count += batch.frame_count;
 }
 
 static bool submit(struct backend *backend, struct batch batch, struct error *err)
 {
     (void)err;
     struct cpu_backend *cpu = (struct cpu_backend *)backend;
-    int64_t start_ns = clock_now_ns();
-    for (size_t i = 0; i < batch.frame_count; i++) {
-        size_t slot = (batch.first_slot + i) % cpu->slot_count;
-        sum_frame(cpu, slot, i > 0 || batch.has_previous, cpu->sums + i * cpu->plan->sums_bytes);
-    }
-    cpu->listener->stage_timed(
-        cpu->listener->context,
-        &(struct stage_time){BACKEND_COMPUTE, batch, start_ns, clock_now_ns() - start_ns});
+    struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
+    sum_batch(cpu, batch);
+    time.duration_ns = clock_now_ns() - time.start_ns;
+    cpu->listener->stage_timed(cpu->listener->context, &time);
     cpu->finished = batch;
     return true;
 }
@@ -152,6 +193,7 @@ static void destroy(struct backend *backend)
     memory_unmap(cpu->sums, cpu->sums_bytes);
     memory_unmap(cpu->corrected, cpu->corrected_bytes);
     memory_unmap(cpu->frames, cpu->frames_bytes);
+    free(cpu->shares.list);
     free(cpu);
 }
 
@@ -162,7 +204,8 @@ struct backend *cpu_backend_create(bool use_simd, struct error *err)
     struct cpu_backend *cpu = memory_new(1, sizeof *cpu, "the CPU back end", err);
     if (!cpu)
         return NULL;
-    cpu->base = (struct backend){.ops = &ops, .name = "cpu", .depth = 1};
+    cpu->base =
+        (struct backend){.ops = &ops, .name = "cpu", .computes_in_submit = true, .depth = 1};
     cpu->kernels = choose_kernels(use_simd);
     snprintf(cpu->base.description, sizeof cpu->base.description, "cpu (%s)", cpu->kernels->name);
     return &cpu->base;

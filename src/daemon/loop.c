@@ -43,9 +43,9 @@ struct loop {
     struct error error;
 };
 
-static void start_grace(struct loop *loop)
+static void start_grace(struct loop *loop, int64_t extra_ns)
 {
-    struct timeval grace = clock_timeval(GRACE_NS);
+    struct timeval grace = clock_timeval(GRACE_NS + extra_ns);
     loop->is_grace_over = false;
     event_add(loop->events[ON_GRACE_OVER], &grace);
 }
@@ -58,7 +58,7 @@ static void stop(struct loop *loop)
     service_notify_stopping();
     pipeline_request_stop(loop->pipeline);
     pipeline_wake(loop->pipeline);
-    start_grace(loop);
+    start_grace(loop, loop->has_ended ? hub_delays(loop->hub).longest_ns : 0);
 }
 
 static void fail(struct loop *loop, const struct error *err)
@@ -90,6 +90,34 @@ static void start_measuring(struct loop *loop)
         fail(loop, &err);
 }
 
+static void time_sending(struct loop *loop, const struct pipeline_item *items, size_t count)
+{
+    bool has_left = hub_delays(loop->hub).shortest_ns == 0;
+    struct trace_span span = {stage_names[STAGE_SEND], TRACK_LOOP, .end_ns = clock_now_ns()};
+    for (const struct pipeline_item *item = items; item < items + count; item++) {
+        if (item->message.type != MESSAGE_FRAME)
+            continue;
+        timing_record(&loop->timing, STAGE_SEND, span.end_ns - item->ready_ns);
+        if (has_left)
+            timing_record(&loop->timing, STAGE_TOTAL, span.end_ns - item->mono_ns);
+        if (span.frame_count++ == 0) {
+            span.first_seq = item->seq;
+            span.start_ns = item->ready_ns;
+        }
+    }
+    if (span.frame_count > 0)
+        trace_add(loop->timing.trace, span);
+}
+
+static void on_release(void *argument, struct release frame)
+{
+    struct timing *timing = &((struct loop *)argument)->timing;
+    int64_t now_ns = clock_now_ns();
+    timing_record(timing, STAGE_TOTAL, now_ns - frame.due_ns);
+    trace_add(timing->trace,
+              (struct trace_span){"release", TRACK_LOOP, 1, frame.seq, frame.due_ns, now_ns});
+}
+
 static void deliver(struct loop *loop, bool is_draining)
 {
     struct pipeline_item items[MESSAGES_PER_TURN];
@@ -99,13 +127,7 @@ static void deliver(struct loop *loop, bool is_draining)
         hub_queue(loop->hub, &items[count++].message);
     hub_flush(loop->hub);
 
-    int64_t now_ns = clock_now_ns();
-    for (const struct pipeline_item *item = items; item < items + count; item++) {
-        if (item->message.type != MESSAGE_FRAME)
-            continue;
-        timing_record(&loop->timing, STAGE_SEND, now_ns - item->ready_ns);
-        timing_record(&loop->timing, STAGE_TOTAL, now_ns - item->mono_ns);
-    }
+    time_sending(loop, items, count);
     if (count == COUNT_OF(items) || (is_draining && !loop->awaits_outputs))
         pipeline_wake(loop->pipeline);
 }
@@ -120,7 +142,7 @@ static void send_end(struct loop *loop)
         hub_flush(loop->hub);
     }
     loop->has_ended = loop->awaits_outputs = true;
-    start_grace(loop);
+    start_grace(loop, hub_delays(loop->hub).longest_ns);
 }
 
 /* A driver's call may never return. A stop does not wait for it. */
@@ -246,6 +268,17 @@ static uint32_t random_run(void)
     return run;
 }
 
+static bool open_trace(struct loop *loop, struct error *err)
+{
+    const struct daemon_settings *settings = &loop->settings->daemon;
+    if (!settings->trace_file)
+        return true;
+    struct trace_file *file = trace_file_open(settings->trace_file, settings->trace_mb * MIB,
+                                              loop->settings->pipeline.threads - 1, err);
+    return (file && (loop->timing.trace = trace_start(file, err))) ||
+           config_blame(err, settings->section, "trace_file");
+}
+
 static bool open_loop(struct loop *loop, struct error *err)
 {
     const struct settings *settings = loop->settings;
@@ -255,11 +288,12 @@ static bool open_loop(struct loop *loop, struct error *err)
     struct backend *backend = job_create_backend(&settings->pipeline, err);
     if (!backend)
         return false;
-    loop->hub = hub_create(
-        &(struct hub_options){settings->outputs, settings->output_count, loop->base, random_run(),
-                              capture_is_lossless(&settings->source), on_outputs_changed, loop},
-        err);
-    if (!loop->hub) {
+    loop->hub =
+        hub_create(&(struct hub_options){settings->outputs, settings->output_count, loop->base,
+                                         random_run(), capture_is_lossless(&settings->source),
+                                         on_outputs_changed, on_release, loop},
+                   err);
+    if (!loop->hub || !open_trace(loop, err)) {
         backend->ops->destroy(backend);
         return false;
     }
@@ -290,6 +324,7 @@ static int close_loop(struct loop *loop)
         status = status ? status : (int)err.code;
     }
     if (loop->is_frozen || (loop->backend && loop->backend->is_broken)) {
+        trace_finish(loop->timing.trace);
         log_stop();
         _exit(status);
     }
@@ -298,6 +333,7 @@ static int close_loop(struct loop *loop)
     if (loop->events[ON_PIPELINE])
         event_del(loop->events[ON_PIPELINE]);
     pipeline_destroy(loop->pipeline);
+    trace_destroy(loop->timing.trace);
     plan_destroy(loop->plan);
 
     /* Freeing the signal events brings the default actions back, and a second SIGTERM that came
@@ -325,6 +361,7 @@ int loop_run(const struct settings *settings)
     }
     loop->settings = settings;
     scheduling_apply(&settings->daemon.scheduling, settings->daemon.section);
+    scheduling_check_threads(&settings->pipeline);
 
     loop->has_failed = !log_start(&loop->error) || !open_loop(loop, &loop->error);
     if (!loop->has_failed && event_base_dispatch(loop->base) != 0)

@@ -71,6 +71,17 @@ static void apply_cpus(const cpu_set_t *wanted, const struct config_section *sec
     buffer_free(&used);
 }
 
+void scheduling_check_threads(const struct pipeline_settings *pipeline)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+        (uint32_t)CPU_COUNT(&allowed) < pipeline->threads)
+        config_warn(
+            pipeline->section, "threads",
+            "is more than the number of CPUs to run on, which is %d, and that only slows it",
+            CPU_COUNT(&allowed));
+}
+
 void scheduling_apply(const struct scheduling *scheduling, const struct config_section *section)
 {
     if (CPU_COUNT(&scheduling->cpus) > 0)

@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "config/section.h"
+#include "pipeline/settings.h"
 
 struct scheduling {
     uint32_t priority; /* 0 for none. */
@@ -14,3 +14,6 @@ config_parser scheduling_parse_cpus;
 
 /* To the calling thread, from which those started later inherit it. */
 void scheduling_apply(const struct scheduling *scheduling, const struct config_section *section);
+
+/* Warns of more threads than CPUs. */
+void scheduling_check_threads(const struct pipeline_settings *pipeline);

@@ -34,6 +34,19 @@ static const struct config_key keys[] = {
         .help = "Log the latency of every stage this often; 0 for never.",
     },
     {
+        .name = "trace_file",
+        KEY_TEXT(struct daemon_settings, trace_file),
+        .help = "Keep a trace of the latest batches and their stages in this file, for Perfetto.",
+    },
+    {
+        .name = "trace_mb",
+        KEY_WHOLE(struct daemon_settings, trace_mb),
+        .fallback = "32",
+        .min = 1,
+        .max = 1024,
+        .help = "The trace's largest size. From there on, the newest spans replace the oldest.",
+    },
+    {
         .name = "realtime_priority",
         KEY_WHOLE(struct daemon_settings, scheduling.priority),
         .fallback = "0",
@@ -51,7 +64,7 @@ static const struct config_kind daemon_config_kind = {
     .name = "daemon",
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "state_dir trace_file",
+    .reserved_keys = "state_dir",
 };
 
 static const struct config_kind *const kinds[] = {
@@ -160,6 +173,23 @@ static bool check_views(const struct settings *settings, struct error *err)
     return true;
 }
 
+static bool check_trace_file(const struct settings *settings, struct error *err)
+{
+    const struct config_section *section = settings->daemon.section;
+    const char *path = settings->daemon.trace_file;
+    if (path && strcmp(path, "-") == 0)
+        return config_fail(
+            err, section, "trace_file",
+            "a trace is rewritten in place, so it cannot go to standard output; name a file");
+    for (size_t i = 0; path && i < settings->output_count; i++) {
+        const struct output_settings *output = &settings->outputs[i];
+        if (output->path && path_is_same(path, output->path))
+            return config_fail(err, section, "trace_file",
+                               "output %s writes there; give the trace another file", output->name);
+    }
+    return true;
+}
+
 bool settings_load(const struct options *options, struct settings *settings, struct error *err)
 {
     *settings = (struct settings){.config = config_create(&settings_schema, err)};
@@ -178,7 +208,8 @@ bool settings_load(const struct options *options, struct settings *settings, str
                                     &settings->correction, err) &&
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
-           allocate_named(settings, err) && read_named(settings, err) && check_views(settings, err);
+           allocate_named(settings, err) && read_named(settings, err) &&
+           check_views(settings, err) && check_trace_file(settings, err);
 }
 
 void settings_free(struct settings *settings)

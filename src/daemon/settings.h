@@ -14,6 +14,8 @@ struct daemon_settings {
     const char *name;
     uint32_t log_level; /* enum log_level */
     uint32_t latency_log_s;
+    const char *trace_file;
+    uint32_t trace_mb;
     struct scheduling scheduling;
 };
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "frame/copy.h"
+
 static const struct {
     uint8_t pixels, bytes;
 } groups[PACKING_COUNT] = {
@@ -54,7 +56,7 @@ static bool has_vectors(void)
 void unpack_row(enum packing packing, unsigned shift, const uint8_t *in, size_t width, uint8_t *out)
 {
     if (packing == PACKING_BYTES || (packing == PACKING_WORDS && shift == 0)) {
-        memcpy(out, in, width * groups[packing].bytes);
+        copy_row(out, in, width * groups[packing].bytes);
         return;
     }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "output/output.h"
 
@@ -43,7 +44,9 @@ static bool add_output(struct hub *hub, const struct output_settings *settings, 
         .encoder = {.encoding = (enum encoding)settings->encoding, .run = run},
     };
     hub->outputs[hub->count++] = output;
-    return type->open(output, err) || config_blame(err, settings->section, type->needed_key);
+    if (!type->open(output, err))
+        return config_blame(err, settings->section, type->needed_key);
+    return settings->delay_ms == 0 || delay_open(output, err);
 }
 
 struct hub *hub_create(const struct hub_options *options, struct error *err)
@@ -59,6 +62,7 @@ struct hub *hub_create(const struct hub_options *options, struct error *err)
         .holds_back = options->is_lossless,
         .is_sole_output = options->output_count == 1,
         .on_change = options->on_change,
+        .on_release = options->on_release,
         .argument = options->argument,
     };
 
@@ -82,6 +86,7 @@ bool hub_destroy(struct hub *hub, struct error *err)
         struct output *output = hub->outputs[i];
         if (!output->type->close(output, err))
             is_clean = error_add_context(err, "output %s", output->settings->name);
+        delay_close(output);
         view_free(&output->view);
         packet_release(output->hello);
         buffer_free(&output->encoder.scratch);
@@ -89,6 +94,11 @@ bool hub_destroy(struct hub *hub, struct error *err)
     }
     free(hub);
     return is_clean;
+}
+
+static int64_t delay_of(const struct output *output)
+{
+    return (int64_t)(output->settings->delay_ms * NS_PER_MS);
 }
 
 static void queue_on(struct output *output, struct message message)
@@ -100,6 +110,8 @@ static void queue_on(struct output *output, struct message message)
         return;
     }
     bool has_listener = !output->type->has_listener || output->type->has_listener(output);
+    if (!has_listener) /* The next one must not get old frames and then a hole. */
+        delay_empty(output);
     if (!is_hello && !(has_listener && view_apply(&output->view, &message)))
         return;
 
@@ -109,9 +121,12 @@ static void queue_on(struct output *output, struct message message)
         output_fail(output, &err);
         return;
     }
-    if (is_hello)
-        packet_replace(&output->hello, packet);
-    output->type->queue(output, packet);
+    if (message.type == MESSAGE_FRAME)
+        packet->due_ns = message.frame.header->mono_us * NS_PER_US + delay_of(output);
+    if (output->delay.timer && message.type != MESSAGE_STATUS)
+        delay_add(output, packet);
+    else
+        output_deliver(output, packet);
     packet_release(packet);
 }
 
@@ -120,8 +135,7 @@ void hub_queue(struct hub *hub, const struct message *message)
     for (size_t i = 0; i < hub->count; i++) {
         struct output *output = hub->outputs[i];
         queue_on(output, *message);
-        if (message->type == MESSAGE_END && output->type->finish)
-            output->type->finish(output);
+        output->is_ending = message->type == MESSAGE_END;
     }
 }
 
@@ -144,8 +158,15 @@ static bool drop_furthest_behind(struct hub *hub)
 
 void hub_flush(struct hub *hub)
 {
-    for (size_t i = 0; i < hub->count; i++)
-        hub->outputs[i]->type->flush(hub->outputs[i]);
+    /* Those that wait for nothing go first. */
+    for (size_t i = 0; i < hub->count; i++) {
+        if (!hub->outputs[i]->delay.timer)
+            output_flush(hub->outputs[i]);
+    }
+    for (size_t i = 0; i < hub->count; i++) {
+        if (hub->outputs[i]->delay.timer)
+            delay_release(hub->outputs[i]);
+    }
     while (hub->context.totals.bytes > OUTPUT_MAX_BACKLOG_KIB * KIB && drop_furthest_behind(hub))
         continue;
 }
@@ -185,7 +206,8 @@ static bool are_drained(const struct hub *hub, const struct output_type *only)
 {
     for (size_t i = 0; i < hub->count; i++) {
         const struct output *output = hub->outputs[i];
-        if ((!only || output->type == only) && !output->type->is_drained(output))
+        if ((!only || output->type == only) &&
+            (output->delay.first || !output->type->is_drained(output)))
             return false;
     }
     return true;
@@ -206,8 +228,22 @@ const struct error *hub_error(const struct hub *hub)
     return hub->context.has_failed ? &hub->context.error : NULL;
 }
 
+struct delay_range hub_delays(const struct hub *hub)
+{
+    struct delay_range range = {INT64_MAX, 0};
+    for (size_t i = 0; i < hub->count; i++) {
+        range.shortest_ns = MIN(range.shortest_ns, delay_of(hub->outputs[i]));
+        range.longest_ns = MAX(range.longest_ns, delay_of(hub->outputs[i]));
+    }
+    return range;
+}
+
 void hub_report(const struct hub *hub, struct status *status)
 {
     for (size_t cause = CAPTURE_CAUSE_COUNT; cause < CAUSE_COUNT; cause++)
         status->dropped[cause] = hub->context.totals.dropped[cause];
+    for (size_t i = 0; i < hub->count; i++) {
+        status->late += hub->outputs[i]->delay.late;
+        status->early += hub->outputs[i]->delay.early;
+    }
 }

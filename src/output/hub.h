@@ -11,6 +11,12 @@
 struct event_base;
 struct hub;
 
+/* A frame that an output has held for its delay_ms. */
+struct release {
+    uint64_t seq;
+    int64_t due_ns;
+};
+
 struct hub_options {
     const struct output_settings *outputs;
     size_t output_count;
@@ -20,6 +26,8 @@ struct hub_options {
     /* Says that hub_is_full, hub_is_drained or hub_error may have changed. It must not call the
      * hub. */
     void (*on_change)(void *argument);
+    /* Says that such a frame has just left. It must not call the hub either. */
+    void (*on_release)(void *argument, struct release frame);
     void *argument;
 };
 
@@ -50,5 +58,11 @@ bool hub_files_are_drained(const struct hub *hub);
 /* Why the run cannot go on, or NULL. */
 const struct error *hub_error(const struct hub *hub);
 
-/* Fills the counts of frames that single readers lost. */
+/* The shortest and the longest delay_ms among the outputs. */
+struct delay_range {
+    int64_t shortest_ns, longest_ns;
+};
+struct delay_range hub_delays(const struct hub *hub);
+
+/* Fills the counts of frames that single readers lost, or that missed their time. */
 void hub_report(const struct hub *hub, struct status *status);

@@ -7,6 +7,23 @@ const struct output_type *output_type_at(size_t index)
     return index < COUNT_OF(types) ? types[index] : NULL;
 }
 
+void output_deliver(struct output *output, struct packet *packet)
+{
+    if (packet->type == MESSAGE_HELLO)
+        packet_replace(&output->hello, packet);
+    output->type->queue(output, packet);
+}
+
+void output_flush(struct output *output)
+{
+    if (output->is_ending && !output->delay.first) {
+        output->is_ending = false;
+        if (output->type->finish)
+            output->type->finish(output);
+    }
+    output->type->flush(output);
+}
+
 struct backlog output_new_backlog(struct output *output)
 {
     return (struct backlog){.encoder = &output->encoder,

@@ -6,6 +6,8 @@
 #include <event2/event.h>
 
 #include "output/backlog.h"
+#include "output/delay.h"
+#include "output/hub.h"
 #include "output/inherited.h"
 #include "output/view.h"
 
@@ -21,6 +23,7 @@ struct output_context {
     bool is_sole_output;
     /* Called when a backlog has shrunk or an output has failed. It must not call back in. */
     void (*on_change)(void *argument);
+    void (*on_release)(void *argument, struct release frame);
     void *argument;
     bool has_failed; /* Set by output_fail: the run cannot go on. */
     struct error error;
@@ -33,6 +36,8 @@ struct output {
     struct view view;
     struct encoder encoder;
     struct packet *hello; /* The current one; NULL before the first. */
+    struct delay_line delay;
+    bool is_ending; /* `finish` is owed, once the delay line is empty. */
 };
 
 struct output_type {
@@ -70,6 +75,10 @@ extern const struct output_type output_tcp, output_udp, output_file;
 
 /* The table, to its end at NULL. */
 const struct output_type *output_type_at(size_t index);
+
+/* For the hub and the delay line: `queue` and `flush`, with what goes with them. */
+void output_deliver(struct output *output, struct packet *packet);
+void output_flush(struct output *output);
 
 /* For the types. */
 struct backlog output_new_backlog(struct output *output);

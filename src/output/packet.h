@@ -8,7 +8,9 @@
 struct packet {
     size_t references;
     enum message_type type;
-    struct gap span; /* The sequence numbers that a frame or a gap stands for. */
+    struct gap span;     /* The sequence numbers that a frame or a gap stands for. */
+    int64_t due_ns;      /* In a delay line: when a frame is to leave. 0 for other messages. */
+    struct packet *next; /* In that line. */
     size_t size;
     uint8_t bytes[];
 };

@@ -76,6 +76,14 @@ static const struct config_key keys[] = {
         .help = "Send only the frames whose seq is a multiple of this.",
     },
     {
+        .name = "delay_ms",
+        KEY_REAL(struct output_settings, delay_ms),
+        .fallback = "0",
+        .max = 10000,
+        .help = "Release each frame this long after its capture, so that batches leave as an even "
+                "stream.",
+    },
+    {
         .name = "queue_kb",
         KEY_WHOLE(struct output_settings, queue_kb),
         .fallback = "1024",
@@ -114,7 +122,7 @@ const struct config_kind output_config_kind = {
     .is_named = true,
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "delay_ms allow topic username password_file ca_file qos",
+    .reserved_keys = "allow topic username password_file ca_file qos",
 };
 
 bool output_settings_read(const struct config_section *section, struct output_settings *settings,

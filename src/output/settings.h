@@ -18,6 +18,7 @@ struct output_settings {
     const char *rois, *fields; /* Lists of names; NULL for all. */
     uint32_t float_bits;       /* enum float_bits */
     uint32_t every;
+    double delay_ms;
     uint32_t queue_kb;
     uint32_t mtu, ttl;
     const char *interface;

@@ -64,13 +64,15 @@ static void lose(struct run *run, enum gap_cause cause, uint64_t count)
     run->seq += count;
 }
 
-/* Gives a frame that is not a camera's its capture time. False if told to stop meanwhile. */
+/* Gives a frame that is not a camera's its capture time, and waits until it may be read. False if
+ * told to stop meanwhile. */
 static bool await_turn(struct run *run, struct source_frame *frame)
 {
     struct capture *capture = run->capture;
     if (run->pacer.fps > 0) {
+
         frame->mono_ns = pacer_next(&run->pacer, clock_now_ns(), &frame->is_damaged);
-        return wait_for(&run->waiter, -1, frame->mono_ns) != WAIT_STOPPED;
+        return wait_for(&run->waiter, -1, frame->mono_ns - run->pacer.lead_ns) != WAIT_STOPPED;
     }
 
     while (!capture->should_stop && !queue_has_room(&run->ring->queue, 1)) {
@@ -80,6 +82,20 @@ static bool await_turn(struct run *run, struct source_frame *frame)
     frame->mono_ns = clock_now_ns();
     thread_beat(&capture->thread, frame->mono_ns);
     return !capture->should_stop;
+}
+
+/* A camera's frame is in memory at its capture time, so one that acts as a camera's is too. */
+static enum source_result take_on_time(struct run *run, uint8_t *pixels, int64_t due_ns)
+{
+    int64_t start_ns = clock_now_ns();
+    enum source_result result = run->type->take(run->source, pixels, &run->error);
+    int64_t end_ns = clock_now_ns();
+    if (pixels)
+        pacer_note_read(&run->pacer, end_ns - start_ns);
+    if (result == SOURCE_OK && end_ns < due_ns &&
+        wait_for(&run->waiter, -1, due_ns) == WAIT_STOPPED)
+        return SOURCE_END;
+    return result;
 }
 
 static void commit(struct run *run, int64_t mono_ns)
@@ -96,6 +112,8 @@ static void commit(struct run *run, int64_t mono_ns)
         stamp->lost[cause] = capture->lost[cause];
 
     timing_record(capture->timing, STAGE_CAPTURE, stamp->ready_ns - mono_ns);
+    trace_add(capture->timing->trace, (struct trace_span){stage_names[STAGE_CAPTURE], TRACK_CAPTURE,
+                                                          1, stamp->seq, mono_ns, stamp->ready_ns});
     queue_push(&run->ring->queue, 1);
 }
 
@@ -107,15 +125,17 @@ static enum source_result capture_frame(struct run *run)
         return result;
     if (!run->type->is_camera && !await_turn(run, &frame))
         return SOURCE_END;
-    run->capture->last_frame_ns = clock_now_ns();
 
     lose(run, CAUSE_CAMERA, frame.lost_before);
     struct queue *queue = &run->ring->queue;
     bool is_kept = !frame.is_damaged && run->seq < run->end_seq && queue_has_room(queue, 1);
     uint8_t *pixels = is_kept ? ring_pixels(run->ring, queue_pushed(queue)) : NULL;
-    result = run->type->take(run->source, pixels, &run->error);
+    result = run->type->is_camera || run->pacer.fps == 0
+                 ? run->type->take(run->source, pixels, &run->error)
+                 : take_on_time(run, pixels, frame.mono_ns);
     if (result != SOURCE_OK && result != SOURCE_DAMAGED)
         return result;
+    run->capture->last_frame_ns = clock_now_ns();
 
     if (frame.is_damaged || result == SOURCE_DAMAGED) {
         lose(run, CAUSE_CAMERA, 1);

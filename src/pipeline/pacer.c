@@ -16,3 +16,11 @@ int64_t pacer_next(struct pacer *pacer, int64_t now_ns, bool *is_lost)
     *is_lost = now_ns - due_ns > LOST_AFTER_NS;
     return due_ns;
 }
+
+/* It follows the quicker reads, since a frame that is ready early costs a second sleep. */
+void pacer_note_read(struct pacer *pacer, int64_t duration_ns)
+{
+    int64_t lead_ns = pacer->lead_ns;
+    pacer->lead_ns = duration_ns < lead_ns ? (lead_ns + duration_ns) / 2
+                                           : lead_ns + (duration_ns - lead_ns) / 16;
+}

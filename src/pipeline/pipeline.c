@@ -105,6 +105,7 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct e
         .timing = pipeline->capture.timing,
         .wake = &pipeline->process_wake,
         .max_batch = max_batch,
+        .threads = settings->threads,
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
     };
     if (!process_start(&pipeline->process, err))
@@ -189,6 +190,7 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
     pipeline->holds_result = true;
     *item = (struct pipeline_item){
         .message = {MESSAGE_FRAME, .frame = {&pipeline->process.plan->layout, &result->record}},
+        .seq = result->stamp.seq,
         .mono_ns = result->stamp.mono_ns,
         .ready_ns = result->stamp.ready_ns,
     };

@@ -24,7 +24,8 @@ enum pipeline_phase {
 };
 
 struct pipeline_item {
-    struct message message;    /* A frame or a gap. Valid until the next call. */
+    struct message message; /* A frame or a gap. Valid until the next call. */
+    uint64_t seq;
     int64_t mono_ns, ready_ns; /* A frame's capture time, and when its batch finished. */
 };
 

@@ -1,18 +1,50 @@
 #include "pipeline/process.h"
 
+#include "pipeline/settings.h"
 #include "roi/measure.h"
+
+static struct trace_span span_of(const char *name, uint32_t track, struct batch batch,
+                                 int64_t start_ns, int64_t end_ns)
+{
+    return (struct trace_span){name, track, batch.frame_count, batch.first_seq, start_ns, end_ns};
+}
+
+/* What this thread has done since `start_ns`, and how the workers have helped. */
+static void trace_work(const struct process *process, const char *name, struct batch batch,
+                       int64_t start_ns)
+{
+    struct trace *trace = process->timing->trace;
+    if (!trace)
+        return;
+    trace_add(trace, span_of(name, TRACK_PROCESS, batch, start_ns, clock_now_ns()));
+    for (uint32_t worker = 0; worker + 1 < process->threads; worker++) {
+        struct crew_shift shift = crew_take_shift(process->listener.crew, worker);
+        if (shift.end_ns > 0)
+            trace_add(trace,
+                      span_of(name, TRACK_WORKER + worker, batch, shift.start_ns, shift.end_ns));
+    }
+}
 
 static void record_stage(void *context, const struct stage_time *time)
 {
-    static const enum stage stages[] = {[BACKEND_UPLOAD] = STAGE_UPLOAD,
-                                        [BACKEND_COMPUTE] = STAGE_COMPUTE,
-                                        [BACKEND_DOWNLOAD] = STAGE_DOWNLOAD};
-    timing_record(context, stages[time->stage], time->duration_ns);
+    static const struct {
+        enum stage stage;
+        enum track track;
+    } places[] = {[BACKEND_UPLOAD] = {STAGE_UPLOAD, TRACK_UPLOAD},
+                  [BACKEND_COMPUTE] = {STAGE_COMPUTE, TRACK_COMPUTE},
+                  [BACKEND_DOWNLOAD] = {STAGE_DOWNLOAD, TRACK_DOWNLOAD}};
+    const struct process *process = context;
+    enum stage stage = places[time->stage].stage;
+    timing_record(process->timing, stage, time->duration_ns);
+    if (!process->backend->computes_in_submit)
+        trace_add(process->timing->trace,
+                  span_of(stage_names[stage], places[time->stage].track, time->batch,
+                          time->start_ns, time->start_ns + time->duration_ns));
 }
 
 static void count_skipped(void *context)
 {
-    ((struct timing *)context)->skipped++;
+    ((struct process *)context)->timing->skipped++;
 }
 
 static void publish(struct process *process, const struct batch_result *finished)
@@ -21,6 +53,7 @@ static void publish(struct process *process, const struct batch_result *finished
     uint32_t count = finished->batch.frame_count;
     int64_t now_ns = clock_now_ns();
 
+    struct summed_frame frames[PIPELINE_MAX_BATCH];
     for (uint32_t i = 0; i < count; i++) {
         const struct frame_stamp *stamp = ring_stamp(process->ring, process->measured + i);
         struct result *result = results_at(process->results, process->measured + i);
@@ -32,8 +65,11 @@ static void publish(struct process *process, const struct batch_result *finished
                                                 .layout = plan->layout.number};
         bool has_previous = process->measured + i > 0 && stamp->seq == process->last_seq + 1;
         process->last_seq = stamp->seq;
-        measure_frame(plan, finished->sums + i * plan->sums_bytes, has_previous, &result->record);
+        frames[i] = (struct summed_frame){finished->sums + i * plan->sums_bytes, has_previous,
+                                          &result->record};
     }
+    measure_frames(plan, frames, count, process->listener.crew);
+    trace_work(process, "fields", finished->batch, now_ns);
     queue_push(&process->results->queue, count);
 
     /* The newest frame keeps its slot until its successor is measured, for comparing the two. */
@@ -80,14 +116,21 @@ static uint32_t batch_due(struct process *process, bool is_last, int64_t now_ns,
 
 static bool submit(struct process *process, uint32_t count, int64_t now_ns)
 {
+    const struct frame_stamp *oldest = ring_stamp(process->ring, process->submitted);
     struct batch batch = {queue_slot(&process->ring->queue, process->submitted), count,
-                          process->submitted > 0};
+                          process->submitted > 0, oldest->seq};
+    trace_add(process->timing->trace,
+              span_of(stage_names[STAGE_BATCH_WAIT], TRACK_RING, batch, oldest->ready_ns, now_ns));
     for (uint32_t i = 0; i < count; i++)
         timing_record(process->timing, STAGE_BATCH_WAIT,
                       now_ns - ring_stamp(process->ring, process->submitted + i)->ready_ns);
     process->submitted += count;
     process->batch_count++;
-    return process->backend->ops->submit(process->backend, batch, &process->error);
+    struct backend *backend = process->backend;
+    bool is_submitted = backend->ops->submit(backend, batch, &process->error);
+    trace_work(process, backend->computes_in_submit ? stage_names[STAGE_COMPUTE] : "submit", batch,
+               now_ns);
+    return is_submitted;
 }
 
 static bool measure_all(struct process *process)
@@ -123,7 +166,10 @@ static void run_process(void *argument)
 bool process_start(struct process *process, struct error *err)
 {
     process->listener =
-        (struct backend_listener){record_stage, count_skipped, process->timing, process->wake};
+        (struct backend_listener){record_stage, count_skipped, process, process->wake,
+                                  .wants_starts = process->timing->trace != NULL};
+    if (process->threads > 1 && !(process->listener.crew = crew_create(process->threads, err)))
+        return false;
     return process->backend->ops->load_plan(process->backend, process->plan, process->max_batch,
                                             &process->listener, err) &&
            thread_start(&process->thread, "process", THREAD_EQUAL, run_process, process, err);
@@ -135,4 +181,5 @@ void process_finish(struct process *process)
     if (process->wake)
         wake_signal(process->wake);
     thread_join(&process->thread);
+    crew_destroy(process->listener.crew);
 }

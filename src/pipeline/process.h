@@ -19,7 +19,7 @@ struct process {
     struct results *results;
     struct timing *timing;
     const struct wake *wake;
-    uint32_t max_batch;
+    uint32_t max_batch, threads;
     int64_t batch_wait_ns;
 
     struct backend_listener listener;

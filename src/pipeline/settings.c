@@ -32,14 +32,15 @@ static const struct config_key keys[] = {
         .fallback = "1",
         .min = 1,
         .max = 256,
-        .help = "CPU: workers that share a batch.",
+        .help =
+            "The threads that share a batch. With CUDA they share only the deriving of its fields.",
     },
     {
         .name = "max_batch",
         KEY_WHOLE(struct pipeline_settings, max_batch),
         .fallback = "10",
         .min = 1,
-        .max = 1024,
+        .max = PIPELINE_MAX_BATCH,
         .help = "The most frames in a batch; never more than half the ring.",
     },
     {
@@ -70,12 +71,7 @@ bool pipeline_settings_read(const struct config_section *section,
                             struct pipeline_settings *settings, struct error *err)
 {
     *settings = (struct pipeline_settings){.section = section};
-    if (!config_bind(section, settings, err))
-        return false;
-    if (settings->threads > 1)
-        return config_fail(err, section, "threads",
-                           "more than one worker is not supported by this version; set it to 1");
-    return true;
+    return config_bind(section, settings, err);
 }
 
 bool pipeline_ring_frames(const struct pipeline_settings *settings, const struct plane *plane,

@@ -7,6 +7,8 @@
 enum backend_choice { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
 enum memory_choice { MEMORY_COPY, MEMORY_MAPPED };
 
+enum { PIPELINE_MAX_BATCH = 1024 };
+
 struct pipeline_settings {
     const struct config_section *section;
     uint32_t backend; /* enum backend_choice */

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-static const char *const names[STAGE_COUNT] = {"capture",  "batch_wait", "upload", "compute",
-                                               "download", "send",       "total"};
+const char *const stage_names[STAGE_COUNT] = {"capture",  "batch_wait", "upload", "compute",
+                                              "download", "send",       "total"};
 
 static int64_t quantile_us(const struct latency_histogram *histogram, unsigned per_mille)
 {
@@ -16,7 +16,7 @@ static int64_t quantile_us(const struct latency_histogram *histogram, unsigned p
 
 static struct stage_latency summary_of(enum stage stage, const struct latency_histogram *histogram)
 {
-    return (struct stage_latency){names[stage], quantile_us(histogram, 500),
+    return (struct stage_latency){stage_names[stage], quantile_us(histogram, 500),
                                   quantile_us(histogram, 990), quantile_us(histogram, 999),
                                   quantile_us(histogram, 1000)};
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/latency.h"
+#include "pipeline/trace.h"
 #include "wire/message.h"
 
 enum stage {
@@ -14,11 +15,14 @@ enum stage {
     STAGE_COMPUTE,
     STAGE_DOWNLOAD,
     STAGE_SEND,  /* From the finished batch, through fields and encoding, to the sockets. */
-    STAGE_TOTAL, /* From the capture time to the sockets. */
+    STAGE_TOTAL, /* From the capture time to the sockets, less any delay_ms. */
     STAGE_COUNT,
 };
 
+extern const char *const stage_names[STAGE_COUNT];
+
 struct timing {
+    struct trace *trace; /* NULL without one. */
     struct latency_meter meters[STAGE_COUNT];
     _Atomic uint64_t skipped;
     struct latency_histogram latest, since_log[STAGE_COUNT];

@@ -8,6 +8,7 @@
  *            until it is collected. The plan and the listener must outlive the back end. */
 #pragma once
 
+#include "base/crew.h"
 #include "base/wake.h"
 #include "roi/plan.h"
 
@@ -37,6 +38,7 @@ struct backend_listener {
     void *context;
     const struct wake *wake; /* Signalled, from any thread, when `collect` may have a batch. */
     bool wants_starts;
+    struct crew *crew; /* For work on the host; may be NULL. */
 };
 
 struct batch_result {
@@ -69,6 +71,7 @@ struct backend {
     const char *name;      /* For `hello`. */
     char description[160]; /* For people. */
     bool is_pinned;
+    bool computes_in_submit; /* Rather than on streams of its own. */
     uint32_t depth;
     /* After a failure while streaming, anything that waits for the device may hang, its runtime's
      * exit handlers too. Do not destroy the back end or its listener; leave with _exit. */

@@ -1,6 +1,7 @@
 #include "roi/layout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "roi/measure.h"
@@ -20,9 +21,11 @@ void layout_name_roi(const struct shape *shape, uint32_t label, char suffix[WIRE
 static struct wire_field describe_field(const struct measure_field *field,
                                         struct plan_section *section, const struct wire_roi *rois)
 {
-    struct wire_field out = {field->name, field->type, field->extent,
+    struct wire_field out = {"", field->type, field->extent,
                              field->extent == EXTENT_FIXED ? section->settings.bins
                                                            : field->multiple};
+    out.name_length = (uint32_t)strnlen(field->name, sizeof out.name - 1);
+    memcpy(out.name, field->name, out.name_length);
     for (size_t i = 0; i < (out.extent == EXTENT_ONE ? 1 : section->roi_count); i++) {
         uint32_t length = wire_length(&out, &rois[i]);
         section->has_short_arrays = section->has_short_arrays || (i > 0 && length != out.length);

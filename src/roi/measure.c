@@ -109,11 +109,26 @@ static void fill_up_arrays(const struct wire_section *section, const struct wire
     }
 }
 
-void measure_rois(const struct plan *plan, const uint8_t *sums, bool has_previous, size_t first_roi,
-                  size_t end_roi, struct record_header *record)
+/* Each frame's ROIs in parts of some microseconds of work, for a crew to share. */
+enum { PART_SUMS_BYTES = 8192 };
+
+struct parts {
+    const struct plan *plan;
+    const struct summed_frame *frames;
+    size_t count; /* For each frame. */
+};
+
+static void measure_part(void *context, size_t task)
 {
+    const struct parts *parts = context;
+    const struct plan *plan = parts->plan;
+    struct summed_frame frame = parts->frames[task / parts->count];
+    size_t first_roi = plan->roi_count * (task % parts->count) / parts->count;
+    size_t end_roi = plan->roi_count * (task % parts->count + 1) / parts->count;
+
     uint32_t column_sums[PLANE_MAX_SIDE]; /* A column sums to less than 2^30. */
-    struct reading reading = {plan, NULL, sums, has_previous, .column_sums = column_sums};
+    struct reading reading = {plan, NULL, frame.sums, frame.has_previous,
+                              .column_sums = column_sums};
     for (size_t index = first_roi; index < end_roi; index++) {
         reading.roi = &plan->rois[index];
         merge_moments(&reading);
@@ -121,7 +136,7 @@ void measure_rois(const struct plan *plan, const uint8_t *sums, bool has_previou
         reading.background = find_background(&reading);
 
         const struct plan_section *section = reading.roi->section;
-        uint8_t *out = (uint8_t *)record + reading.roi->record_offset;
+        uint8_t *out = (uint8_t *)frame.record + reading.roi->record_offset;
         for (uint32_t rest = section->settings.measures; rest; rest &= rest - 1) {
             int i = __builtin_ctz(rest);
             measures[i]->derive(&reading, out + section->measure_offsets[i]);
@@ -133,8 +148,9 @@ void measure_rois(const struct plan *plan, const uint8_t *sums, bool has_previou
     }
 }
 
-void measure_frame(const struct plan *plan, const uint8_t *sums, bool has_previous,
-                   struct record_header *record)
+void measure_frames(const struct plan *plan, const struct summed_frame *frames, size_t count,
+                    struct crew *crew)
 {
-    measure_rois(plan, sums, has_previous, 0, plan->roi_count, record);
+    size_t parts = MIN(plan->roi_count, plan->sums_bytes / PART_SUMS_BYTES + 1);
+    crew_run(crew, measure_part, &(struct parts){plan, frames, parts}, count * parts);
 }

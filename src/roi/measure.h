@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "base/crew.h"
 #include "roi/pass.h"
 #include "roi/plan.h"
 
@@ -31,7 +32,7 @@ struct reading {
 };
 
 struct measure_field {
-    const char *name;
+    char name[WIRE_NAME_BYTES];
     enum field_type type;
     enum field_extent extent;
     uint32_t multiple; /* An array's elements for each column, row or pixel. */
@@ -59,14 +60,16 @@ bool measure_is_wanted(const struct measure *measure, const struct roi_settings 
 size_t measure_field_count(const struct measure *measure, const struct roi_settings *settings);
 uint32_t measure_passes(const struct roi_settings *settings);
 
-/* Turns one frame's sums into the fields of some of its ROIs, and leaves the rest of the record as
- * it is. Real-time. */
-void measure_rois(const struct plan *plan, const uint8_t *sums, bool has_previous, size_t first_roi,
-                  size_t end_roi, struct record_header *record);
+/* One frame's sums, and the record whose fields they become. Its header is left as it is. */
+struct summed_frame {
+    const uint8_t *sums;
+    bool has_previous;
+    struct record_header *record;
+};
 
-/* The same for all of them. */
-void measure_frame(const struct plan *plan, const uint8_t *sums, bool has_previous,
-                   struct record_header *record);
+/* Real-time. `crew` may be NULL. */
+void measure_frames(const struct plan *plan, const struct summed_frame *frames, size_t count,
+                    struct crew *crew);
 
 /* For the measurements: one of the ROI's tiles, and where it lies in the box. */
 struct tile_reading {

@@ -38,19 +38,36 @@ static unsigned count_digits(uint64_t value)
     return estimate + ((value | 1) >= powers_of_ten[estimate]);
 }
 
-/* The last `count` digits of `value`, with leading zeros. */
-static char *put_digits(char *out, uint64_t value, unsigned count)
+/* The eight digits of a value below 10^8, the first in the lowest byte. Each step splits all the
+ * fields of the word in two at once, dividing by a multiplication that is exact in their range. */
+static inline uint64_t eight_digits(uint64_t value)
 {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    unsigned left = count;
-    for (; left >= 2; left -= 2, value /= 100)
-        memcpy(out + left - 2, pairs + value % 100 * 2, 2);
-    if (left > 0)
-        out[0] = (char)('0' + value % 10);
+    uint64_t fours = value / 10000 | value % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - tens * 10) << 8 | 0x3030303030303030;
+}
+
+static inline char *put_few_digits(char *out, uint64_t value, unsigned count)
+{
+    uint64_t digits = eight_digits(value) >> (64 - 8 * count);
+    memcpy(out, &digits, sizeof digits);
     return out + count;
+}
+
+/* A value of up to `count` digits, with leading zeros. A loop over them would be mispredicted. */
+static inline char *put_digits(char *out, uint64_t value, unsigned count)
+{
+    if (count > 16) {
+        out = put_few_digits(out, value / powers_of_ten[16], count - 16);
+        value %= powers_of_ten[16];
+        count = 16;
+    }
+    if (count <= 8)
+        return put_few_digits(out, value, count);
+    return put_few_digits(put_few_digits(out, value / powers_of_ten[8], count - 8),
+                          value % powers_of_ten[8], 8);
 }
 
 char *json_put_unsigned(char *out, uint64_t value)
@@ -97,9 +114,9 @@ char *json_put_real(char *out, double value)
         fraction = 0;
     }
 
-    if (value < 0)
-        *out++ = '-';
-    out = json_put_unsigned(out, whole);
+    *out = '-';
+    out += value < 0;
+    out = put_digits(out, whole, count_digits(whole));
     *out++ = '.';
     out = put_digits(out, fraction, fraction == 0 ? 1 : decimals);
     while (out[-1] == '0' && out[-2] != '.')

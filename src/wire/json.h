@@ -7,6 +7,9 @@
 /* The longest number, as in -1.23456789012e-308 or the 20 digits of a uint64_t. */
 enum { JSON_NUMBER_BYTES = 20 };
 
+/* Numbers and keys are written a word at a time, so this much after their end must be writable. */
+enum { JSON_SLACK_BYTES = 16 };
+
 char *json_put_unsigned(char *out, uint64_t value);
 char *json_put_signed(char *out, int64_t value);
 

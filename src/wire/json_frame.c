@@ -20,7 +20,7 @@ static size_t section_max_bytes(const struct wire_section *section)
     bytes += strlen(section->rois[section->count - 1].suffix); /* The last is the longest. */
     for (size_t i = 0; i < section->field_count; i++) {
         const struct wire_field *field = &section->fields[i];
-        bytes += strlen(field->name) + strlen("\"\":[],");
+        bytes += field->name_length + strlen("\"\":[],");
         bytes += is_base64(field->type)
                      ? json_base64_bytes(field->length * wire_element_bytes(field->type))
                      : (size_t)field->length * (JSON_NUMBER_BYTES + 1);
@@ -48,7 +48,7 @@ static char *put_key(char *out, const char *name, const char *suffix, bool is_fi
     return PUT_LITERAL(out, "\":");
 }
 
-static char *put_number(char *out, enum field_type type, const uint8_t *element)
+static inline char *put_number(char *out, enum field_type type, const uint8_t *element)
 {
     if (type == FIELD_REAL) {
         double value;
@@ -60,13 +60,19 @@ static char *put_number(char *out, enum field_type type, const uint8_t *element)
     return value == WIRE_NULL_INTEGER ? PUT_LITERAL(out, "null") : json_put_signed(out, value);
 }
 
-static char *put_field(char *out, const struct wire_field *field, size_t length, const uint8_t *roi)
+static char *put_field(char *out, const struct wire_field *field, const struct wire_roi *roi,
+                       const uint8_t *fields)
 {
-    const uint8_t *elements = roi + field->offset;
-    if (is_base64(field->type))
-        return json_put_base64(out, elements, length * wire_element_bytes(field->type));
+    *out++ = '"';
+    memcpy(out, field->name, sizeof field->name);
+    out = PUT_LITERAL(out + field->name_length, "\":");
+
+    const uint8_t *elements = fields + field->offset;
     if (field->extent == EXTENT_ONE)
         return put_number(out, field->type, elements);
+    size_t length = wire_length(field, roi);
+    if (is_base64(field->type))
+        return json_put_base64(out, elements, length * wire_element_bytes(field->type));
 
     *out++ = '[';
     for (size_t i = 0; i < length; i++) {
@@ -86,11 +92,11 @@ static char *put_section(char *out, const struct wire_section *section, bool is_
         out = put_key(out, section->name, roi->suffix, is_first && i == 0);
         *out++ = '{';
         for (size_t j = 0; j < section->field_count; j++) {
-            out = put_key(out, section->fields[j].name, "", j == 0);
-            out = put_field(out, &section->fields[j], wire_length(&section->fields[j], roi),
+            out = put_field(out, &section->fields[j], roi,
                             record + section->offset + i * section->stride);
+            *out++ = ',';
         }
-        *out++ = '}';
+        out[-1] = '}'; /* A section has one field at least. */
     }
     return out;
 }
@@ -98,7 +104,7 @@ static char *put_section(char *out, const struct wire_section *section, bool is_
 void json_frame_append(const struct wire_layout *layout, const struct record_header *record,
                        uint32_t run, struct buffer *out)
 {
-    char *end = buffer_reserve(out, json_frame_max_bytes(layout));
+    char *end = buffer_reserve(out, json_frame_max_bytes(layout) + JSON_SLACK_BYTES);
     if (!end)
         return;
 

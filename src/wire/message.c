@@ -72,7 +72,7 @@ static void append_hello(const struct hello *hello, struct buffer *out)
     else
         buffer_printf(out, ",\"width\":null,\"height\":null,\"format\":null,\"full_scale\":null");
 
-    char fps[JSON_NUMBER_BYTES + 1];
+    char fps[JSON_NUMBER_BYTES + JSON_SLACK_BYTES];
     *json_put_real(fps, hello->fps > 0 ? hello->fps : NAN) = '\0';
     buffer_printf(out, ",\"fps\":%s,\"backend\":\"%s\",\"pinned\":%s,\"timestamp_source\":", fps,
                   hello->backend, hello->is_pinned ? "true" : "false");
@@ -98,9 +98,10 @@ static void append_status(const struct status *status, struct buffer *out)
         buffer_printf(out, "%s\"%s\":%" PRIu64, cause > 0 ? "," : "", cause_names[cause],
                       status->dropped[cause]);
 
-    buffer_printf(
-        out, "},\"late\":%" PRIu64 ",\"timing_skipped\":%" PRIu64 ",\"rules\":{},\"latency_us\":{",
-        status->late, status->timing_skipped);
+    buffer_printf(out,
+                  "},\"late\":%" PRIu64 ",\"early\":%" PRIu64 ",\"timing_skipped\":%" PRIu64
+                  ",\"rules\":{},\"latency_us\":{",
+                  status->late, status->early, status->timing_skipped);
     for (size_t i = 0; i < status->latency_count; i++) {
         const struct stage_latency *latency = &status->latencies[i];
         buffer_printf(out,

@@ -45,7 +45,7 @@ struct stage_latency {
 
 struct status {
     const char *source;
-    uint64_t frames, late, timing_skipped;
+    uint64_t frames, late, early, timing_skipped;
     uint64_t dropped[CAUSE_COUNT];
     const struct stage_latency *latencies;
     size_t latency_count;

@@ -8,7 +8,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-en
 
 #define WIRE_MAX_RECORD_BYTES (32 * MIB)
 
-enum { WIRE_SUFFIX_BYTES = 16, WIRE_NULL_INTEGER = -1 };
+enum { WIRE_NAME_BYTES = 16, WIRE_SUFFIX_BYTES = 16, WIRE_NULL_INTEGER = -1 };
 
 struct record_header {
     uint64_t seq;
@@ -29,12 +29,13 @@ enum field_type {
 enum field_extent { EXTENT_ONE, EXTENT_FIXED, EXTENT_COLUMNS, EXTENT_ROWS, EXTENT_PIXELS };
 
 struct wire_field {
-    const char *name;
+    char name[WIRE_NAME_BYTES];
     enum field_type type;
     enum field_extent extent;
     uint32_t multiple;
     uint32_t offset; /* From the start of its ROI. */
     uint32_t length; /* In elements: the longest among the section's ROIs. */
+    uint32_t name_length;
 };
 
 struct wire_roi {

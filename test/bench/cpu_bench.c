@@ -81,7 +81,8 @@ bool bench_measure(struct bench *bench, uint32_t first_slot, uint32_t count)
         if (!backend->ops->submit(backend, (struct batch){slot, 1}, &err) ||
             backend->ops->collect(backend, &result, &err) != COLLECT_DONE)
             return false;
-        measure_frame(bench->plan, result.sums, false, bench->record);
+        measure_frames(bench->plan, &(struct summed_frame){result.sums, false, bench->record}, 1,
+                       NULL);
     }
     return true;
 }

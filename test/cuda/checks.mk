@@ -77,7 +77,7 @@ sim-tsan:
 mutant:
 	@+$(SIM_TSAN) mutant
 
-SIM_E2E = test/e2e --ignore=test/e2e/test_project.py --ignore=test/e2e/test_install.py \
+SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,project install allocation) \
 	--backends=cuda-copy,cuda-mapped
 
 # The end-to-end tests run whole under ASan, and under TSan those that follow frames all the way.

@@ -175,10 +175,8 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
     [
         "http.address=127.0.0.1:7480",
         "rule.hot.when=a.max>1",
-        "pipeline.threads=2",
         "output.a.type=mqtt",
         "output.a.encoding=csv",
-        "output.a.delay_ms=5",
         "output.a.allow=127.0.0.1",
     ],
 )

@@ -136,6 +136,18 @@ def test_nagle_is_off(start, tmp_path):
     assert "TCP_NODELAY, [1], 4) = 0" in trace.read_text()
 
 
+def test_the_pieces_of_a_message_leave_in_one_call(start, tmp_path):
+    client, trace = UdpClient("binary"), tmp_path / "trace"
+    strace = ["strace", "-qq", "-s", "0", "-e", "trace=sendto,sendmsg,sendmmsg", "-o", trace]
+    frames = random_frames(1, 160, 160)
+    settings = raw_source(frames) | udp(client, messages="frame")
+    settings |= {"roi.all.rect": "0, 0, 160, 160", "roi.all.measure": "pixels"}
+    start(settings, wrapper=strace).finish(data=frames.tobytes())
+    client.read_until("frame")
+    sent = [int(line.split()[-1]) for line in trace.read_text().splitlines() if "sendmmsg" in line]
+    assert max(sent) >= 38 and sum(sent) == len(trace.read_text().splitlines()) - 1 + max(sent)
+
+
 def test_the_client_after_the_1024th_is_turned_away(start):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 4096), hard))

@@ -11,7 +11,7 @@
 
 static const char *real(double value)
 {
-    static char text[JSON_NUMBER_BYTES + 1];
+    static char text[JSON_NUMBER_BYTES + JSON_SLACK_BYTES];
     *json_put_real(text, value) = '\0';
     return text;
 }
@@ -42,13 +42,20 @@ static void reals_keep_twelve_digits(UNUSED_STATE)
 
 static void integers_equal_printf(UNUSED_STATE)
 {
-    char ours[JSON_NUMBER_BYTES + 1], theirs[32];
+    char ours[JSON_NUMBER_BYTES + JSON_SLACK_BYTES], theirs[32];
     for (uint64_t power = 1, digits = 1; digits <= 20; power *= 10, digits++) {
         for (uint64_t value = power - 2; value != power + 2; value++) {
             *json_put_unsigned(ours, value) = '\0';
             snprintf(theirs, sizeof theirs, "%" PRIu64, value);
             assert_string_equal(ours, theirs);
         }
+    }
+    uint64_t random = 1;
+    for (uint64_t i = 0; i < 100000; i++) {
+        uint64_t value = i < 10000 ? i * 10001 : random_next(&random) >> i % 64;
+        *json_put_unsigned(ours, value) = '\0';
+        snprintf(theirs, sizeof theirs, "%" PRIu64, value);
+        assert_string_equal(ours, theirs);
     }
     *json_put_signed(ours, INT64_MIN) = '\0';
     assert_string_equal(ours, "-9223372036854775808");
@@ -67,8 +74,8 @@ static void base64_pads_as_rfc_4648_says(UNUSED_STATE)
 
 static void the_longest_frame_fits_its_bound(UNUSED_STATE)
 {
-    const struct wire_field fields[] = {{"i", FIELD_INTEGER, EXTENT_ONE, 0, 0, 1},
-                                        {"r", FIELD_REAL, EXTENT_COLUMNS, 1, 8, 2}};
+    const struct wire_field fields[] = {{"i", FIELD_INTEGER, EXTENT_ONE, 0, 0, 1, 1},
+                                        {"r", FIELD_REAL, EXTENT_COLUMNS, 1, 8, 2, 1}};
     const struct wire_section section = {.name = "a",
                                          .count = 1,
                                          .rois = &(struct wire_roi){".16383.16383", .width = 2},

@@ -1,0 +1,90 @@
+"""The real-time threads allocate nothing while frames flow. The stand-in for CUDA checks its own."""
+
+import numpy as np
+import pytest
+from fake_camera import BUFFER_ERROR, HEIGHT, WIDTH
+from harness import TcpClient, free_port
+from reference import ALL_MEASURES
+from scenes import file_source, pgm, random_frames, raw_source, section, synthetic, tcp
+
+REAL_TIME = ("capture", "process", "worker")
+
+
+@pytest.fixture
+def spied(start, build, camera, tmp_path):
+    """Starts a daemon that does all it can, and returns a client and the allocations so far."""
+    log = tmp_path / "allocations"
+
+    def allocations():
+        return [line for line in log.read_text().splitlines() if line.startswith(REAL_TIME)]
+
+    def start_spied(source, width, height, corrects=False):
+        port = free_port()
+        settings = source | tcp(port, fields="mean", delay_ms=1)
+        settings |= section("roi.all", rect=(0, 0, width, height), measure=ALL_MEASURES)
+        settings |= section("pipeline", threads=2, ring_frames=8, max_batch=3)
+        settings |= section("daemon", trace_file="trace.json", log_level="debug")
+        if corrects:
+            (tmp_path / "dark.pgm").write_bytes(pgm(np.ones((height, width), np.uint16)))
+            settings["correction.dark"] = "dark.pgm"
+        spy = f"{build}/test/allocation_spy.so {camera.env['LD_PRELOAD']}"
+        daemon = start(settings, env=camera.env | {"LD_PRELOAD": spy, "ALLOCATION_LOG": str(log)})
+        return daemon, TcpClient(port, daemon)
+
+    return start_spied, allocations
+
+
+@pytest.mark.parametrize("container", ["raw", "pgm"])
+def test_on_a_stream_from_its_first_frame(spied, container):
+    start, allocations = spied
+    frames = random_frames(40, 300, 200)
+    if container == "raw":
+        source, data = raw_source(frames, full_scale=1000), frames.tobytes()  # Logs a warning.
+    else:
+        source, data = file_source("-"), b"".join(map(pgm, frames))
+    daemon, client = start(source, 300, 200, corrects=True)
+    daemon.feed(data[:100])
+    daemon.wait_for_log("measuring")
+    at_start = allocations()
+    assert "capture calloc" in at_start
+
+    daemon.feed(data[100:])
+    client.read_until("frame", seq=39)
+    assert allocations() == at_start
+    assert container == "pgm" or "full scale" in daemon.log
+
+
+@pytest.mark.parametrize("kind", ["synthetic", "looped"])
+def test_under_overload(spied, tmp_path, kind):
+    start, allocations = spied
+    frames = random_frames(3, 300, 200)
+    frames.tofile(tmp_path / "frames.raw")
+    looped = raw_source(frames, "frames.raw", loop="yes")
+    source = looped if kind == "looped" else synthetic(size="300x200")
+    _, client = start(source | {"source.fps": 50000}, 300, 200)
+    at_start = allocations()
+    assert "capture calloc" in at_start
+
+    client.read_until("gap", cause="ring_full")
+    for _ in range(50):
+        client.read_until("frame")
+    assert allocations() == at_start
+
+
+@pytest.mark.parametrize("io", ["mmap", "userptr"])
+def test_on_a_camera_that_loses_and_damages_frames(spied, camera, io):
+    start, allocations = spied
+    camera.plug_in(padding=-2 * WIDTH % 64)
+    source = section("source", path=camera.path, stall_timeout_ms=0, io=io)
+    _, client = start(source, WIDTH, HEIGHT)
+    frame = random_frames(1, WIDTH, HEIGHT)[0]
+    camera.deliver(frame, 0)
+    client.read_until("frame")
+    at_start = allocations()
+    assert "capture calloc" in at_start
+
+    for seq in range(2, 80, 2):
+        camera.deliver(frame, seq, BUFFER_ERROR if seq % 3 == 1 else 0)
+        if seq % 3 != 1:
+            client.read_until("frame", seq=seq)
+    assert allocations() == at_start
