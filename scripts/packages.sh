@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: installs the Debian or Ubuntu packages that are missing.
+# Sourced by the other scripts: installs the packages that are missing.
 
 # shellcheck disable=SC2034 # The scripts that source this file use it.
 BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4l-dev libjpeg-dev
     libsystemd-dev)
+
+# Tools live outside the checkout, where test/checks.mk looks for them too.
+export TOOLS=${TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/roicast}
 
 install_packages() {
     if ! command -v dpkg-query > /dev/null; then
@@ -30,4 +33,17 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq || true
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+}
+
+# install_toolkit NAME ARGUMENTS...: from conda-forge into $TOOLS/NAME. Does nothing without micromamba,
+# or on a machine other than x86-64.
+install_toolkit() {
+    local prefix=$TOOLS/$1
+    shift
+    [[ ! -e $prefix/installed && $(uname -m) == x86_64 ]] && command -v micromamba > /dev/null || return 0
+    echo "Installing $* into $prefix" >&2
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+        "$@" > /dev/null
+    touch "$prefix/installed"
 }

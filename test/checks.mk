@@ -5,11 +5,12 @@
 # make check-arm  aarch64 under emulation, and the oldest toolchain
 # make lint    formatters, linters, type checker and the order of the folders
 # make format  rewrites the sources as the formatters want them
-# make bench   measurements; needs Debian's python3-opencv
+# make bench   measurements; scripts/bench installs what they need
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
 PYTHON ?= $(firstword $(wildcard $(TOOLS)/python/bin/python) python3)
-BENCH_PYTHON ?= /usr/bin/python3
+BENCH_TOOLS := $(patsubst %/installed,%,$(wildcard $(TOOLS)/bench/installed))
+BENCH_PYTHON ?= $(or $(BENCH_TOOLS),/usr)/bin/python3
 REPORTS ?= $(BUILD)/reports
 export TOOLS
 export PYTHONDONTWRITEBYTECODE := 1
