@@ -72,11 +72,27 @@ check:
 check-vm:
 	$(call run_pytest,vm,test/vm -n 0)
 
-$(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c test/bench/unpack_bench.c) \
-		$(BUILD)/libroicastd.a
+$(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c test/bench/read_bench.c \
+		test/bench/unpack_bench.c) $(BUILD)/libroicastd.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(OWN_LIBS)
 
-bench: $(BUILD)/roicastd
+# From the same place as BENCH_PYTHON. Release 5 moved `moments` from imgproc to geometry.
+OPENCV_HEADERS := $(firstword $(wildcard $(or $(BENCH_TOOLS),/usr)/include/opencv[4-9]))
+OPENCV_SOURCES := $(wildcard test/bench/opencv_*.cpp)
+OPENCV_LIBS := $(foreach prefix,$(BENCH_TOOLS),-L$(prefix)/lib -Wl,-rpath,$(prefix)/lib) \
+	-lopencv_core -lopencv_imgproc $(if $(filter %4,$(OPENCV_HEADERS)),,-lopencv_geometry)
+OPENCV_BUILD := $(BUILD)/bench/$(notdir $(OPENCV_HEADERS))
+
+$(OPENCV_BUILD)/%.o: test/bench/%.cpp test/bench/opencv_peer.h
+	@test -n "$(OPENCV_HEADERS)" || { echo "OpenCV is missing; run scripts/bench" >&2; exit 1; }
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -I. -isystem $(OPENCV_HEADERS) $(WARNINGS) -O3 -march=native -fno-math-errno \
+		-fPIC -c -o $@ $<
+
+$(BUILD)/bench/libopencv_peer.so: $(OPENCV_SOURCES:test/bench/%.cpp=$(OPENCV_BUILD)/%.o)
+	$(CXX) -shared -o $@ $^ $(OPENCV_LIBS)
+
+bench: $(BUILD)/roicastd $(BUILD)/bench/libopencv_peer.so
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 

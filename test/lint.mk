@@ -7,7 +7,7 @@ CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name 
 SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) \
 	$(wildcard systemd/deb/* test/*.sh test/*/*.sh)
 LINTED_C_SOURCES := $(SOURCES) $(wildcard cuda/*.c test/*/*.c)
-LINTED_CXX_SOURCES := $(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp)
+LINTED_CXX_SOURCES := $(filter-out $(OPENCV_SOURCES),$(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp))
 
 lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
 
@@ -20,13 +20,14 @@ lint-format:
 	clang-format --dry-run --Werror $(CODE_FILES)
 
 lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES) \
-	$(wildcard src/cpu/neon/*.c)))
+	$(wildcard src/cpu/neon/*.c) $(if $(OPENCV_HEADERS),$(OPENCV_SOURCES))))
 
 # clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
 $(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(if $(filter src/cpu/%,$<),-mavx2,-mssse3)
 $(BUILD)/tidy/src/cpu/neon/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
 $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
+$(BUILD)/tidy/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)
 $(BUILD)/tidy/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -I. -include cudasim_kernel.h
 $(BUILD)/tidy/%.ok: % $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)

@@ -1,5 +1,6 @@
 /* The C side of bench.py: the CPU back end on one workload, as the process thread runs it. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cpu/backend.h"
 #include "roi/measure.h"
@@ -13,7 +14,7 @@ struct bench {
     uint8_t *frames;
 };
 
-/* Mirrored by `Description` in kernels.py. */
+/* Mirrored by `Description` in workload.py. */
 struct description {
     struct bench *bench;
     uint8_t *frames;
@@ -24,8 +25,8 @@ struct description {
 
 bool bench_open(size_t workload, bool with_centroid, size_t pool_bytes, struct description *out);
 void bench_box(const struct bench *bench, size_t roi, struct box *box);
-bool bench_measure(struct bench *bench, uint32_t first_slot, uint32_t count);
-uint64_t bench_read(const struct bench *bench, uint32_t first_slot, uint32_t count);
+void bench_mask(const struct bench *bench, uint8_t *mask);
+bool bench_measure(struct bench *bench, const uint32_t *slots, size_t count);
 void bench_close(struct bench *bench);
 
 void bench_close(struct bench *bench)
@@ -71,42 +72,29 @@ void bench_box(const struct bench *bench, size_t roi, struct box *box)
     *box = bench->plan->rois[roi].box;
 }
 
+/* Sets the ROIs' pixels to 255 in `mask`, which has a byte for each pixel of the frame. */
+void bench_mask(const struct bench *bench, uint8_t *mask)
+{
+    const struct tile_set *set = &bench->plan->passes[PASS_MOMENTS];
+    for (const struct tile *tile = set->tiles; tile < set->tiles + set->tile_count; tile++) {
+        const struct span *spans = set->spans + tile->first_span;
+        for (const struct span *span = spans; span < spans + tile->span_count; span++)
+            memset(mask + (size_t)span->y * bench->plan->plane.width + span->x, 255, span->length);
+    }
+}
+
 /* From pixels to finished fields. */
-bool bench_measure(struct bench *bench, uint32_t first_slot, uint32_t count)
+bool bench_measure(struct bench *bench, const uint32_t *slots, size_t count)
 {
     struct backend *backend = bench->backend;
-    for (uint32_t slot = first_slot; slot < first_slot + count; slot++) {
+    for (size_t i = 0; i < count; i++) {
         struct error err;
         struct batch_result result;
-        if (!backend->ops->submit(backend, (struct batch){slot, 1}, &err) ||
+        if (!backend->ops->submit(backend, (struct batch){slots[i], 1}, &err) ||
             backend->ops->collect(backend, &result, &err) != COLLECT_DONE)
             return false;
         measure_frames(bench->plan, &(struct summed_frame){result.sums, false, bench->record}, 1,
                        NULL);
     }
     return true;
-}
-
-/* The floor: one load from each cache line of the ROIs, prefetched as far ahead as the kernels do.
- */
-uint64_t bench_read(const struct bench *bench, uint32_t first_slot, uint32_t count)
-{
-    const struct plane *plane = &bench->plan->plane;
-    const struct tile_set *set = &bench->plan->passes[PASS_MOMENTS];
-    uint64_t sum = 0;
-    for (uint32_t slot = first_slot; slot < first_slot + count; slot++) {
-        const uint8_t *pixels = bench->frames + slot * plane->bytes;
-        for (size_t i = 0; i + SPAN_LOOKAHEAD < set->span_count; i++) {
-            const struct span *span = &set->spans[i];
-            const struct span *later = span + (span->length > 64 ? 8 : SPAN_LOOKAHEAD);
-            size_t start = (size_t)span->y * plane->stride + span->x * plane->sample_bytes;
-            size_t ahead = (size_t)later->y * plane->stride + later->x * plane->sample_bytes;
-            size_t end = start + span->length * plane->sample_bytes;
-            for (size_t at = start / 64 * 64; at < end; at += 64, ahead += 64) {
-                __builtin_prefetch(pixels + ahead);
-                sum += pixels[at];
-            }
-        }
-    }
-    return sum;
 }

@@ -1,137 +1,128 @@
-"""The CPU back end on one core, beside a plain read of the same bytes and plain OpenCV."""
+"""The CPU back end on one core, beside a plain read of the same bytes and OpenCV."""
 
+import contextlib
 import ctypes
+import itertools
 import statistics
 import time
+from typing import NamedTuple
 
-import cv2
-import numpy as np
+import agreement
+import opencv_peer
+import plain_read
+from workload import POOL_BYTES, Workload
 
-POOL_BYTES = 320 * 1000 * 1000  # Far larger than any cache.
-ROUNDS = 9
-WORKLOADS = {"W1": 0, "W2": 1, "W3": 2}
+WORKLOAD_COUNT = 6
+WITH_TARGETS = ("W1", "W2", "W3", "W4")
+SHARE_OF_READ = 0.6
+AGAINST_TUNED_CENTROID, AGAINST_TUNED_16_BITS, AGAINST_TUNED_8_BITS = 4, 1.8, 1
 
-STATS = [
-    ("count", "<i8"),
-    ("sum", "<i8"),
-    ("mean", "<f8"),
-    ("stddev", "<f8"),
-    ("min", "<i8"),
-    ("max", "<i8"),
-]
-MOMENTS = ["weight", "x", "y", "sigma_x", "sigma_y", "cov_xy", "angle_deg"]
-CENTROID = [("area", "<i8")] + [(name, "<f8") for name in MOMENTS]
+# Heats thin out the candidates. Each has its rounds, frames a round, and how many go on.
+HEATS = ((1, 1, 16), (5, 2, 2))
+ROUNDS, FRAMES = 15, 6
 
 
-class Description(ctypes.Structure):
-    _fields_ = (
-        [(name, ctypes.c_void_p) for name in ("bench", "frames", "record")]
-        + [("kernels", ctypes.c_char_p)]
-        + [(name, ctypes.c_uint64) for name in ("slot_bytes", "slot_count", "stride", "width")]
-        + [(name, ctypes.c_uint64) for name in ("height", "sample_bytes", "rois", "record_bytes")]
-    )
+class Row(NamedTuple):
+    """In microseconds a frame."""
+
+    label: str
+    read: float
+    ours: float
+    tuned: float
+    plain: float
+    read_name: str
+    tuned_name: str
 
 
-def memory_at(address, count):
-    return (ctypes.c_uint8 * count).from_address(address)
+def microseconds(workload, variants, is_hot, rounds, frames):
+    """The median thread CPU time a frame of each variant, with the variants interleaved."""
+    samples = {name: [] for name in variants}
+    for _ in range(rounds):
+        for name, variant in variants.items():
+            if is_hot:
+                variant(workload.slots(1, is_hot))
+            slots = workload.slots(frames, is_hot)
+            start = time.thread_time()
+            variant(slots)
+            samples[name].append((time.thread_time() - start) * 1e6 / frames)
+    return {name: statistics.median(times) for name, times in samples.items()}
 
 
-class Workload:
-    def __init__(self, library, name, with_centroid):
-        self.library, self.with_centroid = library, with_centroid
-        self.info = info = Description()
-        library.bench_open.restype = library.bench_measure.restype = ctypes.c_bool
-        opened = library.bench_open(
-            ctypes.c_size_t(WORKLOADS[name]),
-            ctypes.c_bool(with_centroid),
-            ctypes.c_size_t(POOL_BYTES),
-            ctypes.byref(info),
-        )
-        assert opened, f"cannot set up {name}"
-        self.handle = ctypes.c_void_p(info.bench)
-        self.frames = np.ndarray(
-            (info.slot_count, info.height, info.width),
-            f"u{info.sample_bytes}",
-            memory_at(info.frames, info.slot_count * info.slot_bytes),
-            strides=(info.slot_bytes, info.stride, info.sample_bytes),
-        )
-        fields = STATS + (CENTROID if with_centroid else [])
-        self.record = np.frombuffer(memory_at(info.record, info.record_bytes), fields, offset=32)
-        self.boxes = [self.box(roi) for roi in range(info.rois)]
-
-    def box(self, roi):
-        box = (ctypes.c_uint32 * 4)()
-        self.library.bench_box(self.handle, ctypes.c_size_t(roi), box)
-        return tuple(box)
-
-    def close(self):
-        self.library.bench_close(self.handle)
-
-    def ours(self):
-        assert self.library.bench_measure(self.handle, 0, len(self.frames))
-
-    def plain_read(self):
-        self.library.bench_read(self.handle, 0, len(self.frames))
-
-    def opencv(self):
-        """What a user would write. Only OpenCV's calls are timed, and no arithmetic after them."""
-        for frame in self.frames:
-            results = []
-            for x, y, width, height in self.boxes:
-                view = frame[y : y + height, x : x + width]
-                moments = cv2.moments(view) if self.with_centroid else None
-                results.append((cv2.meanStdDev(view), cv2.minMaxLoc(view), moments))
-        return results
-
-    def check_agreement(self):
-        self.ours()
-        for ours, box, theirs in zip(self.record, self.boxes, self.opencv(), strict=True):
-            (mean, stddev), (low, high, _, _), m = theirs
-            expected = {"mean": mean.item(), "stddev": stddev.item(), "min": low, "max": high}
-            if m:
-                expected["x"] = box[0] + m["m10"] / m["m00"]
-                expected["y"] = box[1] + m["m01"] / m["m00"]
-                expected["sigma_x"] = (m["mu20"] / m["m00"]) ** 0.5
-                expected["sigma_y"] = (m["mu02"] / m["m00"]) ** 0.5
-            for field, value in expected.items():
-                assert abs(ours[field] - value) <= 1e-6 * abs(value), (field, ours[field], value)
-
-    def microseconds_per_frame(self):
-        """The median thread CPU time of each variant, with the variants interleaved."""
-        samples = {self.plain_read: [], self.ours: [], self.opencv: []}
-        for _ in range(ROUNDS):
-            for variant, times in samples.items():
-                start = time.thread_time()
-                variant()
-                times.append((time.thread_time() - start) * 1e6 / len(self.frames))
-        return [statistics.median(times) for times in samples.values()]
+def finalists(workload, candidates, is_hot):
+    for rounds, frames, kept in HEATS:
+        times = microseconds(workload, candidates, is_hot, rounds, frames)
+        candidates = {name: candidates[name] for name in sorted(times, key=times.get)[:kept]}
+    return candidates
 
 
-def run(library_path):
-    """Prints the table, and returns whether W1 with centroid meets its target."""
-    cv2.setNumThreads(1)
-    library = ctypes.CDLL(str(library_path))
-    print(f"Microseconds a frame on one core, cold; OpenCV {cv2.__version__}. All agree.\n")
+def agreeing_candidates(peer, label):
+    """This first call also lets each of them allocate."""
+    differing = {name: peer.differing_fields(name) for name in peer.candidates}
+    assert not differing["plain"], f"{label}: plain OpenCV differs in {differing['plain']}"
+    for name, fields in differing.items():
+        if fields:
+            print(f"{label}: left out '{name}', which differs in {', '.join(fields)}")
+    return {name: peer.candidates[name] for name, fields in differing.items() if not fields}
+
+
+def measure_row(workload, peer, candidates, label, is_hot):
+    reads = finalists(workload, plain_read.candidates(workload, is_hot), is_hot)
+    tuned = finalists(workload, candidates, is_hot)
+    variants = reads | {"roicast": workload.measure} | tuned | {"plain": candidates["plain"]}
+    times = microseconds(workload, variants, is_hot, ROUNDS, FRAMES)
+    read, best = min(reads, key=times.get), min([*tuned, "plain"], key=times.get)
+    differing = peer.differing_fields(best)
+    assert not differing, f"{label}: '{best}' differs in {differing}"
+    return Row(label, times[read], times["roicast"], times[best], times["plain"], read, best)
+
+
+def misses_of(row, workload):
+    if workload.with_centroid:
+        against_tuned = AGAINST_TUNED_CENTROID
+    else:
+        is_wide = workload.info.sample_bytes == 2
+        against_tuned = AGAINST_TUNED_16_BITS if is_wide else AGAINST_TUNED_8_BITS
+    share, ratio = row.read / row.ours, row.tuned / row.ours
+    if share < SHARE_OF_READ:
+        yield f"{row.label}: {share:.1%} of the read's speed; the target is {SHARE_OF_READ:.0%}"
+    if ratio < against_tuned:
+        yield f"{row.label}: {ratio:.2f}x tuned OpenCV; the target is {against_tuned}x"
+
+
+def print_table(title, rows):
     print(
-        "| Workload | Plain read | roicast | Plain OpenCV | Of the read's speed | Against OpenCV |"
+        f"\n| {title} | Plain read | roicast | Tuned OpenCV | Plain OpenCV | Of the read's speed "
+        "| Against tuned | Against plain | Fastest OpenCV | Fastest read |"
     )
-    print("|---|---|---|---|---|---|")
-    ratios = {}
-    for name in WORKLOADS:
-        for with_centroid in (False, True):
-            workload = Workload(library, name, with_centroid)
-            workload.check_agreement()
-            read, ours, opencv = workload.microseconds_per_frame()
-            kernels = workload.info.kernels.decode()
-            workload.close()
-            ratios[name, with_centroid] = opencv / ours
-            print(
-                f"| {name} {'+ centroid' if with_centroid else 'stats'} | {read:.0f} | {ours:.0f} "
-                f"| {opencv:.0f} | {read / ours:.0%} | {opencv / ours:.1f}x |",
-                flush=True,
-            )
-    ratio = ratios["W1", True]
-    print(
-        f"\nBack end: {kernels}. W1 with centroid: {ratio:.1f}x plain OpenCV; the target is 8x.\n"
-    )
-    return ratio >= 8
+    print("|---" * 10 + "|")
+    for label, read, ours, tuned, plain, read_name, tuned_name in rows:
+        print(
+            f"| {label} | {read:.0f} | {ours:.0f} | {tuned:.0f} | {plain:.0f} | {read / ours:.0%} "
+            f"| {tuned / ours:.1f}x | {plain / ours:.1f}x | {tuned_name} | {read_name} |"
+        )
+
+
+def run(library_path, peer_path):
+    """Prints the tables and each missed target, and returns whether all are met."""
+    library, opencv = ctypes.CDLL(str(library_path)), opencv_peer.load(peer_path)
+    cold, hot, misses = [], [], []
+    for index, with_centroid in itertools.product(range(WORKLOAD_COUNT), (False, True)):
+        with (
+            contextlib.closing(Workload(library, index, with_centroid)) as workload,
+            contextlib.closing(opencv_peer.Peer(opencv, workload)) as peer,
+        ):
+            label = f"{workload.name} {'+ centroid' if with_centroid else 'stats'}"
+            back_end = workload.info.kernels.decode()
+            candidates = agreeing_candidates(peer, label)
+            cold.append(measure_row(workload, peer, candidates, label, is_hot=False))
+            hot.append(measure_row(workload, peer, candidates, label, is_hot=True))
+            if workload.name in WITH_TARGETS:
+                misses += misses_of(cold[-1], workload)
+
+    version = opencv.peer_version().decode()
+    print(f"Microseconds a frame on one core: {back_end}, and OpenCV {version} from C++.")
+    print(f"All agree on every ROI: {agreement.STATEMENT}.")
+    print_table(f"Cold, {POOL_BYTES // 10**6} MB", cold)
+    print_table("Hot, one frame", hot)
+    print("", *([f"Missed: {miss}" for miss in misses] or ["All targets are met."]), "", sep="\n")
+    return not misses

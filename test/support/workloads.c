@@ -9,14 +9,16 @@
 static const struct workload {
     const char *name;
     uint32_t width, height, sample_bytes;
-    int32_t grid, side; /* grid x grid ROIs; a side of 0 is the whole frame. */
+    int32_t grid, roi_width, roi_height; /* grid x grid ROIs; a width of 0 is the whole frame. */
     int32_t left, step_x, step_y;
     bool is_disc;
-} workloads[WORKLOAD_COUNT] = {
-    {"W1", 1280, 1024, 2, 4, 256, 13, 317, 256, false},
-    {"W2", 1280, 1024, 2, 32, 16, 5, 39, 32, false},
-    {"W3", 1920, 1080, 1, 1, 0, 0, 0, 0, false},
-    {"W4", 1280, 1024, 2, 4, 256, 13, 317, 256, true},
+} workloads[WORKLOAD_COUNT_WITH_ODD] = {
+    {"W1", 1280, 1024, 2, 4, 256, 256, 13, 317, 256, false},
+    {"W2", 1280, 1024, 2, 32, 16, 16, 5, 39, 32, false},
+    {"W3", 1920, 1080, 1, 1, 0, 0, 0, 0, 0, false},
+    {"W4", 1280, 1024, 2, 4, 256, 256, 13, 317, 256, true},
+    {"W1 251x253", 1280, 1024, 2, 4, 251, 253, 13, 317, 256, false},
+    {"W2 15x17", 1280, 1024, 2, 32, 15, 17, 5, 39, 32, false},
 };
 
 const char *workload_name(size_t workload)
@@ -37,10 +39,11 @@ struct plan *workload_compile(size_t workload, bool with_centroid, struct error 
     }
     for (int32_t i = 0; i < w->grid * w->grid; i++) {
         int32_t x = w->left + i % w->grid * w->step_x, y = i / w->grid * w->step_y;
-        struct shape rect = w->side > 0 ? rect_make(x, y, w->side, w->side)
-                                        : rect_make(0, 0, (int32_t)w->width, (int32_t)w->height);
+        struct shape rect = w->roi_width > 0
+                                ? rect_make(x, y, w->roi_width, w->roi_height)
+                                : rect_make(0, 0, (int32_t)w->width, (int32_t)w->height);
         rois[i] = (struct roi_settings){.name = w->name,
-                                        .shape = w->is_disc ? disc_make(x, y, w->side) : rect,
+                                        .shape = w->is_disc ? disc_make(x, y, w->roi_width) : rect,
                                         .measures = measures};
     }
     return plan_compile(&(struct plan_request){1, plane_make(w->width, w->height, w->sample_bytes),

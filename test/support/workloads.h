@@ -3,7 +3,8 @@
 
 #include "roi/plan.h"
 
-enum { WORKLOAD_COUNT = 4 };
+/* After W1 to W4 come W1 and W2 again, with odd widths and heights. */
+enum { WORKLOAD_COUNT = 4, WORKLOAD_COUNT_WITH_ODD = 6 };
 
 const char *workload_name(size_t workload);
 
