@@ -14,6 +14,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 PARTS = {
     "kernels": ("library", "opencv_library"),
     "unpacking": ("library",),
+    "whole_process": ("daemon",),
     "sustained": ("daemon", "seconds"),
     "scale": ("daemon",),
 }
