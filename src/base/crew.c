@@ -37,13 +37,13 @@ struct crew {
 static bool work(struct member *self)
 {
     struct crew *crew = self->crew;
-    bool has_worked = false;
+    size_t following = 0;
     for (size_t i = 0; i < crew->size; i++) {
         struct member *owner = &crew->members[((size_t)(self - crew->members) + i) % crew->size];
-        for (size_t index; (index = owner->next++) < owner->end; has_worked = true)
-            crew->task(crew->context, index);
+        for (size_t index; (index = owner->next++) < owner->end; following = index + 1)
+            crew->task(crew->context, index, index > 0 && index == following);
     }
-    return has_worked;
+    return following > 0;
 }
 
 static void rouse(struct member *member)
@@ -97,7 +97,7 @@ void crew_run(struct crew *crew, crew_task *task, void *context, size_t count)
     size_t hands = MIN(crew_size(crew), count);
     if (hands < 2) {
         for (size_t index = 0; index < count; index++)
-            task(context, index);
+            task(context, index, index > 0);
         return;
     }
 

@@ -8,7 +8,8 @@
 
 struct crew;
 
-typedef void crew_task(void *context, size_t index);
+/* With `follows_last`, the same thread has just run the index before, and has its data at hand. */
+typedef void crew_task(void *context, size_t index, bool follows_last);
 
 /* `size` counts the foreman. */
 MUST_USE struct crew *crew_create(uint32_t size, struct error *err);

@@ -81,7 +81,7 @@ static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t
     if (!shares_find(&shares, plan, err) ||
         (corrected_bytes > 0 &&
          !(corrected = memory_map(corrected_bytes, "the corrected frames", err)))) {
-        free(shares.list);
+        shares_free(&shares);
         memory_unmap(sums, sums_bytes);
         return false;
     }
@@ -92,7 +92,7 @@ static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t
     memory_unmap(cpu->sums, cpu->sums_bytes);
     cpu->sums = sums;
     cpu->sums_bytes = sums_bytes;
-    free(cpu->shares.list);
+    shares_free(&cpu->shares);
     cpu->shares = shares;
     cpu->plan = plan;
     cpu->listener = listener;
@@ -128,20 +128,32 @@ static struct cpu_frame frame_for(const struct job *job, size_t index, enum pass
     return raw;
 }
 
-static void sum_share(void *context, size_t task)
+static void sum_share(void *context, size_t task, bool follows_last)
 {
     const struct job *job = context;
     const struct plan *plan = job->cpu->plan;
-    size_t index = job->first_frame + task / job->share_count;
-    struct share share = job->shares[task % job->share_count];
-    struct cpu_frame frame = frame_for(job, index, share.pass);
+    const struct shares *shares = &job->cpu->shares;
+    size_t index = job->first_frame + task / job->share_count, place = task % job->share_count;
+    const struct share *share = &job->shares[place];
+    struct cpu_frame frame = frame_for(job, index, share->pass);
 
-    const struct tile_set *set = &plan->passes[share.pass];
-    const struct tile *tiles = set->tiles + share.tiles.first;
-    cpu_kernel *kernel = job->cpu->kernels->passes[share.pass];
+    for (size_t i = 0; (place == 0 || !follows_last) && i < share->line_count; i++)
+        __builtin_prefetch(frame.pixels + shares->lines[share->first_line + i]);
+    struct fetch fetch = {0};
+    if (place + 1 < job->share_count && share[1].line_count > 0) {
+        fetch.next = shares->lines + share[1].first_line;
+        fetch.end = fetch.next + share[1].line_count;
+        fetch.lines_per_pixel =
+            ((size_t)share[1].line_count << FETCH_FRACTION_BITS) / share->pixel_count;
+    }
+    frame.fetch = &fetch;
+
+    const struct span *spans = plan->passes[share->pass].spans;
+    const struct tile *tiles = shares->tiles + share->first_tile;
+    cpu_kernel *kernel = job->cpu->kernels->passes[share->pass];
     uint8_t *sums = job->cpu->sums + index * plan->sums_bytes;
-    for (const struct tile *tile = tiles; tile < tiles + share.tiles.count; tile++)
-        kernel(&frame, tile, set->spans + tile->first_span, sums + tile->sums_offset);
+    for (const struct tile *tile = tiles, *end = tiles + share->tile_count; tile < end; tile++)
+        kernel(&frame, tile, spans + tile->first_span, sums + tile->sums_offset);
 }
 
 static void sum_batch(struct cpu_backend *cpu, struct batch batch)
@@ -193,7 +205,7 @@ static void destroy(struct backend *backend)
     memory_unmap(cpu->sums, cpu->sums_bytes);
     memory_unmap(cpu->corrected, cpu->corrected_bytes);
     memory_unmap(cpu->frames, cpu->frames_bytes);
-    free(cpu->shares.list);
+    shares_free(&cpu->shares);
     free(cpu);
 }
 

@@ -4,6 +4,7 @@
  * each tuned to its instruction set. vector/ has the rest, written once for both. */
 #pragma once
 
+#include "cpu/fetch.h"
 #include "frame/plane.h"
 #include "roi/tile.h"
 
@@ -13,6 +14,7 @@ struct cpu_frame {
     const uint8_t *previous; /* The frame before; for the first, this one. */
     struct correction_maps maps;
     uint16_t *corrected;
+    struct fetch *fetch; /* For the moments kernels. The others fetch their own spans ahead. */
 };
 
 /* `spans` are the tile's own, and `sums` is the place of its sums. */
@@ -33,14 +35,6 @@ cpu_kernel vector_moments, vector_block_moments, vector_small_moments;
 
 /* Kernels are written once and specialised by constant arguments. */
 #define SPECIALISED static inline __attribute__((always_inline))
-
-/* Rows lie a stride apart, which the hardware prefetcher does not follow. Fetching about 4 KiB
- * ahead hides the memory's latency. */
-static inline size_t prefetch_distance(const struct tile *tile, size_t sample_bytes)
-{
-    size_t spans = 4096 / (tile->width * sample_bytes + 64) + 1;
-    return MIN(spans, SPAN_LOOKAHEAD);
-}
 
 SPECIALISED const uint8_t *span_pixels(const uint8_t *pixels, size_t stride,
                                        const struct span *span, size_t sample_bytes)
@@ -64,12 +58,11 @@ SPECIALISED const uint8_t *span_pixels(const uint8_t *pixels, size_t stride,
     SPECIALISED void name##_of_size(const struct cpu_frame *frame, const struct tile *tile,        \
                                     const struct span *spans, void *sums, size_t sample_bytes)     \
     {                                                                                              \
-        size_t stride = frame->plane->stride;                                                      \
         if (tile->weighting == WEIGH_NONE)                                                         \
-            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_NONE);              \
+            body(frame, tile, spans, sums, sample_bytes, WEIGH_NONE);                              \
         else if (tile->weighting == WEIGH_ALL)                                                     \
-            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ALL);               \
+            body(frame, tile, spans, sums, sample_bytes, WEIGH_ALL);                               \
         else                                                                                       \
-            body(frame->pixels, stride, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);   \
+            body(frame, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);                   \
     }                                                                                              \
     DEFINE_KERNEL(name, name##_of_size)

@@ -46,27 +46,20 @@ uint32_t measure_passes(const struct roi_settings *settings)
 
 static void merge_moments(struct reading *reading)
 {
-    struct tile_reading part = tile_at(reading, PASS_MOMENTS, 0);
-    if (!part.tile)
-        return;
-
-    /* Most ROIs have only this one. */
-    const struct tile_moments *tile = part.sums;
-    reading->sum = tile->sum;
-    reading->squares = (int64_t)tile->squares;
-    reading->min = tile->min;
-    reading->max = tile->max;
-    reading->area = tile->area;
-    reading->moments = moments_moved(*tile, part.dx, part.dy);
-
-    for (uint32_t i = 1; (part = tile_at(reading, PASS_MOMENTS, i)).tile; i++) {
-        tile = part.sums;
+    reading->sum = reading->squares = reading->max = reading->area = 0;
+    reading->min = UINT16_MAX;
+    reading->moments = (struct moments){0};
+    struct tile_reading part;
+    for (uint32_t i = 0; (part = tile_at(reading, PASS_MOMENTS, i)).tile; i++) {
+        const struct tile_moments *tile = part.sums;
         reading->sum += tile->sum;
         reading->squares += (int64_t)tile->squares;
         reading->min = MIN(reading->min, tile->min);
         reading->max = MAX(reading->max, tile->max);
+        if (part.tile->weighting == WEIGH_NONE)
+            continue;
         reading->area += tile->area;
-        moments_add(&reading->moments, moments_moved(*tile, part.dx, part.dy));
+        moments_add(&reading->moments, *tile, part.dx, part.dy);
     }
 }
 
@@ -118,8 +111,9 @@ struct parts {
     size_t count; /* For each frame. */
 };
 
-static void measure_part(void *context, size_t task)
+static void measure_part(void *context, size_t task, bool follows_last)
 {
+    (void)follows_last;
     const struct parts *parts = context;
     const struct plan *plan = parts->plan;
     struct summed_frame frame = parts->frames[task / parts->count];

@@ -92,27 +92,18 @@ static inline struct tile_reading tile_at(const struct reading *reading, enum pa
                                  tile->y - roi->box.y};
 }
 
-/* A tile's moments, moved from its corner to the box's. With w below 2^31 and the offsets below
- * 2^14, each tile's terms fit in 64 bits. */
-static inline struct moments moments_moved(struct tile_moments tile, int64_t dx, int64_t dy)
+/* Adds a tile's moments, moved from its corner to the box's. With w below 2^31 and the offsets
+ * below 2^14, each tile's terms fit in 64 bits. */
+static inline void moments_add(struct moments *total, struct tile_moments tile, int64_t dx,
+                               int64_t dy)
 {
     int64_t w = tile.w, wx = (int64_t)tile.wx, wy = (int64_t)tile.wy;
-    return (struct moments){w,
-                            wx + dx * w,
-                            wy + dy * w,
-                            (int64_t)tile.wxx + dx * (2 * wx + dx * w),
-                            (int64_t)tile.wyy + dy * (2 * wy + dy * w),
-                            (int64_t)tile.wxy + dx * wy + dy * (wx + dx * w)};
-}
-
-static inline void moments_add(struct moments *total, struct moments part)
-{
-    total->w += part.w;
-    total->wx += part.wx;
-    total->wy += part.wy;
-    total->wxx += part.wxx;
-    total->wyy += part.wyy;
-    total->wxy += part.wxy;
+    total->w += w;
+    total->wx += wx + dx * w;
+    total->wy += wy + dy * w;
+    total->wxx += (int64_t)tile.wxx + dx * (2 * wx + dx * w);
+    total->wyy += (int64_t)tile.wyy + dy * (2 * wy + dy * w);
+    total->wxy += (int64_t)tile.wxy + dx * wy + dy * (wx + dx * w);
 }
 
 static inline bool has_background(const struct reading *reading)

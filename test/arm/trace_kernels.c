@@ -34,7 +34,8 @@ static void trace_pass(const char *name, cpu_kernel *kernel, uint16_t weighting)
     for (uint32_t sample_bytes = 2; sample_bytes > 0; sample_bytes--) {
         struct plane plane = plane_make(WIDTH, MOMENTS_TILE_SPANS, sample_bytes);
         mark();
-        kernel(&(struct cpu_frame){&plane, pixels}, &tile, spans, sums);
+        kernel(&(struct cpu_frame){&plane, pixels, .fetch = &(struct fetch){0}}, &tile, spans,
+               sums);
         mark();
         printf("%s, %u bits: %u\n", name, 8 * sample_bytes, tile.pixel_count);
     }

@@ -6,8 +6,10 @@
 #include "base/crew.h"
 
 /* Plain memory, so that TSan sees whether the foreman's reads come after the workers' writes. */
-static void count_visit(void *visits, size_t index)
+static void count_visit(void *visits, size_t index, bool follows_last)
 {
+    if (follows_last && ((unsigned *)visits)[index - 1] == 0)
+        abort();
     ((unsigned *)visits)[index]++;
 }
 
@@ -30,8 +32,9 @@ static void each_task_runs_once_and_is_over_at_the_return(UNUSED_STATE)
     }
 }
 
-static void await_the_others(void *absent, size_t index)
+static void await_the_others(void *absent, size_t index, bool follows_last)
 {
+    (void)follows_last;
     (*(atomic_uint *)absent)--;
     for (int tries = 0; *(atomic_uint *)absent > 0; tries++) {
         if (tries == 60000)

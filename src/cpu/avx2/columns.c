@@ -20,7 +20,8 @@ SPECIALISED void sum_columns(const struct cpu_frame *frame, const struct tile *t
     size_t distance = prefetch_distance(tile, sample_bytes);
 
     for (const struct span *span = spans; span < spans + tile->span_count; span++) {
-        struct row row = row_of(pixels, stride, tile->x, span, distance, sample_bytes);
+        struct row row = row_of(pixels, stride, tile->x, span, sample_bytes);
+        row_look_ahead(&row, pixels, stride, span + distance, sample_bytes);
         if (row.has_head)
             add_vector(columns[row.first_whole - 1],
                        row_load(&row, row.first_whole - 1, sample_bytes) & row_head_mask(&row));

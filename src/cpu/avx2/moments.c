@@ -199,7 +199,7 @@ SPECIALISED void finish_tile(const struct kernel *kernel, const struct tile_lane
     moments->squares = high + low + 2 * bias * moments->sum - bias * bias * lane_count;
 }
 
-SPECIALISED void sum_moments(const uint8_t *pixels, size_t stride, const struct tile *tile,
+SPECIALISED void sum_moments(const struct cpu_frame *frame, const struct tile *tile,
                              const struct span *spans, void *sums, size_t sample_bytes,
                              enum weighting weighting)
 {
@@ -211,13 +211,18 @@ SPECIALISED void sum_moments(const uint8_t *pixels, size_t stride, const struct 
         sample_bytes == 2 ? tile->threshold - 1 - BIAS : MIN(tile->threshold - 1, UINT8_MAX);
     struct kernel kernel = {sample_bytes, weighting, _mm256_set1_epi16((short)below), columns};
     struct tile_lanes lanes = {.min = _mm256_set1_epi16(-1)};
-    size_t distance = prefetch_distance(tile, sample_bytes), left = tile->x;
+    const uint8_t *pixels = frame->pixels;
+    size_t stride = frame->plane->stride, left = tile->x;
+    size_t mean_length = (tile->pixel_count + tile->span_count - 1) / tile->span_count;
+    struct fetch fetch = *frame->fetch;
     int top = tile->y;
 
     for (const struct span *span = spans, *end = spans + tile->span_count; span < end; span++) {
-        struct row row = row_of(pixels, stride, left, span, distance, sample_bytes);
+        fetch_for(&fetch, pixels, mean_length);
+        struct row row = row_of(pixels, stride, left, span, sample_bytes);
         add_row(&kernel, &lanes, &row, span->y - top);
     }
+    frame->fetch->next = fetch.next;
     finish_tile(&kernel, &lanes, tile, sums);
 }
 

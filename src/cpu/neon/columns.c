@@ -10,7 +10,8 @@ SPECIALISED void sum_columns(const struct cpu_frame *frame, const struct tile *t
     size_t distance = prefetch_distance(tile, sample_bytes), left = tile->x;
 
     for (const struct span *span = spans, *end = spans + tile->span_count; span < end; span++) {
-        struct row row = row_of(pixels, stride, left, span, distance, sample_bytes);
+        struct row row = row_of(pixels, stride, left, span, sample_bytes);
+        row_look_ahead(&row, pixels, stride, span + distance, sample_bytes);
         if (row.has_head)
             columns_add(&columns, row.first_whole - 1,
                         vector_and(row_load(&row, row.first_whole - 1, sample_bytes),

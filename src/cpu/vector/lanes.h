@@ -34,6 +34,8 @@ SPECIALISED words words_at(const void *bytes)
 #define widen_bytes(bytes) ((words)vmovl_u8(vld1_u8(bytes)))
 #define words_max(a, b) ((words)vmaxq_u16((uint16x8_t)(a), (uint16x8_t)(b)))
 #define words_min(a, b) ((words)vminq_u16((uint16x8_t)(a), (uint16x8_t)(b)))
+#define bytes_max(a, b) ((words)vmaxq_u8((uint8x16_t)(a), (uint8x16_t)(b)))
+#define bytes_min(a, b) ((words)vminq_u8((uint8x16_t)(a), (uint8x16_t)(b)))
 #define words_largest(a) vmaxvq_u16((uint16x8_t)(a))
 #define longs_min(a, b) ((longs)vminq_u32((uint32x4_t)(a), (uint32x4_t)(b)))
 #define longs_total(a) vaddvq_u32((uint32x4_t)(a))
@@ -64,6 +66,8 @@ SPECIALISED quads add_products(quads total, longs a, longs b)
 #define widen_bytes(bytes) ((words)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)(bytes))))
 #define words_max(a, b) ((words)_mm256_max_epu16((__m256i)(a), (__m256i)(b)))
 #define words_min(a, b) ((words)_mm256_min_epu16((__m256i)(a), (__m256i)(b)))
+#define bytes_max(a, b) ((words)_mm256_max_epu8((__m256i)(a), (__m256i)(b)))
+#define bytes_min(a, b) ((words)_mm256_min_epu8((__m256i)(a), (__m256i)(b)))
 #define longs_min(a, b) ((longs)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
 #define longs_even(a, b)                                                                           \
     ((longs)_mm256_permute4x64_epi64((__m256i)_mm256_shuffle_ps((__m256)(a), (__m256)(b), 0x88),   \
@@ -134,6 +138,13 @@ SPECIALISED words columns_from(size_t x)
 {
     static const uint16_t ramp[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return words_at(ramp) + (uint16_t)x;
+}
+
+/* All ones in the first `count` bytes. */
+SPECIALISED words first_bytes(size_t count)
+{
+    static const int64_t ramp[8] = {-1, -1, -1, -1};
+    return words_at((const uint8_t *)&ramp[4] - count);
 }
 
 /* One span of a tile. Its vectors start at `first`, `first + LANES` and so on, up to `end`. */

@@ -58,11 +58,6 @@ SPECIALISED void sum_strips(const struct cpu_frame *frame, const struct tile *ti
         words columns = columns_from(tile->x + left);
         struct strip strip = {.min = ~(words){0}};
         for (const struct span *span = spans; span < spans + tile->span_count; span++) {
-            const struct span *later = span + SPAN_LOOKAHEAD;
-            const uint8_t *ahead = span_pixels(frame->pixels, stride, later, sample_bytes);
-            __builtin_prefetch(ahead);
-            __builtin_prefetch(ahead + SMALL_TILE_COLUMNS * sample_bytes - 1);
-
             const uint8_t *row = pixels + span->y * stride;
             add_row(&strip, sample_bytes == 2 ? words_at(row) : widen_bytes(row),
                     (words)(columns - span->x < span->length), (uint32_t)span->y - tile->y,
@@ -84,6 +79,7 @@ SPECIALISED void sum_strips(const struct cpu_frame *frame, const struct tile *ti
 SPECIALISED void sum_small(const struct cpu_frame *frame, const struct tile *tile,
                            const struct span *spans, void *sums, size_t sample_bytes)
 {
+    fetch_for(frame->fetch, frame->pixels, tile->pixel_count);
     if (tile->weighting == WEIGH_NONE)
         sum_strips(frame, tile, spans, sums, sample_bytes, false);
     else

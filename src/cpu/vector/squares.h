@@ -1,5 +1,6 @@
-/* The sum of a tile's values and of their squares, in each machine's cheapest way. A tile has up to
- * 2^15 pixels. `lanes` counts all that were added, the masked zeros too. */
+/* The sum of a tile's values and of their squares, in each machine's cheapest way, for vectors of
+ * words and of bytes. A tile has up to 2^15 pixels. `lanes` counts all that were added, the masked
+ * zeros too. */
 #pragma once
 
 #include "cpu/vector/lanes.h"
@@ -11,80 +12,82 @@ struct squares {
     uint32x4_t of_bytes;
 };
 
-SPECIALISED longs sum_add(longs sum, words values, size_t sample_bytes)
-{
-    (void)sample_bytes;
-    return (longs)vpadalq_u16((uint32x4_t)sum, (uint16x8_t)values);
-}
+#define sum_add_bytes(sum, values) ((words)vpadalq_u8((uint16x8_t)(sum), (uint8x16_t)(values)))
+#define sum_add_words(sum, values) ((longs)vpadalq_u16((uint32x4_t)(sum), (uint16x8_t)(values)))
+#define sum_of_words(sum, lanes) ((void)(lanes), longs_total(sum))
+#define squares_of_words(squares, sum, lanes) vaddvq_u64((squares)->low + (squares)->high)
+#define squares_of_bytes(squares) vaddvq_u32((squares)->of_bytes)
 
-SPECIALISED uint32_t sum_total(longs sum, size_t lanes, size_t sample_bytes)
-{
-    (void)lanes;
-    (void)sample_bytes;
-    return longs_total(sum);
-}
-
-SPECIALISED void squares_add(struct squares *squares, words values, size_t sample_bytes)
+SPECIALISED void squares_add_words(struct squares *squares, words values)
 {
     uint16x8_t all = (uint16x8_t)values;
-    if (sample_bytes == 1) {
-        squares->of_bytes = vpadalq_u16(squares->of_bytes, all * all);
-        return;
-    }
     squares->low = vpadalq_u32(squares->low, vmull_u16(vget_low_u16(all), vget_low_u16(all)));
     squares->high = vpadalq_u32(squares->high, vmull_high_u16(all, all));
 }
 
-SPECIALISED uint64_t squares_total(const struct squares *squares, uint32_t sum, size_t lanes,
-                                   size_t sample_bytes)
+SPECIALISED void squares_add_bytes(struct squares *squares, words values)
 {
-    (void)sum;
-    (void)lanes;
-    return sample_bytes == 1 ? vaddlvq_u32(squares->of_bytes)
-                             : vaddvq_u64(squares->low + squares->high);
+    uint8x16_t all = (uint8x16_t)values;
+    squares->of_bytes =
+        vpadalq_u16(squares->of_bytes, vmull_u8(vget_low_u8(all), vget_low_u8(all)));
+    squares->of_bytes = vpadalq_u16(squares->of_bytes, vmull_high_u8(all, all));
 }
 
 #else
 
-/* Two squares fill a lane, so `wrapped` wraps. The sum of their upper halves does not, and the two
- * together give the exact total. */
+/* Two squares of words fill a lane, so `wrapped` wraps. The sum of their upper halves does not, and
+ * the two together give the exact total. */
 struct squares {
     longs wrapped, upper;
 };
 
-/* AVX2 multiplies 16-bit lanes as signed, so 16-bit values are lowered by this. */
-SPECIALISED uint16_t bias_for(size_t sample_bytes)
+/* AVX2 multiplies 16-bit lanes as signed, so words are lowered by this. */
+#define BIAS UINT64_C(32768)
+
+SPECIALISED longs pair_products(words a, words b)
 {
-    return sample_bytes == 2 ? 32768 : 0;
+    return (longs)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }
 
-SPECIALISED longs sum_add(longs sum, words values, size_t sample_bytes)
+SPECIALISED words sum_add_bytes(words sum, words values)
 {
-    return sum + (longs)_mm256_madd_epi16((__m256i)(values ^ bias_for(sample_bytes)),
-                                          _mm256_set1_epi16(1));
+    return sum + (words)_mm256_maddubs_epi16((__m256i)values, _mm256_set1_epi8(1));
 }
 
-SPECIALISED uint32_t sum_total(longs sum, size_t lanes, size_t sample_bytes)
+SPECIALISED longs sum_add_words(longs sum, words values)
 {
-    return longs_total(sum) + (uint32_t)lanes * bias_for(sample_bytes);
+    return sum + pair_products(values ^ (uint16_t)BIAS, (words){0} + 1);
 }
 
-SPECIALISED void squares_add(struct squares *squares, words values, size_t sample_bytes)
+SPECIALISED uint32_t sum_of_words(longs sum, size_t lanes)
 {
-    __m256i lowered = (__m256i)(values ^ bias_for(sample_bytes));
-    longs two = (longs)_mm256_madd_epi16(lowered, lowered);
+    return longs_total(sum) + (uint32_t)(lanes * BIAS);
+}
+
+SPECIALISED void squares_add_words(struct squares *squares, words values)
+{
+    longs two = pair_products(values ^ (uint16_t)BIAS, values ^ (uint16_t)BIAS);
     squares->wrapped += two;
-    if (sample_bytes == 2)
-        squares->upper += two >> 16;
+    squares->upper += two >> 16;
+}
+
+SPECIALISED void squares_add_bytes(struct squares *squares, words values)
+{
+    words even = values & UINT8_MAX, odd = values >> 8;
+    squares->wrapped += pair_products(even, even) + pair_products(odd, odd);
 }
 
 /* v^2 = (v - b)^2 + 2 b v - b^2. */
-SPECIALISED uint64_t squares_total(const struct squares *squares, uint32_t sum, size_t lanes,
-                                   size_t sample_bytes)
+SPECIALISED uint64_t squares_of_words(const struct squares *squares, uint32_t sum, size_t lanes)
 {
-    uint64_t bias = bias_for(sample_bytes), upper = (uint64_t)longs_total(squares->upper) << 16;
+    uint64_t upper = (uint64_t)longs_total(squares->upper) << 16;
     uint32_t lower = longs_total(squares->wrapped) - (uint32_t)upper;
-    return upper + lower + 2 * bias * sum - bias * bias * lanes;
+    return upper + lower + 2 * BIAS * sum - BIAS * BIAS * lanes;
+}
+
+SPECIALISED uint64_t squares_of_bytes(const struct squares *squares)
+{
+    return longs_total(squares->wrapped);
 }
 
 #endif

@@ -53,13 +53,14 @@ static struct moments merge_area(const struct reading *reading)
                                     .wxx = area->xx,
                                     .wyy = area->yy,
                                     .wxy = area->xy};
-        moments_add(&ones, moments_moved(tile, part.dx, part.dy));
+        moments_add(&ones, tile, part.dx, part.dy);
     }
     return ones;
 }
 
 /* False if the centroid has no place in the box. */
-static bool find_any_spot(const struct reading *reading, struct spot *spot)
+__attribute__((noinline)) static bool find_any_spot(const struct reading *reading,
+                                                    struct spot *spot)
 {
     const struct moments *values = &reading->moments, ones = merge_area(reading);
     struct box box = reading->roi->box;
@@ -116,6 +117,7 @@ static void derive(const struct reading *reading, void *out)
         *centroid = (struct centroid){reading->area, weight, NAN, NAN, NAN, NAN, NAN, NAN};
         return;
     }
+    double angle = angle_deg(2 * spot.xy, spot.longer) / 2; /* First, since it takes longest. */
     *centroid = (struct centroid){
         .area = reading->area,
         .weight = weight,
@@ -124,7 +126,7 @@ static void derive(const struct reading *reading, void *out)
         .sigma_x = root_or_null(spot.xx) / spot.scale,
         .sigma_y = root_or_null(spot.yy) / spot.scale,
         .cov_xy = spot.xy / (spot.scale * spot.scale),
-        .angle_deg = angle_deg(2 * spot.xy, spot.longer) / 2,
+        .angle_deg = angle,
     };
 }
 
