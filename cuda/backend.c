@@ -82,7 +82,7 @@ static bool equip_fleet(struct fleet *fleet, uint32_t max_batch, struct error *e
             return false;
     }
 
-    route->timers = timing_pool_create(TIMER_PAIRS, route->listener, err);
+    route->timers = timing_pool_create(TIMER_PAIRS, route->device, route->listener, err);
     return route->timers && flight_rehearse(&fleet->flights[0], err);
 }
 

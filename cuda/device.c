@@ -110,12 +110,12 @@ static bool create_streams(struct device *device, struct error *err)
                     "query stream priorities", err))
         return false;
 
-    for (size_t stage = 0; stage < BACKEND_STAGE_COUNT; stage++) {
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
         /* A finished batch's publish kernel should overtake the next batch's blocks. */
-        int priority = stage == BACKEND_DOWNLOAD ? most_urgent : least_urgent;
-        if (!cuda_check(cudaStreamCreateWithPriority(&device->streams[stage], cudaStreamNonBlocking,
-                                                     priority),
-                        "create a stream", err))
+        int priority = i == BACKEND_DOWNLOAD ? most_urgent : least_urgent;
+        if (!cuda_check(
+                cudaStreamCreateWithPriority(&device->streams[i], cudaStreamNonBlocking, priority),
+                "create a stream", err))
             return false;
     }
     return true;

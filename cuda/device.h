@@ -1,14 +1,17 @@
-/* The GPU, its three streams and its memory. Host code keeps to the CUDA 10.2 runtime API. */
+/* The GPU, its streams and its memory. Host code keeps to the CUDA 10.2 runtime API. */
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include "roi/backend.h"
 
+/* Each stage has a stream. One more is kept free of work, for cuda/event_clock.h. */
+enum { IDLE_STREAM = BACKEND_STAGE_COUNT, STREAM_COUNT };
+
 struct device {
     char name[96];
     int copy_engines;
-    cudaStream_t streams[BACKEND_STAGE_COUNT]; /* All non-blocking. */
+    cudaStream_t streams[STREAM_COUNT]; /* All non-blocking. */
 };
 
 /* Page-locked host memory, and its address as kernels see it. */

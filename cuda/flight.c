@@ -63,7 +63,7 @@ static bool upload(struct flight *flight, struct error *err)
     struct batch batch = flight->batch;
     size_t before_wrap = MIN(batch.frame_count, route->slot_count - batch.first_slot);
 
-    return timing_pool_begin(route->timers, BACKEND_UPLOAD, stream, err) &&
+    return timing_pool_begin(route->timers, BACKEND_UPLOAD, flight->batch, stream, err) &&
            copy_slots(route, batch.first_slot, before_wrap, stream, err) &&
            copy_slots(route, 0, batch.frame_count - before_wrap, stream, err) &&
            timing_pool_end(route->timers, stream, err) && record(flight->uploaded, stream, err);
@@ -98,7 +98,7 @@ static bool compute(struct flight *flight, struct error *err)
     if (route->device_frames && !wait_for(flight->uploaded, stream, err))
         return false;
 
-    return timing_pool_begin(route->timers, BACKEND_COMPUTE, stream, err) &&
+    return timing_pool_begin(route->timers, BACKEND_COMPUTE, flight->batch, stream, err) &&
            device_plan_launch(&route->loaded, job_of(flight), flight->batch.frame_count, stream,
                               err) &&
            timing_pool_end(route->timers, stream, err) && record(flight->computed, stream, err);
@@ -136,7 +136,7 @@ static bool download(struct flight *flight, struct error *err)
     if (!wait_for(flight->computed, stream, err))
         return false;
 
-    return timing_pool_begin(route->timers, BACKEND_DOWNLOAD, stream, err) &&
+    return timing_pool_begin(route->timers, BACKEND_DOWNLOAD, flight->batch, stream, err) &&
            bring_sums(flight, stream, err) && timing_pool_end(route->timers, stream, err) &&
            record(flight->downloaded, stream, err) &&
            cuda_check(cudaLaunchHostFunc(stream, call_back, flight), "queue a callback", err);

@@ -1,18 +1,21 @@
 #include "cuda/timing_pool.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cuda/event_clock.h"
 
 struct event_pair {
     cudaEvent_t start, stop;
     enum backend_stage stage;
+    struct batch batch;
+    int64_t queued_ns; /* If the listener wants starts. */
 };
 
 struct timing_pool {
     const struct backend_listener *listener;
+    struct event_clock clock; /* Open if the listener wants starts. */
     uint32_t pair_count;
     /* Pairs from `read` up to `recorded` are pending. Counting them here matters, because
      * cudaEventQuery calls an event that was never recorded finished. */
@@ -21,8 +24,8 @@ struct timing_pool {
     struct event_pair pairs[];
 };
 
-struct timing_pool *timing_pool_create(uint32_t pair_count, const struct backend_listener *listener,
-                                       struct error *err)
+struct timing_pool *timing_pool_create(uint32_t pair_count, const struct device *device,
+                                       const struct backend_listener *listener, struct error *err)
 {
     struct timing_pool *pool =
         memory_new(1, sizeof *pool + pair_count * sizeof pool->pairs[0], "the timing events", err);
@@ -38,6 +41,11 @@ struct timing_pool *timing_pool_create(uint32_t pair_count, const struct backend
             return NULL;
         }
     }
+    if (listener->wants_starts &&
+        !event_clock_open(&pool->clock, device->streams[IDLE_STREAM], err)) {
+        timing_pool_destroy(pool);
+        return NULL;
+    }
     return pool;
 }
 
@@ -51,11 +59,12 @@ void timing_pool_destroy(struct timing_pool *pool)
         if (pair->stop)
             cudaEventDestroy(pair->stop);
     }
+    event_clock_close(&pool->clock);
     free(pool);
 }
 
-bool timing_pool_begin(struct timing_pool *pool, enum backend_stage stage, cudaStream_t stream,
-                       struct error *err)
+bool timing_pool_begin(struct timing_pool *pool, enum backend_stage stage, struct batch batch,
+                       cudaStream_t stream, struct error *err)
 {
     if (pool->recorded - pool->read == pool->pair_count) {
         pool->listener->timing_skipped(pool->listener->context);
@@ -63,6 +72,12 @@ bool timing_pool_begin(struct timing_pool *pool, enum backend_stage stage, cudaS
     }
     pool->open = &pool->pairs[pool->recorded % pool->pair_count];
     pool->open->stage = stage;
+    pool->open->batch = batch;
+    if (pool->listener->wants_starts) {
+        if (!event_clock_renew(&pool->clock, err))
+            return false;
+        pool->open->queued_ns = clock_now_ns();
+    }
     return cuda_check(cudaEventRecord(pool->open->start, stream), "start a stage's timer", err);
 }
 
@@ -76,6 +91,19 @@ bool timing_pool_end(struct timing_pool *pool, cudaStream_t stream, struct error
     return cuda_check(cudaEventRecord(pair->stop, stream), "stop a stage's timer", err);
 }
 
+static bool report(struct timing_pool *pool, const struct event_pair *pair, struct error *err)
+{
+    struct stage_time time = {pair->stage, pair->batch};
+    if (!event_elapsed(pair->start, pair->stop, &time.duration_ns, err))
+        return false;
+    if (pool->listener->wants_starts &&
+        !event_clock_place(&pool->clock, pair->start, pair->queued_ns,
+                           clock_now_ns() - time.duration_ns, &time.start_ns, err))
+        return false;
+    pool->listener->stage_timed(pool->listener->context, &time);
+    return true;
+}
+
 bool timing_pool_poll(struct timing_pool *pool, struct error *err)
 {
     for (; pool->read < pool->recorded; pool->read++) {
@@ -83,16 +111,8 @@ bool timing_pool_poll(struct timing_pool *pool, struct error *err)
         cudaError_t status = cudaEventQuery(pair->stop);
         if (status == cudaErrorNotReady)
             break;
-
-        float elapsed_ms = 0;
-        if (status == cudaSuccess)
-            status = cudaEventElapsedTime(&elapsed_ms, pair->start, pair->stop);
-        if (!cuda_check(status, "read a stage's timer", err))
+        if (!cuda_check(status, "read a stage's timer", err) || !report(pool, pair, err))
             return false;
-        pool->listener->stage_timed(
-            pool->listener->context,
-            &(struct stage_time){pair->stage,
-                                 .duration_ns = llround((double)elapsed_ms * NS_PER_MS)});
     }
     return true;
 }

@@ -1,7 +1,8 @@
 /* Times the stages on the GPU with pairs of events, and never waits for one.
  *
  * The pairs are made at start-up and used in a circle. Those that have finished are read, oldest
- * first, and go back to the pool.
+ * first, and go back to the pool. Start times cost further calls, so only a listener that wants
+ * them gets them.
  *
  * Threads:    one.
  * When empty: the stage runs untimed, and the listener is told that a sample was skipped. */
@@ -11,13 +12,14 @@
 
 struct timing_pool;
 
-MUST_USE struct timing_pool *
-timing_pool_create(uint32_t pair_count, const struct backend_listener *listener, struct error *err);
+MUST_USE struct timing_pool *timing_pool_create(uint32_t pair_count, const struct device *device,
+                                                const struct backend_listener *listener,
+                                                struct error *err);
 void timing_pool_destroy(struct timing_pool *pool); /* Accepts NULL. */
 
 /* Put these around a stage's work on its stream. They do not nest. */
 MUST_USE bool timing_pool_begin(struct timing_pool *pool, enum backend_stage stage,
-                                cudaStream_t stream, struct error *err);
+                                struct batch batch, cudaStream_t stream, struct error *err);
 MUST_USE bool timing_pool_end(struct timing_pool *pool, cudaStream_t stream, struct error *err);
 
 /* Reports the finished pairs to the listener. Not from a host function, which may call no CUDA. */

@@ -63,7 +63,7 @@ static bool launch_for_each_roi(const struct run *run, uint32_t batch, struct er
         pass->tile_count = range.count;
         pass->large_tile_count = MIN(pass->large_tile_count, range.count);
         if (!device_plan_launch(&part, job_of(run, batch), run->batch_frames,
-                                run->device->streams[i % COUNT_OF(run->device->streams)], err))
+                                run->device->streams[i % BACKEND_STAGE_COUNT], err))
             return false;
     }
     return true;

@@ -48,6 +48,8 @@ $(BUILD)/misuse: $(call objects_of,test/cuda/misuse.cu) $(ON_THE_STAND_IN)
 $(SIM_TESTS): $(BUILD)/%: $(BUILD)/obj/test/cuda/%.c.o $(RIG_OBJECT) $(ON_THE_STAND_IN)
 	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS) -lcmocka
 
+$(BUILD)/test_starts: SIM_LIBS += -Wl,--wrap=clock_now_ns
+
 sim-programs: $(addprefix $(BUILD)/,roicastd-simulated gpu_bench-simulated misuse) $(SIM_TESTS)
 
 sim-unit: $(SIM_TESTS)

@@ -149,7 +149,7 @@ static void run_timed_stages(struct timing_pool *pool, cudaStream_t stream, int 
 {
     struct error err;
     for (int i = 0; i < count; i++)
-        assert_true(timing_pool_begin(pool, BACKEND_COMPUTE, stream, &err) &&
+        assert_true(timing_pool_begin(pool, BACKEND_COMPUTE, (struct batch){0}, stream, &err) &&
                     device_launch(stream, publish_kernel(), 1, 1, &(struct kernel_job){0}, &err) &&
                     timing_pool_end(pool, stream, &err) && timing_pool_poll(pool, &err));
 }
@@ -162,8 +162,9 @@ static void an_empty_pool_skips_samples_without_stalling(UNUSED_STATE)
         struct error err;
         struct tally tally = {0};
         struct backend_listener listener = {count_timed, count_skipped, &tally, NULL};
-        struct timing_pool *pool = timing_pool_create(2, &listener, &err);
-        REQUIRE(pool && device_open(&device, &err));
+        REQUIRE(device_open(&device, &err));
+        struct timing_pool *pool = timing_pool_create(2, &device, &listener, &err);
+        REQUIRE(pool);
         struct cudasim_counts before = cudasim_count();
 
         cudasim_set_streaming(true); /* From here a call that blocks is a breach. */
