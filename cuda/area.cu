@@ -8,24 +8,32 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_area(const kernel_job job)
     if (!walk.has_tile)
         return;
 
-    tile_area area = {};
+    /* Masked pixels are 0, so with a threshold of 0 the others are made 1 or more instead. */
+    const uint32_t fill = walk.tile.threshold == 0 ? 0xffffffffU : 0;
+    const uint32_t threshold = max((uint32_t)walk.tile.threshold, 1U);
+    tile_area area = {}; /* With x counted from the lane's first pixel. */
     while (walk.next(job)) {
-        uint32_t n = 0, sum_x = 0;
 #pragma unroll
-        for (int i = 0; i < Chunk<Sample>::PIXELS; i++) {
-            if (walk.chunk.holds(i) && walk.chunk.value(i) >= walk.tile.threshold) {
-                const uint32_t x = (uint32_t)(walk.x + i);
-                n++;
-                sum_x += x;
-                area.xx += x * x;
-            }
-        }
+        for (int i = 0; i < Chunk<Sample>::WORDS; i++)
+            walk.chunk.words[i] |= fill;
+
+        /* The sums of 1, x and x * x, from bits 0, 8 and 16. They are at most 16, 120 and 1240. */
+        uint32_t packed = 0;
+#pragma unroll
+        for (int i = 0; i < Chunk<Sample>::PIXELS; i++)
+            packed += walk.chunk.value(i) >= threshold ? (uint32_t)(1 | i << 8 | i * i << 16) : 0;
+        const uint32_t n = packed & 0xff, sum_x = packed >> 8 & 0xff, y = walk.chunk.y;
         area.n += n;
         area.x += sum_x;
-        area.y += n * walk.chunk.y;
-        area.yy += n * walk.chunk.y * walk.chunk.y;
-        area.xy += sum_x * walk.chunk.y;
+        area.xx += packed >> 16;
+        area.y += short_product(n, y);
+        area.yy += short_product(n, short_product(y, y));
+        area.xy += short_product(sum_x, y);
     }
+    const uint32_t dx = (uint32_t)walk.x; /* A negative one comes right modulo 2^32. */
+    area.xx += dx * (2 * area.x + dx * area.n);
+    area.xy += dx * area.y;
+    area.x += dx * area.n;
 
     const tile_area total = {sum_lanes(area.n),
                              sum_lanes(area.x),

@@ -1,18 +1,35 @@
 /* The columns pass: the sum of each column of a tile. */
-#include "cuda/tile_walk.cuh"
+#include "cuda/column_totals.cuh"
 
 namespace
 {
 
+static_assert(COLUMNS_TILE_SPANS * 0xff <= 0xffff, "a column of bytes is summed in 16 bits");
+
+/* Words are added whole, and again with only their odd pixels, each moved down into the even one's
+ * place. What the first sum has beyond the second is the even pixels, modulo 2^32. */
 template <typename Sample>
 struct ThreadColumns {
-    uint32_t sums[Chunk<Sample>::PIXELS] = {};
+    static const bool IS_BY_COLUMN = true;
+    static const uint32_t WORDS = Chunk<Sample>::WORDS, PER_WORD = 4 / sizeof(Sample);
+
+    uint32_t whole[WORDS] = {}, odd[WORDS] = {};
 
     __device__ __forceinline__ void add(const Chunk<Sample> &chunk)
     {
 #pragma unroll
-        for (int i = 0; i < Chunk<Sample>::PIXELS; i++)
-            sums[i] += chunk.value(i);
+        for (uint32_t i = 0; i < WORDS; i++) {
+            const uint32_t word = chunk.words[i] & chunk.masks[i];
+            whole[i] += word;
+            odd[i] += sizeof(Sample) == 1 ? __byte_perm(word, 0, 0x4341) : word >> 16;
+        }
+    }
+
+    __device__ __forceinline__ uint32_t sum(uint32_t i) const
+    {
+        const uint32_t word = i / PER_WORD;
+        const uint32_t sums = i % 2 ? odd[word] : whole[word] - (odd[word] << 8 * sizeof(Sample));
+        return sizeof(Sample) == 2 ? sums : i % 4 < 2 ? sums & 0xffff : sums >> 16;
     }
 };
 
@@ -21,29 +38,21 @@ struct ThreadColumns {
 template <typename Sample>
 __global__ void __launch_bounds__(BLOCK_THREADS) sum_columns(const kernel_job job)
 {
-    const uint32_t PIXELS = Team<Sample>::PIXELS;
-    /* The padding puts the 32 columns that a warp reads back into 32 different banks. */
-    __shared__ uint32_t partial[PIXELS][BLOCK_THREADS + WARP_THREADS / PIXELS];
+    __shared__ ColumnTotals<Sample> totals;
 
     const Team<Sample> team(job);
     ThreadColumns<Sample> columns;
     team.walk(job, columns);
 #pragma unroll
-    for (uint32_t i = 0; i < PIXELS; i++)
-        partial[i][threadIdx.x] = columns.sums[i];
+    for (uint32_t i = 0; i < Team<Sample>::PIXELS; i++)
+        totals.put(i, columns.sum(i));
     __syncthreads();
     if (!team.has_tile)
         return;
 
     uint32_t *out = reinterpret_cast<uint32_t *>(team.sums(job));
-    for (uint32_t x = team.rank; x < PADDED_SUMS(team.tile.width); x += team.size) {
-        const uint32_t at = team.tile.x - team.left + x;
-        const uint32_t first_thread = threadIdx.x - team.rank + at / PIXELS;
-        uint32_t sum = 0;
-        for (uint32_t row = 0; x < team.tile.width && row < team.rows; row++)
-            sum += partial[at % PIXELS][first_thread + row * team.chunks];
-        out[x] = sum;
-    }
+    for (uint32_t x = team.rank; x < PADDED_SUMS(team.tile.width); x += team.size)
+        out[x] = x < team.tile.width ? totals.total(team, x) : 0;
 }
 
 #ifndef __CUDACC_RTC__

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* A tile goes to a single warp if no thread then loads more chunks than this. */
-enum { SMALL_TILE_LOADS = 8 };
+#include "cuda/device_tiles.h"
 
 static pass_kernel *const pass_kernels[PASS_COUNT] = {
     [PASS_CORRECT] = correct_kernel, [PASS_MOMENTS] = moments_kernel,
@@ -15,51 +14,30 @@ static pass_kernel *const pass_kernels[PASS_COUNT] = {
     [PASS_PIXELS] = pixels_kernel,
 };
 
-static bool is_large(const struct tile *tile, uint32_t sample_bytes)
-{
-    uint32_t pixels = CHUNK_BYTES / sample_bytes;
-    uint32_t chunks = (tile->x % pixels + tile->width + pixels - 1) / pixels;
-    return tile->span_count > WARP_THREADS / chunks * SMALL_TILE_LOADS;
-}
-
-/* Each tile says where its sums go, so their order is free. Returns the number of large ones. */
-static uint32_t sort_by_size(const struct tile_set *set, uint32_t sample_bytes, struct tile *out)
-{
-    uint32_t large_count = 0;
-    for (size_t i = 0; i < set->tile_count; i++) {
-        if (is_large(&set->tiles[i], sample_bytes))
-            out[large_count++] = set->tiles[i];
-    }
-    for (size_t i = 0, at = large_count; i < set->tile_count; i++) {
-        if (!is_large(&set->tiles[i], sample_bytes))
-            out[at++] = set->tiles[i];
-    }
-    return large_count;
-}
-
 static bool load_pass(struct device_pass *loaded, const struct plan *plan, enum pass pass,
                       const struct device *device, struct error *err)
 {
     const char *action = "load the ROIs";
     const struct tile_set *set = &plan->passes[pass];
-    size_t tile_bytes = round_up(set->tile_count * sizeof set->tiles[0], sizeof set->spans[0]);
-    size_t span_bytes = set->span_count * sizeof set->spans[0];
     loaded->reads_corrected = plan_corrects_for(plan, pass);
     uint32_t sample_bytes =
         (loaded->reads_corrected ? plan->correction.plane : plan->plane).sample_bytes;
     loaded->kernel = pass_kernels[pass](sample_bytes);
+    loaded->large_tile_count = device_tiles_list(set, pass, sample_bytes, true, NULL);
+    loaded->tile_count =
+        loaded->large_tile_count + device_tiles_list(set, pass, sample_bytes, false, NULL);
+    size_t tile_bytes =
+        round_up(loaded->tile_count * sizeof loaded->tiles[0], sizeof set->spans[0]);
+    size_t span_bytes = set->span_count * sizeof set->spans[0];
 
     struct pinned staged = {0};
     bool is_loaded = device_allocate(&loaded->tiles, tile_bytes + span_bytes, action, err) &&
                      pinned_allocate(&staged, tile_bytes + span_bytes, action, err);
     if (is_loaded) {
-        struct tile *tiles = memset(staged.host, 0, tile_bytes);
+        struct device_tile *tiles = memset(staged.host, 0, tile_bytes);
         loaded->spans = (struct span *)((uint8_t *)loaded->tiles + tile_bytes);
-        loaded->tile_count = (uint32_t)set->tile_count;
-        if (pass_types[pass].max_columns == NARROW_TILE_COLUMNS)
-            memcpy(tiles, set->tiles, set->tile_count * sizeof *tiles);
-        else
-            loaded->large_tile_count = sort_by_size(set, sample_bytes, tiles);
+        device_tiles_list(set, pass, sample_bytes, true, tiles);
+        device_tiles_list(set, pass, sample_bytes, false, tiles + loaded->large_tile_count);
         memcpy(staged.host + tile_bytes, set->spans, span_bytes);
         is_loaded =
             device_upload(device, loaded->tiles, staged.host, tile_bytes + span_bytes, action, err);

@@ -14,7 +14,7 @@ struct row_band {
 struct device_pass {
     const void *kernel;
     bool reads_corrected;
-    struct tile *tiles;
+    struct device_tile *tiles;
     struct span *spans; /* In the same allocation. */
     uint32_t tile_count, large_tile_count;
 };

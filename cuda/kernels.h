@@ -16,6 +16,15 @@ enum {
     BLOCK_THREADS = 256, /* A TX2 has 32,768 registers for a block. */
     BLOCK_WARPS = BLOCK_THREADS / WARP_THREADS,
     CHUNK_BYTES = 16, /* What a thread loads at once. */
+    /* The counts of a histogram that fit a warp's shared memory. A block has eight times as many,
+     * which is enough for 4,096 bins. */
+    WARP_HISTOGRAM_SUMS = 516,
+};
+
+/* A tile of the plan, or where sums are by column, some of its columns with all of its spans. */
+struct device_tile {
+    struct tile tile;
+    bool is_rectangle; /* One span in each row, which has all the columns. */
 };
 
 /* The one argument of every kernel. One launch covers every tile of a pass in every frame of a
@@ -25,8 +34,8 @@ struct kernel_job {
     const uint8_t *frames;
     uint64_t slot_bytes;
     uint32_t stride, slot_count, first_slot;
-    bool has_previous;        /* As in a struct batch. */
-    const struct tile *tiles; /* The large ones first. */
+    bool has_previous;               /* As in a struct batch. */
+    const struct device_tile *tiles; /* The large ones first. */
     const struct span *spans;
     uint32_t tile_count, large_tile_count;
     uint8_t *sums;

@@ -6,18 +6,14 @@ namespace
 
 static_assert(MOMENTS_TILE_SPANS <= 64, "see the bounds in ThreadSums");
 
-/* Told that the factors have 16 bits, a TX2 multiplies in one instruction rather than three. */
-__device__ __forceinline__ uint32_t square(uint32_t value)
-{
-    return (uint32_t)(uint16_t)value * (uint16_t)value;
-}
-
 /* One thread's sums, with i counted from its chunk's first pixel. A thread sees each pixel of at
  * most 64 rows once, so the largest 32-bit sum, `wiy`, stays below 65535 * 28 * 2016 < 2^32. */
 template <typename Sample, weighting WEIGHTING>
 struct ThreadSums {
+    static const bool IS_BY_COLUMN = false;
+
     uint32_t threshold = 0;
-    uint32_t sum = 0, low = 0xffff, high = 0;
+    uint32_t sum = 0, low = 0xffffffffU, high = 0;
     uint64_t squares = 0;
     uint32_t area = 0, w = 0, wi = 0, wii = 0, wy = 0, wiy = 0;
     uint64_t wyy = 0;
@@ -28,13 +24,13 @@ struct ThreadSums {
         uint32_t row_w = 0, row_wi = 0, row_triangle = 0, byte_squares = 0;
 #pragma unroll
         for (int i = Chunk<Sample>::PIXELS - 1; i >= 0; i--) {
-            const uint32_t value = chunk.value(i);
-            low = min(low, chunk.value_or_top(i));
+            const uint32_t value = (uint16_t)chunk.value(i); /* Or the square casts it again. */
+            low = min(low, chunk.leading(i));
             high = max(high, value);
             if (sizeof(Sample) == 1)
-                byte_squares += square(value);
+                byte_squares += short_product(value, value);
             else
-                squares += square(value);
+                squares += short_product(value, value);
             if (WEIGHTING != WEIGH_ALL) /* Then the weights add up to the sum anyway. */
                 sum += value;
 
@@ -42,18 +38,20 @@ struct ThreadSums {
             row_triangle += row_wi;
             if (WEIGHTING == WEIGH_ALL)
                 row_w += value;
-            if (WEIGHTING == WEIGH_ABOVE_THRESHOLD && value >= threshold) {
-                row_w += value;
-                area++;
+            if (WEIGHTING == WEIGH_ABOVE_THRESHOLD) {
+                const uint32_t lit = value >= threshold ? 0xffffffffU : 0;
+                row_w += value & lit;
+                area -= lit;
             }
         }
         squares += byte_squares;
         w += row_w;
         wi += row_wi;
         wii += 2 * row_triangle - row_wi;
-        wy += row_w * chunk.y;
-        wiy += row_wi * chunk.y;
-        wyy += (uint64_t)(row_w * chunk.y * chunk.y); /* Below 2^19 * 2^12. */
+        const uint32_t y = (uint16_t)chunk.y;
+        wy += row_w * y;
+        wiy += row_wi * y;
+        wyy += (uint64_t)(row_w * (uint16_t)short_product(y, y)); /* Below 2^19 * 2^12. */
     }
 
     /* In the tile's coordinates, where x = i + dx. A negative dx comes right modulo 2^64. */
@@ -69,7 +67,7 @@ struct ThreadSums {
         moments.sum = WEIGHTING == WEIGH_ALL ? w : sum;
         moments.w = w;
         moments.area = area;
-        moments.min = (uint16_t)low;
+        moments.min = (uint16_t)(low >> (32 - 8 * sizeof(Sample)));
         moments.max = (uint16_t)high;
         return moments;
     }

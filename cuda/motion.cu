@@ -8,14 +8,14 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_motion(const kernel_job job
     if (!walk.has_tile)
         return;
 
+    const uint32_t threshold = walk.tile.threshold;
     uint32_t changed = 0, sum = 0;
     while (walk.next(job)) {
         const Chunk<Sample> before = walk.load(job, walk.previous, walk.row);
 #pragma unroll
         for (int i = 0; i < Chunk<Sample>::PIXELS; i++) {
-            const uint32_t change = max(walk.chunk.value(i), before.value(i)) -
-                                    min(walk.chunk.value(i), before.value(i));
-            changed += change > walk.tile.threshold;
+            const uint32_t change = __usad(walk.chunk.value(i), before.value(i), 0);
+            changed += change > threshold ? 1 : 0;
             sum += change;
         }
     }

@@ -14,14 +14,21 @@ __device__ __forceinline__ uint32_t slot_of(uint32_t first_slot, uint32_t slot_c
     return slot >= slot_count ? slot - slot_count : slot;
 }
 
+/* Of two factors below 2^16. Told so, a TX2 multiplies in one instruction rather than three. */
+__device__ __forceinline__ uint32_t short_product(uint32_t a, uint32_t b)
+{
+    return (uint32_t)(uint16_t)a * (uint16_t)b;
+}
+
 /* Indices are constants once the callers' loops are unrolled, so the arrays stay in registers. */
 template <typename Sample>
 struct Chunk {
     static const int WORDS = CHUNK_BYTES / 4, PIXELS = CHUNK_BYTES / sizeof(Sample);
 
     uint32_t words[WORDS];
-    uint32_t masks[WORDS]; /* All ones in the pixels that belong to the span. */
-    uint32_t y;            /* From the tile's top. */
+    uint32_t masks[WORDS];  /* All ones in the pixels that belong to the span. */
+    uint32_t masked_extent; /* The length and the x of the span that the masks are for. */
+    uint32_t y;             /* From the tile's top. */
 
     /* Pixel i, or 0 if it lies outside the span. */
     __device__ __forceinline__ uint32_t value(int i) const
@@ -29,10 +36,13 @@ struct Chunk {
         return pick(words[i * WORDS / PIXELS] & masks[i * WORDS / PIXELS], i);
     }
 
-    /* Pixel i, or the largest sample if it lies outside the span. */
-    __device__ __forceinline__ uint32_t value_or_top(int i) const
+    /* A word that starts with pixel i, or with the largest sample if that lies outside the span.
+     * The least of such words starts with the least pixel. */
+    __device__ __forceinline__ uint32_t leading(int i) const
     {
-        return pick(words[i * WORDS / PIXELS] | ~masks[i * WORDS / PIXELS], i);
+        const uint32_t word = words[i * WORDS / PIXELS] | ~masks[i * WORDS / PIXELS];
+        const uint32_t end = (uint32_t)(i + 1) * sizeof(Sample) % 4; /* In bytes. */
+        return end == 0 ? word : __byte_perm(0, word, 0x76543210U >> 4 * end & 0xffff);
     }
 
     __device__ __forceinline__ uint32_t unmasked(int i) const
@@ -69,6 +79,18 @@ struct Chunk {
             masks[i] = low_bits(end * bits - 32 * i) & ~low_bits(begin * bits - 32 * i);
     }
 
+    /* `left` is the frame column of the chunk's first pixel. A rectangle's rows are all alike, so
+     * its masks are made once. */
+    __device__ __forceinline__ void fit_masks(uint2 packed_span, uint32_t left)
+    {
+        const uint32_t extent = __byte_perm(packed_span.x, packed_span.y, 0x5410);
+        if (extent == masked_extent)
+            return;
+        const int begin = (int)(extent & 0xffff) - (int)left;
+        set_masks(begin, begin + (int)(extent >> 16));
+        masked_extent = extent;
+    }
+
     static __device__ __forceinline__ uint32_t low_bits(int count)
     {
         return __funnelshift_lc(0xffffffffU, 0, (uint32_t)max(count, 0));
@@ -78,8 +100,11 @@ struct Chunk {
 template <typename Sample>
 struct Team {
     static const uint32_t PIXELS = Chunk<Sample>::PIXELS;
+    /* Several loads are started before any is used, or a loop would run at the speed of the
+     * memory's latency. */
+    static const uint32_t LOADS = 4, SPAN_LOADS = 2;
 
-    bool is_block;
+    bool is_block, is_rectangle;
     bool has_tile; /* The last block may have more warps than tiles are left. */
     uint32_t size, rank;
     struct tile tile;
@@ -99,7 +124,8 @@ struct Team {
             index = job.large_tile_count + (index - job.large_tile_count) * BLOCK_WARPS +
                     threadIdx.x / WARP_THREADS;
         has_tile = index < job.tile_count;
-        tile = has_tile ? job.tiles[index] : no_tile();
+        tile = has_tile ? job.tiles[index].tile : no_tile();
+        is_rectangle = has_tile && job.tiles[index].is_rectangle;
 
         left = tile.x / PIXELS * PIXELS;
         chunks = (tile.x + tile.width - left + PIXELS - 1) / PIXELS;
@@ -119,43 +145,74 @@ struct Team {
         return job.sums + (uint64_t)blockIdx.y * job.sums_bytes + tile.sums_offset;
     }
 
-    /* Calls sums.add(chunk) for each of this thread's chunks. */
-    template <typename Sums>
+    /* Calls sums.add(chunk) for each of this thread's chunks. Sums::IS_BY_COLUMN says that columns
+     * outside the tile do no harm, since their sums are never read. The loop for rectangles
+     * saves two or three instructions for a pixel, and triples the code. */
+    template <bool HAS_RECTANGLE_LOOP = true, typename Sums>
     __device__ __forceinline__ void walk(const kernel_job &job, Sums &sums) const
     {
-        /* Several loads are started before any is used, or the loop would run at the speed of
-         * the memory's latency. */
-        const uint32_t LOADS = 4;
-
         const uint32_t slot = slot_of(job.first_slot, job.slot_count);
         const uint8_t *column = job.frames + slot * job.slot_bytes + chunk_left * sizeof(Sample);
-        const span *spans = job.spans + tile.first_span;
+        uint32_t at = rank / chunks;
+        if (at >= rows)
+            return;
+        if (HAS_RECTANGLE_LOOP && is_rectangle && at + (LOADS - 1) * rows < tile.span_count)
+            at = walk_rectangle(column, job.stride, at, sums);
+        walk_spans(column, job.stride, job.spans + tile.first_span, at, sums);
+    }
 
-        const uint32_t first = rank / chunks;
-        const uint32_t count = first < rows ? tile.span_count : 0;
+    /* Reads no span, and so waits for none. Returns where fewer than LOADS rows are left. */
+    template <typename Sums>
+    __device__ __forceinline__ uint32_t walk_rectangle(const uint8_t *column, uint32_t stride,
+                                                       uint32_t at, Sums &sums) const
+    {
         Chunk<Sample> chunk = {};
-        uint32_t masked_extent = 0;
+        const int begin = (int)tile.x - (int)chunk_left;
+        if (Sums::IS_BY_COLUMN)
+            chunk.set_masks(0, PIXELS);
+        else
+            chunk.set_masks(begin, begin + tile.width);
 
-        for (uint32_t at = first; at < count; at += LOADS * rows) {
-            uint2 packed[LOADS]; /* A struct span, as one load: x, y and then length. */
+        const uint8_t *first = column + short_product(tile.y + at, stride);
+        const uint32_t step = short_product(rows, stride);
+        const uint32_t end = tile.span_count - (LOADS - 1) * rows;
+#pragma unroll 1
+        for (;; first += LOADS * step) {
             uint4 loaded[LOADS];
 #pragma unroll
-            for (uint32_t i = 0; i < LOADS; i++) {
+            for (uint32_t i = 0; i < LOADS; i++)
+                loaded[i] = *reinterpret_cast<const uint4 *>(first + i * step);
+#pragma unroll
+            for (uint32_t i = 0; i < LOADS; i++, at += rows) {
+                chunk.set_words(loaded[i]);
+                chunk.y = at;
+                sums.add(chunk);
+            }
+            if (at >= end)
+                return at;
+        }
+    }
+
+    template <typename Sums>
+    __device__ __forceinline__ void walk_spans(const uint8_t *column, uint32_t stride,
+                                               const span *spans, uint32_t at, Sums &sums) const
+    {
+        const uint32_t count = tile.span_count;
+        Chunk<Sample> chunk = {};
+        for (; at < count; at += SPAN_LOADS * rows) {
+            uint2 packed[SPAN_LOADS]; /* A struct span, as one load: x, y and then length. */
+            uint4 loaded[SPAN_LOADS];
+#pragma unroll
+            for (uint32_t i = 0; i < SPAN_LOADS; i++) {
                 packed[i] = *reinterpret_cast<const uint2 *>(spans + min(at + i * rows, count - 1));
-                const uint32_t row_offset = (packed[i].x >> 16) * job.stride; /* Below 2^29. */
-                loaded[i] = *reinterpret_cast<const uint4 *>(column + row_offset);
+                loaded[i] = *reinterpret_cast<const uint4 *>(
+                    column + short_product(packed[i].x >> 16, stride));
             }
 #pragma unroll
-            for (uint32_t i = 0; i < LOADS; i++) {
+            for (uint32_t i = 0; i < SPAN_LOADS; i++) {
                 if (i > 0 && at + i * rows >= count)
                     break;
-                /* A rectangle's rows are all alike, so its masks are made once. */
-                const uint32_t extent = packed[i].y << 16 | (packed[i].x & 0xffff);
-                if (extent != masked_extent) {
-                    const int begin = (int)(extent & 0xffff) - (int)chunk_left;
-                    chunk.set_masks(begin, begin + (int)(extent >> 16));
-                    masked_extent = extent;
-                }
+                chunk.fit_masks(packed[i], chunk_left);
                 chunk.set_words(loaded[i]);
                 chunk.y = (packed[i].x >> 16) - tile.y;
                 sums.add(chunk);

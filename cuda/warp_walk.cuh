@@ -29,7 +29,7 @@ struct WarpWalk {
     uint32_t lane, across;
     int x;           /* Of the lane's first pixel, from the tile's left edge. May be negative. */
     uint32_t column; /* The same in the frame; for a lane past the tile, that of its last chunk. */
-    const uint8_t *frame, *previous;
+    const uint8_t *frame, *previous; /* At `column` in their first rows. */
 
     /* Of this step. */
     uint32_t index; /* Of the span. Past the last, `row` is that of the last. */
@@ -41,7 +41,7 @@ struct WarpWalk {
     {
         const uint32_t tile_index = blockIdx.x * BLOCK_WARPS + threadIdx.x / WARP_THREADS;
         has_tile = tile_index < job.tile_count;
-        tile = has_tile ? job.tiles[tile_index] : Team<Sample>::no_tile();
+        tile = has_tile ? job.tiles[tile_index].tile : Team<Sample>::no_tile();
         lane = threadIdx.x % WARP_THREADS;
 
         const uint32_t first = tile.x / PIXELS, last = (tile.x + tile.width - 1U) / PIXELS;
@@ -55,11 +55,12 @@ struct WarpWalk {
 
         const uint32_t slot = slot_of(job.first_slot, job.slot_count);
         const bool has_previous = blockIdx.y > 0 || job.has_previous;
-        frame = job.frames + slot * job.slot_bytes;
-        previous = job.frames + (!has_previous ? slot
-                                 : slot > 0    ? slot - 1
-                                               : job.slot_count - 1) *
-                                    job.slot_bytes;
+        const uint8_t *at_column = job.frames + column * sizeof(Sample);
+        frame = at_column + slot * job.slot_bytes;
+        previous = at_column + (!has_previous ? slot
+                                : slot > 0    ? slot - 1
+                                              : job.slot_count - 1) *
+                                   job.slot_bytes;
     }
 
     /* Loads the next `chunk`. False for all lanes at once. */
@@ -68,13 +69,15 @@ struct WarpWalk {
         index += WARP_THREADS / across;
         if (index - lane / across >= tile.span_count)
             return false;
-        const uint2 packed = *reinterpret_cast<const uint2 *>(job.spans + tile.first_span +
-                                                              min(index, tile.span_count - 1U));
+        uint2 packed = *reinterpret_cast<const uint2 *>(job.spans + tile.first_span +
+                                                        min(index, tile.span_count - 1U));
         const int begin = (int)(packed.x & 0xffff) - tile.x - x;
         row = packed.x >> 16;
         place = (int)(packed.y >> 16) - begin;
         chunk.y = row - tile.y;
-        chunk.set_masks(begin, begin + (index < tile.span_count ? (int)(packed.y & 0xffff) : 0));
+        if (index >= tile.span_count)
+            packed.y = 0; /* Its length. */
+        chunk.fit_masks(packed, (uint32_t)(tile.x + x));
         chunk = load(job, frame, row);
         return true;
     }
@@ -83,10 +86,8 @@ struct WarpWalk {
     __device__ __forceinline__ Chunk<Sample> load(const kernel_job &job, const uint8_t *pixels,
                                                   uint32_t y) const
     {
-        const uint32_t offset =
-            y * job.stride + column * (uint32_t)sizeof(Sample); /* Below 2^30. */
         Chunk<Sample> loaded = chunk;
-        loaded.set_words(*reinterpret_cast<const uint4 *>(pixels + offset));
+        loaded.set_words(*reinterpret_cast<const uint4 *>(pixels + short_product(y, job.stride)));
         return loaded;
     }
 

@@ -32,7 +32,7 @@ enum {
     /* The most spans, and the most rows, in a tile of those passes. */
     MOMENTS_TILE_SPANS = 64,
     COLUMNS_TILE_SPANS = 256,
-    /* The other passes have narrow tiles, short or tall, which one warp of a GPU can take. */
+    /* The other passes have narrow tiles, short or tall. One warp of a GPU takes a short one. */
     NARROW_TILE_COLUMNS = 256,
     SHORT_TILE_SPANS = 32,
     TALL_TILE_SPANS = 256,

@@ -10,7 +10,7 @@ import sys
 STDINT = b"""
 typedef unsigned char uint8_t; typedef unsigned short uint16_t;
 typedef unsigned int uint32_t; typedef unsigned long uint64_t;
-typedef int int32_t; typedef long int64_t;
+typedef short int16_t; typedef int int32_t; typedef long int64_t;
 """
 # This NVRTC has no built-ins for compute_53, 62 or 72. The PTX of compute_61 assembles for 62.
 OPTIONS = [b"--gpu-architecture=compute_61", b"--std=c++14", b"-I.", b"-Isrc"]

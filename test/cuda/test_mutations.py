@@ -45,9 +45,6 @@ def mutants():
         for place, text in at_each(path, r"__syncthreads\(\);", lambda _: ";"):
             yield f"__syncthreads removed at {place}", path, text, "__syncthreads"
 
-    histogram = "cuda/histogram.cu"
-    yield "__syncwarp removed", histogram, edited(histogram, ("__syncwarp();", ";")), "differs"
-
     unchecked = ("!atomic_load(&flight->was_called_back)", "false")
     unasked = ("cuda_check(cudaEventQuery(flight->downloaded),", "cuda_check(cudaSuccess,")
     yield "results read before their event", BACKEND, edited(BACKEND, unchecked, unasked), RACE
@@ -112,6 +109,7 @@ def test_every_wait_and_barrier_has_its_mutants():
     assert sources.count("cudaStreamWaitEvent(") == 1
     assert sum("wait removed" in name for name in names) == sources.count("wait_for(") - 1 > 0
     assert sum("__syncthreads" in name for name in names) == sources.count("__syncthreads") > 0
+    assert "__syncwarp" not in sources
 
 
 @pytest.mark.parametrize("path", [FLIGHT, "cuda/moments.cu"])

@@ -17,7 +17,7 @@ thread_local AccessChecker *active;
 /* For each byte of the program's variables, among which the __shared__ ones are. Threads and
  * barriers are counted from 1, and entries of earlier blocks count as empty. */
 struct SharedHistory {
-    uint32_t block, write_barrier, read_barrier;
+    uint32_t block, write_barrier, read_barrier, atomic_barrier;
     uint16_t writer, reader;
 };
 const uint16_t MANY_READERS = UINT16_MAX;
@@ -41,9 +41,14 @@ bool are_ordered(Actor earlier, Actor later)
 
 } // namespace
 
-AccessChecker::AccessChecker(const std::vector<Allocation> &allocations)
-    : reachable(allocations), is_dirty(allocations.size())
+AccessChecker::AccessChecker(const Launch &launch)
+    : reachable(launch.reachable), only_counts_reads(launch.only_counts_reads),
+      is_dirty(reachable.size())
 {
+    for (const Allocation &allocation : reachable) {
+        if (lies_in(launch.job.frames, allocation.bytes, allocation.size))
+            frames = &allocation;
+    }
     active = this;
 }
 
@@ -68,8 +73,9 @@ void AccessChecker::check_shared(const uint8_t *address, size_t bytes, bool is_w
     SharedHistory *first = &shared[size_t(reinterpret_cast<const char *>(address) - __data_start)];
     for (SharedHistory *byte = first; byte < first + bytes; byte++) {
         if (byte->block != block_serial)
-            *byte = {block_serial, 0, 0, 0, 0};
+            *byte = {block_serial, 0, 0, 0, 0, 0};
         if ((byte->write_barrier == barrier && byte->writer != thread) ||
+            byte->atomic_barrier == barrier ||
             (is_write && byte->read_barrier == barrier && byte->reader != thread))
             breach("two threads use shared memory with no __syncthreads between them");
         if (!is_write && byte->writer == 0)
@@ -85,6 +91,19 @@ void AccessChecker::check_shared(const uint8_t *address, size_t bytes, bool is_w
             byte->read_barrier = barrier;
         }
     }
+}
+
+void AccessChecker::note_atomic(const uint32_t *address)
+{
+    /* Without the hooks, no other access is known. */
+    if (shared.empty() || !active || active->only_counts_reads ||
+        !lies_in(address, __data_start, size_t(_end - __data_start)))
+        return;
+    const uint32_t barrier = current_actor().barriers_passed + 1;
+    SharedHistory &byte = shared[size_t(reinterpret_cast<const char *>(address) - __data_start)];
+    if (byte.block != block_serial || byte.write_barrier == barrier || byte.read_barrier == barrier)
+        breach("an atomic and a plain access to shared memory have no __syncthreads between them");
+    byte.atomic_barrier = barrier;
 }
 
 void AccessChecker::check_global(const uint8_t *address, size_t bytes, bool is_write,
@@ -112,7 +131,9 @@ void AccessChecker::check_global(const uint8_t *address, size_t bytes, bool is_w
 
 void AccessChecker::check(const void *address, size_t bytes, bool is_write)
 {
-    if (is_on_a_thread_stack(address) ||
+    if (!is_write && frames && lies_in(address, frames->bytes, frames->size))
+        reading_warps.emplace(current_actor().block, current_actor().thread / WARP_THREADS);
+    if (only_counts_reads || is_on_a_thread_stack(address) ||
         (!is_write &&
          lies_in(address, __executable_start, size_t(__data_start - __executable_start))))
         return;
@@ -127,6 +148,11 @@ void AccessChecker::check(const void *address, size_t bytes, bool is_write)
     }
     breach("a kernel %s %zu bytes outside the device memory that it was given",
            is_write ? "writes" : "reads", bytes);
+}
+
+uint64_t AccessChecker::count_reading_warps() const
+{
+    return reading_warps.size();
 }
 
 void AccessChecker::report_to_tsan() const

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "test/cudasim/executor.h"
@@ -19,12 +20,16 @@ class AccessChecker
 {
   public:
     /* The renamed calls come to this checker for as long as it lives. */
-    explicit AccessChecker(const std::vector<Allocation> &allocations);
+    explicit AccessChecker(const Launch &launch);
     ~AccessChecker();
 
     void begin_block();
     void check(const void *address, size_t bytes, bool is_write);
     void report_to_tsan() const;
+    uint64_t count_reading_warps() const;
+
+    /* Atomics need no order among themselves, but in shared memory they do with other accesses. */
+    static void note_atomic(const uint32_t *address);
 
   private:
     static const size_t LINE_BYTES = 64;
@@ -36,6 +41,9 @@ class AccessChecker
     };
 
     const std::vector<Allocation> &reachable;
+    const Allocation *frames = nullptr;
+    bool only_counts_reads;
+    std::set<std::pair<uint32_t, uint32_t>> reading_warps; /* Each is a block and a warp in it. */
     std::vector<bool> is_dirty; /* For each of them: whether this launch has written to it. */
     std::unordered_map<uintptr_t, Line> lines;
     std::vector<Range> touched;

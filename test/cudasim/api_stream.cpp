@@ -114,7 +114,8 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **a
                      grid,
                      block,
                      call.scheduler.next_random(),
-                     {}};
+                     {},
+                     call.runtime.only_counts_reads};
     translate(call.runtime.memory, launch);
 
     Work work;
@@ -123,7 +124,7 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **a
     work.blocks = uint64_t(grid.x) * grid.y * grid.z;
     work.fate = fate_of_next_kernel(call.runtime);
     if (work.fate == Fate::FINISHES) /* Otherwise its sums stay an earlier batch's. */
-        work.effect = [launch] { execute(launch); };
+        work.execute = [launch] { return execute(launch); };
     call.scheduler.queue(target, std::move(work));
     return cudaSuccess;
 }

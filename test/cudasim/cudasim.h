@@ -55,6 +55,18 @@ struct cudasim_counts {
 
 struct cudasim_counts cudasim_count(void);
 
+struct cudasim_launch {
+    const void *kernel;
+    uint64_t blocks;
+    uint64_t reading_warps; /* Those that loaded a pixel. Only the TSan build counts them. */
+};
+
+/* Until the next reset, races in kernels are not looked for, which is slow on large frames. */
+void cudasim_only_count_reads(void);
+
+/* Of the last 16 kernels that finished, the one with `age` after it. */
+struct cudasim_launch cudasim_recall_launch(uint32_t age);
+
 /* While it is on, allocating, creating and blocking are breaches. wrappers.c turns it on inside a
  * back end's `submit` and `collect`. */
 void cudasim_set_streaming(bool is_streaming);

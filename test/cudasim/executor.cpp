@@ -135,7 +135,7 @@ dim3 position_in(dim3 extent, uint32_t index)
 
 } // namespace
 
-void execute(const Launch &launch)
+uint64_t execute(const Launch &launch)
 {
     Hidden hidden;
     if (!stacks)
@@ -143,13 +143,14 @@ void execute(const Launch &launch)
     running = &launch;
     random = launch.random;
 
-    AccessChecker checker(launch.reachable);
+    AccessChecker checker(launch);
     for (uint32_t block : shuffled(0, launch.grid.x * launch.grid.y * launch.grid.z)) {
         actor = {block, 0, 0};
         checker.begin_block();
         run_block(launch.block.x * launch.block.y * launch.block.z);
     }
     checker.report_to_tsan();
+    return checker.count_reading_warps();
 }
 
 Actor current_actor()
@@ -193,5 +194,6 @@ uint64_t shuffle_xor(uint32_t lanes, uint64_t value, int distance)
 
 uint32_t atomicAdd(uint32_t *address, uint32_t value)
 {
+    cudasim::AccessChecker::note_atomic(address);
     return (*address += value) - value;
 }

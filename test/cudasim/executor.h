@@ -18,9 +18,11 @@ struct Launch {
     dim3 grid, block;
     uint64_t random;
     std::vector<Allocation> reachable; /* What the job points into. */
+    bool only_counts_reads;
 };
 
-void execute(const Launch &launch);
+/* Returns the warps that read from the job's frames. Only the TSan build sees any. */
+uint64_t execute(const Launch &launch);
 
 /* For the access checks: the CUDA thread that is running. */
 struct Actor {

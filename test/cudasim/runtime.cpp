@@ -29,7 +29,7 @@ uint64_t number_in(const char *variable, uint64_t fallback)
 void reset(Runtime &runtime, cudasim_profile profile, uint64_t offset, cudasim_duration *duration)
 {
     seed = runtime.first_seed + offset;
-    runtime.is_streaming = false;
+    runtime.is_streaming = runtime.only_counts_reads = false;
     runtime.scheduler.reset(&profiles[profile], seed, duration);
 }
 
@@ -174,6 +174,21 @@ void cudasim_run_until(int64_t time_ns)
 struct cudasim_counts cudasim_count()
 {
     return Access().scheduler.counts;
+}
+
+void cudasim_only_count_reads()
+{
+    Access().runtime.only_counts_reads = true;
+}
+
+cudasim_launch cudasim_recall_launch(uint32_t age)
+{
+    Access access;
+    const auto &launches = access.scheduler.launches;
+    const uint64_t finished = access.scheduler.counts.finished[CUDASIM_KERNEL];
+    if (age >= finished || age >= std::size(launches))
+        cudasim::breach("no launch of that age is remembered");
+    return launches[(finished - 1 - age) % std::size(launches)];
 }
 
 void cudasim_set_streaming(bool is_streaming)

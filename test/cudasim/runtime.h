@@ -20,7 +20,7 @@ struct Runtime {
     Scheduler scheduler;
     Memory memory;
     std::vector<std::unique_ptr<CUevent_st>> events;
-    bool is_streaming = false, has_context = false;
+    bool is_streaming = false, has_context = false, only_counts_reads = false;
     std::thread::id streaming_thread;
     unsigned device_flags = 0;
 

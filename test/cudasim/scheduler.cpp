@@ -153,6 +153,7 @@ void Scheduler::finish(Lock &lock, Stream &stream)
     is_in_host_function = work.kind == CUDASIM_HOST_FUNCTION;
     if (work.effect)
         work.effect();
+    uint64_t reading_warps = work.execute ? work.execute() : 0;
     is_in_host_function = false;
     if (work.kind == CUDASIM_RECORD)
         tsan::release(work.recording.get());
@@ -162,6 +163,9 @@ void Scheduler::finish(Lock &lock, Stream &stream)
 
     if (work.kind == CUDASIM_RECORD)
         *work.recording = {true, counts.now_ns};
+    if (work.kind == CUDASIM_KERNEL)
+        launches[counts.finished[work.kind] % std::size(launches)] = {work.kernel, work.blocks,
+                                                                      reading_warps};
     has_faulted = work.fate == Fate::FAULTS;
     counts.running[work.kind]--;
     counts.finished[work.kind]++;

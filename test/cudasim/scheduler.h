@@ -33,6 +33,7 @@ struct Work {
     std::shared_ptr<Recording> recording; /* To complete, or to wait for. */
     const void *kernel = nullptr;
     uint64_t blocks = 1;
+    std::function<uint64_t()> execute; /* A kernel's effect. Returns the warps that read pixels. */
     Fate fate = Fate::FINISHES;
 
     /* The scheduler's. A kernel runs as waves of blocks, and gives way only between two. */
@@ -67,6 +68,7 @@ class Scheduler
     std::mutex mutex;
     const Profile *profile = nullptr;
     struct cudasim_counts counts = {};
+    cudasim_launch launches[16] = {}; /* In a circle, by counts.finished. */
     bool has_faulted = false;
     std::vector<std::unique_ptr<Stream>> streams;
 

@@ -56,7 +56,12 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selectors)
     return result;
 }
 
-/* Not instrumented, which is how the access checks come to allow it. */
+inline uint32_t __usad(uint32_t a, uint32_t b, uint32_t sum)
+{
+    return (a > b ? a - b : b - a) + sum;
+}
+
+/* Not instrumented. In shared memory it tells the access checks itself. */
 uint32_t atomicAdd(uint32_t *address, uint32_t value);
 
 template <typename Value>

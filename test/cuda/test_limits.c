@@ -1,0 +1,151 @@
+/* The kernels against the scalar ones where their narrow arithmetic and their choices of a path are
+ * at their limits, which random plans seldom reach. */
+#include "test/unit/unit.h"
+
+#include <string.h>
+
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "cuda/kernels.h"
+#include "roi/measure.h"
+#include "test/cudasim/cudasim.h"
+#include "test/support/shapes.h"
+
+typedef uint32_t painter(uint32_t x, uint32_t y); /* Its low bits are the pixel. */
+
+static const uint8_t *sum_frame(struct backend *backend, const struct plan *plan, painter *paint,
+                                const struct backend_listener *listener)
+{
+    struct error err;
+    const struct plane *plane = &plan->plane;
+    uint8_t *frame = backend->ops->allocate_frames(backend, plane, 2, &err);
+    REQUIRE(frame && backend->ops->load_plan(backend, plan, 1, listener, &err));
+    for (size_t y = 0; y < plane->height; y++) {
+        for (size_t x = 0; x < plane->width; x++) {
+            uint32_t value = paint((uint32_t)x, (uint32_t)y);
+            memcpy(frame + y * plane->stride + x * plane->sample_bytes, &value,
+                   plane->sample_bytes);
+        }
+    }
+    struct batch_result result;
+    REQUIRE(backend->ops->submit(backend, (struct batch){0, 1}, &err) &&
+            backend_await(backend, listener->wake, &result, &err));
+    return result.sums;
+}
+
+static void check(const struct plan_request *request, painter *paint)
+{
+    cudasim_reset(CUDASIM_TX2, 0, NULL);
+    struct error err;
+    struct wake wake = {0};
+    struct backend_listener listener = backend_deaf_listener(&wake);
+    struct plan *plan = plan_compile(request, &err);
+    struct backend *cuda = cuda_backend_create(&(struct cuda_options){0}, &err);
+    struct backend *scalar = cpu_backend_create(false, &err);
+    REQUIRE(plan && cuda && scalar && wake_open(&wake, &err));
+    assert_memory_equal(sum_frame(cuda, plan, paint, &listener),
+                        sum_frame(scalar, plan, paint, &listener), plan->sums_bytes);
+    cuda->ops->destroy(cuda);
+    scalar->ops->destroy(scalar);
+    plan_destroy(plan);
+    wake_close(&wake);
+}
+
+static uint32_t measure_bit(const char *name)
+{
+    size_t index = 0;
+    while (strcmp(measure_at(index)->name, name) != 0)
+        index++;
+    return 1U << index;
+}
+
+static uint32_t white(uint32_t x, uint32_t y)
+{
+    return x | y | UINT16_MAX;
+}
+
+static uint32_t chessboard(uint32_t x, uint32_t y)
+{
+    return (x + y) % 2 * UINT16_MAX;
+}
+
+static uint32_t ramp(uint32_t x, uint32_t y)
+{
+    return y * 256 + x;
+}
+
+static void full_tiles_of_the_largest_values_do_not_wrap(UNUSED_STATE)
+{
+    uint32_t tall = measure_bit("centroid") | measure_bit("profile_x") | measure_bit("ridge");
+    struct roi_settings rois[] = {
+        {.name = "", .shape = rect_make(0, 0, 256, 256), .measures = tall},
+        {.name = "", .shape = rect_make(3, 0, 9, 256), .measures = tall, .threshold = 1},
+        {.name = "", .shape = rect_make(0, 0, 512, 64), .measures = tall, .threshold = 1},
+    };
+    struct roi_settings focus = {
+        .name = "", .shape = rect_make(0, 0, 512, 34), .measures = measure_bit("focus")};
+    for (uint32_t sample_bytes = 1; sample_bytes <= 2; sample_bytes++) {
+        struct plane plane = plane_make(512, 256, sample_bytes);
+        check(&(struct plan_request){1, plane, 255, rois, COUNT_OF(rois)}, white);
+        check(&(struct plan_request){1, plane, 255, &focus, 1}, chessboard);
+    }
+}
+
+static void every_value_finds_its_bin_in_shared_memory_and_past_it(UNUSED_STATE)
+{
+    enum {
+        FOR_A_WARP = WARP_HISTOGRAM_SUMS - 2,
+        FOR_A_BLOCK = BLOCK_WARPS * WARP_HISTOGRAM_SUMS - 2
+    };
+    const uint32_t cases[][3] = {
+        {0, 65535, 65536},        {7, 8, 65536},
+        {1, 65535, 65534},        {0, 65534, FOR_A_WARP},
+        {3, 999, FOR_A_WARP + 1}, {9, 65000, FOR_A_BLOCK},
+        {0, 6, FOR_A_BLOCK + 1},
+    };
+    /* Each on all the values, and twice on a few, for neighbouring warps. */
+    struct roi_settings rois[3 * COUNT_OF(cases)];
+    for (size_t i = 0; i < COUNT_OF(rois); i++) {
+        const uint32_t *each = cases[i / 3];
+        rois[i] =
+            (struct roi_settings){.name = "",
+                                  .shape = i % 3 == 0 ? rect_make(0, 0, 256, 256)
+                                                      : rect_make(3, i % 3 == 1 ? 0 : 254, 253, 2),
+                                  .measures = measure_bit("histogram"),
+                                  .range = {each[0], each[1]},
+                                  .bins = each[2]};
+    }
+    check(&(struct plan_request){1, plane_make(256, 256, 2), UINT16_MAX, rois, COUNT_OF(rois)},
+          ramp);
+}
+
+static void corrections_round_and_clip_alike_on_both_sides_of_the_dark_level(UNUSED_STATE)
+{
+    const uint32_t gains[] = {0, 1, 32767, 32768, 32769, 65535, 65536, 98304, UINT32_MAX};
+    const uint16_t darks[] = {0, 1, 2000, 2001, UINT16_MAX};
+    const uint32_t pedestals[] = {0, 3000, UINT16_MAX};
+    struct roi_settings roi = {
+        .name = "", .shape = rect_make(0, 0, 256, 16), .measures = measure_bit("pixels")};
+    for (size_t i = 0; i < 2 * COUNT_OF(pedestals); i++) {
+        struct error err;
+        struct plan_request request = {1, plane_make(256, 16, 2), UINT16_MAX, &roi, 1};
+        struct correction *correction = &request.correction;
+        REQUIRE(correction_allocate(correction, &request.plane, &err));
+        correction->pedestal = pedestals[i / 2];
+        for (size_t at = 0; at < correction->plane.bytes / sizeof(uint16_t); at++) {
+            correction->dark[at] = darks[at % COUNT_OF(darks)];
+            correction->gain[at] = gains[at % COUNT_OF(gains)];
+        }
+        check(&request, i % 2 ? ramp : chessboard);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(full_tiles_of_the_largest_values_do_not_wrap),
+        cmocka_unit_test(every_value_finds_its_bin_in_shared_memory_and_past_it),
+        cmocka_unit_test(corrections_round_and_clip_alike_on_both_sides_of_the_dark_level),
+    };
+    return cmocka_run_group_tests_name("limits", tests, NULL, NULL);
+}
