@@ -92,7 +92,12 @@ $(OPENCV_BUILD)/%.o: test/bench/%.cpp test/bench/opencv_peer.h
 $(BUILD)/bench/libopencv_peer.so: $(OPENCV_SOURCES:test/bench/%.cpp=$(OPENCV_BUILD)/%.o)
 	$(CXX) -shared -o $@ $^ $(OPENCV_LIBS)
 
-bench: $(BUILD)/roicastd $(BUILD)/bench/libopencv_peer.so
+$(BUILD)/bench/floor $(BUILD)/bench/receiver: $(BUILD)/bench/%: $(BUILD)/obj/test/bench/%.c.o \
+		$(call objects_of,src/base/clock.c)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor receiver)
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 

@@ -13,8 +13,13 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 # Each part is a module, whose `run` takes these arguments and returns whether its targets are met.
 PARTS = {
     "kernels": ("library", "opencv_library"),
+    "two_threads": ("library",),
     "unpacking": ("library",),
     "whole_process": ("daemon",),
+    "latency": ("daemon", "tools"),
+    "steadiness": ("daemon", "tools"),
+    "fan_out": ("daemon", "tools"),
+    "overheads": ("daemon", "tools"),
     "sustained": ("daemon", "seconds"),
     "scale": ("daemon",),
 }
@@ -40,6 +45,7 @@ values = {
     "library": build / "bench/libbench.so",
     "opencv_library": build / "bench/libopencv_peer.so",
     "daemon": build / "roicastd",
+    "tools": build / "bench",
     "seconds": arguments.seconds,
 }
 chosen = [name for name in arguments.only if arguments.seconds > 0 or "daemon" not in PARTS[name]]

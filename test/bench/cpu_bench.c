@@ -23,7 +23,8 @@ struct description {
     uint64_t slot_bytes, slot_count, stride, width, height, sample_bytes, roi_count, record_bytes;
 };
 
-bool bench_open(size_t workload, bool with_centroid, size_t pool_bytes, struct description *out);
+bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t pool_bytes,
+                struct description *out);
 void bench_box(const struct bench *bench, size_t roi, struct box *box);
 void bench_mask(const struct bench *bench, uint8_t *mask);
 bool bench_measure(struct bench *bench, const uint32_t *slots, size_t count);
@@ -33,12 +34,14 @@ void bench_close(struct bench *bench)
 {
     if (bench->backend)
         bench->backend->ops->destroy(bench->backend);
+    crew_destroy(bench->listener.crew);
     plan_destroy(bench->plan);
     free(bench->record);
     free(bench);
 }
 
-bool bench_open(size_t workload, bool with_centroid, size_t pool_bytes, struct description *out)
+bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t pool_bytes,
+                struct description *out)
 {
     struct error err;
     struct bench *bench = calloc(1, sizeof *bench);
@@ -49,7 +52,8 @@ bool bench_open(size_t workload, bool with_centroid, size_t pool_bytes, struct d
     bench->listener = backend_deaf_listener(NULL);
 
     uint32_t slots = plan ? (uint32_t)(pool_bytes / plan->plane.bytes) : 0;
-    if (!plan || !backend || !(bench->record = calloc(1, plan->layout.record_bytes)) ||
+    if (!plan || !backend || !(bench->listener.crew = crew_create(threads, &err)) ||
+        !(bench->record = calloc(1, plan->layout.record_bytes)) ||
         !(bench->frames = backend->ops->allocate_frames(backend, &plan->plane, slots, &err)) ||
         !backend->ops->load_plan(backend, plan, 1, &bench->listener, &err)) {
         bench_close(bench);

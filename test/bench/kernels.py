@@ -10,6 +10,7 @@ from typing import NamedTuple
 import agreement
 import opencv_peer
 import plain_read
+from verdict import conclude
 from workload import POOL_BYTES, Workload
 
 WORKLOAD_COUNT = 6
@@ -124,5 +125,4 @@ def run(library_path, peer_path):
     print(f"All agree on every ROI: {agreement.STATEMENT}.")
     print_table(f"Cold, {POOL_BYTES // 10**6} MB", cold)
     print_table("Hot, one frame", hot)
-    print("", *([f"Missed: {miss}" for miss in misses] or ["All targets are met."]), "", sep="\n")
-    return not misses
+    return conclude(misses)

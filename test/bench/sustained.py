@@ -1,6 +1,5 @@
 """The whole daemon carrying W1 with centroid at 500 Hz, from a raw file to a TCP client."""
 
-import os
 import re
 import statistics
 import tempfile
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import Daemon, TcpClient, free_port
+from live import cpu_seconds
 
 WIDTH, HEIGHT, FPS, RING_FRAMES = 1280, 1024, 500, 128
 BUDGET_MB = 16
@@ -15,11 +15,6 @@ BUDGET_MB = 16
 
 def peak_resident_bytes(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def settings_for(path, port):

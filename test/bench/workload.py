@@ -30,7 +30,7 @@ class Description(ctypes.Structure):
 class Workload:
     """`index` is that of workloads.c. `record` holds the fields of the frame last measured."""
 
-    def __init__(self, library, index, with_centroid):
+    def __init__(self, library, index, with_centroid, threads=1):
         self.library, self.with_centroid = library, with_centroid
         self.info = info = Description()
         library.bench_open.restype = library.bench_measure.restype = ctypes.c_bool
@@ -39,6 +39,7 @@ class Workload:
         opened = library.bench_open(
             ctypes.c_size_t(index),
             ctypes.c_bool(with_centroid),
+            ctypes.c_uint32(threads),
             ctypes.c_size_t(POOL_BYTES),
             ctypes.byref(info),
         )
