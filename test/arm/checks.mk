@@ -12,6 +12,8 @@ ARM_MAKE = PKG_CONFIG_SYSROOT_DIR=$(ARM_ROOT) \
 	AR=aarch64-linux-gnu-ar LDFLAGS='$(ARM_LIBRARIES:%=-Wl,-rpath-link,%)' EMULATOR='$(ARM_EMULATOR)'
 ARM_E2E := $(addprefix test/e2e/test_,measurements.py correction.py file_source.py network.py camera_tegra.py \
 	camera_formats.py)
+# The emulator turns one sendmmsg into many calls.
+ARM_E2E += -k 'not in_one_call'
 
 $(BUILD)/trace_kernels: $(call objects_of,test/arm/trace_kernels.c) $(BUILD)/libroicastd.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^

@@ -14,6 +14,7 @@
 enum { WIDTH = 256, ROW = 1280 };
 
 static uint8_t pixels[2 * WIDTH * (MOMENTS_TILE_SPANS + 1)];
+static uint32_t lines[sizeof pixels / 64];
 static _Alignas(SUMS_ALIGNMENT) uint8_t sums[2 * ROW];
 
 __attribute__((noinline)) static void mark(void)
@@ -33,9 +34,10 @@ static void trace_pass(const char *name, cpu_kernel *kernel, uint16_t weighting)
                         .weighting = weighting};
     for (uint32_t sample_bytes = 2; sample_bytes > 0; sample_bytes--) {
         struct plane plane = plane_make(WIDTH, MOMENTS_TILE_SPANS, sample_bytes);
+        struct fetch fetch = {lines, lines + COUNT_OF(lines),
+                              (sample_bytes << FETCH_FRACTION_BITS) / 64};
         mark();
-        kernel(&(struct cpu_frame){&plane, pixels, .fetch = &(struct fetch){0}}, &tile, spans,
-               sums);
+        kernel(&(struct cpu_frame){&plane, pixels, .fetch = &fetch}, &tile, spans, sums);
         mark();
         printf("%s, %u bits: %u\n", name, 8 * sample_bytes, tile.pixel_count);
     }
@@ -51,6 +53,9 @@ static void trace_unpacking(const char *name, enum packing packing, unsigned shi
 
 int main(void)
 {
+    trace_pass("rectangle, stats", vector_moments, WEIGH_NONE);
+    trace_pass("rectangle, centroid", vector_moments, WEIGH_ALL);
+    trace_pass("rectangle, centroid above a threshold", vector_moments, WEIGH_ABOVE_THRESHOLD);
     trace_pass("stats", KERNEL(moments), WEIGH_NONE);
     trace_pass("centroid", KERNEL(moments), WEIGH_ALL);
     trace_pass("centroid above a threshold", KERNEL(moments), WEIGH_ABOVE_THRESHOLD);

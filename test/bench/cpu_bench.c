@@ -98,7 +98,7 @@ bool bench_measure(struct bench *bench, const uint32_t *slots, size_t count)
             backend->ops->collect(backend, &result, &err) != COLLECT_DONE)
             return false;
         measure_frames(bench->plan, &(struct summed_frame){result.sums, false, bench->record}, 1,
-                       NULL);
+                       bench->listener.crew);
     }
     return true;
 }

@@ -12,11 +12,13 @@ from workload import Workload
 WORKLOADS = range(4)
 ROUNDS, FRAMES = 25, 60
 FEWEST_TIMES = 1.5
+# If two separate jobs gain less, the limit is memory, or a core that two virtual ones share.
+LIMITED_BY_CORES = 1.7
 
 
-def seconds_for(*workloads):
+def seconds_for(workloads, is_hot):
     """Each measures its frames on a thread of its own."""
-    jobs = [(workload.measure, workload.slots(FRAMES)) for workload in workloads]
+    jobs = [(workload.measure, workload.slots(FRAMES, is_hot)) for workload in workloads]
     with concurrent.futures.ThreadPoolExecutor() as pool:
         start = time.perf_counter()
         others = [pool.submit(*job) for job in jobs[1:]]
@@ -26,32 +28,38 @@ def seconds_for(*workloads):
         return (time.perf_counter() - start) / FRAMES / len(workloads)
 
 
+def compare(one, other, two, is_hot):
+    """The microseconds a frame on one thread, on two, and in two separate jobs."""
+    variants = ([one], [two], [one, other])
+    rounds = [[seconds_for(workloads, is_hot) for workloads in variants] for _ in range(ROUNDS)]
+    assert not is_hot or one.record.tobytes() == two.record.tobytes()
+    return [statistics.median(times) * 1e6 for times in zip(*rounds, strict=True)]
+
+
 def run(library_path):
-    """Prints the table, and returns whether the target is met."""
-    library, misses = ctypes.CDLL(str(library_path)), []
-    print("Elapsed microseconds a frame, cold. Two separate jobs show what two cores can give.\n")
-    print(
-        "| | One thread | Two threads | Gain | Gain of two separate jobs |\n|---|---|---|---|---|"
-    )
+    """Prints the table, and returns whether the target is met where one core is the limit."""
+    library, judged = ctypes.CDLL(str(library_path)), {}
+    print("Elapsed microseconds a frame. Two separate jobs show what the two cores can give.\n")
+    print("| | One thread | Two threads | Gain | Gain of two jobs |\n|---|---|---|---|---|")
     for index in WORKLOADS:
         with contextlib.ExitStack() as stack:
-            one, other, two = (
+            workloads = [
                 stack.enter_context(contextlib.closing(Workload(library, index, True, threads)))
                 for threads in (1, 1, 2)
-            )
-            rounds = [
-                (seconds_for(one), seconds_for(two), seconds_for(one, other)) for _ in range(ROUNDS)
             ]
-            for workload in (one, two):
-                workload.measure(workload.slots(1, is_hot=True))
-            assert one.record.tobytes() == two.record.tobytes()
-        alone, shared, apart = (
-            statistics.median(times) * 1e6 for times in zip(*rounds, strict=True)
-        )
-        label = f"{one.name} + centroid"
-        print(
-            f"| {label} | {alone:.0f} | {shared:.0f} | {alone / shared:.2f}x | {alone / apart:.2f}x |"
-        )
-        if alone / shared < FEWEST_TIMES:
-            misses.append(f"{label}: {alone / shared:.2f}x; the target is {FEWEST_TIMES}x")
-    return conclude(misses)
+            for is_hot in (True, False):
+                alone, shared, apart = compare(*workloads, is_hot)
+                label = f"{workloads[0].name} + centroid, {'hot' if is_hot else 'cold'}"
+                gains = f"{alone / shared:.2f}x | {alone / apart:.2f}x"
+                print(f"| {label} | {alone:.0f} | {shared:.0f} | {gains} |")
+                if alone / apart >= LIMITED_BY_CORES:
+                    judged[label] = alone / shared
+    print(
+        f"\nThe target is for the {len(judged)} rows where two jobs gain {LIMITED_BY_CORES}x or more."
+    )
+    misses = [
+        f"{label}: {gain:.2f}x; the target is {FEWEST_TIMES}x"
+        for label, gain in judged.items()
+        if gain < FEWEST_TIMES
+    ]
+    return conclude(misses if judged else ["this machine never gave two cores' worth"])
