@@ -34,9 +34,7 @@ def test_neon_needs_about_as_few_instructions_as_x86(emulator, build):
     for name, count in neon.items():
         print(f"| {name} | {count:.2f} | {x86[name]:.2f} |")
 
-    assert len(neon) == 20
+    assert len(neon) == 26
     for name, count in neon.items():
-        # A rectangle's kernel fills AVX2's registers, which are twice as wide, with every step.
-        other_shapes = name.removeprefix("rectangle, ")
-        most = 1.25 * x86[name] if other_shapes == name else 0.8 * neon[other_shapes]
-        assert 0.1 < count <= most, name
+        by_rows = name.replace("as a block", "by rows")
+        assert 0.1 < count <= (1.25 * x86[name] if by_rows == name else 0.6 * neon[by_rows]), name

@@ -22,14 +22,15 @@ __attribute__((noinline)) static void mark(void)
     __asm__ volatile("" ::: "memory");
 }
 
-static void trace_pass(const char *name, cpu_kernel *kernel, uint16_t weighting)
+static void trace_pass(const char *name, cpu_kernel *kernel, uint16_t weighting, uint16_t width,
+                       uint16_t height)
 {
     struct span spans[MOMENTS_TILE_SPANS + SPAN_LOOKAHEAD] = {0};
-    for (size_t y = 0; y < MOMENTS_TILE_SPANS; y++)
-        spans[y] = (struct span){0, (uint16_t)y, WIDTH};
-    struct tile tile = {.pixel_count = WIDTH * MOMENTS_TILE_SPANS,
-                        .span_count = MOMENTS_TILE_SPANS,
-                        .width = WIDTH,
+    for (size_t y = 0; y < height; y++)
+        spans[y] = (struct span){0, (uint16_t)y, width};
+    struct tile tile = {.pixel_count = (uint32_t)width * height,
+                        .span_count = height,
+                        .width = width,
                         .threshold = weighting == WEIGH_ABOVE_THRESHOLD,
                         .weighting = weighting};
     for (uint32_t sample_bytes = 2; sample_bytes > 0; sample_bytes--) {
@@ -53,13 +54,17 @@ static void trace_unpacking(const char *name, enum packing packing, unsigned shi
 
 int main(void)
 {
-    trace_pass("rectangle, stats", vector_moments, WEIGH_NONE);
-    trace_pass("rectangle, centroid", vector_moments, WEIGH_ALL);
-    trace_pass("rectangle, centroid above a threshold", vector_moments, WEIGH_ABOVE_THRESHOLD);
-    trace_pass("stats", KERNEL(moments), WEIGH_NONE);
-    trace_pass("centroid", KERNEL(moments), WEIGH_ALL);
-    trace_pass("centroid above a threshold", KERNEL(moments), WEIGH_ABOVE_THRESHOLD);
-    trace_pass("columns", KERNEL(columns), WEIGH_NONE);
+    static const char *const jobs[] = {"stats", "centroid", "centroid above a threshold"};
+    for (size_t weighting = 0; weighting < COUNT_OF(jobs); weighting++) {
+        char name[64];
+        trace_pass(jobs[weighting], KERNEL(moments), (uint16_t)weighting, WIDTH,
+                   MOMENTS_TILE_SPANS);
+        snprintf(name, sizeof name, "%s, 16x16 by rows", jobs[weighting]);
+        trace_pass(name, KERNEL(moments), (uint16_t)weighting, 16, 16);
+        snprintf(name, sizeof name, "%s, 16x16 as a block", jobs[weighting]);
+        trace_pass(name, vector_moments, (uint16_t)weighting, 16, 16);
+    }
+    trace_pass("columns", KERNEL(columns), WEIGH_NONE, WIDTH, MOMENTS_TILE_SPANS);
     trace_unpacking("Y10 shifted", PACKING_WORDS, 4);
     trace_unpacking("Y16_BE", PACKING_SWAPPED_WORDS, 0);
     trace_unpacking("Y10P", PACKING_MIPI_10, 0);
