@@ -15,7 +15,7 @@ ifeq ($(origin NVCC),undefined)
 NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 endif
 
-PACKAGES := libevent_core libv4l2 libv4lconvert libjpeg libsystemd
+PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg libsystemd
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
 	-Wno-missing-field-initializers
 # Without contraction, every machine rounds the derived fields alike.
@@ -55,6 +55,12 @@ $(BUILD)/obj/src/cpu/vector/%: FILE_CFLAGS := -mavx2
 $(BUILD)/obj/src/frame/unpack_vectors.c.o: FILE_CFLAGS := -mssse3
 endif
 
+# The page is part of the program. page.c says how.
+PAGE_FILES := $(sort $(wildcard $(addprefix src/http/page/*.,html css js svg)))
+PAGE_CFLAGS := -DPAGE_FILES='$(foreach file,$(notdir $(PAGE_FILES)),EMBED("$(file)"))'
+$(BUILD)/obj/src/http/page.c.o: FILE_CFLAGS := $(PAGE_CFLAGS)
+$(BUILD)/obj/src/http/page.c.o: $(PAGE_FILES) src/http/page/.
+
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags | libraries
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
@@ -70,7 +76,7 @@ libraries:
 	   $(CC) $(CPPFLAGS) $(CFLAGS) -include ini.h -E -x c /dev/null; } > /dev/null 2>&1 || { \
 	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
 	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libjpeg-dev" \
-	        "libsystemd-dev" >&2; \
+	        "libsystemd-dev libjansson-dev" >&2; \
 	   exit 1; }
 
 clean:

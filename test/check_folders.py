@@ -8,6 +8,7 @@ from pathlib import Path
 # From the top down. Folders in one row do not include each other.
 ORDER = [
     ["daemon"],
+    ["http"],
     ["output"],
     ["pipeline"],
     ["source"],

@@ -24,7 +24,7 @@ lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(LINTED_C_SOURCES) $(LINTED_C
 
 # clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
-$(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(if $(filter src/cpu/%,$<),-mavx2,-mssse3)
+$(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter src/cpu/%,$<),-mavx2,-mssse3)
 $(BUILD)/tidy/src/cpu/neon/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
 $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
 $(BUILD)/tidy/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)

@@ -28,6 +28,7 @@ void latency_record(struct latency_meter *meter, int64_t duration_ns)
     while (duration_ns > max_ns &&
            !atomic_compare_exchange_weak(&meter->max_ns, &max_ns, duration_ns))
         continue;
+    atomic_fetch_add(&meter->sum_ns, duration_ns);
     atomic_fetch_add(&meter->counts[bucket_of((uint64_t)duration_ns)], 1);
 }
 
@@ -46,6 +47,7 @@ void latency_drain(struct latency_meter *meter, struct latency_histogram *histog
     /* A sample recorded during the last drain may have left its maximum there, its count here. */
     int64_t max_ns = atomic_exchange(&meter->max_ns, 0);
     histogram->max_ns = MAX(max_ns, counted_max_ns);
+    histogram->sum_ns = histogram->total > 0 ? (double)atomic_exchange(&meter->sum_ns, 0) : 0;
 }
 
 void latency_merge(struct latency_histogram *sum, const struct latency_histogram *part)
@@ -55,6 +57,7 @@ void latency_merge(struct latency_histogram *sum, const struct latency_histogram
     for (unsigned bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
         sum->counts[bucket] += part->counts[bucket];
     sum->total += part->total;
+    sum->sum_ns += part->sum_ns;
     sum->max_ns = MAX(sum->max_ns, part->max_ns);
 }
 
@@ -68,4 +71,12 @@ int64_t latency_quantile_ns(const struct latency_histogram *histogram, unsigned 
             return MIN(shortest_in(bucket + 1) - 1, histogram->max_ns);
     }
     return histogram->max_ns;
+}
+
+uint64_t latency_count_within(const struct latency_histogram *histogram, int64_t duration_ns)
+{
+    uint64_t count = 0;
+    for (unsigned bucket = 0, end = bucket_of((uint64_t)duration_ns + 1); bucket < end; bucket++)
+        count += histogram->counts[bucket];
+    return count;
 }

@@ -6,7 +6,9 @@
 
 static void take_rank(enum thread_rank rank)
 {
-    struct sched_param parameters;
+    struct sched_param parameters = {0};
+    if (rank == THREAD_IDLE)
+        pthread_setschedparam(pthread_self(), SCHED_IDLE, &parameters);
     if (rank == THREAD_EQUAL || sched_getscheduler(0) != SCHED_FIFO ||
         sched_getparam(0, &parameters) != 0)
         return;

@@ -12,6 +12,7 @@
 
 /* Where the thread that starts it has a real-time priority; otherwise all are alike. */
 enum thread_rank {
+    THREAD_IDLE,       /* In either case it runs only where no other thread would. */
     THREAD_BACKGROUND, /* It gives that up. */
     THREAD_EQUAL,
     THREAD_URGENT, /* One higher. */

@@ -21,7 +21,7 @@ bool config_locate(struct error *err, struct config_origin origin,
                       section->name, key ? "." : "", key ? key : "");
     if (origin.file)
         error_prepend(err, "%s:%u", origin.file, origin.line);
-    else if (origin.layer > 0)
+    else if (origin.layer > 0 && !origin.is_saved)
         error_prepend(err, "-s");
     return false;
 }
@@ -105,8 +105,18 @@ void config_destroy(struct config *config)
 const struct config_section *config_find(const struct config *config,
                                          const struct config_kind *kind)
 {
+    return config_find_named(config, kind, "");
+}
+
+const struct config_section *config_find_named(const struct config *config,
+                                               const struct config_kind *kind, const char *name)
+{
     struct config_section wanted = {.kind = kind};
-    return *(struct config_section **)tfind(&wanted, &config->index, compare_sections);
+    if (strlen(name) >= sizeof wanted.name)
+        return NULL;
+    memcpy(wanted.name, name, strlen(name));
+    struct config_section **found = tfind(&wanted, &config->index, compare_sections);
+    return found ? *found : NULL;
 }
 
 bool config_begin_layer(struct config *config, const char *file, struct config_origin *origin,
@@ -209,8 +219,8 @@ static bool store_value(struct config_section *section, const struct config_key 
     return true;
 }
 
-static struct config_pair *find_or_add_pair(struct config_section *section, struct slice key,
-                                            struct error *err)
+struct config_pair *config_open_pair(struct config_section *section, struct slice key,
+                                     struct error *err)
 {
     for (size_t i = 0; i < section->pair_count; i++) {
         if (slice_is(key, section->pairs[i].key))
@@ -246,7 +256,7 @@ static bool set_free_key(struct config_section *section, struct slice key, struc
                          struct config_origin origin, struct error *err)
 {
     static const struct config_key plain;
-    struct config_pair *pair = find_or_add_pair(section, key, err);
+    struct config_pair *pair = config_open_pair(section, key, err);
     return (pair && store_value(section, &plain, &pair->entry, value, origin, err)) ||
            config_locate(err, origin, section, pair ? pair->key : NULL);
 }

@@ -14,6 +14,7 @@ struct config_origin {
     const char *file; /* NULL for -s. */
     unsigned line;
     unsigned layer; /* Each file and each -s is a layer, counted from 1. Later ones win. */
+    bool is_saved;  /* An edit that the daemon itself has saved. */
 };
 
 struct config_entry {
@@ -69,12 +70,20 @@ MUST_USE struct config_section *config_open_section(struct config *config, struc
 MUST_USE bool config_set(struct config_section *section, struct slice key, struct slice value,
                          struct config_origin origin, struct error *err);
 
+/* Finds or adds a key of a kind that has no table. */
+MUST_USE struct config_pair *config_open_pair(struct config_section *section, struct slice key,
+                                              struct error *err);
+
 /* Applies one -s option: KIND.KEY=VALUE or KIND.NAME.KEY=VALUE. */
 MUST_USE bool config_override(struct config *config, const char *option, struct error *err);
 
 /* The only section of an unnamed kind. */
 const struct config_section *config_find(const struct config *config,
                                          const struct config_kind *kind);
+
+/* NULL if there is none. */
+const struct config_section *config_find_named(const struct config *config,
+                                               const struct config_kind *kind, const char *name);
 
 /* Puts "FILE:LINE: KIND.NAME.KEY: " in front of an error; `section` and `key` may be NULL.
  * Returns false. */

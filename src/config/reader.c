@@ -147,8 +147,8 @@ static int handle_line(void *context, const char *section, const char *key, cons
     return !reader->has_failed;
 }
 
-static bool parse_text(struct config *config, const char *path, struct buffer *text,
-                       struct error *err)
+bool config_read_text(struct config *config, const char *path, struct buffer *text,
+                      struct error *err)
 {
     config->bytes_read += text->size;
     if (config->bytes_read > MAX_CONFIG_BYTES)
@@ -167,7 +167,7 @@ static bool read_file(struct config *config, const char *path, struct error *err
 {
     struct buffer text = {0};
     bool is_read = text_file_load(path, MAX_CONFIG_BYTES - config->bytes_read, &text, err) &&
-                   parse_text(config, path, &text, err);
+                   config_read_text(config, path, &text, err);
     buffer_free(&text);
     return is_read;
 }

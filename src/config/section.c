@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "config/line.h"
 
-static const struct config_entry *given_entry(const struct config_section *section, const char *key)
+const struct config_entry *config_entry_of(const struct config_section *section, const char *key)
 {
     for (size_t i = 0; section && key && i < section->kind->key_count; i++) {
         if (section->entries[i].value && strcmp(section->kind->keys[i].name, key) == 0)
@@ -40,14 +40,23 @@ static bool has_use(const struct config_section *section, const struct config_ke
 
 bool config_is_given(const struct config_section *section, const char *key)
 {
-    const struct config_entry *entry = given_entry(section, key);
+    const struct config_entry *entry = config_entry_of(section, key);
     return entry && (section->kind->free_keys_help ||
                      has_use(section, &section->kind->keys[entry - section->entries]));
 }
 
+bool config_is_enabled(const struct config_section *section)
+{
+    const struct config_entry *entry = config_entry_of(section, "enabled");
+    bool is_enabled = section != NULL;
+    struct error unused;
+    return entry && !config_parse_bool(NULL, entry->value, &is_enabled, &unused) ? true
+                                                                                 : is_enabled;
+}
+
 unsigned config_layer_of(const struct config_section *section, const char *key)
 {
-    const struct config_entry *entry = given_entry(section, key);
+    const struct config_entry *entry = config_entry_of(section, key);
     return entry ? entry->origin.layer : 0;
 }
 
@@ -55,7 +64,7 @@ void config_place_error(struct error *err, const struct config_section *section,
 {
     if (!section)
         return;
-    const struct config_entry *entry = given_entry(section, key);
+    const struct config_entry *entry = config_entry_of(section, key);
     config_locate(err, entry ? entry->origin : section->origin, section, key);
 }
 
@@ -86,7 +95,7 @@ bool config_bind(const struct config_section *section, void *settings, struct er
         return false;
 
     /* Tables list `type` ahead of the keys that depend on it, so a bad type is reported first. */
-    const struct config_entry *type = given_entry(section, "type");
+    const struct config_entry *type = config_entry_of(section, "type");
     for (size_t i = 0; i < section->kind->key_count; i++) {
         const struct config_key *key = &section->kind->keys[i];
         const struct config_entry *entry = &section->entries[i];
@@ -117,11 +126,42 @@ static void print_value(const struct config_key *key, const char *value, FILE *o
     fprintf(out, "%s = %s%s%s\n", key->name, quote, value, quote);
 }
 
-void config_print_section(const struct config_section *section, FILE *out)
+static void print_header(const struct config_section *section, FILE *out)
 {
     const struct config_kind *kind = section->kind;
     fprintf(out, "[%s%s%s]\n", kind->name, kind->is_named ? " " : "", section->name);
+}
 
+static void print_pairs(const struct config_section *section, FILE *out)
+{
+    for (size_t i = 0; i < section->pair_count; i++) {
+        const struct config_pair *pair = &section->pairs[i];
+        if (pair->entry.value)
+            print_value(&(struct config_key){.name = pair->key}, pair->entry.value, out);
+    }
+    fputc('\n', out);
+}
+
+void config_print_given(const struct config_section *section, FILE *out)
+{
+    bool has_keys = section->pair_count > 0;
+    for (size_t i = 0; i < section->kind->key_count; i++)
+        has_keys = has_keys || section->entries[i].value;
+    if (!has_keys)
+        return;
+
+    print_header(section, out);
+    for (size_t i = 0; i < section->kind->key_count; i++) {
+        if (section->entries[i].value)
+            print_value(&section->kind->keys[i], section->entries[i].value, out);
+    }
+    print_pairs(section, out);
+}
+
+void config_print_section(const struct config_section *section, FILE *out)
+{
+    const struct config_kind *kind = section->kind;
+    print_header(section, out);
     for (size_t i = 0; i < kind->key_count; i++) {
         const struct config_key *key = &kind->keys[i];
         const char *value = section->entries[i].value ? section->entries[i].value : key->fallback;
@@ -135,10 +175,5 @@ void config_print_section(const struct config_section *section, FILE *out)
     }
     if (kind->free_keys_help)
         fprintf(out, "; %s\n", kind->free_keys_help);
-    for (size_t i = 0; i < section->pair_count; i++) {
-        const struct config_pair *pair = &section->pairs[i];
-        if (pair->entry.value)
-            print_value(&(struct config_key){.name = pair->key}, pair->entry.value, out);
-    }
-    fputc('\n', out);
+    print_pairs(section, out);
 }

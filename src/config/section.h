@@ -16,6 +16,12 @@ MUST_USE bool config_bind(const struct config_section *section, void *settings, 
 /* Whether the user gave the key. Here and below `section` may be NULL, for implied sections. */
 bool config_is_given(const struct config_section *section, const char *key);
 
+/* NULL if nobody gave the key. Unlike the last, it finds one that has no use too. */
+const struct config_entry *config_entry_of(const struct config_section *section, const char *key);
+
+/* False for NULL, and where its `enabled` says no. */
+bool config_is_enabled(const struct config_section *section);
+
 /* The layer that gave the key, or 0. */
 unsigned config_layer_of(const struct config_section *section, const char *key);
 
@@ -31,3 +37,6 @@ void config_warn(const struct config_section *section, const char *key, const ch
 
 /* Writes the section with its defaults, as text that reads back the same from any folder. */
 void config_print_section(const struct config_section *section, FILE *out);
+
+/* Writes only the keys that were given, and nothing if there are none. */
+void config_print_given(const struct config_section *section, FILE *out);

@@ -27,7 +27,7 @@ struct hello job_hello(const struct settings *settings, const struct backend *ba
 }
 
 struct plan *job_compile(const struct settings *settings, const struct source_info *info,
-                         struct error *err)
+                         uint32_t number, struct error *err)
 {
     uint32_t ring_frames;
     if (!pipeline_ring_frames(&settings->pipeline, &info->plane, &ring_frames, err))
@@ -38,7 +38,7 @@ struct plan *job_compile(const struct settings *settings, const struct source_in
         correction_free(&correction);
         return NULL;
     }
-    struct plan *plan = plan_compile(&(struct plan_request){.number = 1,
+    struct plan *plan = plan_compile(&(struct plan_request){.number = number,
                                                             .plane = info->plane,
                                                             .full_scale = info->full_scale,
                                                             .rois = settings->rois,
@@ -69,7 +69,7 @@ bool job_check(const struct settings *settings, bool compiles, struct error *err
         return true;
     }
 
-    struct plan *plan = job_compile(settings, &info, err);
+    struct plan *plan = job_compile(settings, &info, 1, err);
     plan_destroy(plan);
     return plan != NULL;
 }

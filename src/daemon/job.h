@@ -6,9 +6,10 @@
 #include "source/source.h"
 #include "wire/message.h"
 
-/* Compiles the ROIs, and refuses a ring or an output that cannot take the result. */
+/* Compiles the ROIs as layout `number`, and refuses a ring or an output that cannot take the
+ * result. */
 MUST_USE struct plan *job_compile(const struct settings *settings, const struct source_info *info,
-                                  struct error *err);
+                                  uint32_t number, struct error *err);
 
 /* Checks the source without opening a camera; with `compiles`, also all that job_compile does, as
  * far as the frame's size is known. */

@@ -8,9 +8,13 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/edits.h"
 #include "daemon/job.h"
+#include "daemon/reload.h"
 #include "daemon/reporter.h"
 #include "daemon/service.h"
+#include "daemon/state.h"
+#include "http/server.h"
 #include "pipeline/capture.h"
 
 #define GRACE_NS (2 * NS_PER_S)
@@ -19,16 +23,27 @@
 /* Then the loop turns, so that timers and sockets are served even under a flood of results. */
 enum { MESSAGES_PER_TURN = 32 };
 
-enum loop_event { ON_PIPELINE, ON_TICK, ON_GRACE_OVER, ON_TERM, ON_INT, ON_HUP, EVENT_COUNT };
+enum loop_event {
+    ON_PIPELINE,
+    ON_TICK,
+    ON_GRACE_OVER,
+    ON_LOOK_AGAIN,
+    ON_TERM,
+    ON_INT,
+    ON_HUP,
+    EVENT_COUNT
+};
 
 struct loop {
     const struct settings *settings;
     struct event_base *base;
     struct event *events[EVENT_COUNT];
     struct backend *backend; /* The pipeline's. */
-    struct plan *plan;
     struct pipeline *pipeline;
     struct hub *hub;
+    struct http *http; /* NULL without [http]. */
+    int state_fd;
+    struct reload reload;
     struct service service;
     struct reporter reporter;
     struct timing timing;
@@ -56,6 +71,7 @@ static void stop(struct loop *loop)
         return;
     loop->is_stopping = true;
     service_notify_stopping();
+    reload_refuse(&loop->reload);
     pipeline_request_stop(loop->pipeline);
     pipeline_wake(loop->pipeline);
     start_grace(loop, loop->has_ended ? hub_delays(loop->hub).longest_ns : 0);
@@ -70,12 +86,19 @@ static void fail(struct loop *loop, const struct error *err)
     stop(loop);
 }
 
+static void announce(struct loop *loop, const struct message *message)
+{
+    hub_queue(loop->hub, message);
+    hub_flush(loop->hub);
+    http_queue(loop->http, message);
+}
+
 static void greet(struct loop *loop)
 {
     struct hello hello =
-        job_hello(loop->settings, loop->backend, pipeline_source_info(loop->pipeline), loop->plan);
-    hub_queue(loop->hub, &(struct message){MESSAGE_HELLO, .hello = hello});
-    hub_flush(loop->hub);
+        job_hello(loop->settings, loop->backend, pipeline_source_info(loop->pipeline),
+                  loop->reload.standing.plan);
+    announce(loop, &(struct message){MESSAGE_HELLO, .hello = hello});
     loop->has_greeted = true;
     service_notify_ready(&loop->service);
 }
@@ -83,8 +106,10 @@ static void greet(struct loop *loop)
 static void start_measuring(struct loop *loop)
 {
     struct error err;
-    loop->plan = job_compile(loop->settings, pipeline_source_info(loop->pipeline), &err);
-    if (loop->plan && pipeline_start(loop->pipeline, loop->plan, &err))
+    if (!reload_is_idle(&loop->reload))
+        return;
+    if (reload_compile_first(&loop->reload, &err) &&
+        pipeline_start(loop->pipeline, loop->reload.standing.plan, &err))
         greet(loop);
     else
         fail(loop, &err);
@@ -123,8 +148,16 @@ static void deliver(struct loop *loop, bool is_draining)
     struct pipeline_item items[MESSAGES_PER_TURN];
     size_t count = 0;
     while (count < COUNT_OF(items) && !(loop->awaits_outputs = hub_is_full(loop->hub)) &&
-           pipeline_take(loop->pipeline, &items[count]))
-        hub_queue(loop->hub, &items[count++].message);
+           pipeline_take(loop->pipeline, &items[count])) {
+        const struct message *message = &items[count++].message;
+        if (message->type == MESSAGE_HELLO) {
+            reload_take_plan(&loop->reload);
+            greet(loop);
+        } else {
+            hub_queue(loop->hub, message);
+            http_queue(loop->http, message);
+        }
+    }
     hub_flush(loop->hub);
 
     time_sending(loop, items, count);
@@ -137,10 +170,9 @@ static void send_end(struct loop *loop)
     fail(loop, pipeline_error(loop->pipeline));
     struct end end = {reporter_finish(&loop->reporter).frames,
                       loop->has_failed ? loop->error.text : NULL};
-    if (loop->has_greeted) {
-        hub_queue(loop->hub, &(struct message){MESSAGE_END, .end = end});
-        hub_flush(loop->hub);
-    }
+    if (loop->has_greeted)
+        announce(loop, &(struct message){MESSAGE_END, .end = end});
+    reload_refuse(&loop->reload);
     loop->has_ended = loop->awaits_outputs = true;
     start_grace(loop, hub_delays(loop->hub).longest_ns);
 }
@@ -163,7 +195,7 @@ static bool may_exit(const struct loop *loop)
 {
     if (!loop->has_ended)
         return false;
-    if (hub_is_drained(loop->hub))
+    if (hub_is_drained(loop->hub) && reload_is_idle(&loop->reload) && http_is_drained(loop->http))
         return true;
     bool waits_for_files = capture_is_lossless(&loop->settings->source) && !loop->is_stopping;
     return loop->is_grace_over && (!waits_for_files || hub_files_are_drained(loop->hub));
@@ -185,10 +217,13 @@ static void advance(struct loop *loop)
     else if (phase == PIPELINE_OVER && !loop->has_ended)
         send_end(loop);
 
+    reload_poll(&loop->reload);
     if (loop->is_stopping && !loop->has_ended)
         abandon_if_frozen(loop);
     if (may_exit(loop))
         event_base_loopbreak(loop->base);
+    else if (loop->has_ended && !http_is_drained(loop->http)) /* It gives no word when it is. */
+        event_add(loop->events[ON_LOOK_AGAIN], &(struct timeval){.tv_usec = 10000});
 }
 
 static void tick(struct loop *loop)
@@ -199,11 +234,11 @@ static void tick(struct loop *loop)
         return;
 
     hub_tick(loop->hub);
+    http_tick(loop->http);
     if (!loop->has_greeted) /* A pipe has not given its header yet. */
         greet(loop);
     struct status status = reporter_tick(&loop->reporter);
-    hub_queue(loop->hub, &(struct message){MESSAGE_STATUS, .status = status});
-    hub_flush(loop->hub);
+    announce(loop, &(struct message){MESSAGE_STATUS, .status = status});
     service_notify_status(&status);
 }
 
@@ -219,8 +254,9 @@ static void on_event(evutil_socket_t fd, short what, void *argument)
     } else if (event == loop->events[ON_TERM] || event == loop->events[ON_INT]) {
         stop(loop);
     } else if (event == loop->events[ON_HUP]) {
-        log_info("reopening the output files; changes to the configuration need a restart");
+        log_info("reopening the output files, and reloading");
         hub_reopen(loop->hub);
+        reload_on_signal(&loop->reload);
     } else {
         loop->is_grace_over = loop->is_grace_over || event == loop->events[ON_GRACE_OVER];
         advance(loop);
@@ -256,7 +292,8 @@ static bool open_event_base(struct loop *loop, struct error *err)
     return watch(loop, ON_TERM, SIGTERM, EV_SIGNAL | EV_PERSIST, NULL, err) &&
            watch(loop, ON_INT, SIGINT, EV_SIGNAL | EV_PERSIST, NULL, err) &&
            watch(loop, ON_HUP, SIGHUP, EV_SIGNAL | EV_PERSIST, NULL, err) &&
-           watch(loop, ON_GRACE_OVER, -1, 0, NULL, err);
+           watch(loop, ON_GRACE_OVER, -1, 0, NULL, err) &&
+           watch(loop, ON_LOOK_AGAIN, -1, 0, NULL, err);
 }
 
 static uint32_t random_run(void)
@@ -279,9 +316,36 @@ static bool open_trace(struct loop *loop, struct error *err)
            config_blame(err, settings->section, "trace_file");
 }
 
+static struct status tell_status(void *loop)
+{
+    return reporter_glance(&((struct loop *)loop)->reporter);
+}
+
+static void submit_task(void *loop, struct task *task)
+{
+    reload_submit(&((struct loop *)loop)->reload, task);
+}
+
+static bool open_http(struct loop *loop, uint32_t run, struct error *err)
+{
+    const struct settings *settings = loop->settings;
+    if (!settings->http.is_enabled)
+        return true;
+    if ((loop->state_fd = state_claim_folder(settings->state_dir, err)) < 0)
+        return config_blame(err, settings->daemon.section, "state_dir");
+    struct http_host host = {
+        loop->base, run,           settings->daemon.name, loop->backend->name, loop->pipeline,
+        loop->hub,  &loop->timing, &loop->reload.counts,  tell_status,         submit_task,
+        loop};
+    return (loop->http = http_create(&settings->http, settings->state_dir, &host, err)) != NULL;
+}
+
 static bool open_loop(struct loop *loop, struct error *err)
 {
     const struct settings *settings = loop->settings;
+    uint32_t run = random_run();
+    if (!edits_are_empty(settings->edits))
+        log_info("the edits that are saved in %s override the configuration", settings->edits_path);
     if (!open_event_base(loop, err))
         return false;
 
@@ -289,9 +353,9 @@ static bool open_loop(struct loop *loop, struct error *err)
     if (!backend)
         return false;
     loop->hub =
-        hub_create(&(struct hub_options){settings->outputs, settings->output_count, loop->base,
-                                         random_run(), capture_is_lossless(&settings->source),
-                                         on_outputs_changed, on_release, loop},
+        hub_create(&(struct hub_options){settings->outputs, settings->output_count, loop->base, run,
+                                         capture_is_lossless(&settings->source), on_outputs_changed,
+                                         on_release, loop},
                    err);
     if (!loop->hub || !open_trace(loop, err)) {
         backend->ops->destroy(backend);
@@ -307,7 +371,9 @@ static bool open_loop(struct loop *loop, struct error *err)
                                        .pipeline = loop->pipeline,
                                        .hub = loop->hub,
                                        .timing = &loop->timing};
-    return service_open(&loop->service, loop->base, loop->pipeline, err) &&
+    loop->reload.pipeline = loop->pipeline;
+    return reload_open(&loop->reload, loop->base, err) && open_http(loop, run, err) &&
+           service_open(&loop->service, loop->base, loop->pipeline, err) &&
            watch(loop, ON_PIPELINE, pipeline_wake_fd(loop->pipeline), EV_READ | EV_PERSIST, NULL,
                  err) &&
            watch(loop, ON_TICK, -1, EV_PERSIST, &(struct timeval){.tv_sec = 1}, err);
@@ -323,7 +389,8 @@ static int close_loop(struct loop *loop)
         log_fatal(&err);
         status = status ? status : (int)err.code;
     }
-    if (loop->is_frozen || (loop->backend && loop->backend->is_broken)) {
+    if (!reload_close(&loop->reload) || loop->is_frozen ||
+        (loop->backend && loop->backend->is_broken)) {
         trace_finish(loop->timing.trace);
         log_stop();
         _exit(status);
@@ -334,7 +401,10 @@ static int close_loop(struct loop *loop)
         event_del(loop->events[ON_PIPELINE]);
     pipeline_destroy(loop->pipeline);
     trace_destroy(loop->timing.trace);
-    plan_destroy(loop->plan);
+    http_destroy(loop->http);
+    reload_free(&loop->reload);
+    if (loop->state_fd >= 0)
+        close(loop->state_fd);
 
     /* Freeing the signal events brings the default actions back, and a second SIGTERM that came
      * now would cut the log short and change the exit status. */
@@ -351,7 +421,7 @@ static int close_loop(struct loop *loop)
     return status;
 }
 
-int loop_run(const struct settings *settings)
+int loop_run(const struct options *options, const struct settings *settings)
 {
     struct error err;
     struct loop *loop = memory_new(1, sizeof *loop, "the daemon", &err);
@@ -360,6 +430,8 @@ int loop_run(const struct settings *settings)
         return (int)err.code;
     }
     loop->settings = settings;
+    loop->reload.standing = (struct standing){options, settings};
+    loop->state_fd = -1;
     scheduling_apply(&settings->daemon.scheduling, settings->daemon.section);
     scheduling_check_threads(&settings->pipeline);
 

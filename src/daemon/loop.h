@@ -5,4 +5,4 @@
 
 /* Runs until the source ends, a signal comes or something fails. Logs any failure, and returns
  * the exit status. */
-int loop_run(const struct settings *settings);
+int loop_run(const struct options *options, const struct settings *settings);

@@ -11,6 +11,7 @@
 #include "daemon/loop.h"
 #include "daemon/self_test.h"
 #include "daemon/service.h"
+#include "http/server.h"
 #include "source/v4l2/list.h"
 
 static void prepare_process(void)
@@ -46,7 +47,7 @@ static int act_on_cameras(const struct options *options)
     struct error err;
     const struct source_settings *source = &settings.source;
     bool is_listed =
-        settings_load(options, &settings, &err) &&
+        settings_load(options, NULL, &settings, &err) &&
         list_cameras(config_is_given(source->section, "path") ? source->path : NULL, stdout, &err);
     settings_free(&settings);
     return is_listed ? EXIT_SUCCESS : report(&err);
@@ -58,7 +59,8 @@ static int act_on_settings(const struct options *options)
     struct error err;
     int status = EXIT_SUCCESS;
 
-    if (!settings_load(options, &settings, &err) ||
+    if (!settings_load(options, NULL, &settings, &err) ||
+        (options->action == ACTION_CHECK && !http_check(&settings.http, &err)) ||
         (options->action != ACTION_PRINT_CONFIG &&
          !job_check(&settings, options->action == ACTION_CHECK, &err)))
         status = report(&err);
@@ -67,7 +69,7 @@ static int act_on_settings(const struct options *options)
     else if (options->action == ACTION_CHECK)
         log_info("the configuration is valid");
     else
-        status = loop_run(&settings);
+        status = loop_run(options, &settings);
 
     settings_free(&settings);
     return status;

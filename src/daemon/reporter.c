@@ -7,14 +7,16 @@
 
 enum { LOSS_LOG_SECONDS = 10 };
 
-static struct status gather(struct reporter *reporter)
+static struct status gather(struct reporter *reporter, bool is_periodic)
 {
+    if (is_periodic)
+        reporter->latency_count = timing_summarise(reporter->timing, reporter->latencies);
     struct status status = {
         .timing_skipped = reporter->timing->skipped,
         .latencies = reporter->latencies,
-        .latency_count = timing_summarise(reporter->timing, reporter->latencies),
+        .latency_count = reporter->latency_count,
     };
-    pipeline_report(reporter->pipeline, &status);
+    pipeline_report(reporter->pipeline, is_periodic, &status);
     hub_report(reporter->hub, &status);
     return status;
 }
@@ -50,7 +52,7 @@ static void log_stall(struct reporter *reporter, const struct status *status)
 
 struct status reporter_tick(struct reporter *reporter)
 {
-    struct status status = gather(reporter);
+    struct status status = gather(reporter, true);
     reporter->seconds++;
     log_stall(reporter, &status);
     if (reporter->seconds >= reporter->quiet_until)
@@ -61,9 +63,14 @@ struct status reporter_tick(struct reporter *reporter)
     return status;
 }
 
+struct status reporter_glance(struct reporter *reporter)
+{
+    return gather(reporter, false);
+}
+
 struct status reporter_finish(struct reporter *reporter)
 {
-    struct status status = gather(reporter);
+    struct status status = gather(reporter, true);
     log_losses(reporter, &status);
     if (reporter->settings->latency_log_s > 0)
         timing_log(reporter->timing);

@@ -15,6 +15,7 @@ struct reporter {
     struct timing *timing;
 
     struct stage_latency latencies[STAGE_COUNT];
+    size_t latency_count;
     uint64_t seconds;
     bool is_stalled;
     uint64_t logged_drops[CAUSE_COUNT];
@@ -23,6 +24,9 @@ struct reporter {
 
 /* Call once a second. Logs what is due, and returns a status that is valid until the next call. */
 struct status reporter_tick(struct reporter *reporter);
+
+/* The counts of this moment, with the latencies of the last tick. */
+struct status reporter_glance(struct reporter *reporter);
 
 /* Logs what is left at the end of the run, and returns the last status. */
 struct status reporter_finish(struct reporter *reporter);

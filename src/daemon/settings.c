@@ -7,7 +7,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/path.h"
+#include "config/copy.h"
 #include "config/reader.h"
+#include "daemon/edits.h"
+#include "daemon/state.h"
 #include "output/view.h"
 #include "roi/plan.h"
 #include "source/source.h"
@@ -18,6 +21,13 @@ static const struct config_key keys[] = {
         KEY_TEXT(struct daemon_settings, name),
         .max = 255,
         .help = "The name in hello. By default the configuration file's, without its extension.",
+    },
+    {
+        .name = "state_dir",
+        KEY_TEXT(struct daemon_settings, state_dir),
+        .max = 4000,
+        .help = "Where the token and the saved edits are kept. By default the service's folder, or "
+                "FILE.state.",
     },
     {
         .name = "log_level",
@@ -64,17 +74,16 @@ static const struct config_kind daemon_config_kind = {
     .name = "daemon",
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "state_dir",
 };
 
 static const struct config_kind *const kinds[] = {
     &daemon_config_kind,   &source_config_kind, &controls_config_kind, &correction_config_kind,
-    &pipeline_config_kind, &roi_config_kind,    &output_config_kind};
+    &pipeline_config_kind, &roi_config_kind,    &output_config_kind,   &http_config_kind};
 
 const struct config_schema settings_schema = {
     .kinds = kinds,
     .kind_count = COUNT_OF(kinds),
-    .reserved_kinds = "rule http",
+    .reserved_kinds = "rule",
 };
 
 static bool read_text(const struct options *options, struct config *config, struct error *err)
@@ -160,7 +169,7 @@ static bool read_named(struct settings *settings, struct error *err)
     }
     return (settings->roi_count > 0 ||
             roi_settings_imply(&settings->rois[settings->roi_count++], err)) &&
-           (settings->output_count > 0 ||
+           (settings->output_count > 0 || settings->http.is_enabled ||
             output_settings_imply(&settings->outputs[settings->output_count++], err));
 }
 
@@ -190,17 +199,9 @@ static bool check_trace_file(const struct settings *settings, struct error *err)
     return true;
 }
 
-bool settings_load(const struct options *options, struct settings *settings, struct error *err)
+static bool read_sections(struct settings *settings, struct error *err)
 {
-    *settings = (struct settings){.config = config_create(&settings_schema, err)};
-    struct config *config = settings->config;
-    if (!config || !read_text(options, config, err) ||
-        !name_after_file(config, options->config_path, err) ||
-        !config_bind(config_find(config, &daemon_config_kind), &settings->daemon, err))
-        return false;
-    settings->daemon.section = config_find(config, &daemon_config_kind);
-    log_set_level((enum log_level)settings->daemon.log_level);
-
+    const struct config *config = settings->config;
     return source_settings_read(config_find(config, &source_config_kind),
                                 config_find(config, &controls_config_kind), &settings->source,
                                 err) &&
@@ -212,23 +213,98 @@ bool settings_load(const struct options *options, struct settings *settings, str
            check_views(settings, err) && check_trace_file(settings, err);
 }
 
+/* These two, which no edit changes, say where the edits are. */
+static bool read_daemon_and_http(struct settings *settings, struct error *err)
+{
+    settings->daemon.section = config_find(settings->files, &daemon_config_kind);
+    return config_bind(settings->daemon.section, &settings->daemon, err) &&
+           http_settings_read(config_find(settings->files, &http_config_kind), &settings->http,
+                              err);
+}
+
+static bool add_edits(struct settings *settings, struct buffer *text, struct error *err)
+{
+    if (!(settings->edits = edits_read(settings->edits_path, text, err)))
+        return false;
+    bool has_edits = !edits_are_empty(settings->edits);
+    settings->config = has_edits ? config_clone(settings->files, NULL, err) : settings->files;
+    return settings->config && (!has_edits || edits_apply(settings->edits, settings->edits_path,
+                                                          settings->config, err));
+}
+
+static void find_state(const struct options *options, struct settings *settings)
+{
+    if (settings->daemon.state_dir)
+        snprintf(settings->state_dir, sizeof settings->state_dir, "%s", settings->daemon.state_dir);
+    else
+        state_default_folder(options->config_path, settings->state_dir);
+    /* A run on -s options alone has nothing to do with another that was started in the same folder.
+     */
+    if (options->config_path || settings->daemon.state_dir || settings->http.is_enabled)
+        snprintf(settings->edits_path, sizeof settings->edits_path, "%s/edits.ini",
+                 settings->state_dir);
+}
+
+static void keep_state(const struct settings *from, struct settings *settings)
+{
+    memcpy(settings->state_dir, from->state_dir, sizeof settings->state_dir);
+    memcpy(settings->edits_path, from->edits_path, sizeof settings->edits_path);
+}
+
+bool settings_load(const struct options *options, const struct settings *first,
+                   struct settings *settings, struct error *err)
+{
+    *settings = (struct settings){.files = config_create(&settings_schema, err)};
+    if (!settings->files || !read_text(options, settings->files, err) ||
+        !name_after_file(settings->files, options->config_path, err) ||
+        !read_daemon_and_http(settings, err))
+        return false;
+    if (first) {
+        keep_state(first, settings);
+    } else {
+        log_set_level((enum log_level)settings->daemon.log_level);
+        find_state(options, settings);
+    }
+    return add_edits(settings, NULL, err) && read_sections(settings, err);
+}
+
+bool settings_revise(const struct settings *from, const char *edits, struct settings *settings,
+                     struct error *err)
+{
+    *settings = (struct settings){.files = config_clone(from->files, NULL, err)};
+    keep_state(from, settings);
+    struct buffer text = {0};
+    buffer_printf(&text, "%s", edits);
+    bool is_read = settings->files &&
+                   (!text.has_failed || error_set(err, "there is no memory left for the edits")) &&
+                   read_daemon_and_http(settings, err) && add_edits(settings, &text, err) &&
+                   read_sections(settings, err);
+    buffer_free(&text);
+    return is_read;
+}
+
 void settings_free(struct settings *settings)
 {
     free(settings->rois);
     free(settings->outputs);
-    config_destroy(settings->config);
+    if (settings->config != settings->files)
+        config_destroy(settings->config);
+    config_destroy(settings->edits);
+    config_destroy(settings->files);
 }
 
-void settings_print(const struct settings *settings, FILE *out)
+void settings_destroy(struct settings *settings)
 {
-    for (size_t i = 0; i < settings->config->section_count; i++) {
-        const struct config_section *section = settings->config->sections[i];
-        if (section != settings->source.controls ||
-            source_type_at(settings->source.type)->is_camera)
-            config_print_section(section, out);
-    }
-    if (!settings->rois[0].section)
-        fputs("; With no [roi NAME], the whole frame is measured as 'frame', with stats.\n", out);
-    if (!settings->outputs[0].section)
-        fputs("; With no [output NAME], JSON goes to standard output.\n", out);
+    if (settings)
+        settings_free(settings);
+    free(settings);
+}
+
+struct settings settings_in_force(const struct settings *first, const struct settings *latest)
+{
+    struct settings running = *first;
+    running.rois = latest->rois;
+    running.roi_count = latest->roi_count;
+    running.correction = latest->correction;
+    return running;
 }

@@ -1,8 +1,11 @@
 /* The whole configuration, as each module's settings; and the [daemon] section. */
 #pragma once
 
+#include <limits.h>
+
 #include "daemon/options.h"
 #include "daemon/scheduling.h"
+#include "http/settings.h"
 #include "output/settings.h"
 #include "pipeline/settings.h"
 #include "roi/correction.h"
@@ -12,7 +15,8 @@
 struct daemon_settings {
     const struct config_section *section;
     const char *name;
-    uint32_t log_level; /* enum log_level */
+    const char *state_dir; /* NULL when not given. */
+    uint32_t log_level;    /* enum log_level */
     uint32_t latency_log_s;
     const char *trace_file;
     uint32_t trace_mb;
@@ -20,12 +24,18 @@ struct daemon_settings {
 };
 
 struct settings {
-    struct config *config; /* What all the rest points into. */
+    struct config *files; /* With the -s options. */
+    struct config *edits; /* The saved ones. */
+    struct config
+        *config; /* Both together, which the rest points into. It may be `files` itself. */
+    char state_dir[PATH_MAX], edits_path[PATH_MAX + 16];
     struct daemon_settings daemon;
+    struct http_settings http;
     struct source_settings source;
     struct correction_settings correction;
     struct pipeline_settings pipeline;
-    struct roi_settings *rois; /* The enabled ones, or the implied one. Outputs likewise. */
+    struct roi_settings *rois; /* The enabled ones, or the implied one. Outputs likewise, but with
+                                  [http] there may be none. */
     size_t roi_count;
     struct output_settings *outputs;
     size_t output_count;
@@ -33,10 +43,20 @@ struct settings {
 
 extern const struct config_schema settings_schema;
 
-/* Also sets the log's level. Free `settings` whatever the result. */
-MUST_USE bool settings_load(const struct options *options, struct settings *settings,
-                            struct error *err);
+/* For a reload, `first` is what the daemon was started with. With NULL, it also sets the log's
+ * level. Free `settings` whatever the result, here and in the next. */
+MUST_USE bool settings_load(const struct options *options, const struct settings *first,
+                            struct settings *settings, struct error *err);
+
+/* The files as `from` read them, with this text as the saved edits. */
+MUST_USE bool settings_revise(const struct settings *from, const char *edits,
+                              struct settings *settings, struct error *err);
+
 void settings_free(struct settings *settings);
+void settings_destroy(struct settings *settings); /* For one in the heap. Accepts NULL. */
+
+/* What a reload leaves as it was, with the ROIs and the correction of `latest`. It owns nothing. */
+struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
 /* The merged configuration with its defaults, itself a valid file. */
 void settings_print(const struct settings *settings, FILE *out);

@@ -165,6 +165,11 @@ static bool open_file(struct output *output, struct error *err)
            error_set_errno(err, ENOMEM, "cannot watch the writer");
 }
 
+static size_t worst_backlog(const struct output *output)
+{
+    return ((const struct file_output *)output)->backlog.bytes;
+}
+
 static bool is_drained(const struct output *output)
 {
     const struct file_output *file = (const struct file_output *)output;
@@ -200,6 +205,7 @@ const struct output_type output_file = {
     .finish = finish,
     .flush = flush,
     .is_drained = is_drained,
+    .worst_backlog = worst_backlog,
     .is_full = is_full,
     .tick = tick,
     .reopen = reopen,

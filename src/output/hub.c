@@ -109,7 +109,7 @@ static void queue_on(struct output *output, struct message message)
         output_fail(output, &err);
         return;
     }
-    bool has_listener = !output->type->has_listener || output->type->has_listener(output);
+    bool has_listener = !output->type->client_count || output->type->client_count(output) > 0;
     if (!has_listener) /* The next one must not get old frames and then a hole. */
         delay_empty(output);
     if (!is_hello && !(has_listener && view_apply(&output->view, &message)))
@@ -145,7 +145,7 @@ static bool drop_furthest_behind(struct hub *hub)
     size_t worst_bytes = 0;
     for (size_t i = 0; i < hub->count; i++) {
         struct output *output = hub->outputs[i];
-        size_t bytes = output->type->worst_backlog ? output->type->worst_backlog(output) : 0;
+        size_t bytes = output->type->drop_worst ? output->type->worst_backlog(output) : 0;
         if (bytes > worst_bytes) {
             worst = output;
             worst_bytes = bytes;
@@ -230,12 +230,24 @@ const struct error *hub_error(const struct hub *hub)
 
 struct delay_range hub_delays(const struct hub *hub)
 {
-    struct delay_range range = {INT64_MAX, 0};
+    struct delay_range range = {hub->count > 0 ? INT64_MAX : 0, 0};
     for (size_t i = 0; i < hub->count; i++) {
         range.shortest_ns = MIN(range.shortest_ns, delay_of(hub->outputs[i]));
         range.longest_ns = MAX(range.longest_ns, delay_of(hub->outputs[i]));
     }
     return range;
+}
+
+bool hub_load(const struct hub *hub, size_t index, struct output_load *load)
+{
+    if (index >= hub->count)
+        return false;
+    const struct output *output = hub->outputs[index];
+    const struct output_type *type = output->type;
+    *load = (struct output_load){output->settings->name, type->client_count != NULL,
+                                 type->client_count ? type->client_count(output) : 0,
+                                 type->worst_backlog(output), output->delay.bytes};
+    return true;
 }
 
 void hub_report(const struct hub *hub, struct status *status)

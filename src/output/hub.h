@@ -66,3 +66,12 @@ struct delay_range hub_delays(const struct hub *hub);
 
 /* Fills the counts of frames that single readers lost, or that missed their time. */
 void hub_report(const struct hub *hub, struct status *status);
+
+struct output_load {
+    const char *name;
+    bool has_clients;
+    size_t client_count, worst_backlog_bytes, delayed_bytes;
+};
+
+/* Of each output in turn. False past the last. */
+MUST_USE bool hub_load(const struct hub *hub, size_t index, struct output_load *load);

@@ -50,8 +50,8 @@ struct output_type {
                   struct error *err);
     /* `close` follows, whatever the result. */
     bool (*open)(struct output *output, struct error *err);
-    /* Optional. Without a listener, nothing is encoded. */
-    bool (*has_listener)(const struct output *output);
+    /* Optional. While there is none, nothing is encoded. */
+    size_t (*client_count)(const struct output *output);
     void (*queue)(struct output *output, struct packet *packet);
     /* Optional. Nothing more will be queued, and a `flush` follows. */
     void (*finish)(struct output *output);
@@ -61,7 +61,7 @@ struct output_type {
     bool (*is_drained)(const struct output *output);
     /* Optional. Whether it holds up the pipeline, under `holds_back`. */
     bool (*is_full)(const struct output *output);
-    /* Optional. The largest backlog among the readers that can be cut off, and cutting it off. */
+    /* The largest backlog among its readers, in bytes. Optional: cutting that reader off. */
     size_t (*worst_backlog)(const struct output *output);
     void (*drop_worst)(struct output *output);
     /* Optional. Once a second, and on SIGHUP. */

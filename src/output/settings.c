@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "output/allow.h"
 #include "output/output.h"
 #include "wire/piece.h"
 
@@ -92,6 +93,13 @@ static const struct config_key keys[] = {
         .help = "The backlog for each reader. Past it, that reader alone loses whole frames.",
     },
     {
+        .name = "allow",
+        CONFIG_FIELD(struct output_settings, allow, const char *, allow_parse),
+        .fallback = "any",
+        .only_for = "tcp",
+        .help = "The addresses and ranges that may connect, such as 10.0.0.7, 192.168.1.0/24.",
+    },
+    {
         .name = "mtu",
         KEY_WHOLE(struct output_settings, mtu),
         .fallback = "1400",
@@ -122,7 +130,7 @@ const struct config_kind output_config_kind = {
     .is_named = true,
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "allow topic username password_file ca_file qos",
+    .reserved_keys = "topic username password_file ca_file qos",
 };
 
 bool output_settings_read(const struct config_section *section, struct output_settings *settings,

@@ -12,6 +12,7 @@ struct output_settings {
     bool is_enabled;
     uint32_t type; /* An index for output_type_at. */
     struct address address;
+    const char *allow; /* NULL for everybody. */
     const char *path;
     uint32_t encoding;         /* enum encoding */
     uint32_t messages;         /* Bit N stands for enum message_type N. */

@@ -12,9 +12,11 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "output/allow.h"
+#include "output/listeners.h"
 #include "output/output.h"
 
-enum { MAX_CLIENTS = 1024, MAX_LISTENERS = 4, PARTS_PER_WRITE = 256 };
+enum { MAX_CLIENTS = 1024, PARTS_PER_WRITE = 256 };
 
 struct client {
     LIST_ENTRY(client) link;
@@ -28,12 +30,13 @@ struct client {
 
 struct tcp_output {
     struct output base;
-    struct evconnlistener *listeners[MAX_LISTENERS]; /* A name may stand for IPv4 and IPv6. */
+    struct evconnlistener *listeners[MAX_LISTENERS];
     size_t listener_count;
     LIST_HEAD(, client) clients;
     size_t client_count;
     bool has_ended;
-    bool has_warned; /* Since a client was last accepted. */
+    bool has_refused; /* In this second. */
+    bool has_warned;  /* Since a client was last accepted. */
 };
 
 static void disconnect(struct client *client, enum log_level level, const char *reason)
@@ -126,6 +129,14 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
                       int peer_bytes, void *argument)
 {
     struct tcp_output *tcp = argument;
+    if (!allow_admits(tcp->base.settings->allow, peer)) {
+        if (!tcp->has_refused)
+            log_warning("output %s: %s is not in allow, and is turned away",
+                        tcp->base.settings->name, address_show(peer, (socklen_t)peer_bytes).text);
+        tcp->has_refused = true;
+        close(fd);
+        return;
+    }
     struct client *client = tcp->client_count < MAX_CLIENTS ? calloc(1, sizeof *client) : NULL;
     if (!client) {
         warn_once(tcp, tcp->client_count < MAX_CLIENTS ? strerror(ENOMEM) : "the limit is 1024");
@@ -166,6 +177,7 @@ static void on_accept_error(struct evconnlistener *listener, void *argument)
 static void tick(struct output *output)
 {
     struct tcp_output *tcp = (struct tcp_output *)output;
+    tcp->has_refused = false;
     for (size_t i = 0; !tcp->has_ended && i < tcp->listener_count; i++)
         evconnlistener_enable(tcp->listeners[i]);
 }
@@ -187,35 +199,19 @@ static void finish(struct output *output)
         evconnlistener_disable(tcp->listeners[i]);
 }
 
-/* With a `backlog` of 0, `fd` listens already. This and the next return 0 or an errno. */
-static int add_listener(struct tcp_output *tcp, int fd, int backlog)
+/* Takes over `fd`, which listens already, whatever the result. */
+static bool add_listener(struct tcp_output *tcp, int fd, struct error *err)
 {
     struct evconnlistener *listener =
         evconnlistener_new(tcp->base.context->base, on_accept, tcp,
-                           LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, backlog, fd);
-    if (!listener)
-        return errno;
+                           LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    if (!listener) {
+        close(fd);
+        return error_set_errno(err, ENOMEM, "cannot watch the socket");
+    }
     evconnlistener_set_error_cb(listener, on_accept_error);
     tcp->listeners[tcp->listener_count++] = listener;
-    return 0;
-}
-
-static int listen_on(struct tcp_output *tcp, const struct addrinfo *address)
-{
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return errno;
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    /* So that [::] takes IPv4 too, whatever the system's default. */
-    if (address->ai_family == AF_INET6)
-        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-
-    int failure = bind(fd, address->ai_addr, address->ai_addrlen) == 0
-                      ? add_listener(tcp, fd, MAX_CLIENTS)
-                      : errno;
-    if (failure)
-        close(fd);
-    return failure;
+    return true;
 }
 
 static bool adopt_inherited(struct tcp_output *tcp, struct error *err)
@@ -225,11 +221,8 @@ static bool adopt_inherited(struct tcp_output *tcp, struct error *err)
     for (int fd;
          tcp->listener_count < MAX_LISTENERS &&
          (fd = inherited_claim(&tcp->base.context->inherited, settings->name, port)) >= 0;) {
-        int failure = add_listener(tcp, fd, 0);
-        if (failure) {
-            close(fd);
-            return error_set_errno(err, failure, "cannot use the socket from systemd");
-        }
+        if (!add_listener(tcp, fd, err))
+            return false;
         struct sockaddr_storage own = {0};
         socklen_t length = sizeof own;
         getsockname(fd, (struct sockaddr *)&own, &length);
@@ -237,16 +230,6 @@ static bool adopt_inherited(struct tcp_output *tcp, struct error *err)
                  address_show((struct sockaddr *)&own, length).text);
     }
     return true;
-}
-
-static bool is_repeated(const struct addrinfo *list, const struct addrinfo *address)
-{
-    for (; list != address; list = list->ai_next) {
-        if (list->ai_addrlen == address->ai_addrlen &&
-            memcmp(list->ai_addr, address->ai_addr, list->ai_addrlen) == 0)
-            return true;
-    }
-    return false;
 }
 
 static bool open_tcp(struct output *output, struct error *err)
@@ -258,28 +241,19 @@ static bool open_tcp(struct output *output, struct error *err)
         return true;
 
     const struct address *address = &output->settings->address;
-    struct addrinfo *list = address_resolve(address, SOCK_STREAM, err);
-    if (!list)
+    struct listeners listeners;
+    bool is_open = listeners_open(&listeners, address, MAX_CLIENTS, err);
+    for (size_t i = 0; i < listeners.count; i++)
+        is_open = add_listener(tcp, listeners.fds[i], err) && is_open;
+    if (!is_open)
         return false;
-
-    int failure = 0;
-    for (struct addrinfo *each = list;
-         each && failure != EADDRINUSE && tcp->listener_count < MAX_LISTENERS; each = each->ai_next)
-        failure = is_repeated(list, each) ? failure : listen_on(tcp, each);
-    freeaddrinfo(list);
-
-    if (failure == EADDRINUSE)
-        return error_set(err, "%s is in use; stop the other program or choose another port",
-                         address->text);
-    if (tcp->listener_count == 0)
-        return error_set_errno(err, failure, "cannot listen on %s", address->text);
     log_info("output %s: listening on %s", output->settings->name, address->text);
     return true;
 }
 
-static bool has_listener(const struct output *output)
+static size_t client_count(const struct output *output)
 {
-    return ((const struct tcp_output *)output)->client_count > 0;
+    return ((const struct tcp_output *)output)->client_count;
 }
 
 static struct client *furthest_behind(const struct output *output)
@@ -328,7 +302,7 @@ const struct output_type output_tcp = {
     .example = "address = 127.0.0.1:7400",
     .size = sizeof(struct tcp_output),
     .open = open_tcp,
-    .has_listener = has_listener,
+    .client_count = client_count,
     .queue = queue,
     .finish = finish,
     .flush = flush,

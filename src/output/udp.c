@@ -189,6 +189,11 @@ static bool open_udp(struct output *output, struct error *err)
     return true;
 }
 
+static size_t worst_backlog(const struct output *output)
+{
+    return ((const struct udp_output *)output)->backlog.bytes;
+}
+
 static bool is_drained(const struct output *output)
 {
     return ((const struct udp_output *)output)->backlog.count == 0;
@@ -218,6 +223,7 @@ const struct output_type output_udp = {
     .queue = queue,
     .flush = flush,
     .is_drained = is_drained,
+    .worst_backlog = worst_backlog,
     .tick = tick,
     .close = close_udp,
 };

@@ -13,6 +13,8 @@
 struct run {
     struct waiter waiter;
     struct capture *capture;
+    struct source_settings settings; /* With the latest controls, which `controls` may hold. */
+    struct config *controls;
     const struct source_type *type;
     struct source *source;
     struct ring *ring;
@@ -166,20 +168,26 @@ static void publish_info(struct run *run)
 static enum source_result open_source(struct run *run)
 {
     struct capture *capture = run->capture;
+    struct config *controls = atomic_exchange(&capture->new_controls, NULL);
+    if (controls) {
+        config_destroy(run->controls);
+        run->controls = controls;
+        run->settings.controls = config_find(controls, &controls_config_kind);
+    }
+
     if (!capture->has_info) {
         enum source_result result =
             capture->state == CAPTURE_AWAY
-                ? run->type->reopen(capture->settings, NULL, &run->waiter, &run->source,
-                                    &run->error)
-                : run->type->open(capture->settings, &run->waiter, &run->source, &run->error);
+                ? run->type->reopen(&run->settings, NULL, &run->waiter, &run->source, &run->error)
+                : run->type->open(&run->settings, &run->waiter, &run->source, &run->error);
         if (result == SOURCE_OK)
             publish_info(run);
         return result;
     }
 
     /* This is a camera that has worked before, so whatever is wrong may pass. */
-    enum source_result result = run->type->reopen(capture->settings, &capture->info, &run->waiter,
-                                                  &run->source, &run->error);
+    enum source_result result =
+        run->type->reopen(&run->settings, &capture->info, &run->waiter, &run->source, &run->error);
     if (result != SOURCE_OK)
         return result == SOURCE_FAILED ? SOURCE_AWAY : result;
     const struct source_info *first = &capture->info, *now = &run->source->info;
@@ -240,6 +248,7 @@ static void run_capture(void *argument)
     struct run run = {
         .waiter = {wait_for},
         .capture = capture,
+        .settings = *capture->settings,
         .type = source_type_at(capture->settings->type),
         .end_seq = capture->settings->frames > 0 ? capture->settings->frames : UINT64_MAX,
     };
@@ -256,6 +265,7 @@ static void run_capture(void *argument)
             result = await_camera(&run);
     } while (result == SOURCE_AWAY || result == SOURCE_STALLED);
 
+    config_destroy(run.controls);
     capture->error = run.error;
     set_state(capture, result == SOURCE_FAILED ? CAPTURE_FAILED : CAPTURE_ENDED);
 }
@@ -274,6 +284,11 @@ void capture_give_ring(struct capture *capture, struct ring *ring)
     wake_signal(&capture->wake);
 }
 
+void capture_give_controls(struct capture *capture, struct config *controls)
+{
+    config_destroy(atomic_exchange(&capture->new_controls, controls));
+}
+
 void capture_request_stop(struct capture *capture)
 {
     capture->should_stop = true;
@@ -285,6 +300,7 @@ void capture_finish(struct capture *capture)
 {
     capture_request_stop(capture);
     thread_join(&capture->thread);
+    capture_give_controls(capture, NULL);
 }
 
 bool capture_is_over(const struct capture *capture)

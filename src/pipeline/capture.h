@@ -25,6 +25,7 @@ struct capture {
     struct wake wake;
     atomic_bool should_stop;
     struct ring *_Atomic ring;
+    struct config *_Atomic new_controls;
 
     _Atomic enum capture_state state;
     atomic_bool has_info;
@@ -38,6 +39,10 @@ struct capture {
 /* Fill the first four members, with zeros after them. Finish it whatever the result. */
 MUST_USE bool capture_start(struct capture *capture, struct error *err);
 void capture_give_ring(struct capture *capture, struct ring *ring);
+
+/* Takes over a document whose [controls] are to be used from the camera's next opening on. */
+void capture_give_controls(struct capture *capture, struct config *controls);
+
 void capture_request_stop(struct capture *capture);
 void capture_finish(struct capture *capture); /* Stops the thread and waits for it. */
 

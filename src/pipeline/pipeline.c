@@ -13,7 +13,8 @@ struct pipeline {
     struct wake loop_wake, process_wake;
     struct capture capture;
     struct ring *ring;
-    struct results results;
+    const struct plan *plan; /* This and the next are those of the frames that are being taken. */
+    struct results *results;
     struct process process;
     bool is_started;
 
@@ -53,7 +54,9 @@ void pipeline_destroy(struct pipeline *pipeline)
     capture_finish(&pipeline->capture);
     process_finish(&pipeline->process);
     pipeline->backend->ops->destroy(pipeline->backend);
-    results_close(&pipeline->results);
+    if (pipeline->process.handover.results != pipeline->results)
+        results_destroy(pipeline->process.handover.results);
+    results_destroy(pipeline->results);
     free(pipeline->ring);
     wake_close(&pipeline->capture.wake);
     wake_close(&pipeline->process_wake);
@@ -90,26 +93,24 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct e
         return false;
     pipeline->ring = ring_create(&plan->plane, pixels, slot_count, &pipeline->capture.wake,
                                  &pipeline->process_wake, err);
-    /* One batch more than the back end takes is being sent meanwhile. */
-    if (!pipeline->ring || !results_open(&pipeline->results, plan->layout.record_bytes,
-                                         max_batch * (backend->depth + 1), &pipeline->process_wake,
-                                         &pipeline->loop_wake, err))
+    if (!pipeline->ring)
         return false;
 
     pipeline->process = (struct process){
         .backend = backend,
-        .plan = plan,
         .capture = &pipeline->capture,
         .ring = pipeline->ring,
-        .results = &pipeline->results,
         .timing = pipeline->capture.timing,
         .wake = &pipeline->process_wake,
+        .consumer = &pipeline->loop_wake,
         .max_batch = max_batch,
         .threads = settings->threads,
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
     };
-    if (!process_start(&pipeline->process, err))
+    if (!process_start(&pipeline->process, plan, err))
         return false;
+    pipeline->plan = plan;
+    pipeline->results = pipeline->process.handover.results;
 
     log_info("measuring %zu ROI%s in %ux%u %s; a ring of %u frames (%zu MiB), batches of up to %u",
              plan->roi_count, plan->roi_count == 1 ? "" : "s", plan->plane.width,
@@ -118,6 +119,40 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct e
     pipeline->is_started = true;
     capture_give_ring(&pipeline->capture, pipeline->ring);
     return true;
+}
+
+void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan)
+{
+    pipeline->process.handover.plan = plan;
+    pipeline->process.handover.state = HANDOVER_WANTED;
+    wake_signal(&pipeline->process_wake);
+}
+
+bool pipeline_refuses_plan(struct pipeline *pipeline, struct error *err)
+{
+    struct handover *handover = &pipeline->process.handover;
+    bool has_ended = pipeline->process.state != PROCESS_RUNNING;
+    enum handover_state state = handover->state;
+    if (state == HANDOVER_FAILED)
+        *err = handover->error;
+    else if (state == HANDOVER_WANTED && has_ended)
+        error_set(err, "the run is over");
+    else
+        return false;
+    handover->state = HANDOVER_NONE;
+    return true;
+}
+
+void pipeline_change_controls(struct pipeline *pipeline, struct config *controls)
+{
+    capture_give_controls(&pipeline->capture, controls);
+}
+
+void pipeline_fill_tap(struct pipeline *pipeline, struct tap *tap)
+{
+    tap->is_answered = false;
+    pipeline->process.tap = tap;
+    wake_signal(&pipeline->process_wake);
 }
 
 void pipeline_request_stop(struct pipeline *pipeline)
@@ -140,7 +175,8 @@ static bool has_anything_to_take(const struct pipeline *pipeline)
     uint64_t lost[CAPTURE_CAUSE_COUNT];
     struct ledger trial = pipeline->ledger;
     struct gap gap;
-    return queue_pushed(&pipeline->results.queue) > pipeline->ledger.frames ||
+    return queue_pushed(&pipeline->results->queue) > pipeline->ledger.frames ||
+           pipeline->process.handover.state == HANDOVER_DONE ||
            (read_trailing_losses(pipeline, lost) && ledger_take_gap(&trial, lost, &gap));
 }
 
@@ -165,15 +201,32 @@ enum pipeline_phase pipeline_poll(struct pipeline *pipeline)
     return PIPELINE_DRAINING;
 }
 
+/* True if all the frames of the old plan have been taken, and the new one's follow. */
+static bool take_new_plan(struct pipeline *pipeline)
+{
+    struct handover *handover = &pipeline->process.handover;
+    if (handover->state != HANDOVER_DONE || handover->first_frame != pipeline->ledger.frames)
+        return false;
+    results_destroy(pipeline->results);
+    pipeline->results = handover->results;
+    pipeline->plan = handover->plan;
+    handover->state = HANDOVER_NONE;
+    return true;
+}
+
 bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
 {
-    struct queue *queue = &pipeline->results.queue;
-    struct ledger *ledger = &pipeline->ledger;
     if (!pipeline->is_started)
         return false;
+    struct queue *queue = &pipeline->results->queue;
+    struct ledger *ledger = &pipeline->ledger;
     if (pipeline->holds_result)
         queue_pop(queue, 1);
     pipeline->holds_result = false;
+
+    item->message.type = MESSAGE_HELLO;
+    if (take_new_plan(pipeline))
+        return true;
 
     item->message.type = MESSAGE_GAP;
     if (queue_pushed(queue) == ledger->frames) {
@@ -183,13 +236,13 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
         return pipeline->flushes_gaps;
     }
 
-    const struct result *result = results_at(&pipeline->results, ledger->frames);
+    const struct result *result = results_at(pipeline->results, ledger->frames);
     if (ledger_take_gap(ledger, result->stamp.lost, &item->message.gap))
         return true;
     ledger_take_frame(ledger, result->stamp.seq);
     pipeline->holds_result = true;
     *item = (struct pipeline_item){
-        .message = {MESSAGE_FRAME, .frame = {&pipeline->process.plan->layout, &result->record}},
+        .message = {MESSAGE_FRAME, .frame = {&pipeline->plan->layout, &result->record}},
         .seq = result->stamp.seq,
         .mono_ns = result->stamp.mono_ns,
         .ready_ns = result->stamp.ready_ns,
@@ -202,10 +255,8 @@ void pipeline_flush_gaps(struct pipeline *pipeline)
     pipeline->flushes_gaps = true;
 }
 
-/* An outage shows once at least, even if it began and ended between two reports. */
-static const char *source_state(struct capture *capture)
+static const char *source_state(const struct capture *capture, enum capture_outage outage)
 {
-    enum capture_outage outage = atomic_exchange(&capture->outage, OUTAGE_NONE);
     if (!capture->has_info || capture->state == CAPTURE_AWAY || outage == OUTAGE_AWAY)
         return "reconnecting";
     int64_t stall_ns = source_stall_ns(capture->settings, capture->info.fps);
@@ -214,12 +265,29 @@ static const char *source_state(struct capture *capture)
     return is_stalled || outage == OUTAGE_STALL ? "stalled" : "streaming";
 }
 
-void pipeline_report(struct pipeline *pipeline, struct status *status)
+void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status *status)
 {
-    status->source = source_state(&pipeline->capture);
+    struct capture *capture = &pipeline->capture;
+    status->source = source_state(
+        capture, is_periodic ? atomic_exchange(&capture->outage, OUTAGE_NONE) : OUTAGE_NONE);
     status->frames = pipeline->ledger.frames;
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         status->dropped[cause] = pipeline->capture.lost[cause];
+}
+
+static struct queue_load load_of(const struct queue *queue)
+{
+    uint64_t popped = queue_popped(queue);
+    return (struct queue_load){(uint32_t)MIN(queue_pushed(queue) - popped, queue->capacity),
+                               queue->capacity};
+}
+
+struct pipeline_load pipeline_load(const struct pipeline *pipeline)
+{
+    if (!pipeline->is_started)
+        return (struct pipeline_load){0};
+    return (struct pipeline_load){load_of(&pipeline->ring->queue),
+                                  load_of(&pipeline->results->queue)};
 }
 
 const struct error *pipeline_error(const struct pipeline *pipeline)

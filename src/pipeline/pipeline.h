@@ -3,10 +3,12 @@
  *
  * Threads:   every call is the event loop's. When the descriptor is readable, call pipeline_poll
  *            and then take messages.
- * Ownership: the settings and the plan must outlive the pipeline. It takes over the back end. */
+ * Ownership: the settings must outlive the pipeline, and a plan its successor's hello. It takes
+ * over the back end. */
 #pragma once
 
 #include "pipeline/settings.h"
+#include "pipeline/tap.h"
 #include "pipeline/timing.h"
 #include "roi/backend.h"
 #include "source/source.h"
@@ -24,7 +26,7 @@ enum pipeline_phase {
 };
 
 struct pipeline_item {
-    struct message message; /* A frame or a gap. Valid until the next call. */
+    struct message message; /* A frame, a gap or an empty hello. Valid until the next call. */
     uint64_t seq;
     int64_t mono_ns, ready_ns; /* A frame's capture time, and when its batch finished. */
 };
@@ -46,18 +48,39 @@ const struct source_info *pipeline_source_info(const struct pipeline *pipeline);
 /* Makes the ring and lets frames flow. */
 MUST_USE bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct error *err);
 
+/* After pipeline_start, and one at a time. Either a hello is taken, between the last frame of the
+ * old plan and the first of this one, or pipeline_refuses_plan says yes and the old plan goes on.
+ */
+void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan);
+MUST_USE bool pipeline_refuses_plan(struct pipeline *pipeline, struct error *err);
+
+/* Takes over a document whose [controls] the camera gets whenever it is opened from now on. */
+void pipeline_change_controls(struct pipeline *pipeline, struct config *controls);
+
+/* After pipeline_start, and one at a time. The tap must outlive the pipeline. */
+void pipeline_fill_tap(struct pipeline *pipeline, struct tap *tap);
+
 /* Stops capturing. The frames in the ring are still measured. */
 void pipeline_request_stop(struct pipeline *pipeline);
 
-/* The next frame or gap, if there is one. */
+/* The next message, if there is one. */
 MUST_USE bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item);
 
 /* A gap normally comes out just before the frame that ends it. After this call, one that no frame
  * has ended yet comes out too. */
 void pipeline_flush_gaps(struct pipeline *pipeline);
 
-/* Fills the source's state, the frames and the frames lost before the outputs. */
-void pipeline_report(struct pipeline *pipeline, struct status *status);
+/* Fills the source's state, the frames and the frames lost before the outputs. An outage shows in
+ * one periodic report at least, even if it began and ended between two. */
+void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status *status);
+
+struct queue_load {
+    uint32_t frames, capacity;
+};
+struct pipeline_load {
+    struct queue_load ring, results;
+};
+struct pipeline_load pipeline_load(const struct pipeline *pipeline);
 
 /* At PIPELINE_OVER: why it ended, or NULL if all went well. */
 const struct error *pipeline_error(const struct pipeline *pipeline);

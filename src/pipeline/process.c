@@ -1,5 +1,7 @@
 #include "pipeline/process.h"
 
+#include <string.h>
+
 #include "pipeline/settings.h"
 #include "roi/measure.h"
 
@@ -63,7 +65,8 @@ static void publish(struct process *process, const struct batch_result *finished
                                                 .time_us = stamp->unix_ns / NS_PER_US,
                                                 .mono_us = stamp->mono_ns / NS_PER_US,
                                                 .layout = plan->layout.number};
-        bool has_previous = process->measured + i > 0 && stamp->seq == process->last_seq + 1;
+        bool has_previous =
+            process->measured + i > process->plan_start && stamp->seq == process->last_seq + 1;
         process->last_seq = stamp->seq;
         frames[i] = (struct summed_frame){finished->sums + i * plan->sums_bytes, has_previous,
                                           &result->record};
@@ -118,7 +121,7 @@ static bool submit(struct process *process, uint32_t count, int64_t now_ns)
 {
     const struct frame_stamp *oldest = ring_stamp(process->ring, process->submitted);
     struct batch batch = {queue_slot(&process->ring->queue, process->submitted), count,
-                          process->submitted > 0, oldest->seq};
+                          process->submitted > process->plan_start, oldest->seq};
     trace_add(process->timing->trace,
               span_of(stage_names[STAGE_BATCH_WAIT], TRACK_RING, batch, oldest->ready_ns, now_ns));
     for (uint32_t i = 0; i < count; i++)
@@ -133,6 +136,58 @@ static bool submit(struct process *process, uint32_t count, int64_t now_ns)
     return is_submitted;
 }
 
+static bool load_plan(struct process *process, const struct plan *plan, struct error *err)
+{
+    struct backend *backend = process->backend;
+    /* One batch more than the back end takes is being sent meanwhile. */
+    struct results *results =
+        results_create(plan->layout.record_bytes, process->max_batch * (backend->depth + 1),
+                       process->measured, process->wake, process->consumer, err);
+    if (!results ||
+        !backend->ops->load_plan(backend, plan, process->max_batch, &process->listener, err)) {
+        results_destroy(results);
+        return false;
+    }
+    process->plan = plan;
+    process->results = process->handover.results = results;
+    process->plan_start = process->handover.first_frame = process->measured;
+    return true;
+}
+
+/* False while no batch may start, so that those in flight can finish. */
+static bool follow_handover(struct process *process)
+{
+    struct handover *handover = &process->handover;
+    if (handover->state != HANDOVER_WANTED)
+        return true;
+    if (process->batch_count > 0)
+        return false;
+    handover->state =
+        load_plan(process, handover->plan, &handover->error) ? HANDOVER_DONE : HANDOVER_FAILED;
+    wake_signal(process->consumer);
+    return true;
+}
+
+/* From the slot that the newest measured frame keeps. */
+static void fill_tap(struct process *process)
+{
+    struct tap *tap = process->tap ? atomic_exchange(&process->tap, NULL) : NULL;
+    if (!tap)
+        return;
+    if (process->measured > tap->number) {
+        int64_t start_ns = clock_now_ns();
+        memcpy(tap->pixels, ring_pixels(process->ring, process->measured - 1),
+               process->ring->plane.bytes);
+        tap->number = process->measured;
+        tap->seq = process->last_seq;
+        trace_work(process, "picture", (struct batch){.frame_count = 1, .first_seq = tap->seq},
+                   start_ns);
+    }
+    const struct wake *wake = tap->wake;
+    tap->is_answered = true;
+    wake_signal(wake);
+}
+
 static bool measure_all(struct process *process)
 {
     while (!process->should_abandon) {
@@ -143,11 +198,13 @@ static bool measure_all(struct process *process)
         bool is_last = capture_is_over(process->capture);
         if (is_last && process->measured == queue_pushed(&process->ring->queue))
             break;
+        bool may_submit = follow_handover(process);
+        fill_tap(process);
 
         int64_t now_ns = clock_now_ns();
         thread_beat(&process->thread, now_ns);
         int64_t deadline_ns = now_ns + (process->batch_count > 0 ? BACKEND_POLL_NS : HEARTBEAT_NS);
-        uint32_t count = batch_due(process, is_last, now_ns, &deadline_ns);
+        uint32_t count = may_submit ? batch_due(process, is_last, now_ns, &deadline_ns) : 0;
         if (count == 0)
             wake_wait(process->wake, -1, deadline_ns);
         else if (!submit(process, count, now_ns))
@@ -160,18 +217,17 @@ static void run_process(void *argument)
 {
     struct process *process = argument;
     process->state = measure_all(process) ? PROCESS_ENDED : PROCESS_FAILED;
-    wake_signal(process->results->queue.consumer);
+    wake_signal(process->consumer);
 }
 
-bool process_start(struct process *process, struct error *err)
+bool process_start(struct process *process, const struct plan *plan, struct error *err)
 {
     process->listener =
         (struct backend_listener){record_stage, count_skipped, process, process->wake,
                                   .wants_starts = process->timing->trace != NULL};
     if (process->threads > 1 && !(process->listener.crew = crew_create(process->threads, err)))
         return false;
-    return process->backend->ops->load_plan(process->backend, process->plan, process->max_batch,
-                                            &process->listener, err) &&
+    return load_plan(process, plan, err) &&
            thread_start(&process->thread, "process", THREAD_EQUAL, run_process, process, err);
 }
 

@@ -1,25 +1,37 @@
 #include "pipeline/results.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 
 /* Beyond what the batches in flight need, this much rides out a hiccup of the event loop. */
 #define SPARE_BYTES MIB
 enum { MOST_SPARE_RESULTS = 64 };
 
-bool results_open(struct results *results, uint32_t record_bytes, uint32_t fewest,
-                  const struct wake *producer, const struct wake *consumer, struct error *err)
+struct results *results_create(uint32_t record_bytes, uint32_t fewest, uint64_t first,
+                               const struct wake *producer, const struct wake *consumer,
+                               struct error *err)
 {
+    struct results *results = memory_new(1, sizeof *results, "the result queue", err);
+    if (!results)
+        return NULL;
     results->slot_bytes = round_up(offsetof(struct result, record) + record_bytes, 64);
     uint32_t capacity =
         fewest + (uint32_t)MIN(SPARE_BYTES / results->slot_bytes, MOST_SPARE_RESULTS);
     queue_init(&results->queue, capacity, producer, consumer);
+    results->queue.pushed = results->queue.popped = first;
     results->slots = memory_map(capacity * results->slot_bytes, "the result queue", err);
-    return results->slots != NULL;
+    if (results->slots)
+        return results;
+    free(results);
+    return NULL;
 }
 
-void results_close(struct results *results)
+void results_destroy(struct results *results)
 {
-    memory_unmap(results->slots, results->queue.capacity * results->slot_bytes);
+    if (results)
+        memory_unmap(results->slots, results->queue.capacity * results->slot_bytes);
+    free(results);
 }
 
 struct result *results_at(const struct results *results, uint64_t item)

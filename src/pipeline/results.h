@@ -1,4 +1,4 @@
-/* Carries frame records from the process thread to the event loop, in memory made at start-up.
+/* Carries frame records from the process thread to the event loop, in memory made for each plan.
  *
  * Threads:   the process thread fills slots and pushes `queue`; the event loop pops it.
  * When full: no batch is submitted. That fills the ring, which is where frames are dropped. */
@@ -17,11 +17,12 @@ struct results {
     uint8_t *slots;
 };
 
-/* `results` starts as all zeros. It gets room for `fewest` results, and more if they are small. */
-MUST_USE bool results_open(struct results *results, uint32_t record_bytes, uint32_t fewest,
-                           const struct wake *producer, const struct wake *consumer,
-                           struct error *err);
-void results_close(struct results *results);
+/* With room for `fewest` results, and more if they are small. Its items are numbered from `first`.
+ */
+MUST_USE struct results *results_create(uint32_t record_bytes, uint32_t fewest, uint64_t first,
+                                        const struct wake *producer, const struct wake *consumer,
+                                        struct error *err);
+void results_destroy(struct results *results); /* Accepts NULL. */
 
 /* By the queue's item number. */
 struct result *results_at(const struct results *results, uint64_t item);

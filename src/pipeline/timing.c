@@ -27,6 +27,7 @@ size_t timing_summarise(struct timing *timing, struct stage_latency out[STAGE_CO
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
         latency_drain(&timing->meters[stage], &timing->latest);
         latency_merge(&timing->since_log[stage], &timing->latest);
+        latency_merge(&timing->since_start[stage], &timing->latest);
         if (timing->latest.total > 0)
             out[count++] = summary_of(stage, &timing->latest);
     }

@@ -25,7 +25,7 @@ struct timing {
     struct trace *trace; /* NULL without one. */
     struct latency_meter meters[STAGE_COUNT];
     _Atomic uint64_t skipped;
-    struct latency_histogram latest, since_log[STAGE_COUNT];
+    struct latency_histogram latest, since_log[STAGE_COUNT], since_start[STAGE_COUNT];
 };
 
 static inline void timing_record(struct timing *timing, enum stage stage, int64_t duration_ns)

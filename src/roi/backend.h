@@ -5,7 +5,8 @@
  * Threads:   one at a time. `submit` and `collect` are real-time: they allocate nothing, and wait
  *            for nothing but, on the CPU, their own arithmetic.
  * Ownership: the back end owns the frames. A batch's slots must stay untouched from its `submit`
- *            until it is collected. The plan and the listener must outlive the back end. */
+ *            until it is collected. The listener must outlive the back end, and a plan its use. If
+ * load_plan fails, the plan before it stays. */
 #pragma once
 
 #include "base/crew.h"

@@ -1,6 +1,7 @@
 #include "roi/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "roi/coverage.h"
@@ -234,4 +235,28 @@ void plan_destroy(struct plan *plan)
 bool plan_corrects_for(const struct plan *plan, enum pass pass)
 {
     return plan->correction.dark && !pass_types[pass].reads_raw;
+}
+
+static bool are_equal(const void *first, const void *second, size_t bytes)
+{
+    return first && second ? memcmp(first, second, bytes) == 0 : first == second;
+}
+
+bool plan_reads_the_same(const struct plan *first, const struct plan *second)
+{
+    size_t map_bytes = first->correction.plane.bytes;
+    bool is_same = first->roi_count == second->roi_count &&
+                   are_equal(first->correction.dark, second->correction.dark, map_bytes) &&
+                   are_equal(first->correction.gain, second->correction.gain, 2 * map_bytes);
+    for (size_t i = 0; is_same && i < first->roi_count; i++) {
+        const struct plan_roi *a = &first->rois[i], *b = &second->rois[i];
+        is_same = a->label == b->label && a->pixel_count == b->pixel_count &&
+                  strcmp(a->section->settings.name, b->section->settings.name) == 0;
+    }
+    for (enum pass pass = 0; is_same && pass < PASS_COUNT; pass++) {
+        const struct tile_set *a = &first->passes[pass], *b = &second->passes[pass];
+        is_same = a->span_count == b->span_count &&
+                  are_equal(a->spans, b->spans, a->span_count * sizeof *a->spans);
+    }
+    return is_same;
 }

@@ -63,3 +63,6 @@ void plan_destroy(struct plan *plan); /* Accepts NULL. */
 
 /* Whether the pass reads the corrected frame in place of the ring's. */
 bool plan_corrects_for(const struct plan *plan, enum pass pass);
+
+/* For plans of the same settings: whether the files that those name gave the same too. */
+bool plan_reads_the_same(const struct plan *first, const struct plan *second);

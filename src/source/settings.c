@@ -171,7 +171,7 @@ static bool check_controls(const struct source_settings *settings, struct error 
     const struct source_type *type = source_type_at(settings->type);
     for (size_t i = 0; !type->is_camera && i < settings->controls->pair_count; i++) {
         const struct config_pair *pair = &settings->controls->pairs[i];
-        if (pair->entry.value &&
+        if (pair->entry.value && !pair->entry.origin.is_saved &&
             pair->entry.origin.layer >= config_layer_of(settings->section, "type"))
             return config_fail(err, settings->controls, pair->key,
                                "has no use with source.type = %s; remove it", type->name);

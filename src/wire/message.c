@@ -87,8 +87,7 @@ static void append_hello(const struct hello *hello, struct buffer *out)
     buffer_printf(out, "]");
 }
 
-static const char *const cause_names[CAUSE_COUNT] = {"camera", "ring_full", "slow_client",
-                                                     "output_error"};
+const char *const cause_names[CAUSE_COUNT] = {"camera", "ring_full", "slow_client", "output_error"};
 
 static void append_status(const struct status *status, struct buffer *out)
 {

@@ -16,6 +16,8 @@ enum gap_cause {
     CAUSE_COUNT
 };
 
+extern const char *const cause_names[CAUSE_COUNT];
+
 /* The causes before this one lose a frame for everybody, and the others for one reader. */
 enum { CAPTURE_CAUSE_COUNT = CAUSE_SLOW_CLIENT };
 

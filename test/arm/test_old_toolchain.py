@@ -10,6 +10,7 @@ from protocol import decode
 
 # Of this machine's headers, only these libraries' may be seen.
 BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
+BORROWED += " jansson.h jansson_config.h"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
 
@@ -25,12 +26,13 @@ def borrow_libraries(old, folder):
     folder.mkdir()
     for name in [*BORROWED.split(), "x86_64-linux-gnu/jconfig.h"]:
         (folder / Path(name).name).symlink_to(Path("/usr/include", name))
-    for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "inih"):
+    for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "jansson", "inih"):
         (folder / f"lib{name}.so").symlink_to(LIBRARIES / f"lib{name}.so")
         if name != "inih":
             text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
-            (folder / f"lib{name}.pc").write_text(text)
-    shutil.copy(old / "lib/pkgconfig/libevent_core.pc", folder)
+            (folder / f"{name if name == 'jansson' else 'lib' + name}.pc").write_text(text)
+    for part in ("core", "extra"):
+        shutil.copy(old / f"lib/pkgconfig/libevent_{part}.pc", folder)
 
 
 def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):

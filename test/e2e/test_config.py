@@ -173,11 +173,9 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
 @pytest.mark.parametrize(
     "option",
     [
-        "http.address=127.0.0.1:7480",
         "rule.hot.when=a.max>1",
         "output.a.type=mqtt",
         "output.a.encoding=csv",
-        "output.a.allow=127.0.0.1",
     ],
 )
 def test_what_is_not_built_is_refused(command, option):

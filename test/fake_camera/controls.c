@@ -69,13 +69,14 @@ static int query(struct v4l2_query_ext_ctrl *answer)
     if (!control)
         return EINVAL;
     bool is_automatic = strstr(control->title, "Absolute") && controls_value("Auto Exposure") != 1;
-    *answer = (struct v4l2_query_ext_ctrl){.id = id,
-                                           .type = control->type,
-                                           .minimum = control->minimum,
-                                           .maximum = control->maximum,
-                                           .step = (uint64_t)control->step,
-                                           .flags = control->flags |
-                                                    (is_automatic ? V4L2_CTRL_FLAG_INACTIVE : 0)};
+    *answer = (struct v4l2_query_ext_ctrl){
+        .id = id,
+        .type = control->type,
+        .minimum = control->minimum,
+        .maximum = control->maximum,
+        .step = (uint64_t)control->step,
+        .default_value = (fake.model.is_tegra ? tegra_controls : usb_controls)[id - FIRST_ID].value,
+        .flags = control->flags | (is_automatic ? V4L2_CTRL_FLAG_INACTIVE : 0)};
     snprintf(answer->name, sizeof answer->name, "%s", control->title);
     return 0;
 }

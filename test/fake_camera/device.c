@@ -11,6 +11,7 @@
 
 struct fake fake;
 static size_t current_format;
+static int first_fd; /* Further descriptors come and go without resetting the device. */
 
 static FILE *open_real(const char *path, const char *mode)
 {
@@ -70,7 +71,8 @@ int v4l2_fd_open(int fd, int v4l2_flags)
 
 int v4l2_close(int fd)
 {
-    fake.is_open = false;
+    if (fd == first_fd)
+        fake.is_open = false;
     return close(fd);
 }
 
@@ -177,8 +179,10 @@ static int answer(int fd, uint32_t request, void *argument)
 
 int v4l2_ioctl(int fd, unsigned long request, ...)
 {
-    if (!fake.is_open)
+    if (!fake.is_open) {
+        first_fd = fd;
         open_device();
+    }
     va_list arguments;
     va_start(arguments, request);
     errno = answer(fd, (uint32_t)request, va_arg(arguments, void *));

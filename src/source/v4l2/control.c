@@ -95,9 +95,8 @@ int control_set_text(const struct node *node, const struct control *control, con
     return failure;
 }
 
-/* False where the menu has a hole. */
-static bool name_item(const struct node *node, const struct control *control, int64_t index,
-                      char name[CONTROL_NAME_BYTES + 1])
+bool control_name_item(const struct node *node, const struct control *control, int64_t index,
+                       char name[CONTROL_NAME_BYTES + 1])
 {
     struct v4l2_querymenu item = {.id = control->query.id, .index = (uint32_t)index};
     if (node_ioctl(node, VIDIOC_QUERYMENU, &item))
@@ -109,7 +108,7 @@ static bool name_item(const struct node *node, const struct control *control, in
     return true;
 }
 
-static int64_t last_item(const struct control *control)
+int64_t control_last_item(const struct control *control)
 {
     return MIN(control->query.maximum, control->query.minimum + MOST_MENU_ITEMS);
 }
@@ -128,12 +127,12 @@ static bool parse_item(const struct node *node, const struct control *control, c
     char wanted[CONTROL_NAME_BYTES + 1], name[CONTROL_NAME_BYTES + 1];
     if (parse_number(text, value))
         return *value >= control->query.minimum && *value <= control->query.maximum &&
-               name_item(node, control, *value, name);
+               control_name_item(node, control, *value, name);
 
     make_name(text, wanted);
-    for (*value = control->query.minimum; *value <= last_item(control); ++*value) {
-        if (control->query.type == V4L2_CTRL_TYPE_MENU && name_item(node, control, *value, name) &&
-            strcmp(name, wanted) == 0)
+    for (*value = control->query.minimum; *value <= control_last_item(control); ++*value) {
+        if (control->query.type == V4L2_CTRL_TYPE_MENU &&
+            control_name_item(node, control, *value, name) && strcmp(name, wanted) == 0)
             return true;
     }
     return false;
@@ -174,8 +173,8 @@ static void describe_menu(const struct node *node, const struct control *control
 {
     const char *separator = control->query.type == V4L2_CTRL_TYPE_MENU ? "" : "an index: ";
     char name[CONTROL_NAME_BYTES + 1];
-    for (int64_t index = control->query.minimum; index <= last_item(control); index++) {
-        if (name_item(node, control, index, name)) {
+    for (int64_t index = control->query.minimum; index <= control_last_item(control); index++) {
+        if (control_name_item(node, control, index, name)) {
             buffer_printf(out, "%s%" PRId64 " for %s", separator, index, name);
             separator = ", ";
         }

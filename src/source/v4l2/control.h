@@ -24,5 +24,10 @@ int control_set_text(const struct node *node, const struct control *control, con
 MUST_USE bool control_parse(const struct node *node, const struct control *control,
                             const char *text, int64_t *value);
 
+/* A menu's items go from its minimum to this. The name is false where the menu has a hole. */
+int64_t control_last_item(const struct control *control);
+MUST_USE bool control_name_item(const struct node *node, const struct control *control,
+                                int64_t index, char name[CONTROL_NAME_BYTES + 1]);
+
 /* The values that it takes. */
 void control_describe(const struct node *node, const struct control *control, struct buffer *out);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "source/v4l2/control.h"
 
 enum { MOST_CONTROLS = 256, LONGEST_LIST = 400 };
@@ -46,8 +47,8 @@ static enum source_result refuse_value(const struct node *node, const struct con
     return SOURCE_FAILED;
 }
 
-static enum source_result apply(const struct node *node, const char *name, const char *text,
-                                struct error *err)
+enum source_result controls_apply_one(const struct node *node, const char *name, const char *text,
+                                      struct error *err)
 {
     /* Looked up anew each time, since one control changes the range and the flags of another. */
     struct control control;
@@ -85,6 +86,19 @@ static enum source_result apply(const struct node *node, const char *name, const
     return refuse_value(node, &control, text, outcome, err);
 }
 
+/* What was done on the page must not keep the daemon from starting, since the page could then not
+ * undo it. That is an edit itself, or a control that an edit may have made inactive. */
+static bool may_be_left_out(const struct node *node, const struct config_section *section,
+                            const struct config_pair *pair)
+{
+    bool has_edits = false;
+    for (size_t i = 0; i < section->pair_count; i++)
+        has_edits = has_edits || section->pairs[i].entry.origin.is_saved;
+    struct control control;
+    return pair->entry.origin.is_saved || (has_edits && control_find(node, pair->key, &control) &&
+                                           control.query.flags & V4L2_CTRL_FLAG_INACTIVE);
+}
+
 enum source_result controls_apply(const struct node *node, const struct config_section *section,
                                   const char *only, struct error *err)
 {
@@ -92,12 +106,14 @@ enum source_result controls_apply(const struct node *node, const struct config_s
         const struct config_pair *pair = &section->pairs[i];
         if (!pair->entry.value || (only && strcmp(pair->key, only) != 0))
             continue;
-        enum source_result result = apply(node, pair->key, pair->entry.value, err);
-        if (result != SOURCE_OK) {
-            if (err->code == ERROR_CONFIG)
-                config_place_error(err, section, pair->key);
+        enum source_result result = controls_apply_one(node, pair->key, pair->entry.value, err);
+        if (result == SOURCE_OK)
+            continue;
+        if (err->code == ERROR_CONFIG)
+            config_place_error(err, section, pair->key);
+        if (result != SOURCE_FAILED || !may_be_left_out(node, section, pair))
             return result;
-        }
+        log_once(LOG_LEVEL_WARNING, "%s; going on without it", err->text);
     }
     return SOURCE_OK;
 }

@@ -7,3 +7,7 @@
 MUST_USE enum source_result controls_apply(const struct node *node,
                                            const struct config_section *section, const char *only,
                                            struct error *err);
+
+/* The error has no place. */
+MUST_USE enum source_result controls_apply_one(const struct node *node, const char *name,
+                                               const char *text, struct error *err);

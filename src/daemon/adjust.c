@@ -1,0 +1,98 @@
+#include "daemon/adjust.h"
+
+#include <string.h>
+
+static bool open_panel(struct revision *revision, struct error *err)
+{
+    revision->has_panel = true;
+    return panel_open(&revision->panel, &revision->standing->first->source, err) == SOURCE_OK;
+}
+
+static bool is_camera(const struct revision *revision)
+{
+    return source_type_at(revision->standing->first->source.type)->is_camera;
+}
+
+static bool judge(struct task *task, enum source_result result)
+{
+    task->outcome = result == SOURCE_OK     ? TASK_DONE
+                    : result == SOURCE_AWAY ? TASK_UNAVAILABLE
+                                            : TASK_REFUSED;
+    return result == SOURCE_OK;
+}
+
+bool adjust_one_control(struct revision *revision, bool *is_kept)
+{
+    struct task *task = revision->task;
+    const char *key = buffer_text(&task->keys);
+    if (strcmp(key, "value") != 0 ||
+        sizeof "value" + strlen(key + sizeof "value") + 1 != task->keys.size)
+        return task_fail(task, TASK_REFUSED, "the body must be {\"value\": VALUE}");
+    if (!is_camera(revision))
+        return task_fail(task, TASK_NOT_FOUND, "the source is no camera, and has no controls");
+    if (!open_panel(revision, &task->error))
+        return judge(task, SOURCE_AWAY);
+
+    struct control control;
+    if (!control_find(&revision->panel.node, task->name, &control))
+        return task_fail(task, TASK_NOT_FOUND, "there is no control '%s'", task->name);
+    if (panel_needs_restart(&revision->panel, &control))
+        return task_fail(task, TASK_REFUSED,
+                         "%s changes the stream; set it in [controls], and restart", control.name);
+    *is_kept = control.query.type != V4L2_CTRL_TYPE_BUTTON;
+    return judge(task,
+                 panel_set(&revision->panel, task->name, key + sizeof "value", &task->error)) ||
+           error_add_context(&task->error, "%s", control.name);
+}
+
+static bool has_value(const struct config_section *controls, const struct config_pair *pair)
+{
+    const struct config_entry *entry = config_entry_of(controls, pair->key);
+    return entry && strcmp(entry->value, pair->entry.value) == 0;
+}
+
+/* Only one that has changed can be refused: the camera has lived with the others so far. */
+static bool set_control(struct revision *revision, const struct config_section *before,
+                        const struct config_section *after, const struct config_pair *pair)
+{
+    struct task *task = revision->task;
+    struct panel *panel = &revision->panel;
+    struct control control;
+    bool is_new = !has_value(before, pair),
+         is_known = control_find(&panel->node, pair->key, &control);
+    if (is_known && panel_needs_restart(panel, &control)) {
+        if (!has_value(revision->standing->first->source.controls, pair))
+            buffer_printf(&revision->restart_needed, " controls.%s", pair->key);
+        return true;
+    }
+    if (!is_new && (!is_known || control.query.type == V4L2_CTRL_TYPE_BUTTON))
+        return true;
+    enum source_result result = panel_set(panel, pair->key, pair->entry.value, &task->error);
+    return !is_new || judge(task, result) || config_blame(&task->error, after, pair->key);
+}
+
+bool adjust_controls(struct revision *revision)
+{
+    enum task_kind kind = revision->task->kind;
+    const struct config_section *before = revision->standing->latest->source.controls;
+    const struct config_section *after = revision->settings->source.controls;
+    struct error unused;
+    if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !is_camera(revision) ||
+        before->pair_count + after->pair_count == 0 || !revision->standing->plan ||
+        !open_panel(revision, &unused))
+        return true;
+
+    /* Backwards, so that a manual value is reset before its automatic mode returns. */
+    for (size_t i = before->pair_count; i-- > 0;) {
+        const struct config_pair *pair = &before->pairs[i];
+        if (pair->entry.origin.is_saved && !config_entry_of(after, pair->key)) {
+            enum source_result result = panel_set(&revision->panel, pair->key, NULL, &unused);
+            (void)result; /* It may be inactive, or gone. */
+        }
+    }
+    for (size_t i = 0; i < after->pair_count; i++) {
+        if (after->pairs[i].entry.value && !set_control(revision, before, after, &after->pairs[i]))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,12 @@
+/* The part of a revision that sets the controls of the running camera. On failure, the task has its
+ * outcome. */
+#pragma once
+
+#include "daemon/revision.h"
+
+/* A TASK_SET_CONTROL. `is_kept` becomes false for a button, which is not saved. */
+MUST_USE bool adjust_one_control(struct revision *revision, bool *is_kept);
+
+/* Once the settings are loaded: brings the camera to their [controls], if the task is about those.
+ * A camera that is away gets them when it returns. */
+MUST_USE bool adjust_controls(struct revision *revision);

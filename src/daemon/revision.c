@@ -1,0 +1,171 @@
+#include "daemon/revision.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "config/copy.h"
+#include "config/difference.h"
+#include "daemon/adjust.h"
+#include "daemon/edits.h"
+#include "daemon/job.h"
+#include "output/view.h"
+
+static bool refuse(struct task *task)
+{
+    task->outcome = task->error.code == ERROR_CONFIG ? TASK_REFUSED : TASK_FAILED;
+    return false;
+}
+
+/* Whether the task asks for something that can be. */
+static bool is_in_order(struct revision *revision)
+{
+    struct task *task = revision->task;
+    const struct standing *standing = revision->standing;
+    if (task->kind == TASK_PUT_ROI && !standing->plan)
+        return task_fail(task, TASK_UNAVAILABLE,
+                         "no camera has been seen yet, so the ROI cannot be checked");
+    if (task->kind == TASK_DELETE_ROI &&
+        !config_is_enabled(
+            config_find_named(standing->latest->config, &roi_config_kind, task->name)))
+        return task_fail(task, TASK_NOT_FOUND, "there is no [roi %s]", task->name);
+    return true;
+}
+
+/* `text` becomes that of the edits, unless the files are read. */
+static bool load(struct revision *revision, struct buffer *text)
+{
+    struct task *task = revision->task;
+    const struct standing *standing = revision->standing;
+    const struct settings *latest = standing->latest;
+    if (task->kind != TASK_RELOAD && task->kind != TASK_DISCARD_EDITS &&
+        !edits_write(latest->edits, latest->files, task, text))
+        return false;
+
+    revision->settings =
+        memory_new(1, sizeof *revision->settings, "the configuration", &task->error);
+    return (revision->settings &&
+            (task->kind == TASK_RELOAD
+                 ? settings_load(standing->options, standing->first, revision->settings,
+                                 &task->error)
+                 : settings_revise(latest, buffer_text(text), revision->settings, &task->error))) ||
+           refuse(task);
+}
+
+static bool is_part_of_plan(const struct config_section *section)
+{
+    return section->kind == &roi_config_kind || section->kind == &correction_config_kind;
+}
+
+static void note_plan_change(void *has_changed, const struct config_difference *difference)
+{
+    *(bool *)has_changed |= is_part_of_plan(difference->section);
+}
+
+static void note_restart(void *names, const struct config_difference *difference)
+{
+    const struct config_section *section = difference->section;
+    if (!is_part_of_plan(section) && section->kind != &controls_config_kind &&
+        strcmp(difference->key, "log_level") != 0)
+        buffer_printf(names, " %s.%s%s%s", section->kind->name, section->name,
+                      section->name[0] ? "." : "", difference->key);
+}
+
+/* The new ROIs go to the outputs that are running, whatever the files now say of those. */
+static bool compile(struct revision *revision, struct error *err)
+{
+    const struct standing *standing = revision->standing;
+    struct settings running = settings_in_force(standing->first, revision->settings);
+    for (size_t i = 0; i < running.output_count; i++) {
+        if (!view_check_names(&running.outputs[i], running.rois, running.roi_count, err))
+            return false;
+    }
+    if (!standing->plan)
+        return !source_type_at(running.source.type)->is_camera || job_check(&running, true, err);
+
+    /* A mask or a dark frame may have changed under its name, so a reload compiles in any case. */
+    bool has_changed = false;
+    config_compare(standing->planned->config, revision->settings->config, note_plan_change,
+                   &has_changed);
+    if (!has_changed && revision->task->kind != TASK_RELOAD)
+        return true;
+    if (!(revision->plan =
+              job_compile(&running, standing->info, standing->plan->layout.number + 1, err)))
+        return false;
+    if (!has_changed && plan_reads_the_same(standing->plan, revision->plan)) {
+        plan_destroy(revision->plan);
+        revision->plan = NULL;
+    }
+    return true;
+}
+
+static bool prepare(struct revision *revision, struct buffer *text)
+{
+    struct task *task = revision->task;
+    const struct standing *standing = revision->standing;
+    bool is_kept = true;
+    if (!is_in_order(revision) ||
+        (task->kind == TASK_SET_CONTROL && !adjust_one_control(revision, &is_kept)))
+        return false;
+    if (!is_kept)
+        return true;
+    if (!load(revision, text))
+        return false;
+
+    const struct config *config = revision->settings->config;
+    if (!compile(revision, &task->error) ||
+        !(revision->controls = config_clone(config, &controls_config_kind, &task->error)))
+        return refuse(task);
+    config_compare(standing->first->config, config, note_restart, &revision->restart_needed);
+    if (!adjust_controls(revision))
+        return false;
+    if (task->kind == TASK_RELOAD)
+        return true;
+    revision->is_saved = edits_save(standing->first->edits_path, buffer_text(text), &task->error);
+    return revision->is_saved || refuse(task);
+}
+
+/* A change that was refused is in no file, so a line of the edits would only mislead. */
+static void drop_place(struct error *err, const char *path)
+{
+    const char *rest =
+        strncmp(err->text, path, strlen(path)) == 0 ? strstr(err->text + strlen(path), ": ") : NULL;
+    if (rest)
+        memmove(err->text, rest + 2, strlen(rest + 2) + 1);
+}
+
+void revision_prepare(struct revision *revision)
+{
+    struct buffer text = {0};
+    bool is_prepared = prepare(revision, &text);
+    buffer_free(&text);
+    if (!is_prepared && revision->task->kind != TASK_RELOAD)
+        drop_place(&revision->task->error, revision->standing->first->edits_path);
+}
+
+void revision_undo(struct revision *revision)
+{
+    if (revision->has_panel)
+        panel_undo(&revision->panel);
+    if (!revision->is_saved)
+        return;
+
+    const struct settings *latest = revision->standing->latest;
+    struct task unchanged = {.kind = TASK_LOOK};
+    struct buffer text = {0};
+    if (!edits_write(latest->edits, latest->files, &unchanged, &text) ||
+        !edits_save(latest->edits_path, buffer_text(&text), &unchanged.error))
+        log_error("an edit that is not in force stays saved: %s", unchanged.error.text);
+    buffer_free(&text);
+}
+
+void revision_free(struct revision *revision)
+{
+    if (revision->has_panel)
+        panel_close(&revision->panel);
+    plan_destroy(revision->plan);
+    settings_destroy(revision->settings);
+    config_destroy(revision->controls);
+    buffer_free(&revision->restart_needed);
+}

@@ -1,0 +1,59 @@
+/* --print-config. */
+#include "config/difference.h"
+#include "daemon/edits.h"
+#include "daemon/settings.h"
+#include "source/source.h"
+
+/* A file's name may hold anything, and must not end the comment. */
+static void print_plainly(const char *text, FILE *out)
+{
+    for (; *text; text++)
+        fputc((unsigned char)*text < ' ' ? '?' : *text, out);
+}
+
+static void print_edit(void *context, const struct config_difference *edit)
+{
+    FILE *out = context;
+    const struct config_section *section = edit->section;
+    fprintf(out, "; Saved edit: %s.%s%s%s ", section->kind->name, section->name,
+            section->name[0] ? "." : "", edit->key);
+    if (edit->after)
+        fprintf(out, "= %s", edit->after->value);
+    else
+        fputs("is not set", out);
+    if (edit->before) {
+        fprintf(out, ", which overrides %s from ", edit->before->value);
+        print_plainly(edit->before->origin.file ? edit->before->origin.file : "-s", out);
+        if (edit->before->origin.file)
+            fprintf(out, ":%u", edit->before->origin.line);
+    }
+    fputc('\n', out);
+}
+
+static bool is_shown(const struct settings *settings, const struct config_section *section)
+{
+    if (section->kind == &controls_config_kind)
+        return source_type_at(settings->source.type)->is_camera;
+    return section->kind != &http_config_kind || section->origin.layer > 0;
+}
+
+void settings_print(const struct settings *settings, FILE *out)
+{
+    if (!edits_are_empty(settings->edits)) {
+        fputs("; This includes the edits that are saved in ", out);
+        print_plainly(settings->edits_path, out);
+        fputs(".\n; To discard them, use the page, or remove that file and reload.\n\n", out);
+    }
+    for (size_t i = 0; i < settings->config->section_count; i++) {
+        const struct config_section *section = settings->config->sections[i];
+        if (!is_shown(settings, section))
+            continue;
+        config_compare_sections(config_find_named(settings->files, section->kind, section->name),
+                                section, print_edit, out);
+        config_print_section(section, out);
+    }
+    if (!settings->rois[0].section)
+        fputs("; With no [roi NAME], the whole frame is measured as 'frame', with stats.\n", out);
+    if (settings->output_count > 0 && !settings->outputs[0].section)
+        fputs("; With no [output NAME] and no [http], JSON goes to standard output.\n", out);
+}

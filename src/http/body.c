@@ -1,0 +1,80 @@
+#include "http/body.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <string.h>
+
+/* Less than a line of the configuration may have. */
+#define MOST_VALUE_BYTES (63 * KIB)
+
+static bool append_scalar(const json_t *value, struct buffer *out, struct error *err)
+{
+    if (json_is_boolean(value)) {
+        buffer_printf(out, "%s", json_is_true(value) ? "yes" : "no");
+    } else if (json_is_integer(value)) {
+        buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    } else if (json_is_real(value)) {
+        buffer_printf(out, "%.15g", json_real_value(value));
+    } else if (json_is_string(value)) {
+        for (const char *c = json_string_value(value); *c; c++) {
+            if ((unsigned char)*c < ' ' || *c == '\x7f')
+                return error_set(err,
+                                 "a value cannot hold a line break or another control character");
+        }
+        buffer_append(out, json_string_value(value), json_string_length(value));
+    } else {
+        return error_set(err,
+                         "give a string, a number, a boolean, or an array of them or of pairs");
+    }
+    return true;
+}
+
+/* As a polygon's corners are written: "x y, x y". */
+static bool append_value(const json_t *value, struct buffer *out, struct error *err)
+{
+    if (!json_is_array(value))
+        return append_scalar(value, out, err);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *item = json_array_get(value, i);
+        buffer_printf(out, "%s", i > 0 ? ", " : "");
+        for (size_t j = 0; j < json_array_size(item); j++) {
+            buffer_printf(out, "%s", j > 0 ? " " : "");
+            if (!append_scalar(json_array_get(item, j), out, err))
+                return false;
+        }
+        if (!json_is_array(item) && !append_scalar(item, out, err))
+            return false;
+    }
+    return true;
+}
+
+static bool append_members(json_t *object, struct buffer *keys, struct error *err)
+{
+    if (!json_is_object(object))
+        return error_set(err, "the body is not a JSON object");
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *key = json_object_iter_key(at);
+        if (json_is_null(json_object_iter_value(at)))
+            continue;
+        buffer_append(keys, key, strlen(key) + 1);
+        size_t start = keys->size;
+        if (!append_value(json_object_iter_value(at), keys, err))
+            return error_add_context(err, "%.60s", key);
+        if (keys->size - start > MOST_VALUE_BYTES)
+            return error_set(err, "%.60s: the value is longer than the limit of 63 KiB", key);
+        buffer_append(keys, "", 1);
+    }
+    return !keys->has_failed || error_set_errno(err, ENOMEM, "cannot read the body");
+}
+
+bool body_read_keys(const char *json, size_t size, struct buffer *keys, struct error *err)
+{
+    json_error_t fault;
+    json_t *root =
+        json_loadb(json ? json : "", size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+    if (!root)
+        return error_set(err, "the body is not JSON: %s, at byte %d", fault.text, fault.position);
+    bool is_read = append_members(root, keys, err);
+    json_decref(root);
+    return is_read;
+}

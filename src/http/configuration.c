@@ -1,0 +1,138 @@
+/* The routes of the configuration and of its ROIs. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/difference.h"
+#include "http/routes.h"
+#include "roi/measure.h"
+#include "wire/json.h"
+
+/* The comma before a member or an item, unless it is the first. */
+static const char *separator(const struct buffer *out)
+{
+    return out->size == 0 || strchr("[{", out->data[out->size - 1]) ? "" : ",";
+}
+
+static void append_member(struct buffer *out, const char *name, const char *text)
+{
+    buffer_printf(out, "%s\"%s\":", separator(out), name);
+    json_append_string(out, text);
+}
+
+static void append_edit(void *context, const struct config_difference *edit)
+{
+    struct buffer *out = context, place = {0};
+    const struct config_section *section = edit->section;
+    buffer_printf(out, "%s{\"section\":\"%s%s%s\"", separator(out), section->kind->name,
+                  section->name[0] ? " " : "", section->name);
+    append_member(out, "key", edit->key);
+    append_member(out, "value", edit->after ? edit->after->value : NULL);
+    append_member(out, "replaces", edit->before ? edit->before->value : NULL);
+    if (edit->before && edit->before->origin.file)
+        buffer_printf(&place, "%s:%u", edit->before->origin.file, edit->before->origin.line);
+    append_member(out, "place", !edit->before ? NULL : place.size > 0 ? place.data : "-s");
+    buffer_printf(out, "}");
+    buffer_free(&place);
+}
+
+static void append_text(struct buffer *out, const struct loaded *loaded)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (stream)
+        loaded->print(loaded->settings, stream);
+    if (stream && fclose(stream) == 0)
+        append_member(out, "text", text);
+    else
+        out->has_failed = true;
+    free(text);
+}
+
+static void describe_config(struct task *task, const struct loaded *loaded)
+{
+    struct buffer *out = &task->answer;
+    buffer_printf(out, "{");
+    append_standing(out, loaded);
+    append_member(out, "name", loaded->name);
+    buffer_printf(out, ",\"measures\":[");
+    for (size_t i = 0; measure_at(i); i++)
+        buffer_printf(out, "%s\"%s\"", separator(out), measure_at(i)->name);
+    buffer_printf(out, "],\"edits\":[");
+    config_compare(loaded->files, loaded->merged, append_edit, out);
+    buffer_printf(out, "]");
+    append_text(out, loaded);
+    buffer_printf(out, "}\n");
+}
+
+static void append_roi(struct buffer *out, const struct config_section *section)
+{
+    buffer_printf(out, "{");
+    for (size_t i = 0; i < section->kind->key_count; i++) {
+        const struct config_key *key = &section->kind->keys[i];
+        if (section->entries[i].value && !key->is_input_path && strcmp(key->name, "enabled") != 0)
+            append_member(out, key->name, section->entries[i].value);
+    }
+    buffer_printf(out, "}");
+}
+
+static void describe_rois(struct task *task, const struct loaded *loaded)
+{
+    struct buffer *out = &task->answer;
+    buffer_printf(out, "{");
+    for (size_t i = 0; i < loaded->merged->section_count; i++) {
+        const struct config_section *section = loaded->merged->sections[i];
+        if (section->kind != &roi_config_kind || !config_is_enabled(section))
+            continue;
+        buffer_printf(out, "%s\"%s\":", separator(out), section->name);
+        append_roi(out, section);
+    }
+    buffer_printf(out, "}\n");
+}
+
+static void describe_roi(struct task *task, const struct loaded *loaded)
+{
+    const struct config_section *section =
+        config_find_named(loaded->merged, &roi_config_kind, task->name);
+    if (!config_is_enabled(section)) {
+        task_fail(task, TASK_NOT_FOUND, "there is no [roi %s]", task->name);
+        return;
+    }
+    append_roi(&task->answer, section);
+    buffer_printf(&task->answer, "\n");
+}
+
+void get_config(const struct call *call)
+{
+    submit_task(call, TASK_LOOK, describe_config);
+}
+
+void post_reload(const struct call *call)
+{
+    submit_task(call, TASK_RELOAD, NULL);
+}
+
+void delete_edits(const struct call *call)
+{
+    submit_task(call, TASK_DISCARD_EDITS, NULL);
+}
+
+void get_rois(const struct call *call)
+{
+    submit_task(call, TASK_LOOK, describe_rois);
+}
+
+void get_roi(const struct call *call)
+{
+    submit_task(call, TASK_LOOK, describe_roi);
+}
+
+void put_roi(const struct call *call)
+{
+    submit_task(call, TASK_PUT_ROI, NULL);
+}
+
+void delete_roi(const struct call *call)
+{
+    submit_task(call, TASK_DELETE_ROI, NULL);
+}

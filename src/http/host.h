@@ -1,0 +1,26 @@
+/* What the HTTP server needs of the daemon. Every call is the event loop's. */
+#pragma once
+
+#include "http/task.h"
+#include "output/hub.h"
+#include "pipeline/pipeline.h"
+
+struct reload_counts {
+    uint64_t done, refused;
+    bool was_last_refused;
+};
+
+struct http_host {
+    struct event_base *base;
+    uint32_t run;
+    const char *name, *backend;
+    struct pipeline *pipeline;
+    const struct hub *hub;
+    const struct timing *timing;
+    const struct reload_counts *reloads;
+
+    /* With the counts of this moment, and the latencies of the last whole second. */
+    struct status (*status)(void *argument);
+    void (*submit)(void *argument, struct task *task);
+    void *argument;
+};

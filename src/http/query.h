@@ -1,0 +1,24 @@
+/* The parameters of a request. Each call that returns false has answered it. */
+#pragma once
+
+#include <event2/keyvalq_struct.h>
+
+#include "http/exchange.h"
+
+struct query {
+    struct exchange *exchange;
+    struct evkeyvalq parameters;
+};
+
+/* `known` names the parameters that the route takes, space-separated. Free it whatever the result.
+ */
+MUST_USE bool query_read(struct query *query, struct exchange *exchange, const char *known);
+void query_free(struct query *query);
+
+const char *query_text(const struct query *query, const char *name); /* Or NULL. */
+
+/* These leave `value` as it is if the parameter is not given. */
+MUST_USE bool query_real(const struct query *query, const char *name, double min, double max,
+                         double *value);
+MUST_USE bool query_whole(const struct query *query, const char *name, uint32_t min, uint32_t max,
+                          uint32_t *value);

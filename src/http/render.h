@@ -1,0 +1,42 @@
+/* Frames as pictures for people and for files. Plain arithmetic, for any one thread. */
+#pragma once
+
+#include "base/error.h"
+#include "frame/plane.h"
+
+/* A frame shrunk to a preview's size, with the scratch space for making JPEGs of it. */
+struct thumbnail;
+
+struct contrast {
+    uint32_t low, high; /* The values that black and white stand for. */
+};
+
+MUST_USE struct thumbnail *thumbnail_create(const struct plane *plane, struct error *err);
+void thumbnail_destroy(struct thumbnail *thumbnail); /* Accepts NULL. */
+
+void thumbnail_take(struct thumbnail *thumbnail, const uint8_t *pixels);
+
+/* Leaves out the darkest 0.5% and the brightest 0.01%, such as hot pixels. */
+struct contrast thumbnail_contrast(struct thumbnail *thumbnail);
+
+/* Returns the JPEG's size, or 0. `out` has room for thumbnail_most_bytes. */
+size_t thumbnail_encode(struct thumbnail *thumbnail, struct contrast contrast, uint8_t *out);
+size_t thumbnail_most_bytes(const struct thumbnail *thumbnail);
+
+uint32_t render_value(const struct plane *plane, const uint8_t *pixels, size_t x, size_t y);
+
+/* `sums` has an element for each pixel, without padding. */
+void render_add(const struct plane *plane, const uint8_t *pixels, uint32_t *sums);
+
+/* Of `pixels`, or with `sums` of the rounded mean of `count` frames. */
+struct exposure {
+    const uint8_t *pixels;
+    const uint32_t *sums;
+    uint32_t count;
+    uint64_t seq;
+};
+
+/* Returns the PGM's size. Its maxval is full scale, or the largest value if that is more. */
+size_t render_pgm(const struct plane *plane, uint32_t full_scale, const struct exposure *exposure,
+                  uint8_t *out);
+size_t render_pgm_most_bytes(const struct plane *plane);

@@ -1,0 +1,16 @@
+/* The streams of /api/v1/results.
+ *
+ * Threads:   the event loop's.
+ * When full: a reader that has not taken its last message misses frames and `status`. */
+#pragma once
+
+#include "http/host.h"
+
+struct results_streams;
+
+MUST_USE struct results_streams *results_streams_create(const struct http_host *host,
+                                                        struct error *err);
+void results_streams_destroy(
+    struct results_streams *streams); /* After the connections. Accepts NULL. */
+
+void results_streams_queue(struct results_streams *streams, const struct message *message);

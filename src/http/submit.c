@@ -1,0 +1,77 @@
+/* From a request to a task for the daemon, and from the finished task to the answer. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "http/body.h"
+#include "http/routes.h"
+
+struct submission {
+    struct task task;
+    struct exchange *exchange; /* NULL if the client has left. The task goes on. */
+};
+
+void append_standing(struct buffer *out, const struct loaded *loaded)
+{
+    buffer_printf(out, "\"layout\":%u,\"restart_needed\":[", loaded->layout);
+    const char *rest = loaded->restart_needed, *separator = "";
+    for (struct slice name; (name = list_next(&rest)).length > 0; separator = ",")
+        buffer_printf(out, "%s\"%.*s\"", separator, (int)name.length, name.start);
+    buffer_printf(out, "]");
+}
+
+static void describe_change(struct task *task, const struct loaded *loaded)
+{
+    buffer_printf(&task->answer, "{");
+    append_standing(&task->answer, loaded);
+    buffer_printf(&task->answer, "}\n");
+}
+
+static void on_abandon(void *argument)
+{
+    ((struct submission *)argument)->exchange = NULL;
+}
+
+static void finish(struct task *task)
+{
+    static const int statuses[] = {[TASK_NOT_FOUND] = HTTP_NOTFOUND,
+                                   [TASK_REFUSED] = HTTP_UNPROCESSABLE,
+                                   [TASK_UNAVAILABLE] = HTTP_SERVUNAVAIL,
+                                   [TASK_FAILED] = HTTP_INTERNAL};
+    struct exchange *exchange = ((struct submission *)task)->exchange;
+    if (exchange && task->outcome == TASK_DONE)
+        exchange_send_text(exchange, HTTP_OK, JSON_TYPE, &task->answer);
+    else if (exchange)
+        exchange_refuse(exchange, statuses[task->outcome], "%s", task->error.text);
+    buffer_free(&task->answer);
+    buffer_free(&task->keys);
+    free(task);
+}
+
+void submit_task(const struct call *call, enum task_kind kind,
+                 void (*describe)(struct task *, const struct loaded *))
+{
+    struct exchange *exchange = call->exchange;
+    struct evbuffer *body = evhttp_request_get_input_buffer(exchange->request);
+    struct task task = {
+        .kind = kind, .describe = describe ? describe : describe_change, .finish = finish};
+    bool has_keys = kind == TASK_PUT_ROI || kind == TASK_SET_CONTROL;
+    struct submission *submission = NULL;
+
+    if (strlen(call->name) >= sizeof task.name)
+        exchange_refuse(exchange, kind == TASK_PUT_ROI ? HTTP_UNPROCESSABLE : HTTP_NOTFOUND,
+                        "the name is longer than %d bytes", CONFIG_NAME_BYTES);
+    else if (has_keys && !body_read_keys((const char *)evbuffer_pullup(body, -1),
+                                         evbuffer_get_length(body), &task.keys, &task.error))
+        exchange_refuse(exchange, HTTP_BADREQUEST, "%s", task.error.text);
+    else if (!(submission = malloc(sizeof *submission)))
+        exchange_refuse(exchange, HTTP_INTERNAL, "there is no memory left");
+    if (!submission) {
+        buffer_free(&task.keys);
+        return;
+    }
+
+    memcpy(task.name, call->name, strlen(call->name));
+    *submission = (struct submission){task, exchange};
+    exchange_keep(exchange, on_abandon, submission);
+    call->host->submit(call->host->argument, &submission->task);
+}

@@ -1,0 +1,53 @@
+/* A request to look at the configuration or to change it. Either can be slow, so tasks wait in line
+ * for a thread of the daemon's. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/queue.h>
+
+#include "base/buffer.h"
+#include "config/document.h"
+#include "source/settings.h"
+
+enum task_kind {
+    TASK_LOOK,
+    TASK_RELOAD,
+    TASK_PUT_ROI,
+    TASK_DELETE_ROI,
+    TASK_SET_CONTROL,
+    TASK_DISCARD_EDITS
+};
+
+enum task_outcome { TASK_DONE, TASK_NOT_FOUND, TASK_REFUSED, TASK_UNAVAILABLE, TASK_FAILED };
+
+/* The configuration as it was last loaded. */
+struct loaded {
+    const char *name;
+    uint32_t layout;
+    const struct config *files, *merged; /* Without the saved edits, and with them. */
+    const struct source_settings *source;
+    void (*print)(const void *settings, FILE *out); /* As --print-config does. */
+    const void *settings;
+    const char *restart_needed; /* Names such as source.fps, space-separated. */
+};
+
+struct task {
+    STAILQ_ENTRY(task) link;
+    enum task_kind kind;
+    char name[CONFIG_NAME_BYTES + 1]; /* Of the ROI or the control. */
+    struct buffer keys;               /* KEY, NUL, VALUE, NUL, and so on. A control's is `value`. */
+
+    /* Optional, and on that thread. Writes the answer, of a TASK_LOOK or once a change is in force.
+     */
+    void (*describe)(struct task *task, const struct loaded *loaded);
+    /* On the event loop, once in any case. The task is the caller's again. */
+    void (*finish)(struct task *task);
+
+    enum task_outcome outcome;
+    struct error error; /* Unless it is done. */
+    struct buffer answer;
+};
+
+#define task_fail(task, why, ...)                                                                  \
+    (error_format(&(task)->error, ERROR_FAILURE, 0, __VA_ARGS__), (task)->outcome = (why),         \
+     error_raised())

@@ -1,0 +1,15 @@
+/* A copy of the latest measured frame, for previews and snapshots. The process thread makes it
+ * between two batches, and only when asked, so that nobody else ever holds a ring slot.
+ *
+ * Ownership: the asker's, but from pipeline_fill_tap until `is_answered` is set. */
+#pragma once
+
+#include "frame/ring.h"
+
+struct tap {
+    uint8_t *pixels;         /* Room for one of the ring's slots. */
+    const struct wake *wake; /* Signalled after `is_answered` is set. */
+    atomic_bool is_answered;
+    uint64_t number; /* Of the frame in `pixels` among those measured, from 1; 0 for none yet. */
+    uint64_t seq;
+};
