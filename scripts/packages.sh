@@ -47,3 +47,14 @@ install_toolkit() {
         "$@" > /dev/null
     touch "$prefix/installed"
 }
+
+# unpack_package NAME: a Debian package's files into $TOOLS/NAME, for one whose installation would
+# start a service. Does nothing where apt cannot get it.
+unpack_package() {
+    local folder=$TOOLS/$1
+    [[ ! -e $folder/installed ]] && command -v apt-get > /dev/null || return 0
+    echo "Unpacking $1 into $folder" >&2
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq "$1" 2> /dev/null && dpkg-deb -x ./*.deb . && rm ./*.deb &&
+        touch installed) || echo "Cannot get $1, so its tests are skipped." >&2
+}

@@ -52,7 +52,8 @@ def paint(rgba_line: str, columns: int) -> str:
 class View:
     """What has been received, and how it looks."""
 
-    def __init__(self) -> None:
+    def __init__(self, title: List[str]) -> None:
+        self.title = title
         self.latest: Dict[str, Message] = {}
         self.frames = 0
         self.lost = 0
@@ -114,7 +115,7 @@ class View:
 
     def draw(self, is_terminal: bool) -> None:
         columns, rows = shutil.get_terminal_size()
-        lines = self.heading() + self.results(columns, is_terminal) + self.latency()
+        lines = self.title + self.heading() + self.results(columns, is_terminal) + self.latency()
         if not is_terminal:
             print("\n".join(lines), end="\n\n", flush=True)
             return
@@ -123,8 +124,8 @@ class View:
         print("\x1b[H" + "\x1b[K\n".join(lines[: rows - 1]), end="\x1b[K\n\x1b[J", flush=True)
 
 
-def watch(connection: socket.socket, seconds: float) -> View:
-    view = View()
+def watch(connection: socket.socket, seconds: float, title: List[str]) -> View:
+    view = View(title)
     is_terminal = sys.stdout.isatty()
     interval_s = 0.1 if is_terminal else 1.0
     start = time.monotonic()
@@ -155,6 +156,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("address", nargs="?", default="127.0.0.1:7400", help="HOST:PORT")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
+    parser.add_argument("--title", action="append", default=[], help="a line to show on top")
     arguments = parser.parse_args()
     host, _, port = arguments.address.rpartition(":")
     if not host or not port.isdigit():
@@ -162,7 +164,7 @@ def main() -> int:
 
     try:
         with socket.create_connection((host.strip("[]"), int(port)), timeout=5) as connection:
-            view = watch(connection, arguments.seconds)
+            view = watch(connection, arguments.seconds, arguments.title)
     except OSError as error:
         print(f"{arguments.address}: {error.strerror or error}", file=sys.stderr)
         return 1

@@ -19,7 +19,7 @@ IS_LIVE = $(and $(if $(DESTDIR),,yes),$(filter /usr /usr/local,$(PREFIX)),\
 # $(call install_text,FROM,TO,SED-OPTIONS), with the paths of this installation.
 install_text = sed -e 's|/usr/local/|$(PREFIX)/|g' -e 's|/etc/roicast|$(SYSCONFDIR)/roicast|g' \
 	$(3) $(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(2)"
-AS_TEMPLATE := -e 1d -e '/^Description=/s|$$|: %i|' -e '/^ExecStart=/s|roicast\.ini|%i.ini|' \
+AS_TEMPLATE := -e 1d -e '/^Description=/s|$$|: %i|' -e '/^Exec/s|roicast\.ini|%i.ini|' \
 	-e '/^\(State\|Working\)Directory=/s|$$|/%i|'
 
 # An existing configuration is never overwritten.
@@ -27,7 +27,7 @@ install: $(if $(and $(IS_BUILT),$(if $(filter-out install,$(MAKECMDGOALS)),,alon
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" scripts/watch.py
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/roicast" docs/*.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/roicast" docs/*.md docs/*.png
 	install -D -m 644 systemd/sysusers.conf "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf"
 	@$(call install_text,systemd/roicast.service,$(UNITDIR)/roicast.service,-e 1d)
 	@$(call install_text,systemd/roicast.service,$(UNITDIR)/roicast@.service,$(AS_TEMPLATE))

@@ -16,7 +16,15 @@ BACKENDS = {
 }
 
 
-APART_FROM_KERNELS = ("test_camera", "test_file_", "test_output_views", "test_delay", "test_trace")
+APART_FROM_KERNELS = (
+    "test_camera",
+    "test_file_",
+    "test_output_views",
+    "test_delay",
+    "test_trace",
+    "test_http",
+    "test_edits",
+)
 
 
 def pytest_addoption(parser):
@@ -78,15 +86,14 @@ def start(request, program, backend, tmp_path):
     with contextlib.ExitStack() as stack:
         daemons = []
 
-        def start_daemon(settings=None, arguments=None, wrapper=(), env=None, **options):
+        def start_daemon(settings=None, arguments=None, wrapper=(), env=None, file=None, **popen):
             if arguments is None:
                 arguments = [word for setting in BACKENDS[backend] for word in ("-s", setting)]
+                arguments += ["-c", file] if file else []
             env = simulation | (env or {})
             if wrapper:  # LeakSanitizer cannot work under strace.
                 env["ASAN_OPTIONS"] = "detect_leaks=0"
-            daemon = Daemon(
-                [*wrapper, program, *arguments], settings or {}, tmp_path, env, **options
-            )
+            daemon = Daemon([*wrapper, program, *arguments], settings or {}, tmp_path, env, **popen)
             daemons.append(stack.enter_context(daemon))
             return daemon
 

@@ -18,6 +18,7 @@ PARTS = {
     "whole_process": ("daemon",),
     "latency": ("daemon", "tools"),
     "steadiness": ("daemon", "tools"),
+    "watching": ("daemon", "tools"),
     "fan_out": ("daemon", "tools"),
     "overheads": ("daemon", "tools"),
     "sustained": ("daemon", "seconds"),

@@ -1,6 +1,7 @@
 import pytest
+from api import Api
 from harness import TcpClient, free_port
-from scenes import section, tcp
+from scenes import file_source, section, synthetic, tcp
 
 
 @pytest.fixture
@@ -22,3 +23,28 @@ def watch(capture):
         return daemon, TcpClient(port, daemon)
 
     return start_with_client
+
+
+@pytest.fixture
+def api(tmp_path):
+    return Api(tmp_path)
+
+
+@pytest.fixture
+def serve(start, api, tmp_path):
+    """Starts a daemon that `api` talks to. `text` is that of its job.ini. `piped` makes it wait on
+    standard input for the y4m() of frames like these."""
+
+    def start_server(settings=None, text=None, piped=None, **options):
+        if text is not None:
+            (tmp_path / "job.ini").write_text(text)
+        source = synthetic(fps=100) if piped is None else file_source("-")
+        file = "job.ini" if (tmp_path / "job.ini").exists() else None
+        settings = settings or {}
+        settings = settings if "source.type" in settings else source | settings
+        daemon = start(api.settings | settings, file=file, **options)
+        if piped is not None:
+            daemon.feed(f"YUV4MPEG2 W{piped.shape[2]} H{piped.shape[1]} F1:1 Cmono16\n".encode())
+        return api.attach(daemon)
+
+    return start_server

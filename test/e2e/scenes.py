@@ -18,6 +18,11 @@ def pgm(frame, maxval=None):
     return header.encode() + frame.astype(frame.dtype.newbyteorder(">")).tobytes()
 
 
+def y4m(frames):
+    """What follows a Y4M header."""
+    return b"".join(b"FRAME\n" + frame.tobytes() for frame in frames)
+
+
 def file_source(path, **keys):
     return section("source", type="file", path=path, **keys)
 
@@ -40,6 +45,13 @@ def section(prefix, **keys):
 
 def roi_settings(rois):
     return {k: v for name, keys in rois.items() for k, v in section(f"roi.{name}", **keys).items()}
+
+
+def ini(rois):
+    lines = []
+    for name, keys in rois.items():
+        lines += [f"[roi {name}]", *(f"{k[1:]} = {v}" for k, v in section("", **keys).items())]
+    return "\n".join([*lines, ""])
 
 
 def tcp(port, name="live", host="127.0.0.1", **keys):

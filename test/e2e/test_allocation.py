@@ -1,4 +1,4 @@
-"""The real-time threads allocate nothing while frames flow. The stand-in for CUDA checks its own."""
+"""The real-time threads allocate nothing while frames flow. The CUDA stand-in checks its own."""
 
 import numpy as np
 import pytest

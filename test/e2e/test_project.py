@@ -38,15 +38,18 @@ def test_the_manual_has_every_key(command):
 
 
 def test_the_demo_shows_results_and_latency(tmp_path):
-    text = run("scripts/demo", "--seconds", "4", "--port", str(free_port()))
+    page = f"127.0.0.1:{free_port()}"
+    ports = ("--port", str(free_port()), "-s", f"http.address={page}")
+    text = run("scripts/demo", "--seconds", "4", *ports)
+    assert re.search(rf"The page: http://{page}/#token=\w{{48}}\n", text)
     assert "reference: 1280x1024 Y16" in text and re.search(r"sigma_x +\d", text)
     assert re.search(r"total +\d+ +\d+ +\d+ +\d+", text)
 
     frame = random_frames(1, 50, 20, "u1")[0]
     (tmp_path / "my beam.pgm").write_bytes(pgm(frame))
-    text = run("scripts/demo", tmp_path / "my beam.pgm", "--seconds=2", "--port", str(free_port()))
+    text = run("scripts/demo", tmp_path / "my beam.pgm", "--seconds=2", *ports)
     assert "50x20 GREY" in text and re.search(rf"sum +{frame.sum()}\b", text)
 
     (tmp_path / "empty.pgm").touch()
-    assert "it is empty" in run("scripts/demo", tmp_path / "empty.pgm", status=78)
+    assert "it is empty" in run("scripts/demo", tmp_path / "empty.pgm", *ports, status=78)
     assert "needs a number" in run("scripts/demo", "--seconds", "soon", status=64)

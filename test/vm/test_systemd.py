@@ -38,6 +38,21 @@ def test_it_is_unprivileged_and_can_still_record_and_reload(guest, service):
     wait_until(lambda: guest.run("cat /var/lib/roicast/results.json", None).count("seq"), "frames")
 
 
+def test_a_reload_takes_new_rois_or_says_that_it_cannot(guest, service):
+    settings = synthetic(fps=20) | {"http.enabled": "yes"}
+    client = service.start(settings)
+    client.read_until("frame")
+    assert guest.run("stat -c '%a %U' /var/lib/roicast/token") == "600 roicast"
+    service.configure(settings | {"roi.a.rect": "0, 0, 4, 4"})
+    guest.run("systemctl reload roicast")
+    assert list(client.read_until("frame", layout=2)["rois"]) == ["a"]
+
+    service.configure(settings | {"roi.a.rect": "0, 0, 4"})
+    guest.run("! systemctl reload roicast")
+    service.wait_for_log("nothing has changed")
+    assert service.show("ActiveState") == "active" and "roicast.ini:" in service.log("-p err")
+
+
 def test_a_frozen_daemon_is_restarted_by_the_watchdog(guest, service, vivid):
     vivid.load()
     first = service.start({})
@@ -89,6 +104,7 @@ def test_priority_and_cpus_reach_the_threads(guest, service):
         "file TS - 1",
         "log TS - 1",
         "process FF 40 1",
+        "reload TS - 1",
         "roicastd FF 40 1",
     ]
 

@@ -1,0 +1,183 @@
+"""Changes through the API, and how they are kept."""
+
+import itertools
+import signal
+
+import numpy as np
+import pytest
+from fake_camera import HEIGHT, WIDTH
+from harness import TcpClient, free_port, wait_until
+from scenes import assert_results, pgm, random_frames, section, synthetic, tcp, y4m
+
+FILE = "[roi beam]\nrect = 0, 0, 8, 8\nthreshold = 5\n[roi edge]\nrect = 0, 0, 2, 8\n"
+AS_IN_FILE = {"beam": {"rect": "0, 0, 8, 8", "threshold": "5"}, "edge": {"rect": "0, 0, 2, 8"}}
+SOURCE = synthetic(fps=100)
+
+
+def test_edits_are_measured_survive_a_restart_and_can_be_discarded(serve, api, tmp_path):
+    frames, port = random_frames(1, 24, 8), free_port()
+    edited = {"beam": {"rect": (1, 1, 4, 4), "measure": "centroid"}, "new": {"rect": (9, 0, 3, 3)}}
+
+    def assert_measured(rois):
+        client = TcpClient(port, daemon)
+        daemon.feed(y4m(frames))
+        assert_results([client.read_until("frame")], frames, rois)
+
+    daemon = serve(tcp(port), FILE, piped=frames)
+    assert api.put("rois/beam", rect=[1, 1, 4, 4], measure=["centroid"])["layout"] == 2
+    assert api.put("rois/new", rect="9, 0, 3, 3")["layout"] == 3
+    assert api.call("DELETE", "rois/edge")["layout"] == 4
+    assert_measured(edited)
+    daemon.stop(-signal.SIGKILL, signal.SIGKILL)
+
+    daemon = serve(tcp(port), piped=frames)
+    assert_measured(edited)
+    assert api.get("rois/beam") == {"rect": "1, 1, 4, 4", "measure": "centroid"}
+    api.get("rois/edge", 404)
+    api.call("DELETE", "edits")
+    assert_measured({"beam": {"rect": (0, 0, 8, 8)}, "edge": {"rect": (0, 0, 2, 8)}})
+    assert api.get("rois") == AS_IN_FILE and api.get("config")["edits"] == []
+    assert (tmp_path / "job.ini").read_text() == FILE
+    assert [path.name for path in api.state.iterdir()] == ["token"]
+
+
+def test_overrides_are_shown_with_their_place(serve, api, start):
+    serve(text=FILE)
+    api.put("rois/beam", rect=[1, 1, 4, 4])
+    edits = [list(edit.values()) for edit in api.get("config")["edits"]]
+    assert edits == [
+        ["roi beam", "rect", "1, 1, 4, 4", "0, 0, 8, 8", "job.ini:2"],
+        ["roi beam", "threshold", None, "5", "job.ini:3"],
+    ]
+    printed = start(api.settings, ["-c", "job.ini", "--print-config"]).finish().out.decode()
+    assert "roi.beam.rect = 1, 1, 4, 4, which overrides 0, 0, 8, 8 from job.ini:2" in printed
+    assert api.token not in printed + api.get("config")["text"]
+
+
+def test_a_kill_before_any_step_of_saving_leaves_the_old_edits_or_the_new(start, serve, api):
+    """strace kills the daemon at each call that saving makes, and at last lets it finish."""
+    daemon = serve(SOURCE)
+    api.put("rois/a", rect=[0, 0, 1, 1])
+    daemon.stop()
+    found, width = set(), 1
+    for call, count in itertools.product(("fsync", "rename,renameat,renameat2"), (1, 2)):
+        killer = ["strace", "-fqqo", "/dev/null", f"--inject={call}:signal=KILL:when={count}"]
+        daemon = serve(SOURCE, wrapper=[*killer, "setpriv", "--pdeathsig", "KILL"])
+        try:
+            api.put("rois/a", rect=[0, 0, width + 1, 1])
+            daemon.process.kill()
+            allowed = {width + 1}
+        except ConnectionError:
+            allowed = {width, width + 1}
+        daemon.process.wait()
+        printed = start(api.settings, ["--print-config"]).finish().out.decode()
+        [now] = [each for each in allowed if f"\nrect = 0, 0, {each}, 1\n" in printed]
+        found.add((len(allowed), now - width))
+        width = now
+    assert found == {(2, 0), (2, 1), (1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "status", "cause"),
+    [
+        ("a", {"rect": [900, 0, 4, 4]}, 422, "roi.a.rect"),
+        ("a", {"rect": [0, 0, 4, 4], "measure": "centriod"}, 422, "did you mean 'centroid'"),
+        ("a", {"rect": [0, 0, 4, 4], "ring": [9, 9, 1, 5]}, 422, "one shape"),
+        ("a", {"measure": "stats"}, 422, "no shape"),
+        ("a", {"mask": "/etc/hostname"}, 422, "names a file"),
+        ("a", {"Labels": "job.ini"}, 422, "names a file"),
+        ("a", {"rect": "0, 0, 4, 4\n[output x]"}, 400, "line break"),
+        ("a", {"rect": {"x": 1}}, 400, "rect"),
+        ("a", b'{"rect": ', 400, "not JSON"),
+        ("a", b"[" * 100000, 400, "not JSON"),
+        ("a", [], 400, "not a JSON object"),
+        ("%3Cb%3E", {"rect": [0, 0, 4, 4]}, 422, "name"),
+        ("a%0A%5Bsource%5D", {"rect": [0, 0, 4, 4]}, 422, "name"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_bad_edit_names_its_cause_and_changes_nothing(serve, api, name, body, status, cause):
+    serve(text=FILE)
+    assert cause in api.call("PUT", f"rois/{name}", body, status)["error"]
+    assert api.get("rois") == AS_IN_FILE and api.get("hello")["layout"] == 1
+    assert not (api.state / "edits.ini").exists()
+
+
+def test_an_edit_that_cannot_be_saved_is_not_made(serve, api):
+    serve(text=FILE)
+    (api.state / "edits.ini" / "in the way").mkdir(parents=True)
+    assert "cannot save" in api.put("rois/a", 500, rect=[0, 0, 4, 4])["error"]
+    assert api.get("rois") == AS_IN_FILE
+
+
+def test_a_mask_keeps_its_file_when_its_measurements_change(serve, api, tmp_path):
+    (tmp_path / "mask.pgm").write_bytes(pgm(np.eye(48, 64, dtype=np.uint8)))
+    serve(SOURCE, "[roi line]\nmask = mask.pgm\n")
+    api.put("rois/line", measure="peak")
+    assert api.get("rois/line") == {"measure": "peak"}
+    assert api.get("hello")["rois"][0]["box"] == [0, 0, 48, 48]
+
+
+def test_edits_of_the_first_format_open(serve, api):
+    api.state.mkdir()
+    (api.state / "edits.ini").write_text(
+        "[edits]\nversion = 1\n[roi beam]\nenabled = yes\nellipse = 9, 9, 4, 3\n"
+        "[roi edge]\nenabled = no\n"
+    )
+    serve(text=FILE)
+    assert api.get("rois") == {"beam": {"ellipse": "9, 9, 4, 3"}}
+
+
+def test_two_daemons_cannot_share_their_edits(serve, start, api):
+    serve()
+    other = start(SOURCE | api.settings | {"http.address": f"127.0.0.1:{free_port()}"})
+    assert "another daemon uses" in other.wait(1).log
+
+
+@pytest.fixture
+def with_camera(start, api, camera, tmp_path):
+    def start_on_camera():
+        settings = api.settings | section("source", path=camera.path, stall_timeout_ms=0)
+        return api.attach(start(settings, env=camera.env, file="job.ini"))
+
+    (tmp_path / "job.ini").write_text("[controls]\ngain = 2\n")
+    camera.plug_in()
+    return start_on_camera
+
+
+def test_controls_are_listed_set_kept_and_discarded(with_camera, api, camera):
+    daemon = with_camera()
+    controls = {control["name"]: control for control in api.get("controls")["controls"]}
+    assert controls["gain"].items() >= {"value": 2, "min": -8, "max": 100, "step": 2}.items()
+    assert {"value": 1, "name": "manual_mode"} in controls["auto_exposure"]["menu"]
+    assert controls["temperature_c"]["read_only"]
+
+    api.put("controls/gain", value=10)
+    api.put("controls/horizontal_flip", value=True)
+    assert api.get("controls/gain")["value"] == 10
+    assert "-8 to 100 in steps of 2" in api.put("controls/gain", 422, value=11)["error"]
+    api.put("controls/gian", 404, value=1)
+    daemon.stop()
+
+    with_camera()
+    assert camera.trace[-3:] == ["Gain=10", "Horizontal Flip=1", "start"]
+    api.call("DELETE", "edits")
+    assert camera.trace[-2:] == ["Horizontal Flip=0", "Gain=2"]
+
+
+def test_a_reload_sets_controls_for_good_or_not_at_all(with_camera, api, camera, tmp_path):
+    daemon = with_camera()
+    (tmp_path / "job.ini").write_text("[controls]\ngain = 4\nhorizontal_flip = 7\n")
+    assert "job.ini:3: " in api.reload(422)["error"]
+    assert api.get("controls/gain")["value"] == 2
+
+    (tmp_path / "job.ini").write_text("[controls]\ngain = 6\n")
+    assert api.reload()["layout"] == 1 and camera.trace[-1] == "Gain=6"
+    camera.unplug()
+    daemon.wait_for_log("is not there")
+    api.put("controls/gain", 503, value=8)
+    api.get("/healthz", 503)
+    camera.plug_in()
+    camera.deliver(random_frames(1, WIDTH, HEIGHT)[0], 0)
+    wait_until(lambda: camera.trace.count("start") == 2, "the camera")
+    assert camera.trace[-2:] == ["Gain=6", "start"]

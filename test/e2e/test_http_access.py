@@ -1,0 +1,134 @@
+"""Who may use the HTTP server and the TCP outputs, and how much."""
+
+import contextlib
+import socket
+
+import pytest
+from api import Api
+from harness import PATIENCE_S, TcpClient, free_port
+from scenes import synthetic, tcp
+
+SOURCE = synthetic(fps=100)
+CHANGES = [
+    ("POST", "reload"),
+    ("DELETE", "edits"),
+    ("PUT", "rois/a"),
+    ("DELETE", "rois/a"),
+    ("PUT", "controls/gain"),
+]
+READINGS = "/metrics status hello config rois controls results snapshot preview pixel?x=0&y=0"
+
+
+def answer_to(api, request):
+    with api.connect() as connection, contextlib.suppress(ConnectionError):
+        connection.sendall(request)
+        return connection.recv(4096)
+    return b""
+
+
+def is_closed(connection):
+    with contextlib.suppress(ConnectionError):
+        return connection.recv(1) == b""
+    return True
+
+
+def test_the_default_is_loopback_and_no_server_without_the_section(command):
+    assert (
+        "address = 127.0.0.1:7480"
+        in command("-s", "http.enabled=yes", "--print-config").out.decode()
+    )
+    assert "\n[http]" not in command("-s", "source.fps=9", "--print-config").out.decode()
+
+
+def test_every_change_needs_the_token(serve, api):
+    daemon = serve()
+    assert (api.state / "token").stat().st_mode & 0o777 == 0o600 and len(api.token) >= 32
+    token = api.token
+    for wrong in (None, "Bearer", f"Bearer {token[:-1]}", f"Bearer {token}0", f"Basic {token}"):
+        for method, path in CHANGES:
+            api.call(method, path, {"rect": [0, 0, 4, 4]}, 401, Authorization=wrong)
+    assert api.get("hello")["layout"] == 1 and token not in daemon.stop().log
+
+    serve()
+    api.reload()
+
+
+def test_off_loopback_only_the_page_and_the_health_are_open(start, tmp_path):
+    api = Api(tmp_path, "0.0.0.0")
+    api.attach(start(SOURCE | api.settings))
+    assert b"<html" in api.get("/")
+    with api.open("GET", "/healthz") as response:
+        assert response.status in (200, 503)
+    for path in READINGS.split():
+        api.get(path, 401)
+        with api.open("GET", path, Authorization=f"Bearer {api.token}") as response:
+            assert response.status == 200
+
+
+def test_a_token_file_is_used_and_a_weak_one_refused(start, serve, api, tmp_path):
+    (tmp_path / "secret").write_text("short\n")
+    settings = SOURCE | {"http.token_file": "secret"}
+    assert "http.token_file: secret must hold" in start(settings | api.settings).wait(78).log
+    api.token = "a-token-of-our-own-making"
+    (tmp_path / "secret").write_text(f"{api.token}\r\n")
+    serve(settings)
+    api.reload()
+    assert not (api.state / "token").exists()
+
+
+def test_foreign_hosts_and_origins_are_refused(serve, api):
+    """These are only words in headers. Every request goes to loopback."""
+    serve(SOURCE | {"http.hosts": "bench.example"})
+    own = f"127.0.0.1:{api.port}"
+    for host in (own, "localhost:8000", "[::1]:7480", "Bench.Example"):
+        api.get("hello", Host=host, Origin=f"http://{host}")
+    for host in ("other.example", "localhost.other.example", "127.0.0.1.example", "192.0.2.1"):
+        api.get("/", 403, Host=host)
+        api.call("POST", "reload", status=403, Host=host)
+    for origin in ("http://other.example", "null", "http://127.0.0.1:1", f"http://{own}.example"):
+        api.get("hello", 403, Origin=origin)
+        api.call("POST", "reload", status=403, Origin=origin)
+    api.get("snapshot", 403, Sec_Fetch_Site="cross-site")
+
+
+def test_headers_and_bodies_are_capped(serve, api):
+    serve()
+    head = b"PUT /api/v1/rois/a HTTP/1.1\r\nHost: localhost\r\n"
+    assert b" 401 " in answer_to(api, head + b"X: " + b"x" * 7000 + b"\r\n\r\n")
+    assert b" 401 " not in answer_to(api, head + b"X: " + b"x" * 9000 + b"\r\n\r\n")
+    assert b" 413 " in answer_to(api, head + b"Content-Length: 140000\r\n\r\n" + b" " * 140000)
+    api.get("/nothing", 404)
+    api.get("/../../etc/hostname", 404)
+    api.call("POST", "status", status=405)
+
+
+def test_idle_connections_are_displaced_and_timed_out(serve, api):
+    serve()
+    with contextlib.ExitStack() as stack:
+        idle = [stack.enter_context(api.connect()) for _ in range(80)]
+        idle[-1].sendall(b"GET /healthz HT")
+        assert is_closed(idle[0]) and 60 <= api.metrics()["http_connections"] <= 65
+        assert all(map(is_closed, idle))
+
+
+@pytest.mark.parametrize("path", ["results", "preview"])
+def test_streams_are_capped(serve, api, path):
+    serve()
+    with contextlib.ExitStack() as stack:
+        streams = [stack.enter_context(api.open("GET", path)) for _ in range(17)]
+        assert [stream.status for stream in streams] == [200] * 16 + [503]
+
+
+def test_a_tcp_output_admits_only_whom_it_allows(start):
+    port = free_port()
+    daemon = start(SOURCE | tcp(port, allow="127.0.0.1, 127.0.8.0/22, fd00::/8"))
+    TcpClient(port, daemon).read_until("frame")
+    for peer, is_allowed in (("127.0.0.2", False), ("127.0.11.9", True), ("127.0.12.1", False)):
+        with socket.create_connection(("127.0.0.1", port), PATIENCE_S, (peer, 0)) as connection:
+            assert is_closed(connection) != is_allowed
+    assert "127.0.0.2" in daemon.stop().log
+
+
+@pytest.mark.parametrize("allow", ["bench", "10.0.0.0/33", "10.0.0/8", "::1/", "10.0.0.1/-1"])
+def test_a_bad_range_is_refused(start, allow):
+    assert "is not an address or a range" in start(tcp(free_port(), allow=allow)).wait(78).log
