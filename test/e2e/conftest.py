@@ -1,6 +1,6 @@
 import pytest
 from api import Api
-from harness import TcpClient, free_port
+from harness import TcpClient, free_port, wait_until
 from scenes import file_source, section, synthetic, tcp
 
 
@@ -45,6 +45,8 @@ def serve(start, api, tmp_path):
         daemon = start(api.settings | settings, file=file, **options)
         if piped is not None:
             daemon.feed(f"YUV4MPEG2 W{piped.shape[2]} H{piped.shape[1]} F1:1 Cmono16\n".encode())
-        return api.attach(daemon)
+        api.attach(daemon)
+        wait_until(lambda: piped is not None or api.get("status")["frames"], "the first frame")
+        return daemon
 
     return start_server

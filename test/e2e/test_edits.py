@@ -138,7 +138,10 @@ def test_two_daemons_cannot_share_their_edits(serve, start, api):
 def with_camera(start, api, camera, tmp_path):
     def start_on_camera():
         settings = api.settings | section("source", path=camera.path, stall_timeout_ms=0)
-        return api.attach(start(settings, env=camera.env, file="job.ini"))
+        starts = camera.trace.count("start")
+        daemon = api.attach(start(settings, env=camera.env, file="job.ini"))
+        wait_until(lambda: camera.trace.count("start") > starts, "the stream")
+        return daemon
 
     (tmp_path / "job.ini").write_text("[controls]\ngain = 2\n")
     camera.plug_in()

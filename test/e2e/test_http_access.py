@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from api import Api
-from harness import PATIENCE_S, TcpClient, free_port
+from harness import PATIENCE_S, TcpClient, free_port, wait_until
 from scenes import synthetic, tcp
 
 SOURCE = synthetic(fps=100)
@@ -57,11 +57,12 @@ def test_off_loopback_only_the_page_and_the_health_are_open(start, tmp_path):
     api = Api(tmp_path, "0.0.0.0")
     api.attach(start(SOURCE | api.settings))
     assert b"<html" in api.get("/")
-    with api.open("GET", "/healthz") as response:
-        assert response.status in (200, 503)
+    bearer = {"Authorization": f"Bearer {api.token}"}
+    wait_until(lambda: api.get("status", **bearer)["frames"], "the first frame")
+    api.get("/healthz")
     for path in READINGS.split():
         api.get(path, 401)
-        with api.open("GET", path, Authorization=f"Bearer {api.token}") as response:
+        with api.open("GET", path, **bearer) as response:
             assert response.status == 200
 
 
