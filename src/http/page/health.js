@@ -1,0 +1,49 @@
+/* The latency of each stage, and the frames that were dropped. */
+
+import { byId, make } from "./dom.js";
+import { formatCount, NO_VALUE } from "./format.js";
+import { on, state } from "./state.js";
+
+/** From a microsecond to a second. */
+const DECADES = 6;
+const QUANTILES = /** @type {const} */ (["p50", "p99", "p999", "max"]);
+const CPU_STAGES = ["capture", "batch_wait", "compute", "send", "total"];
+const CUDA_STAGES = ["capture", "batch_wait", "upload", "compute", "download", "send", "total"];
+
+/** @type {Record<string, number>} */
+let before = {};
+
+/** A stage that did not run keeps its row, or the picture above would change its size. */
+function showLatency() {
+  const latencies = state.status?.latency_us ?? {};
+  const usual = state.hello?.backend === "cuda" ? CUDA_STAGES : CPU_STAGES;
+  const rows = [...new Set([...usual, ...Object.keys(latencies)])].map((stage) => {
+    const bar = make("div");
+    const cells = QUANTILES.map((quantile) => {
+      const us = latencies[stage]?.[quantile];
+      bar.style.setProperty(`--${quantile}`, `${(100 * Math.log10(us || 1)) / DECADES}%`);
+      return make("td", {}, us === undefined ? NO_VALUE : formatCount(us));
+    });
+    return make("tr", {}, make("th", {}, stage), make("td", { className: "scale" }, bar), ...cells);
+  });
+  byId("latency").replaceChildren(...rows);
+}
+
+function showDrops() {
+  const counts = state.status?.dropped ?? {};
+  const rows = Object.entries(counts).map(([cause, count]) => {
+    const rise = count - (before[cause] ?? count);
+    const className = rise > 0 ? "rising" : count > 0 ? "some" : "";
+    const cells = [rise > 0 ? `+${formatCount(rise)}` : "", formatCount(count)].map((text) =>
+      make("td", {}, text),
+    );
+    return make("tr", { className }, make("th", {}, cause), ...cells);
+  });
+  before = counts;
+  byId("drops").replaceChildren(...rows);
+}
+
+export function startHealth() {
+  on(["status", "setup"], showLatency);
+  on(["status", "run"], showDrops);
+}

@@ -1,0 +1,85 @@
+/* The live picture and its contrast. */
+
+/** @import {Connection} from "./streams.js" */
+import { request } from "./api.js";
+import { byId, contextOf, find, setPressed } from "./dom.js";
+import { on, state } from "./state.js";
+import { keepFollowing, Reader } from "./streams.js";
+import { frameSize, toStage, view } from "./view.js";
+
+const PREVIEW_HZ = 10;
+const canvas = find("frame", HTMLCanvasElement);
+const low = find("low", HTMLInputElement);
+const high = find("high", HTMLInputElement);
+const automatic = byId("auto-contrast");
+
+/** The query for a fixed range, or nothing. */
+let range = "";
+
+function place() {
+  const { width, height } = frameSize();
+  // The daemon shrinks a large frame by a whole factor, which need not divide its sides.
+  const factor = Math.round(Math.max(width, height) / Math.max(canvas.width, canvas.height));
+  const scale = view.scale * Math.max(factor, 1);
+  const corner = toStage({ x: -0.5, y: -0.5 });
+  canvas.style.transform = `translate(${corner.x}px, ${corner.y}px) scale(${scale})`;
+  canvas.classList.toggle("magnified", scale >= 2);
+}
+
+/** @param {ImageBitmap} bitmap */
+function show(bitmap) {
+  if (canvas.hidden || canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
+    Object.assign(canvas, { width: bitmap.width, height: bitmap.height, hidden: false });
+    place();
+  }
+  contextOf(canvas).drawImage(bitmap, 0, 0);
+  bitmap.close();
+}
+
+/** @param {Connection} connection */
+async function follow({ signal, markWorking }) {
+  const reader = new Reader(await request(`preview?hz=${PREVIEW_HZ}${range}`, { signal }));
+  let isDecoding = false;
+  for (;;) {
+    const { headers, bytes } = await reader.part();
+    markWorking();
+    if (!range && document.activeElement !== low && document.activeElement !== high) {
+      [low.value, high.value] = (headers.get("x-range") ?? " ").split(" ");
+    }
+    // A slow browser skips pictures, rather than fall behind.
+    if (isDecoding) continue;
+    isDecoding = true;
+    void createImageBitmap(new Blob([bytes], { type: "image/jpeg" }))
+      .then(show)
+      .finally(() => {
+        isDecoding = false;
+      });
+  }
+}
+
+const reopen = keepFollowing(follow, () => state.condition === "streaming");
+
+/** @param {boolean} isFixed */
+function setRange(isFixed) {
+  high.setCustomValidity(
+    low.valueAsNumber >= high.valueAsNumber ? "White must be above black." : "",
+  );
+  if (isFixed && !find("contrast", HTMLFormElement).checkValidity()) {
+    if (low.validity.valid) high.reportValidity();
+    else low.reportValidity();
+    return;
+  }
+  range = isFixed ? `&low=${low.valueAsNumber}&high=${high.valueAsNumber}` : "";
+  setPressed(automatic, !isFixed);
+  reopen();
+}
+
+export function startPicture() {
+  on(["condition"], reopen);
+  on(["view"], place);
+  on(["run"], () => {
+    canvas.hidden = true;
+  });
+  byId("contrast").onchange = () => setRange(true);
+  automatic.onclick = () => setRange(!range);
+}

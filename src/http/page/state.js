@@ -1,0 +1,116 @@
+/* What the page knows, and who is told when it changes. */
+
+/** @import {Condition, Config, Frame, Hello, Keys, Section, Shape, Status} from "./types.js" */
+import { shapeIn } from "./shapes.js";
+
+export const state = {
+  condition: /** @type {Condition} */ ("connecting"),
+  /** Why the daemon is away, if it said. */
+  reason: "",
+  hello: /** @type {Hello | null} */ (null),
+  frame: /** @type {Frame | null} */ (null),
+  status: /** @type {Status | null} */ (null),
+  config: /** @type {Config} */ ({ measures: [], restart_needed: [], edits: [] }),
+  /** The daemon's sections. @type {Map<string, Keys>} */
+  rois: new Map(),
+  /** Sections that are being dragged or saved. They hide the daemon's. @type {Map<string, Keys>} */
+  drafts: new Map(),
+  selected: /** @type {string | null} */ (null),
+  /** Which cell or label of the selected section the readings are of. */
+  member: 0,
+  tool: "select",
+  /** The shape that is being drawn. */
+  sketch: /** @type {Shape | null} */ (null),
+};
+
+/**
+ * `setup` is any of hello, config, rois, drafts and the selection. `run` is a new daemon, and
+ * `break` a hole in the frames.
+ * @typedef {"condition" | "setup" | "frame" | "status" | "view" | "tool" | "plots" | "run" | "break"} Topic
+ */
+const topics = new EventTarget();
+
+/**
+ * @param {Topic[]} names
+ * @param {() => void} listener
+ */
+export function on(names, listener) {
+  for (const name of names) topics.addEventListener(name, listener);
+}
+
+/** @param {Topic} name */
+export function announce(name) {
+  topics.dispatchEvent(new Event(name));
+}
+
+export function roiNames() {
+  return [...new Set([...state.rois.keys(), ...state.drafts.keys()])];
+}
+
+/** @param {string} name */
+export function keysOf(name) {
+  return state.drafts.get(name) ?? state.rois.get(name) ?? {};
+}
+
+/** @type {Map<string, Section>} */
+let sections = new Map();
+
+/** @param {Hello} hello */
+export function setHello(hello) {
+  state.hello = hello;
+  sections = new Map(hello.rois.map((section) => [section.name, section]));
+}
+
+/** @param {string | null} name */
+export function sectionOf(name) {
+  return name === null ? undefined : sections.get(name);
+}
+
+/**
+ * @param {string} name
+ * @returns {Shape | null} Null for a mask or labels before a camera has been seen.
+ */
+export function shapeOf(name) {
+  const box = sectionOf(name)?.box;
+  return shapeIn(keysOf(name)) ?? (box ? { kind: "box", numbers: box } : null);
+}
+
+/**
+ * The name under which a frame has one cell or label of a section.
+ * @param {Section} section
+ * @param {number} index
+ */
+export function memberName({ name, grid, labels }, index) {
+  if (grid) return `${name}.${Math.floor(index / grid[0])}.${index % grid[0]}`;
+  return labels ? `${name}.${labels[index]}` : name;
+}
+
+/**
+ * @param {string} member
+ * @param {string} field
+ */
+export function readingOf(member, field) {
+  const rois = state.frame?.rois ?? {};
+  return Object.hasOwn(rois, member) ? rois[member][field] : undefined;
+}
+
+/** @param {string | null} name */
+export function select(name, member = 0) {
+  state.selected = name;
+  state.member = member;
+  announce("setup");
+}
+
+const COLOURS = ["#4fd6c8", "#ffb454", "#f78bd0", "#7cb7ff", "#b5e861", "#c3a1ff", "#ff8f70"];
+/** @type {Map<string, string>} */
+const colours = new Map();
+
+/**
+ * An ROI keeps its colour while others come and go.
+ * @param {string} name
+ */
+export function colourOf(name) {
+  const colour = colours.get(name) ?? COLOURS[colours.size % COLOURS.length];
+  colours.set(name, colour);
+  return colour;
+}

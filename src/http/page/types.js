@@ -1,0 +1,87 @@
+/* The shapes of the daemon's messages, for the type checker. No browser loads this file. */
+
+/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{left: number, top: number, right: number, bottom: number}} Bounds */
+/** @typedef {Record<string, string>} Keys An ROI section, as the API gives it. */
+/** @typedef {number | null | string | (number | null)[]} Value */
+
+/**
+ * @typedef {object} Section
+ * @property {string} name
+ * @property {number[]} box
+ * @property {number} count
+ * @property {{name: string, dtype: string, length: number}[]} fields
+ * @property {number[]} [grid]
+ * @property {number[]} [labels]
+ * @property {number[][]} [boxes]
+ */
+
+/**
+ * @typedef {object} Hello
+ * @property {"hello"} type
+ * @property {number} run
+ * @property {number} layout
+ * @property {string} name
+ * @property {number | null} width
+ * @property {number | null} height
+ * @property {string | null} format
+ * @property {number | null} fps
+ * @property {string | null} backend
+ * @property {Section[]} rois
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {"frame"} type
+ * @property {number} seq
+ * @property {number} layout
+ * @property {number} mono_us
+ * @property {Record<string, Record<string, Value>>} rois
+ */
+
+/**
+ * @typedef {object} Status
+ * @property {"status"} type
+ * @property {"streaming" | "stalled" | "reconnecting"} source
+ * @property {number} frames
+ * @property {number} late
+ * @property {number} early
+ * @property {Record<string, number>} dropped
+ * @property {Record<string, {p50: number, p99: number, p999: number, max: number}>} latency_us
+ */
+
+/** @typedef {Hello | Frame | Status | {type: "end", error?: string}} Message */
+/** @typedef {Status["source"] | "connecting" | "away" | "locked"} Condition */
+
+/**
+ * @typedef {object} Edit
+ * @property {string} section
+ * @property {string} key
+ * @property {string | null} value
+ * @property {string | null} [replaces]
+ * @property {string | null} [place]
+ */
+
+/** @typedef {{measures: string[], restart_needed: string[], edits: Edit[]}} Config */
+
+/**
+ * @typedef {object} Control
+ * @property {string} name
+ * @property {"integer" | "boolean" | "menu" | "button" | "bitmask" | "string"} type
+ * @property {number | null} value
+ * @property {number} default
+ * @property {number} min
+ * @property {number} max
+ * @property {number} step
+ * @property {boolean} read_only
+ * @property {boolean} inactive
+ * @property {{value: number, name: string}[]} [menu]
+ */
+
+/**
+ * `numbers` are those of the section's key. A `box` stands for a mask or labels, reads like a rect,
+ * and cannot be changed.
+ * @typedef {{kind: "rect" | "ellipse" | "ring" | "polygon" | "box", numbers: number[]}} Shape
+ */
+
+export {};
