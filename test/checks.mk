@@ -102,5 +102,6 @@ bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor rec
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 
 include test/arm/checks.mk
+include test/browser/checks.mk
 include test/cuda/checks.mk
 include test/lint.mk
