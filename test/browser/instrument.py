@@ -120,6 +120,14 @@ class Instrument:
         script = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
         return self[selector].evaluate(script, [x, y])
 
+    def columns_in_orange(self, selector):
+        """For each column of a canvas, whether the second ROI's colour is in it."""
+        script = """canvas => Array.from({length: canvas.width}, (_, x) => {
+            const {data} = canvas.getContext("2d").getImageData(x, 0, 1, canvas.height);
+            return data.some((red, i) => i % 4 === 0 && red > 200 && data[i + 3] > 128);
+        })"""
+        return self[selector].evaluate(script)
+
     def is_marked(self, point):
         """Whether anything is drawn over that point of the picture."""
         box = self["#overlay"].bounding_box()

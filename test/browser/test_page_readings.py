@@ -40,7 +40,8 @@ def test_a_faint_picture_is_stretched_read_out_zoomed_and_downloaded(rig, visit)
         with page.page.expect_download() as download:
             page.press(button)
         assert download.value.suggested_filename.startswith(name)
-        assert download.value.path().read_bytes() == pgm(STILL)
+        content = download.value.path().read_bytes()
+        assert content.startswith(b"P5") and content.endswith(STILL.astype(">u2").tobytes())
 
 
 def test_every_shape_is_drawn_and_fields_are_plotted(rig, visit):
@@ -67,11 +68,9 @@ def test_every_shape_is_drawn_and_fields_are_plotted(rig, visit):
 
     page.press("halo")
     page["#values [value=profile_x]"].click()
-    expect(page["figure[aria-label='halo profile_x'] data"]).to_have_text("[21]")
-    has_line = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height)
-        .data.some((value, i) => i % 4 === 0 && value > 240)"""
-    chart = page["figure[aria-label='halo profile_x'] canvas"]
-    page.wait_until(lambda: chart.evaluate(has_line), "a line in the ROI's colour")
+    expect(page["figure[aria-label='halo profile_x'] data"]).to_have_text("21 values")
+    chart = "figure[aria-label='halo profile_x'] canvas"
+    page.wait_until(lambda: any(page.columns_in_orange(chart)), "a line in the ROI's colour")
     assert any("results?" in url and "fields=" in url and "pixels" not in url for url in page.urls)
     page.wait_until(
         lambda: page.colour_at("#waterfall-lines", 20, 3) == [100, 100, 100, 255], "the waterfall"
@@ -161,3 +160,38 @@ def test_a_hidden_tab_closes_its_streams_and_a_silent_daemon_is_away(rig, visit)
     expect(page["#veil"]).to_contain_text("Daemon away")
     rig.daemon.process.send_signal(signal.SIGCONT)
     expect(page.live()["#veil"]).to_be_hidden()
+
+
+def test_a_page_that_may_not_read_is_locked_until_it_has_the_token(rig, visit):
+    """Only a daemon off loopback refuses reads, so here the browser does it in its place."""
+
+    def guard(route):
+        if route.request.headers.get("authorization") == f"Bearer {rig.token}":
+            route.continue_()
+        else:
+            route.fulfill(status=401, json={"error": "the token is missing"})
+
+    rig.start()
+    page = visit(has_token=False)
+    page.expected_failures += ["401"]
+    page.page.route("**/api/**", guard)
+    page.page.reload()
+    page.press("Cancel")
+    expect(page["#veil"]).to_contain_text("Locked")
+    page.press("Enter the token")
+    page.enter("#token", rig.token)
+    expect(page.live()["#values [value=count] data"]).to_have_text("1200")
+    page.page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_null_breaks_a_plot(rig, visit):
+    rig.start()
+    page = visit().live()
+    page.page.evaluate("""async () => {
+        const {drawChart} = await import("./chart.js");
+        const canvas = document.body.appendChild(document.createElement("canvas"));
+        const values = [5, 5, 5, null, 5, 5, 5];
+        drawChart(canvas, {values, positionOf: i => i, from: 0, to: 6, unit: "", colour: "orange"});
+    }""")
+    runs = itertools.groupby(page.columns_in_orange("body > canvas"))
+    assert [has_line for has_line, _ in runs] == [False, True, False, True, False]

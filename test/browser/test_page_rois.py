@@ -76,7 +76,8 @@ def test_an_ellipse_and_a_polygon_are_drawn_changed_and_deleted(rig, visit):
     expect(page["#roi-list bdi"]).to_have_text(["beam", "光斑"])
 
     page.press("Polygon")
-    page.click((70, 70), (130, 70), (100, 110), (70, 70))
+    page.click((70, 70), (130, 70))
+    page.click((100, 110), count=2)
     wait_for_shape(page, rig, "polygon1", "polygon", [70, 70, 130, 70, 100, 110])
     page.drag((100, 110), (90, 100))
     page.drag((95, 80), (100, 82))

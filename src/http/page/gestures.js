@@ -34,6 +34,8 @@ const pointers = new Map();
 let press = null;
 /** Those of the polygon that is being drawn. @type {Point[]} */
 let corners = [];
+/** The double click that closes a polygon must not also edit it. */
+let pressesSincePolygon = 0;
 
 /** @param {Shape | null} shape */
 function setSketch(shape) {
@@ -214,6 +216,7 @@ function actionFor(event) {
 function onDown(event) {
   if (event.button > 1 || !state.hello?.width) return;
   const start = stagePoint(event);
+  pressesSincePolygon = state.tool === "polygon" ? 0 : pressesSincePolygon + 1;
   overlay.setPointerCapture(event.pointerId);
   pointers.set(event.pointerId, start);
   setText(message, "");
@@ -266,9 +269,6 @@ function onUp(event) {
   else ended?.action.click?.();
 }
 
-/** When a polygon was last being drawn: the double click that closes it must not also edit it. */
-let drawnAtMs = -Infinity;
-
 /**
  * Takes a corner of the selected polygon away, or adds one to an edge.
  * @param {MouseEvent} event
@@ -276,7 +276,7 @@ let drawnAtMs = -Infinity;
 function onDoubleClick(event) {
   const { selected } = state;
   const shape = selected === null ? null : shapeOf(selected);
-  if (selected === null || shape?.kind !== "polygon" || event.timeStamp - drawnAtMs < 600) return;
+  if (selected === null || shape?.kind !== "polygon" || pressesSincePolygon < 2) return;
   const point = stagePoint(event);
   const points = shapes.cornersOf(shape);
   const corner = handleAt(shape, point, 2 * SLOP);
@@ -296,10 +296,7 @@ function onWheel(event) {
 }
 
 export function startGestures() {
-  overlay.addEventListener("pointerdown", (event) => {
-    if (state.tool === "polygon") drawnAtMs = event.timeStamp;
-    onDown(event);
-  });
+  overlay.addEventListener("pointerdown", onDown);
   overlay.addEventListener("pointermove", onMove);
   overlay.addEventListener("pointerup", onUp);
   overlay.addEventListener("pointercancel", onUp);

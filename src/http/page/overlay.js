@@ -1,6 +1,6 @@
 /* Draws the ROIs and their centroids over the picture. */
 
-/** @import {Point, Section, Shape} from "./types.js" */
+/** @import {Frame, Point, Section, Shape} from "./types.js" */
 import { beforePaint, find, freshContext } from "./dom.js";
 import { boundsOf, cellOf, cornersOf, gridEdges, handlesOf } from "./shapes.js";
 import {
@@ -17,7 +17,17 @@ import { toStage, view } from "./view.js";
 
 const SHADOW = "#000000a0";
 const MOST_NAMES = 64;
+const RECENT_FRAMES = 8;
 const canvas = find("overlay", HTMLCanvasElement);
+
+/** Newest first. @type {Frame[]} */
+let recent = [];
+
+/** Pictures and results come apart, and a centroid should lie on the beam that is shown. */
+function frameNearPicture() {
+  const lag = (/** @type {Frame} */ { seq }) => Math.abs(seq - state.pictureSeq);
+  return [...recent].sort((a, b) => lag(a) - lag(b)).at(0) ?? null;
+}
 
 /**
  * @param {Path2D} path
@@ -96,11 +106,12 @@ function drawGrid(context, rect, [columns, rows], colour) {
  * Two standard deviations around a centroid.
  * @param {string} member
  * @param {Point} centre On the stage.
+ * @param {Frame | null} frame
  */
-function spreadOf(member, centre) {
+function spreadOf(member, centre, frame) {
   const path = new Path2D();
   const [x, y, covariance] = ["sigma_x", "sigma_y", "cov_xy"].map((field) =>
-    readingOf(member, field),
+    readingOf(member, field, frame),
   );
   if (typeof x !== "number" || typeof y !== "number" || typeof covariance !== "number") return path;
   const mean = (x * x + y * y) / 2;
@@ -129,16 +140,17 @@ function drawCentroids(context, section) {
   const pitch = Math.sqrt((section.box[2] * section.box[3]) / section.count) * view.scale;
   const arm = Math.min(Math.max(pitch / 5, 1), 8);
   const { clientWidth, clientHeight } = canvas;
+  const frame = frameNearPicture();
   const crosses = new Path2D();
   context.fillStyle = colour;
   for (let i = 0; i < section.count; i++) {
     const member = memberName(section, i);
-    const [frameX, frameY] = [readingOf(member, "x"), readingOf(member, "y")];
+    const [frameX, frameY] = [readingOf(member, "x", frame), readingOf(member, "y", frame)];
     if (typeof frameX !== "number" || typeof frameY !== "number") continue;
     const { x, y } = toStage({ x: frameX, y: frameY });
     if (section.name === state.selected && i === state.member) {
       context.setLineDash([3, 4]);
-      stroke(context, spreadOf(member, { x, y }), colour, 1);
+      stroke(context, spreadOf(member, { x, y }, frame), colour, 1);
       context.setLineDash([]);
     }
     if (x < 0 || y < 0 || x > clientWidth || y > clientHeight) continue;
@@ -221,7 +233,6 @@ function drawRoi(context, name, showsName) {
 function draw() {
   const context = freshContext(canvas);
   if (!state.hello?.width) return;
-  context.globalAlpha = state.condition === "streaming" ? 1 : 0.4;
   const names = roiNames();
   for (const name of names) drawRoi(context, name, names.length <= MOST_NAMES);
   if (state.sketch) {
@@ -231,5 +242,11 @@ function draw() {
 }
 
 export function startOverlay() {
-  on(["setup", "frame", "view", "tool", "condition"], beforePaint(draw));
+  on(["run"], () => {
+    recent = [];
+  });
+  on(["frame"], () => {
+    if (state.frame) recent = [state.frame, ...recent].slice(0, RECENT_FRAMES);
+  });
+  on(["setup", "frame", "picture", "view", "tool", "condition"], beforePaint(draw));
 }

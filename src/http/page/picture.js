@@ -1,9 +1,9 @@
 /* The live picture and its contrast. */
 
 /** @import {Connection} from "./streams.js" */
-import { request } from "./api.js";
-import { byId, contextOf, find, setPressed } from "./dom.js";
-import { on, state } from "./state.js";
+import { Refusal, request } from "./api.js";
+import { byId, contextOf, find, setPressed, setText } from "./dom.js";
+import { announce, on, state } from "./state.js";
 import { keepFollowing, Reader } from "./streams.js";
 import { frameSize, toStage, view } from "./view.js";
 
@@ -11,10 +11,12 @@ const PREVIEW_HZ = 10;
 const canvas = find("frame", HTMLCanvasElement);
 const low = find("low", HTMLInputElement);
 const high = find("high", HTMLInputElement);
+const message = byId("picture-message");
 const automatic = byId("auto-contrast");
 
 /** The query for a fixed range, or nothing. */
 let range = "";
+let refusal = "";
 
 function place() {
   const { width, height } = frameSize();
@@ -26,19 +28,25 @@ function place() {
   canvas.classList.toggle("magnified", scale >= 2);
 }
 
-/** @param {ImageBitmap} bitmap */
-function show(bitmap) {
+/**
+ * @param {ImageBitmap} bitmap
+ * @param {number} seq
+ */
+function show(bitmap, seq) {
   if (canvas.hidden || canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
     Object.assign(canvas, { width: bitmap.width, height: bitmap.height, hidden: false });
     place();
   }
   contextOf(canvas).drawImage(bitmap, 0, 0);
   bitmap.close();
+  state.pictureSeq = seq;
+  announce("picture");
 }
 
 /** @param {Connection} connection */
 async function follow({ signal, markWorking }) {
   const reader = new Reader(await request(`preview?hz=${PREVIEW_HZ}${range}`, { signal }));
+  if (message.textContent === refusal) setText(message, "");
   let isDecoding = false;
   for (;;) {
     const { headers, bytes } = await reader.part();
@@ -50,14 +58,21 @@ async function follow({ signal, markWorking }) {
     if (isDecoding) continue;
     isDecoding = true;
     void createImageBitmap(new Blob([bytes], { type: "image/jpeg" }))
-      .then(show)
+      .then((bitmap) => show(bitmap, Number(headers.get("x-seq"))))
       .finally(() => {
         isDecoding = false;
       });
   }
 }
 
-const reopen = keepFollowing(follow, () => state.condition === "streaming");
+/** @param {unknown} error */
+function showRefusal(error) {
+  if (!(error instanceof Refusal)) return;
+  refusal = `No picture: ${error.message}`;
+  setText(message, refusal);
+}
+
+const reopen = keepFollowing(follow, () => state.condition === "streaming", showRefusal);
 
 /** @param {boolean} isFixed */
 function setRange(isFixed) {

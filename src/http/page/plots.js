@@ -72,13 +72,21 @@ export function togglePlot(section, member, field) {
   setPlots([...plots, { section, member, field, timesS: [], values: [], figure, latest, canvas }]);
 }
 
+/** @param {Plot} plot */
+function isMeasured({ section: name, member, field }) {
+  const section = sectionOf(name);
+  if (!section?.fields.some((candidate) => candidate.name === field)) return false;
+  for (let i = 0; i < section.count; i++) {
+    if (memberName(section, i) === member) return true;
+  }
+  return false;
+}
+
 /** Drops the plots of what is no longer measured, and starts with some of what is. */
 function followLayout() {
   const first = state.hello?.rois[0];
   if (!first) return;
-  const kept = plots.filter(({ section, field }) =>
-    sectionOf(section)?.fields.some(({ name }) => name === field),
-  );
+  const kept = plots.filter(isMeasured);
   if (kept.length < plots.length) {
     setPlots(kept);
     hasChosen = kept.length > 0;

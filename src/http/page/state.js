@@ -9,6 +9,8 @@ export const state = {
   reason: "",
   hello: /** @type {Hello | null} */ (null),
   frame: /** @type {Frame | null} */ (null),
+  /** That of the frame in the picture. */
+  pictureSeq: 0,
   status: /** @type {Status | null} */ (null),
   config: /** @type {Config} */ ({ measures: [], restart_needed: [], edits: [] }),
   /** The daemon's sections. @type {Map<string, Keys>} */
@@ -26,7 +28,7 @@ export const state = {
 /**
  * `setup` is any of hello, config, rois, drafts and the selection. `run` is a new daemon, and
  * `break` a hole in the frames.
- * @typedef {"condition" | "setup" | "frame" | "status" | "view" | "tool" | "plots" | "run" | "break"} Topic
+ * @typedef {"condition" | "setup" | "frame" | "picture" | "status" | "view" | "tool" | "plots" | "run" | "break"} Topic
  */
 const topics = new EventTarget();
 
@@ -89,8 +91,8 @@ export function memberName({ name, grid, labels }, index) {
  * @param {string} member
  * @param {string} field
  */
-export function readingOf(member, field) {
-  const rois = state.frame?.rois ?? {};
+export function readingOf(member, field, frame = state.frame) {
+  const rois = frame?.rois ?? {};
   return Object.hasOwn(rois, member) ? rois[member][field] : undefined;
 }
 
