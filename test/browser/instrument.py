@@ -124,7 +124,8 @@ class Instrument:
         """For each column of a canvas, whether the second ROI's colour is in it."""
         script = """canvas => Array.from({length: canvas.width}, (_, x) => {
             const {data} = canvas.getContext("2d").getImageData(x, 0, 1, canvas.height);
-            return data.some((red, i) => i % 4 === 0 && red > 200 && data[i + 3] > 128);
+            const isOrange = i => data[i] > data[i + 2] + 60 && data[i + 3] > 128;
+            return data.some((_, i) => i % 4 === 0 && isOrange(i));
         })"""
         return self[selector].evaluate(script)
 
