@@ -17,7 +17,7 @@ import { toStage, view } from "./view.js";
 
 const SHADOW = "#000000a0";
 const MOST_NAMES = 64;
-const RECENT_FRAMES = 8;
+const RECENT_US = 2e6;
 const canvas = find("overlay", HTMLCanvasElement);
 
 /** Newest first. @type {Frame[]} */
@@ -246,7 +246,9 @@ export function startOverlay() {
     recent = [];
   });
   on(["frame"], () => {
-    if (state.frame) recent = [state.frame, ...recent].slice(0, RECENT_FRAMES);
+    const { frame } = state;
+    if (frame)
+      recent = [frame, ...recent].filter(({ mono_us }) => frame.mono_us - mono_us < RECENT_US);
   });
   on(["setup", "frame", "picture", "view", "tool", "condition"], beforePaint(draw));
 }
