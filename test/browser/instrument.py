@@ -1,10 +1,12 @@
 """A daemon that serves the page, and the page as its user handles it."""
 
+import contextlib
 import json
 import time
+import urllib.error
 import urllib.request
 
-from harness import PATIENCE_S, TcpClient, free_port
+from harness import PATIENCE_S, TcpClient, free_port, wait_until
 from playwright.sync_api import expect
 from scenes import roi_settings, synthetic, tcp
 
@@ -29,6 +31,11 @@ class Rig:
         own |= tcp(self.tcp_port) | source | roi_settings(rois) | (settings or {})
         self.daemon = self.start_daemon(own, **options)
         self.daemon.wait_for_log(f":{self.http_port}")
+        wait_until(self.has_opened_source, "the source to be opened")
+
+    def has_opened_source(self):
+        with contextlib.suppress(urllib.error.HTTPError):
+            return self.get("hello")
 
     @property
     def token(self):
