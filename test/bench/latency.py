@@ -32,7 +32,7 @@ def run(program, tools):
     floor = np.percentile(runs["Floor"].ages_us, (50, 99))
 
     print(
-        f"W5, due time to a TCP client on loopback, in microseconds; {ROUNDS * FRAMES} frames each.\n"
+        f"W5, due time to a client on loopback, in microseconds; {ROUNDS * FRAMES} frames each.\n"
     )
     print("| | p50 | p99 | Over the floor, p50 / p99 | Of a core |\n|---|---|---|---|---|")
     misses = []

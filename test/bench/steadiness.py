@@ -42,7 +42,7 @@ def run(program, tools):
     runs = live.interleave(variants, ROUNDS)
 
     print(
-        f"W5 in full batches of 10: the age at the client in microseconds; {ROUNDS * FRAMES} frames each.\n"
+        f"W5 in batches of 10: age at the client in microseconds; {ROUNDS * FRAMES} frames each.\n"
     )
     print("| | Least | p5 | p50 | p95 | p95 - p5 |\n|---|---|---|---|---|---|")
     spreads = []

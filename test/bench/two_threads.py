@@ -55,7 +55,7 @@ def run(library_path):
                 if alone / apart >= LIMITED_BY_CORES:
                     judged[label] = alone / shared
     print(
-        f"\nThe target is for the {len(judged)} rows where two jobs gain {LIMITED_BY_CORES}x or more."
+        f"\nThe target is for the {len(judged)} rows where jobs gain {LIMITED_BY_CORES}x or more."
     )
     misses = [
         f"{label}: {gain:.2f}x; the target is {FEWEST_TIMES}x"

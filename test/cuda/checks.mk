@@ -1,7 +1,7 @@
 # make check-cuda   the CUDA back end on the stand-in in test/cudasim, and the old toolkits' gates
 # make gpu-bundle   one folder that runs the self-test and the GPU benchmark on another machine
 
-.PHONY: check-cuda gpu-bundle sim-programs sim-unit sim-asan sim-tsan mutant
+.PHONY: check-cuda cuda-e2e cuda-gates gpu-bundle sim-programs sim-unit sim-asan sim-tsan mutant
 
 # With SANITIZER=asan, tsan or none, the rules below build the production sources against the stand-in.
 ifdef SANITIZER
@@ -71,10 +71,10 @@ SIM_ASAN = $(call variant,asan,$(ASAN_FLAGS)) SANITIZER=asan
 SIM_TSAN = $(call variant,tsan,$(TSAN_FLAGS)) SANITIZER=tsan
 
 sim-asan:
-	@+$(SIM_ASAN) sim-programs sim-unit
+	@+$(SIM_ASAN) sim-programs
 
 sim-tsan:
-	@+$(SIM_TSAN) sim-programs sim-unit
+	@+$(SIM_TSAN) sim-programs
 
 mutant:
 	@+$(SIM_TSAN) mutant
@@ -82,14 +82,23 @@ mutant:
 SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,project install allocation) \
 	--backends=cuda-copy,cuda-mapped
 
+check-cuda:
+	@+status=0; \
+	$(MAKE) --no-print-directory cuda-e2e || status=1; \
+	$(MAKE) --no-print-directory cuda-gates || status=1; exit $$status
+
 # The end-to-end tests run whole under ASan, and under TSan those that follow frames all the way.
-check-cuda: sim-asan sim-tsan $(BUILD)/test/fake_camera.so $(if $(NVCC),gpu-bundle)
-	@status=0; \
+cuda-e2e: sim-asan sim-tsan $(BUILD)/test/fake_camera.so
+	@+status=0; \
+	$(SIM_ASAN) sim-unit || status=1; \
+	$(SIM_TSAN) sim-unit || status=1; \
 	$(call run_pytest,cuda-asan,$(SIM_E2E) --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
 	$(call run_pytest,cuda-tsan,$(SIM_E2E) --daemon=$(BUILD)/tsan/roicastd-simulated \
 		-m whole_pipeline) || status=1; \
-	$(call run_pytest,cuda,test/cuda --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
 	exit $$status
+
+cuda-gates: sim-asan sim-tsan $(if $(NVCC),gpu-bundle)
+	$(call run_pytest,cuda,test/cuda --daemon=$(BUILD)/asan/roicastd-simulated)
 
 $(BUILD)/obj/test/bench/gpu_%: FILE_CFLAGS := $(CUDA_CFLAGS)
 
