@@ -112,7 +112,8 @@ void crew_run(struct crew *crew, crew_task *task, void *context, size_t count)
         rouse(&crew->members[i]);
 
     work(&crew->members[0]);
-    for (uint64_t gate = crew->gate -= GATE_OPEN; gate & GATE_INSIDE; gate = crew->gate)
+    crew->gate -= GATE_OPEN;
+    for (uint64_t gate = crew->gate; gate & GATE_INSIDE; gate = crew->gate)
         await_change(&crew->members[0], gate);
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/adjust.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool open_panel(struct revision *revision, struct error *err)
@@ -81,6 +83,7 @@ bool adjust_controls(struct revision *revision)
         before->pair_count + after->pair_count == 0 || !revision->standing->plan ||
         !open_panel(revision, &unused))
         return true;
+    revision->has_asked_controls = true;
 
     /* Backwards, so that a manual value is reset before its automatic mode returns. */
     for (size_t i = before->pair_count; i-- > 0;) {
@@ -93,6 +96,39 @@ bool adjust_controls(struct revision *revision)
     for (size_t i = 0; i < after->pair_count; i++) {
         if (after->pairs[i].entry.value && !set_control(revision, before, after, &after->pairs[i]))
             return false;
+    }
+    return true;
+}
+
+static bool hold_back(struct revision *revision, struct slice key, struct error *err)
+{
+    struct config_section *section = config_open_section(
+        revision->controls, slice_of("controls"), slice_of(""), (struct config_origin){0}, err);
+    struct config_pair *pair = section ? config_open_pair(section, key, err) : NULL;
+    if (!pair)
+        return false;
+    const struct config_entry *first =
+        config_entry_of(revision->standing->first->source.controls, pair->key);
+    free(pair->entry.value);
+    pair->entry.value = first ? strdup(first->value) : NULL;
+    return !first || pair->entry.value || error_set_errno(err, ENOMEM, "cannot keep the controls");
+}
+
+bool adjust_hold_back(struct revision *revision, struct error *err)
+{
+    static const char prefix[] = "controls.";
+    size_t skipped = strlen(prefix);
+    /* Only the camera can say which they are. If it was not asked, they are those of before. */
+    bool was_asked = revision->has_asked_controls;
+    const char *rest =
+        buffer_text(was_asked ? &revision->restart_needed : &revision->standing->restart_needed);
+    for (struct slice name; (name = list_next(&rest)).length > 0;) {
+        if (strncmp(name.start, prefix, skipped) != 0)
+            continue;
+        if (!hold_back(revision, (struct slice){name.start + skipped, name.length - skipped}, err))
+            return false;
+        if (!was_asked)
+            buffer_printf(&revision->restart_needed, " %.*s", (int)name.length, name.start);
     }
     return true;
 }

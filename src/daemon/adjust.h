@@ -10,3 +10,7 @@ MUST_USE bool adjust_one_control(struct revision *revision, bool *is_kept);
 /* Once the settings are loaded: brings the camera to their [controls], if the task is about those.
  * A camera that is away gets them when it returns. */
 MUST_USE bool adjust_controls(struct revision *revision);
+
+/* After the last. Gives the controls that wait for a restart their first values in
+ * `revision->controls`, so that a camera that is plugged in again does not get the new ones. */
+MUST_USE bool adjust_hold_back(struct revision *revision, struct error *err);

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/edits.h"
 #include "daemon/job.h"
 #include "daemon/reload.h"
 #include "daemon/reporter.h"
@@ -83,6 +82,7 @@ static void fail(struct loop *loop, const struct error *err)
         return;
     loop->has_failed = true;
     loop->error = *err;
+    settings_advise(loop->settings, &loop->error);
     stop(loop);
 }
 
@@ -321,9 +321,12 @@ static struct status tell_status(void *loop)
     return reporter_glance(&((struct loop *)loop)->reporter);
 }
 
-static void submit_task(void *loop, struct task *task)
+static void submit_task(void *argument, struct task *task)
 {
-    reload_submit(&((struct loop *)loop)->reload, task);
+    struct loop *loop = argument;
+    if (task->kind == TASK_RELOAD)
+        hub_reopen(loop->hub);
+    reload_submit(&loop->reload, task);
 }
 
 static bool open_http(struct loop *loop, uint32_t run, struct error *err)
@@ -332,7 +335,8 @@ static bool open_http(struct loop *loop, uint32_t run, struct error *err)
     if (!settings->http.is_enabled)
         return true;
     if ((loop->state_fd = state_claim_folder(settings->state_dir, err)) < 0)
-        return config_blame(err, settings->daemon.section, "state_dir");
+        return settings->daemon.state_dir ? config_blame(err, settings->daemon.section, "state_dir")
+                                          : error_add_context(err, "daemon.state_dir");
     struct http_host host = {
         loop->base, run,           settings->daemon.name, loop->backend->name, loop->pipeline,
         loop->hub,  &loop->timing, &loop->reload.counts,  tell_status,         submit_task,
@@ -344,8 +348,7 @@ static bool open_loop(struct loop *loop, struct error *err)
 {
     const struct settings *settings = loop->settings;
     uint32_t run = random_run();
-    if (!edits_are_empty(settings->edits))
-        log_info("the edits that are saved in %s override the configuration", settings->edits_path);
+    settings_log_edits(settings);
     if (!open_event_base(loop, err))
         return false;
 

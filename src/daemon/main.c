@@ -62,14 +62,17 @@ static int act_on_settings(const struct options *options)
     if (!settings_load(options, NULL, &settings, &err) ||
         (options->action == ACTION_CHECK && !http_check(&settings.http, &err)) ||
         (options->action != ACTION_PRINT_CONFIG &&
-         !job_check(&settings, options->action == ACTION_CHECK, &err)))
+         !job_check(&settings, options->action == ACTION_CHECK, &err))) {
+        settings_advise(&settings, &err);
         status = report(&err);
-    else if (options->action == ACTION_PRINT_CONFIG)
+    } else if (options->action == ACTION_PRINT_CONFIG) {
         settings_print(&settings, stdout);
-    else if (options->action == ACTION_CHECK)
+    } else if (options->action == ACTION_CHECK) {
         log_info("the configuration is valid");
-    else
+    } else {
+        signal(SIGHUP, SIG_IGN); /* Until the loop takes it. */
         status = loop_run(options, &settings);
+    }
 
     settings_free(&settings);
     return status;

@@ -24,8 +24,11 @@ static void log_outcome(const struct reload *reload, const struct task *task)
         log_info("%s%s; layout %u", deeds[task->kind], task->name, plan ? plan->layout.number : 0);
     else if (task->kind == TASK_RELOAD || task->outcome == TASK_FAILED)
         log_error("%s; nothing has changed", task->error.text);
-    if (task->outcome == TASK_DONE && task->kind == TASK_RELOAD && reload->restart_needed.size > 0)
-        log_warning("these changes need a restart:%s", reload->restart_needed.data);
+    if (task->outcome != TASK_DONE || task->kind != TASK_RELOAD)
+        return;
+    settings_log_edits(reload->standing.latest);
+    if (reload->standing.restart_needed.size > 0)
+        log_warning("these changes need a restart:%s", reload->standing.restart_needed.data);
 }
 
 static void free_old(struct reload *reload)
@@ -62,7 +65,7 @@ static void conclude(void *argument)
                                         standing->plan ? standing->plan->layout.number : 0,
                                         standing->latest->files, standing->latest->config,
                                         &standing->first->source, print_settings, standing->latest,
-                                        buffer_text(&reload->restart_needed)});
+                                        buffer_text(&reload->standing.restart_needed)});
 }
 
 static void start_step(struct reload *reload, enum reload_step step)
@@ -144,8 +147,8 @@ static void put_in_force(struct reload *reload)
     pipeline_change_controls(reload->pipeline, revision->controls);
     log_set_level((enum log_level)standing->latest->daemon.log_level);
 
-    struct buffer names = reload->restart_needed;
-    reload->restart_needed = revision->restart_needed;
+    struct buffer names = reload->standing.restart_needed;
+    reload->standing.restart_needed = revision->restart_needed;
     revision->restart_needed = names;
     revision->settings = NULL;
     revision->plan = NULL;
@@ -249,5 +252,5 @@ void reload_free(struct reload *reload)
     reload->standing.plan = NULL;
     retire_unused(reload, &before);
     free_old(reload);
-    buffer_free(&reload->restart_needed);
+    buffer_free(&reload->standing.restart_needed);
 }

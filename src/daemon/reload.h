@@ -23,7 +23,6 @@ struct reload {
     STAILQ_HEAD(, task) tasks; /* The first is in hand, unless the step is RELOAD_IDLE. */
     enum reload_step step;
     struct revision *revision;
-    struct buffer restart_needed;
     struct task signalled; /* SIGHUP's. */
     bool has_signalled, is_signalled_again, is_refusing;
     struct plan *old_plan; /* This and the next are no longer in force, and wait to be freed. */

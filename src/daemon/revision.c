@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -23,6 +24,15 @@ static bool is_in_order(struct revision *revision)
 {
     struct task *task = revision->task;
     const struct standing *standing = revision->standing;
+    const char *path = standing->options->config_path;
+    struct stat file;
+    if (task->kind == TASK_RELOAD && path && stat(path, &file) == 0 && !S_ISREG(file.st_mode))
+        return task_fail(task, TASK_REFUSED, "%s is no regular file, so it cannot be read again",
+                         path);
+    if (task->kind == TASK_DELETE_ROI && !standing->latest->rois[0].section)
+        return task_fail(
+            task, TASK_NOT_FOUND,
+            "there is no ROI to delete; the whole frame is measured until there is one");
     if (task->kind == TASK_PUT_ROI && !standing->plan)
         return task_fail(task, TASK_UNAVAILABLE,
                          "no camera has been seen yet, so the ROI cannot be checked");
@@ -79,7 +89,9 @@ static bool compile(struct revision *revision, struct error *err)
     struct settings running = settings_in_force(standing->first, revision->settings);
     for (size_t i = 0; i < running.output_count; i++) {
         if (!view_check_names(&running.outputs[i], running.rois, running.roi_count, err))
-            return false;
+            return error_add_context(
+                err, "output %s keeps its rois and fields until a restart, and as it was started",
+                running.outputs[i].name);
     }
     if (!standing->plan)
         return !source_type_at(running.source.type)->is_camera || job_check(&running, true, err);
@@ -118,8 +130,13 @@ static bool prepare(struct revision *revision, struct buffer *text)
         !(revision->controls = config_clone(config, &controls_config_kind, &task->error)))
         return refuse(task);
     config_compare(standing->first->config, config, note_restart, &revision->restart_needed);
+    if (standing->first->http.is_enabled != revision->settings->http.is_enabled &&
+        !strstr(buffer_text(&revision->restart_needed), " http.enabled"))
+        buffer_printf(&revision->restart_needed, " http.enabled");
     if (!adjust_controls(revision))
         return false;
+    if (!adjust_hold_back(revision, &task->error))
+        return refuse(task);
     if (task->kind == TASK_RELOAD)
         return true;
     revision->is_saved = edits_save(standing->first->edits_path, buffer_text(text), &task->error);
@@ -140,8 +157,15 @@ void revision_prepare(struct revision *revision)
     struct buffer text = {0};
     bool is_prepared = prepare(revision, &text);
     buffer_free(&text);
-    if (!is_prepared && revision->task->kind != TASK_RELOAD)
-        drop_place(&revision->task->error, revision->standing->first->edits_path);
+    struct task *task = revision->task;
+    if (is_prepared)
+        return;
+    if (task->kind == TASK_RELOAD)
+        settings_advise(revision->standing->first, &task->error);
+    else if (task->kind == TASK_DISCARD_EDITS && task->outcome == TASK_REFUSED)
+        error_prepend(&task->error, "the files do not hold without the edits");
+    else
+        drop_place(&task->error, revision->standing->first->edits_path);
 }
 
 void revision_undo(struct revision *revision)

@@ -17,6 +17,7 @@ struct standing {
     const struct settings *planned; /* The plan's, which it points into. */
     struct plan *plan;              /* This and the next are NULL until a camera has been seen. */
     const struct source_info *info;
+    struct buffer restart_needed; /* Names such as source.fps, each after a space. */
 };
 
 /* Fill the first two members, with zeros after them. */
@@ -28,7 +29,7 @@ struct revision {
     struct plan *plan;         /* NULL if the one in force will do. */
     struct config *controls;   /* For the capture thread. */
     struct buffer restart_needed;
-    bool is_saved, has_panel;
+    bool is_saved, has_panel, has_asked_controls;
     struct panel panel;
 };
 

@@ -58,5 +58,11 @@ void settings_destroy(struct settings *settings); /* For one in the heap. Accept
 /* What a reload leaves as it was, with the ROIs and the correction of `latest`. It owns nothing. */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
+/* Logs each key of the files or of -s that a saved edit overrides. */
+void settings_log_edits(const struct settings *settings);
+
+/* If the error is placed in the saved edits, adds how to be rid of them. */
+void settings_advise(const struct settings *settings, struct error *err);
+
 /* The merged configuration with its defaults, itself a valid file. */
 void settings_print(const struct settings *settings, FILE *out);

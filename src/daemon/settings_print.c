@@ -1,4 +1,7 @@
-/* --print-config. */
+/* What a person is told of the settings: --print-config, and the saved edits. */
+#include <string.h>
+
+#include "base/log.h"
 #include "config/difference.h"
 #include "daemon/edits.h"
 #include "daemon/settings.h"
@@ -28,6 +31,34 @@ static void print_edit(void *context, const struct config_difference *edit)
             fprintf(out, ":%u", edit->before->origin.line);
     }
     fputc('\n', out);
+}
+
+static void log_edit(void *context, const struct config_difference *edit)
+{
+    (void)context;
+    if (!edit->before)
+        return;
+    struct error err;
+    error_set(&err, "a saved edit overrides this");
+    config_locate(&err, edit->before->origin, edit->section, edit->key);
+    log_line(edit->before->origin.file ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "%s", err.text);
+}
+
+void settings_log_edits(const struct settings *settings)
+{
+    if (edits_are_empty(settings->edits))
+        return;
+    log_info("the edits that are saved in %s are in force", settings->edits_path);
+    config_compare(settings->files, settings->config, log_edit, NULL);
+}
+
+void settings_advise(const struct settings *settings, struct error *err)
+{
+    const char *path = settings->edits_path;
+    size_t length = strlen(err->text);
+    if (path[0] && strncmp(err->text, path, strlen(path)) == 0)
+        snprintf(err->text + length, sizeof err->text - length,
+                 ". That file holds the edits made on the page; remove it to discard them");
 }
 
 static bool is_shown(const struct settings *settings, const struct config_section *section)

@@ -55,7 +55,10 @@ bool guard_check_origin(const struct guard *guard, struct exchange *exchange, bo
                *origin = exchange_header(exchange, "Origin");
     /* A picture or a script in another site's page comes with this, and with no Origin. */
     const char *site = exchange_header(exchange, "Sec-Fetch-Site");
-    bool is_embedded = !is_public && site && !words_contain("same-origin none", slice_of(site));
+    const char *use = exchange_header(exchange, "Sec-Fetch-Dest");
+    bool is_followed_link = use && strcmp(use, "document") == 0;
+    bool is_embedded = !is_public && !is_followed_link && site &&
+                       !words_contain("same-origin none", slice_of(site));
 
     if (host && !is_own_host(guard, host))
         exchange_refuse(exchange, HTTP_FORBIDDEN,

@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "http/darkroom.h"
@@ -258,6 +259,9 @@ static const char *obstacle(const struct call *call, enum wish wish, struct erro
     struct pictures *pictures = call->pictures;
     if (!call->hello || !call->hello->format)
         return "no camera has been seen yet";
+    if (wish != WISH_PREVIEW &&
+        strcmp(call->host->status(call->host->argument).source, "reconnecting") == 0)
+        return "the camera is away";
     if (wish == WISH_PREVIEW && pictures->counts[wish] == DARKROOM_MOST_PRINTS)
         return "there are 16 previews already; close one";
     if (wish == WISH_MEAN && pictures->counts[wish] > 0)

@@ -5,15 +5,16 @@
 bool query_read(struct query *query, struct exchange *exchange, const char *known)
 {
     query->exchange = exchange;
-    const char *text = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(exchange->request));
+    /* Anything may follow a route that takes none, as probes and browsers add. */
+    const char *text =
+        known ? evhttp_uri_get_query(evhttp_request_get_evhttp_uri(exchange->request)) : NULL;
     if (evhttp_parse_query_str(text ? text : "", &query->parameters) != 0) {
         exchange_refuse(exchange, HTTP_BADREQUEST, "the query is not NAME=VALUE&NAME=VALUE");
         return false;
     }
-    /* Anything may follow a route that takes none, as probes and browsers add. */
     const struct evkeyval *parameter;
     TAILQ_FOREACH (parameter, &query->parameters, next) {
-        if (known && !words_contain(known, slice_of(parameter->key))) {
+        if (!words_contain(known, slice_of(parameter->key))) {
             exchange_refuse(exchange, HTTP_BADREQUEST,
                             "unknown parameter '%.60s'; this route takes: %s", parameter->key,
                             known);

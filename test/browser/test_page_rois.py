@@ -90,6 +90,24 @@ def test_an_ellipse_and_a_polygon_are_drawn_changed_and_deleted(rig, visit):
     assert set(rig.get("rois")) == {"beam", "光斑"}
 
 
+def test_a_rename_is_whole_or_not_at_all(rig, visit):
+    rig.start(settings={"output.live.rois": "beam"})
+    page = visit().live()
+    page.expected_failures += ["422", "404"]
+    page.enter("#roi-name", "spot")
+    expect(page["#roi-message"]).to_contain_text("output.live.rois")
+    assert list(rig.get("rois")) == ["beam"]
+
+    page.expected_failures += ["net::ERR_", "503"]
+    rig.daemon.stop()
+    rig.start(rois={})
+    page.page.reload()
+    page.live().enter("#roi-name", "whole")
+    expect(page["#roi-list"]).to_contain_text("whole")
+    expect(page["#roi-message"]).to_be_empty()
+    assert list(rig.get("rois")) == ["whole"]
+
+
 def test_a_change_asks_for_the_token_and_a_refusal_puts_the_shape_back(rig, visit):
     rig.start()
     page = visit(has_token=False).live()

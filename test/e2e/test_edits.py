@@ -128,6 +128,24 @@ def test_edits_of_the_first_format_open(serve, api):
     assert api.get("rois") == {"beam": {"ellipse": "9, 9, 4, 3"}}
 
 
+def test_edits_that_no_longer_fit_say_how_to_be_rid_of_them(serve, start, api):
+    daemon = serve()
+    api.put("rois/far", rect=[60, 40, 4, 4])
+    daemon.stop()
+    settings = api.settings | synthetic(size="32x32")
+    assert "edits.ini:8: roi.far.rect" in (log := start(settings).wait(78).log)
+    (api.state / "edits.ini").write_text("[roi\n")
+    assert "remove it to discard" in log and "remove it to discard" in start(settings).wait(78).log
+
+
+def test_an_option_that_an_edit_overrides_is_a_warning(serve, api):
+    daemon = serve()
+    assert "whole frame is measured" in api.call("DELETE", "rois/frame", status=404)["error"]
+    api.put("rois/a", rect=[0, 0, 4, 4])
+    daemon.stop()
+    serve({"roi.a.rect": "1, 1, 2, 2"}).wait_for_log("warning: -s: roi.a.rect: a saved edit")
+
+
 def test_two_daemons_cannot_share_their_edits(serve, start, api):
     serve()
     other = start(SOURCE | api.settings | {"http.address": f"127.0.0.1:{free_port()}"})
@@ -179,8 +197,23 @@ def test_a_reload_sets_controls_for_good_or_not_at_all(with_camera, api, camera,
     camera.unplug()
     daemon.wait_for_log("is not there")
     api.put("controls/gain", 503, value=8)
-    api.get("/healthz", 503)
+    api.get("/healthz?probe", 503)
+    assert "is away" in api.get("snapshot", 503)["error"]
     camera.plug_in()
     camera.deliver(random_frames(1, WIDTH, HEIGHT)[0], 0)
     wait_until(lambda: camera.trace.count("start") == 2, "the camera")
     assert camera.trace[-2:] == ["Gain=6", "start"]
+
+
+def test_a_control_that_needs_a_restart_waits_for_it(with_camera, api, camera, tmp_path):
+    camera.plug_into_jetson(210)
+    (tmp_path / "job.ini").write_text("[controls]\nsensor_mode = 1\n")
+    daemon = with_camera()
+    (tmp_path / "job.ini").write_text("[controls]\nsensor_mode = 2\n")
+    assert api.reload()["restart_needed"] == ["controls.sensor_mode"]
+    assert api.put("rois/a", rect=[0, 0, 4, 4])["restart_needed"] == ["controls.sensor_mode"]
+    camera.unplug()
+    daemon.wait_for_log("is not there")
+    camera.plug_into_jetson(210)
+    wait_until(lambda: camera.trace.count("start") == 2, "the camera")
+    assert {line for line in camera.trace if "Sensor Mode" in line} == {"Sensor Mode=1"}

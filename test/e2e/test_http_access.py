@@ -89,7 +89,8 @@ def test_foreign_hosts_and_origins_are_refused(serve, api):
     for origin in ("http://other.example", "null", "http://127.0.0.1:1", f"http://{own}.example"):
         api.get("hello", 403, Origin=origin)
         api.call("POST", "reload", status=403, Origin=origin)
-    api.get("snapshot", 403, Sec_Fetch_Site="cross-site")
+    api.get("snapshot", 403, Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="image")
+    api.get("/metrics", Sec_Fetch_Site="same-site", Sec_Fetch_Dest="document")
 
 
 def test_headers_and_bodies_are_capped(serve, api):

@@ -123,6 +123,33 @@ def test_what_needs_a_restart_is_named_and_the_layout_stays(serve, api, tmp_path
     assert "need a restart: source.fps" in daemon.stop().log and "measured " not in daemon.log
 
 
+def test_a_new_http_section_needs_a_restart(start, tmp_path):
+    (tmp_path / "job.ini").write_text("")
+    daemon = start(synthetic(fps=20) | tcp(free_port()), file="job.ini")
+    daemon.wait_for_log("measuring")
+    (tmp_path / "job.ini").write_text("[http]\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.wait_for_log("need a restart: http.enabled\n")
+
+
+def test_a_running_output_keeps_the_names_that_it_started_with(serve, api, tmp_path):
+    text = "[roi {0}]\nrect = 0, 0, 4, 4\n[output o]\ntype = file\npath = o.json\nrois = {0}\n"
+    serve(text=text.format("beam"))
+    (tmp_path / "job.ini").write_text(text.format("spot"))
+    (tmp_path / "o.json").rename(tmp_path / "old.json")
+    assert "output o keeps its rois and fields until a restart" in api.reload(422)["error"]
+    wait_until((tmp_path / "o.json").exists, "the file to be opened again")
+
+
+def test_a_configuration_from_a_pipe_is_not_read_again(start):
+    daemon = start(synthetic(fps=20), file="/dev/stdin")
+    daemon.feed(ini(LAYOUTS[0]).encode())
+    daemon.process.stdin.close()
+    daemon.wait_for_log("measuring")
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.wait_for_log("cannot be read again; nothing has changed")
+
+
 def test_a_picture_that_changed_under_its_name_is_read_again(serve, api, tmp_path):
     frames, darks, port = random_frames(1, 24, 8), random_frames(2, 24, 8, top=900), free_port()
     (tmp_path / "dark.pgm").write_bytes(pgm(darks[0]))

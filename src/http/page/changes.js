@@ -1,7 +1,7 @@
 /* Changes to ROIs. Each shows at once as a draft, and they reach the daemon one at a time. */
 
 /** @import {Keys, Shape} from "./types.js" */
-import { change } from "./api.js";
+import { change, Refusal } from "./api.js";
 import { attempt } from "./dom.js";
 import { refresh } from "./link.js";
 import { withShape } from "./shapes.js";
@@ -105,7 +105,15 @@ export function renameRoi(name, newName, place) {
   return inTurn(place, async () => {
     if (roiNames().includes(newName)) throw new Error(`There is already an ROI named ${newName}.`);
     await change("PUT", pathOf(newName), keysOf(name));
-    await change("DELETE", pathOf(name));
+    try {
+      await change("DELETE", pathOf(name));
+    } catch (error) {
+      // The whole frame, which is measured while there is no ROI, has no section to delete.
+      if (!(error instanceof Refusal && error.status === 404)) {
+        await change("DELETE", pathOf(newName));
+        throw error;
+      }
+    }
     await refresh();
     select(newName);
   });
