@@ -136,11 +136,12 @@ static void time_sending(struct loop *loop, const struct pipeline_item *items, s
 
 static void on_release(void *argument, struct release frame)
 {
-    struct timing *timing = &((struct loop *)argument)->timing;
+    struct loop *loop = argument;
     int64_t now_ns = clock_now_ns();
-    timing_record(timing, STAGE_TOTAL, now_ns - frame.due_ns);
-    trace_add(timing->trace,
-              (struct trace_span){"release", TRACK_LOOP, 1, frame.seq, frame.due_ns, now_ns});
+    if (hub_delays(loop->hub).shortest_ns > 0)
+        timing_record(&loop->timing, STAGE_TOTAL, now_ns - frame.due_ns);
+    trace_add(loop->timing.trace,
+              (struct trace_span){"release", TRACK_RELEASE, 1, frame.seq, frame.due_ns, now_ns});
 }
 
 static void deliver(struct loop *loop, bool is_draining)
@@ -174,6 +175,8 @@ static void send_end(struct loop *loop)
         announce(loop, &(struct message){MESSAGE_END, .end = end});
     reload_refuse(&loop->reload);
     loop->has_ended = loop->awaits_outputs = true;
+    if (hub_delays(loop->hub).longest_ns >= NS_PER_S)
+        log_info("waiting for the frames that delay_ms holds");
     start_grace(loop, hub_delays(loop->hub).longest_ns);
 }
 
@@ -230,10 +233,10 @@ static void tick(struct loop *loop)
 {
     pipeline_flush_gaps(loop->pipeline);
     advance(loop);
+    hub_tick(loop->hub);
     if (loop->has_ended)
         return;
 
-    hub_tick(loop->hub);
     http_tick(loop->http);
     if (!loop->has_greeted) /* A pipe has not given its header yet. */
         greet(loop);

@@ -9,6 +9,9 @@
 /* More than one turn of the loop can add, so that the line does not fall behind. */
 enum { PACKETS_PER_TURN = 64 };
 
+/* A timer always fires a little after its time. */
+#define TOLERANCE_NS NS_PER_MS
+
 static struct packet *remove_first(struct delay_line *line)
 {
     struct packet *packet = line->first;
@@ -29,10 +32,13 @@ void delay_add(struct output *output, struct packet *packet)
     struct delay_line *line = &output->delay;
     const char *name = output->settings->name;
     int64_t now_ns = clock_now_ns();
-    if (packet->type == MESSAGE_FRAME && packet->due_ns < now_ns && line->late++ == 0)
+    packet->is_late = packet->type == MESSAGE_FRAME && packet->due_ns < now_ns;
+    if (packet->is_late && !line->has_warned)
         log_warning("output %s: a frame was older than delay_ms when it was ready, and left at "
                     "once; status counts such frames as late",
                     name);
+    line->has_warned = line->has_warned || packet->is_late;
+    line->late += packet->is_late;
 
     while (line->first && line->bytes + packet->size > DELAY_MAX_BYTES) {
         if (line->first->due_ns > now_ns && line->early++ == 0)
@@ -62,8 +68,11 @@ void delay_release(struct output *output)
     size_t frame_count = 0;
     int64_t now_ns = clock_now_ns();
     for (size_t i = 0; i < PACKETS_PER_TURN && line->first && line->first->due_ns <= now_ns; i++) {
-        if (line->first->type == MESSAGE_FRAME)
-            frames[frame_count++] = (struct release){line->first->span.seq, line->first->due_ns};
+        const struct packet *packet = line->first;
+        if (packet->type == MESSAGE_FRAME) {
+            frames[frame_count++] = (struct release){packet->span.seq, packet->due_ns};
+            line->late += !packet->is_late && now_ns - packet->due_ns > TOLERANCE_NS;
+        }
         deliver_first(output);
     }
     output_flush(output);

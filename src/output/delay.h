@@ -17,7 +17,8 @@ struct delay_line {
     struct event *timer;
     struct packet *first, *last;
     size_t bytes;
-    uint64_t late, early; /* Frames that came after their time, and that left before it. */
+    uint64_t late, early; /* Frames that left after their time, and before it. */
+    bool has_warned;
 };
 
 MUST_USE bool delay_open(struct output *output, struct error *err);

@@ -174,8 +174,11 @@ void hub_flush(struct hub *hub)
 void hub_tick(struct hub *hub)
 {
     for (size_t i = 0; i < hub->count; i++) {
-        if (hub->outputs[i]->type->tick)
-            hub->outputs[i]->type->tick(hub->outputs[i]);
+        struct output *output = hub->outputs[i];
+        if (!output->type->tick || (output->is_ending && !output->delay.first))
+            continue;
+        output->type->tick(output);
+        output_flush(output);
     }
 }
 

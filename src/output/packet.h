@@ -11,6 +11,7 @@ struct packet {
     struct gap span;     /* The sequence numbers that a frame or a gap stands for. */
     int64_t due_ns;      /* In a delay line: when a frame is to leave. 0 for other messages. */
     struct packet *next; /* In that line. */
+    bool is_late;        /* When it came into it. */
     size_t size;
     uint8_t bytes[];
 };

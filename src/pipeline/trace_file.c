@@ -85,10 +85,11 @@ void trace_file_add(struct trace_file *file, const struct trace_span *span)
     int length =
         snprintf(line, LINE_BYTES,
                  ",{\"ph\":\"X\",\"pid\":1,\"tid\":%u,\"name\":\"%s\",\"ts\":%" PRId64
-                 ".%03d,\"dur\":%" PRId64 ".%03d,\"args\":{\"seq\":%" PRIu64 ",\"frames\":%u}}",
+                 ".%03d,\"dur\":%" PRId64 ".%03d,\"args\":{\"seq\":%" PRIu64
+                 ",\"frames\":%u,\"us\":%" PRId64 "}}",
                  span->track + 2, span->name, start_ns / NS_PER_US, (int)(start_ns % NS_PER_US),
                  (*end_ns - start_ns) / NS_PER_US, (int)((*end_ns - start_ns) % NS_PER_US),
-                 span->first_seq, span->frame_count);
+                 span->first_seq, span->frame_count, (span->end_ns - span->start_ns) / NS_PER_US);
     if (length < 0 || length >= LINE_BYTES)
         return;
     memset(line + length, ' ', LINE_BYTES - (size_t)length);
@@ -110,20 +111,25 @@ static bool make_way(const char *path, struct error *err)
     if (fd < 0)
         return error_set_errno(err, errno, "cannot open %s", path);
     bool is_trace = read(fd, start, strlen(opening)) > 0 && strcmp(start, opening) == 0;
+    char end[LINE_BYTES + sizeof closing] = "";
+    bool has_spans =
+        pread(fd, end, sizeof end - 1, MAX(status.st_size + 1 - (off_t)sizeof end, 0)) > 0 &&
+        strstr(end, "\"dur\"");
     close(fd);
     if (!is_trace)
         return error_set_config(err, "%s holds something other than a trace; name another file",
                                 path);
     snprintf(old, sizeof old, "%s.old", path);
-    return rename(path, old) == 0 ||
+    return !has_spans || rename(path, old) == 0 ||
            error_set_errno(err, errno, "cannot keep the last trace as %s", old);
 }
 
 /* A thread whose id is the process's would be shown as its main one, so the ids start at 2. */
 static bool write_header(struct trace_file *file, uint32_t worker_count, struct error *err)
 {
-    static const char *const names[TRACK_WORKER] = {
-        "capture", "ring", "process", "CUDA upload", "CUDA compute", "CUDA download", "event loop"};
+    static const char *const names[TRACK_WORKER] = {"capture",     "ring",         "process",
+                                                    "CUDA upload", "CUDA compute", "CUDA download",
+                                                    "event loop",  "delay_ms"};
     struct buffer header = {0};
     buffer_append(&header, opening, strlen(opening));
     for (uint32_t track = 0; track < TRACK_WORKER + worker_count; track++)
@@ -147,7 +153,7 @@ struct trace_file *trace_file_open(const char *path, size_t max_bytes, uint32_t 
         return NULL;
     }
     file->path = path;
-    file->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    file->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file->fd < 0 ? !error_set_errno(err, errno, "cannot open %s", path)
                      : !write_header(file, worker_count, err)) {
         trace_file_close(file);

@@ -17,6 +17,7 @@ enum track {
     TRACK_COMPUTE,
     TRACK_DOWNLOAD,
     TRACK_LOOP,
+    TRACK_RELEASE,
     TRACK_WORKER,
 };
 
@@ -30,13 +31,13 @@ struct trace_span {
 
 struct trace_file;
 
-/* Keeps an earlier trace as PATH.old, and refuses to replace anything else. `path` must outlive the
- * file. */
+/* Keeps an earlier trace that has spans as PATH.old, and refuses to replace anything else. `path`
+ * must outlive the file. */
 MUST_USE struct trace_file *trace_file_open(const char *path, size_t max_bytes,
                                             uint32_t worker_count, struct error *err);
 void trace_file_close(struct trace_file *file); /* Accepts NULL. */
 
 /* Viewers drop spans that overlap, so each starts no sooner than the last on its track has ended.
- * A failure to write is logged. */
+ * Its whole length is the argument `us`. A failure to write is logged. */
 void trace_file_add(struct trace_file *file, const struct trace_span *span);
 void trace_file_flush(struct trace_file *file);

@@ -1,5 +1,6 @@
 """The daemon beside a Python and OpenCV loop: W1 with centroid, from a raw file to a JSON file."""
 
+import functools
 import json
 import resource
 import statistics
@@ -20,7 +21,7 @@ ROUNDS = 5
 MOST_SHARE = 0.25
 
 
-def run_daemon(program, source, output, frames):
+def run_daemon(program, ring_frames, source, output, frames):
     settings = {
         "source.type": "file",
         "source.path": source,
@@ -29,6 +30,7 @@ def run_daemon(program, source, output, frames):
         "source.loop": "yes",
         "source.frames": frames,
         "pipeline.backend": "cpu",
+        "pipeline.ring_frames": ring_frames,
         "output.log.type": "file",
         "output.log.path": output,
     }
@@ -68,7 +70,8 @@ def run(program):
     """Prints the table, and returns whether the daemon meets its target."""
     # Start-up cancels between a short and a long run. The daemon needs more frames to outweigh it.
     variants = {
-        "roicastd": (lambda *arguments: run_daemon(program, *arguments), 150, 1650),
+        "roicastd": (functools.partial(run_daemon, program, "auto"), 150, 1650),
+        "roicastd, `ring_frames` = 4": (functools.partial(run_daemon, program, 4), 150, 1650),
         f"Python and OpenCV {cv2.__version__}": (run_loop, 20, 320),
     }
     samples, fields = {name: [] for name in variants}, {}
@@ -82,7 +85,7 @@ def run(program):
                 samples[name].append((long - short) * 1e6 / (many - few))
                 fields[name] = fields_in(output, many)
 
-    ours, theirs = fields.values()
+    ours, _, theirs = fields.values()
     assert list(ours) == list(theirs), f"the fields differ: {list(ours)}, {list(theirs)}"
     ours = {field: values[: len(theirs[field])] for field, values in ours.items()}
     differing = agreement.differing_fields(ours, theirs, ours)
@@ -90,10 +93,10 @@ def run(program):
 
     print("W1 with centroid from a raw file to a JSON file, in CPU microseconds a frame.")
     print(f"Both agree on every ROI: {agreement.STATEMENT}.\n")
-    print("| Whole process | User and system |\n|---|---|")
+    print("| Whole process | User and system | Of the loop's |\n|---|---|---|")
     totals = [statistics.median(rounds) for rounds in samples.values()]
     for name, total in zip(samples, totals, strict=True):
-        print(f"| {name} | {total:.0f} |")
-    share = totals[0] / totals[1]
+        print(f"| {name} | {total:.0f} | {total / totals[-1]:.0%} |")
+    share = totals[0] / totals[-1]
     print(f"\nThe daemon takes {share:.1%} of the loop's time; the target is {MOST_SHARE:.0%}.\n")
     return share <= MOST_SHARE

@@ -77,6 +77,26 @@ def test_a_late_frame_leaves_and_is_counted(start):
     assert daemon.finish().log.count("was older than delay_ms") == 1
 
 
+def test_so_is_one_that_was_ready_in_time_and_then_held_up(start):
+    frames, port = random_frames(3, 16, 4), free_port()
+    daemon = start(raw_source(frames) | tcp(port, delay_ms=1000) | to_file())
+    client = TcpClient(port, daemon)
+    daemon.feed(frames.tobytes())
+    wait_until(lambda: b'"seq":2' in daemon.out, "the frames")
+    daemon.process.send_signal(signal.SIGSTOP)
+    time.sleep(1.1)
+    daemon.process.send_signal(signal.SIGCONT)
+    client.read_until("frame", seq=2)
+    assert client.read_until("status")["late"] == 3
+
+
+def test_udp_repeats_its_hello_while_the_last_frames_are_held(start):
+    client = UdpClient("binary")
+    daemon = start(synthetic(fps=100, frames=3) | udp(client, delay_ms=2500))
+    assert len(of_type(client.read_to_end(), "hello")) >= 2
+    assert "waiting for the frames that delay_ms holds" in daemon.wait().log
+
+
 def test_total_latency_leaves_the_delay_out(start):
     frames, port = random_frames(1, 16, 4), free_port()
     daemon = start(raw_source(frames) | tcp(port, delay_ms=300))

@@ -45,7 +45,8 @@ def test_every_frame_is_in_one_span_of_each_stage(start, backend, tmp_path):
     messages = daemon.finish(data=frames.tobytes()).messages()
     tracks = read_tracks(tmp_path / "trace.json")
 
-    expected = {"capture": ["capture"], "ring": ["batch_wait"], "event loop": ["send", "release"]}
+    expected = {"capture": ["capture"], "ring": ["batch_wait"], "event loop": ["send"]}
+    expected["delay_ms"] = ["release"]
     expected["process"] = ["compute" if backend == "cpu" else "submit", "fields"]
     stages = {"cpu": [], "cuda-mapped": ["compute", "download"]}
     for stage in stages.get(backend, ["upload", "compute", "download"]):
@@ -58,6 +59,8 @@ def test_every_frame_is_in_one_span_of_each_stage(start, backend, tmp_path):
         assert track.startswith("CUDA") or began_ns < tracks[track][0]["start"]
         assert track.startswith("CUDA") or tracks[track][-1]["end"] < time.monotonic_ns()
 
+    waits = [span["us"] - (span["end"] - span["start"]) // 1000 for span in tracks["ring"]]
+    assert waits[0] == 0 and min(waits) >= 0
     assert [span["frames"] for span in tracks["ring"]] == [4] * 10 + [1]
     captured_us = [span["start"] // 1000 for span in tracks["capture"]]
     assert captured_us == [frame["mono_us"] for frame in of_type(messages, "frame")]
@@ -69,7 +72,7 @@ def test_a_worker_has_a_track_and_the_file_can_be_read_while_it_runs(start, tmp_
         settings | section("pipeline", backend="cpu", threads=2, simd="no", ring_frames=4)
     )
     daemon.wait_for_log("measuring")
-    wait_until(lambda: '"tid":9,"name":"compute"' in (tmp_path / "trace.json").read_text(), "help")
+    wait_until(lambda: '"tid":10,"name":"compute"' in (tmp_path / "trace.json").read_text(), "help")
     daemon.stop()
     assert read_tracks(tmp_path / "trace.json")["worker"]
 
@@ -98,6 +101,10 @@ def test_the_last_runs_trace_is_kept(start, tmp_path):
         start(synthetic(frames=count) | TRACED).finish()
     assert len(read_tracks(tmp_path / "trace.json.old")["capture"]) == 2
     assert len(read_tracks(tmp_path / "trace.json")["capture"]) == 3
+
+    for _ in range(2):  # Starts that fail have nothing to keep.
+        start(synthetic() | TRACED | {"roi.a.rect": "500, 500, 4, 4"}).finish(78)
+    assert len(read_tracks(tmp_path / "trace.json.old")["capture"]) == 3
 
 
 @pytest.mark.parametrize(
