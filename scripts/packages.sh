@@ -55,6 +55,9 @@ unpack_package() {
     [[ ! -e $folder/installed ]] && command -v apt-get > /dev/null || return 0
     echo "Unpacking $1 into $folder" >&2
     mkdir -p "$folder"
-    (cd "$folder" && apt-get download -qq "$1" 2> /dev/null && dpkg-deb -x ./*.deb . && rm ./*.deb &&
-        touch installed) || echo "Cannot get $1, so its tests are skipped." >&2
+    (
+        cd "$folder" || exit
+        apt-get download -qq "$1" || { apt-get update -qq; apt-get download -qq "$1"; } || exit
+        dpkg-deb -x ./*.deb . && rm ./*.deb && touch installed
+    ) 2> /dev/null || echo "Cannot get $1, so its tests are skipped." >&2
 }

@@ -238,8 +238,7 @@ static void find_state(const struct options *options, struct settings *settings)
         snprintf(settings->state_dir, sizeof settings->state_dir, "%s", settings->daemon.state_dir);
     else
         state_default_folder(options->config_path, settings->state_dir);
-    /* A run on -s options alone has nothing to do with another that was started in the same folder.
-     */
+    /* A run on -s options alone must not take the edits of another in the same folder. */
     if (options->config_path || settings->daemon.state_dir || settings->http.is_enabled)
         snprintf(settings->edits_path, sizeof settings->edits_path, "%s/edits.ini",
                  settings->state_dir);

@@ -1,5 +1,4 @@
-/* The page's files, which the Makefile lists in PAGE_FILES and the assembler puts into the program.
- */
+/* The page's files. The Makefile lists them, and the assembler puts them into the program. */
 #include <string.h>
 
 #include "http/routes.h"

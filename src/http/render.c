@@ -58,7 +58,7 @@ static uint16_t mean_of_block(const struct thumbnail *thumbnail, const uint8_t *
         for (uint32_t x = left; x < right; x++)
             sum += render_value(plane, pixels, x, y);
     }
-    return (uint16_t)((sum + count / 2) / count);
+    return (uint16_t)((sum + count / 2) / MAX(count, 1));
 }
 
 void thumbnail_take(struct thumbnail *thumbnail, const uint8_t *pixels)

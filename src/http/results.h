@@ -10,7 +10,8 @@ struct results_streams;
 
 MUST_USE struct results_streams *results_streams_create(const struct http_host *host,
                                                         struct error *err);
-void results_streams_destroy(
-    struct results_streams *streams); /* After the connections. Accepts NULL. */
 
-void results_streams_queue(struct results_streams *streams, const struct message *message);
+/* After the connections. Accepts NULL. */
+void results_streams_destroy(struct results_streams *all);
+
+void results_streams_queue(struct results_streams *all, const struct message *message);

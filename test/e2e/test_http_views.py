@@ -75,6 +75,14 @@ def test_the_preview_stretches_a_dim_picture_or_keeps_a_given_range(play, api):
         assert np.abs(decode_jpeg(jpeg, (16, 256)) - expected).max() < 6
 
 
+def test_a_large_frame_is_shrunk_by_a_whole_factor_that_need_not_divide_it(play, api):
+    stripes = np.tile(np.array([0, 300, 0], np.uint16), (1, 7, 867))[:, :, :2600]
+    play(stripes)
+    with api.open("GET", "preview?low=0&high=255") as response:
+        picture = decode_jpeg(read_part(response)[1], (3, 867))
+    assert np.abs(picture[:, :-8] - 100.0).max() < 3 and picture[:, -1].min() > 120
+
+
 def test_no_picture_is_made_while_nobody_looks(serve, api):
     port = free_port()
     client = TcpClient(port, serve(synthetic(fps=100) | tcp(port)))
