@@ -191,8 +191,9 @@ def test_which_refuses_what_is_newer(tmp_path):
     assert "__reduce_add_sync" in through_10_2(tmp_path, tmp_path / "new.cu", ["k"], status=1)
 
 
-def test_the_daemon_links_against_the_10_2_runtime_and_starts(tmp_path):
+def test_the_daemon_links_against_the_10_2_runtime_and_starts(tmp_path, monkeypatch):
     """By the Makefile's own rules, which must also pick the Jetsons from an older nvcc."""
+    monkeypatch.delenv("CUDA_ARCHS", raising=False)  # scripts/test sets it where there is no GPU.
     new, library = toolkit("12.6"), toolkit("10.2") / "lib"
     make = ["make", "-s", f"BUILD={tmp_path}", f"NVCC={new}/bin/nvcc", "CFLAGS=-O0"]
     planned = run(*make, "--dry-run")
