@@ -23,9 +23,10 @@ OWN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc -I.
 	-ffp-contract=off -fno-math-errno $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	$(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
-# Older inih packages have no pkg-config file.
+# Older packages of inih and libmosquitto have no pkg-config file.
 OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
-	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) -lm -pthread
+	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) \
+	$(shell $(PKG_CONFIG) --silence-errors --libs libmosquitto || echo -lmosquitto) -lm -pthread
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 SIMD_x86_64 := avx2 vector
@@ -73,10 +74,11 @@ $(BUILD)/flags: force
 
 libraries:
 	@{ $(PKG_CONFIG) --exists $(PACKAGES) && \
-	   $(CC) $(CPPFLAGS) $(CFLAGS) -include ini.h -E -x c /dev/null; } > /dev/null 2>&1 || { \
+	   $(CC) $(CPPFLAGS) $(CFLAGS) -include ini.h -include mosquitto.h -E -x c /dev/null; \
+	 } > /dev/null 2>&1 || { \
 	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
 	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libjpeg-dev" \
-	        "libsystemd-dev libjansson-dev" >&2; \
+	        "libsystemd-dev libjansson-dev libmosquitto-dev" >&2; \
 	   exit 1; }
 
 clean:

@@ -10,7 +10,7 @@ from protocol import decode
 
 # Of this machine's headers, only these libraries' may be seen.
 BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
-BORROWED += " jansson.h jansson_config.h"
+BORROWED += " jansson.h jansson_config.h mosquitto.h"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
 
@@ -22,13 +22,13 @@ def old(tools):
 
 
 def borrow_libraries(old, folder):
-    """With no pkg-config file for inih."""
+    """With no pkg-config file for inih or libmosquitto."""
     folder.mkdir()
     for name in [*BORROWED.split(), "x86_64-linux-gnu/jconfig.h"]:
         (folder / Path(name).name).symlink_to(Path("/usr/include", name))
-    for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "jansson", "inih"):
+    for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "jansson", "inih", "mosquitto"):
         (folder / f"lib{name}.so").symlink_to(LIBRARIES / f"lib{name}.so")
-        if name != "inih":
+        if name not in ("inih", "mosquitto"):
             text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
             (folder / f"{name if name == 'jansson' else 'lib' + name}.pc").write_text(text)
     for part in ("core", "extra"):
