@@ -24,6 +24,21 @@ int file_make_folder(const char *path)
     return 0;
 }
 
+int file_check_folder(const char *path)
+{
+    char copy[PATH_MAX], *folder = copy;
+    snprintf(copy, sizeof copy, "%s", path);
+    struct stat status;
+    while (stat(folder, &status) != 0) {
+        if (errno != ENOENT || strcmp(folder, ".") == 0)
+            return errno;
+        folder = dirname(folder);
+    }
+    if (!S_ISDIR(status.st_mode))
+        return ENOTDIR;
+    return access(folder, W_OK | X_OK) == 0 ? 0 : errno;
+}
+
 /* The change has been made by now, so a file system that cannot do this is no failure. */
 static void sync_folder_of(const char *path)
 {

@@ -27,6 +27,8 @@ static bool identify(const char *path, struct identity *identity)
 bool path_is_same(const char *first, const char *second)
 {
     struct identity a, b;
+    if (strcmp(first, second) == 0)
+        return true;
     return identify(first, &a) && identify(second, &b) && a.status.st_dev == b.status.st_dev &&
            a.status.st_ino == b.status.st_ino && strcmp(a.missing, b.missing) == 0;
 }

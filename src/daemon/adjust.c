@@ -80,7 +80,7 @@ bool adjust_controls(struct revision *revision)
     const struct config_section *after = revision->settings->source.controls;
     struct error unused;
     if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !is_camera(revision) ||
-        before->pair_count + after->pair_count == 0 || !revision->standing->plan ||
+        before->pair_count + after->pair_count == 0 || !revision->standing->job.plan ||
         !open_panel(revision, &unused))
         return true;
     revision->has_asked_controls = true;

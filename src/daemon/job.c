@@ -6,7 +6,7 @@
 #include "output/hub.h"
 
 struct hello job_hello(const struct settings *settings, const struct backend *backend,
-                       const struct source_info *info, const struct plan *plan)
+                       const struct source_info *info, struct job job)
 {
     static const struct wire_layout no_layout = {.record_bytes = sizeof(struct record_header)};
 
@@ -14,46 +14,69 @@ struct hello job_hello(const struct settings *settings, const struct backend *ba
                           .backend = backend->name,
                           .is_pinned = backend->is_pinned,
                           .layout = &no_layout};
-    if (plan) {
+    if (job.plan) {
         hello.timestamp_source = info->timestamp_source;
         hello.format = info->format->name;
         hello.width = info->plane.width;
         hello.height = info->plane.height;
         hello.full_scale = info->full_scale;
         hello.fps = info->fps;
-        hello.layout = &plan->layout;
+        hello.layout = &job.plan->layout;
+        hello.rules = (struct rule_list){job.rules->states, job.rules->count};
     }
     return hello;
 }
 
-struct plan *job_compile(const struct settings *settings, const struct source_info *info,
-                         uint32_t number, struct error *err)
+static struct plan *compile_plan(const struct settings *settings, const struct source_info *info,
+                                 uint32_t number, struct error *err)
 {
-    uint32_t ring_frames;
-    if (!pipeline_ring_frames(&settings->pipeline, &info->plane, &ring_frames, err))
-        return NULL;
-
     struct correction correction;
     if (!correction_load(&settings->correction, &info->plane, info->full_scale, &correction, err)) {
         correction_free(&correction);
         return NULL;
     }
-    struct plan *plan = plan_compile(&(struct plan_request){.number = number,
-                                                            .plane = info->plane,
-                                                            .full_scale = info->full_scale,
-                                                            .rois = settings->rois,
-                                                            .roi_count = settings->roi_count,
-                                                            .correction = correction},
-                                     err);
-    if (!plan)
-        return NULL;
+    return plan_compile(&(struct plan_request){.number = number,
+                                               .plane = info->plane,
+                                               .full_scale = info->full_scale,
+                                               .rois = settings->rois,
+                                               .roi_count = settings->roi_count,
+                                               .correction = correction},
+                        err);
+}
 
-    /* Only the size of this hello matters, and no back end makes it longer. */
-    struct hello hello = job_hello(settings, &(struct backend){.name = "cuda"}, info, plan);
-    if (hub_check(settings->outputs, settings->output_count, &hello, err))
-        return plan;
-    plan_destroy(plan);
-    return NULL;
+static bool compile(const struct settings *settings, const struct source_info *info,
+                    struct job previous, bool is_trial, struct job *job, struct error *err)
+{
+    struct rules_request request = {settings->rules, settings->rule_count, .info = info,
+                                    .previous = previous.rules, .is_trial = is_trial};
+    uint32_t number = previous.plan ? previous.plan->layout.number + 1 : 1;
+    *job = (struct job){0};
+    if (!pipeline_ring_frames(&settings->pipeline, &info->plane, &request.ring_frames, err) ||
+        !(job->plan = compile_plan(settings, info, number, err)))
+        return false;
+
+    request.layout = &job->plan->layout;
+    if ((job->rules = rules_compile(&request, err))) {
+        /* Only the size of this hello matters, and no back end makes it longer. */
+        struct hello hello = job_hello(settings, &(struct backend){.name = "cuda"}, info, *job);
+        if (hub_check(settings->outputs, settings->output_count, &hello, err))
+            return true;
+    }
+    job_free(job);
+    return false;
+}
+
+bool job_compile(const struct settings *settings, const struct source_info *info,
+                 struct job previous, struct job *job, struct error *err)
+{
+    return compile(settings, info, previous, false, job, err);
+}
+
+void job_free(struct job *job)
+{
+    rules_destroy(job->rules);
+    plan_destroy(job->plan);
+    *job = (struct job){0};
 }
 
 bool job_check(const struct settings *settings, bool compiles, struct error *err)
@@ -69,9 +92,10 @@ bool job_check(const struct settings *settings, bool compiles, struct error *err
         return true;
     }
 
-    struct plan *plan = job_compile(settings, &info, 1, err);
-    plan_destroy(plan);
-    return plan != NULL;
+    struct job job;
+    bool is_compiled = compile(settings, &info, (struct job){0}, true, &job, err);
+    job_free(&job);
+    return is_compiled;
 }
 
 struct backend *job_create_backend(const struct pipeline_settings *settings, struct error *err)

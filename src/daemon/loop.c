@@ -18,6 +18,7 @@
 
 #define GRACE_NS (2 * NS_PER_S)
 #define FROZEN_NS (5 * NS_PER_S)
+#define CLIPS_NS (10 * NS_PER_S) /* From a stop, or from the end of a source with a rate. */
 
 /* Then the loop turns, so that timers and sockets are served even under a flood of results. */
 enum { MESSAGES_PER_TURN = 32 };
@@ -47,12 +48,13 @@ struct loop {
     struct reporter reporter;
     struct timing timing;
 
-    bool has_greeted;    /* Some hello has gone out. */
-    bool is_stopping;    /* A signal came, or something failed. */
-    bool has_ended;      /* `end` is queued. */
-    bool is_grace_over;  /* Clients have had their two seconds. */
-    bool awaits_outputs; /* There is work to do when the hub changes. */
-    bool is_frozen;      /* A thread hangs, so it cannot be joined. */
+    bool has_greeted;     /* Some hello has gone out. */
+    bool is_stopping;     /* A signal came, or something failed. */
+    bool has_ended;       /* `end` is queued. */
+    bool is_grace_over;   /* Clients have had their two seconds. */
+    bool awaits_outputs;  /* There is work to do when the hub changes. */
+    bool is_frozen;       /* A thread hangs, so it cannot be joined. */
+    int64_t clips_due_ns; /* Once it is known. */
     bool has_failed;
     struct error error;
 };
@@ -69,6 +71,7 @@ static void stop(struct loop *loop)
     if (loop->is_stopping)
         return;
     loop->is_stopping = true;
+    loop->clips_due_ns = clock_now_ns() + CLIPS_NS;
     service_notify_stopping();
     reload_refuse(&loop->reload);
     pipeline_request_stop(loop->pipeline);
@@ -95,9 +98,8 @@ static void announce(struct loop *loop, const struct message *message)
 
 static void greet(struct loop *loop)
 {
-    struct hello hello =
-        job_hello(loop->settings, loop->backend, pipeline_source_info(loop->pipeline),
-                  loop->reload.standing.plan);
+    struct hello hello = job_hello(loop->settings, loop->backend,
+                                   pipeline_source_info(loop->pipeline), loop->reload.standing.job);
     announce(loop, &(struct message){MESSAGE_HELLO, .hello = hello});
     loop->has_greeted = true;
     service_notify_ready(&loop->service);
@@ -108,40 +110,17 @@ static void start_measuring(struct loop *loop)
     struct error err;
     if (!reload_is_idle(&loop->reload))
         return;
+    const struct job *job = &loop->reload.standing.job;
     if (reload_compile_first(&loop->reload, &err) &&
-        pipeline_start(loop->pipeline, loop->reload.standing.plan, &err))
+        pipeline_start(loop->pipeline, job->plan, job->rules, &err))
         greet(loop);
     else
         fail(loop, &err);
 }
 
-static void time_sending(struct loop *loop, const struct pipeline_item *items, size_t count)
+static void on_release(void *loop, struct release frame)
 {
-    bool has_left = hub_delays(loop->hub).shortest_ns == 0;
-    struct trace_span span = {stage_names[STAGE_SEND], TRACK_LOOP, .end_ns = clock_now_ns()};
-    for (const struct pipeline_item *item = items; item < items + count; item++) {
-        if (item->message.type != MESSAGE_FRAME)
-            continue;
-        timing_record(&loop->timing, STAGE_SEND, span.end_ns - item->ready_ns);
-        if (has_left)
-            timing_record(&loop->timing, STAGE_TOTAL, span.end_ns - item->mono_ns);
-        if (span.frame_count++ == 0) {
-            span.first_seq = item->seq;
-            span.start_ns = item->ready_ns;
-        }
-    }
-    if (span.frame_count > 0)
-        trace_add(loop->timing.trace, span);
-}
-
-static void on_release(void *argument, struct release frame)
-{
-    struct loop *loop = argument;
-    int64_t now_ns = clock_now_ns();
-    if (hub_delays(loop->hub).shortest_ns > 0)
-        timing_record(&loop->timing, STAGE_TOTAL, now_ns - frame.due_ns);
-    trace_add(loop->timing.trace,
-              (struct trace_span){"release", TRACK_RELEASE, 1, frame.seq, frame.due_ns, now_ns});
+    reporter_time_release(&((struct loop *)loop)->reporter, frame);
 }
 
 static void deliver(struct loop *loop, bool is_draining)
@@ -161,7 +140,7 @@ static void deliver(struct loop *loop, bool is_draining)
     }
     hub_flush(loop->hub);
 
-    time_sending(loop, items, count);
+    reporter_time_sending(&loop->reporter, items, count);
     if (count == COUNT_OF(items) || (is_draining && !loop->awaits_outputs))
         pipeline_wake(loop->pipeline);
 }
@@ -175,6 +154,9 @@ static void send_end(struct loop *loop)
         announce(loop, &(struct message){MESSAGE_END, .end = end});
     reload_refuse(&loop->reload);
     loop->has_ended = loop->awaits_outputs = true;
+    if (!loop->is_stopping)
+        loop->clips_due_ns =
+            capture_is_lossless(&loop->settings->source) ? NO_DEADLINE : clock_now_ns() + CLIPS_NS;
     if (hub_delays(loop->hub).longest_ns >= NS_PER_S)
         log_info("waiting for the frames that delay_ms holds");
     start_grace(loop, hub_delays(loop->hub).longest_ns);
@@ -193,10 +175,15 @@ static void abandon_if_frozen(struct loop *loop)
     send_end(loop);
 }
 
+static bool awaits_clips(const struct loop *loop)
+{
+    return pipeline_clips_in_hand(loop->pipeline) > 0 && clock_now_ns() < loop->clips_due_ns;
+}
+
 /* A run that promised to lose nothing waits for its files for as long as it is left to. */
 static bool may_exit(const struct loop *loop)
 {
-    if (!loop->has_ended)
+    if (!loop->has_ended || awaits_clips(loop))
         return false;
     if (hub_is_drained(loop->hub) && reload_is_idle(&loop->reload) && http_is_drained(loop->http))
         return true;
@@ -225,7 +212,7 @@ static void advance(struct loop *loop)
         abandon_if_frozen(loop);
     if (may_exit(loop))
         event_base_loopbreak(loop->base);
-    else if (loop->has_ended && !http_is_drained(loop->http)) /* It gives no word when it is. */
+    else if (loop->has_ended) /* The clips and the HTTP server give no word when they are done. */
         event_add(loop->events[ON_LOOK_AGAIN], &(struct timeval){.tv_usec = 10000});
 }
 
@@ -395,7 +382,10 @@ static int close_loop(struct loop *loop)
         log_fatal(&err);
         status = status ? status : (int)err.code;
     }
-    if (!reload_close(&loop->reload) || loop->is_frozen ||
+    size_t clips = loop->pipeline ? pipeline_clips_in_hand(loop->pipeline) : 0;
+    if (clips > 0)
+        log_error("the disk is too slow, so %zu clip%s lost", clips, clips == 1 ? " is" : "s are");
+    if (!reload_close(&loop->reload) || loop->is_frozen || clips > 0 ||
         (loop->backend && loop->backend->is_broken)) {
         trace_finish(loop->timing.trace);
         log_stop();

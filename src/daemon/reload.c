@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/job.h"
 
 static void print_settings(const void *settings, FILE *out)
 {
@@ -19,7 +18,7 @@ static void log_outcome(const struct reload *reload, const struct task *task)
                                         [TASK_DELETE_ROI] = "an edit deletes the ROI ",
                                         [TASK_SET_CONTROL] = "an edit sets the control ",
                                         [TASK_DISCARD_EDITS] = "the saved edits are discarded"};
-    const struct plan *plan = reload->standing.plan;
+    const struct plan *plan = reload->standing.job.plan;
     if (task->outcome == TASK_DONE)
         log_info("%s%s; layout %u", deeds[task->kind], task->name, plan ? plan->layout.number : 0);
     else if (task->kind == TASK_RELOAD || task->outcome == TASK_FAILED)
@@ -33,8 +32,7 @@ static void log_outcome(const struct reload *reload, const struct task *task)
 
 static void free_old(struct reload *reload)
 {
-    plan_destroy(reload->old_plan);
-    reload->old_plan = NULL;
+    job_free(&reload->old_job);
     for (size_t i = 0; i < COUNT_OF(reload->old_settings); i++) {
         settings_destroy((struct settings *)reload->old_settings[i]);
         reload->old_settings[i] = NULL;
@@ -62,7 +60,7 @@ static void conclude(void *argument)
     if (task->outcome == TASK_DONE && task->describe)
         task->describe(task,
                        &(struct loaded){standing->first->daemon.name,
-                                        standing->plan ? standing->plan->layout.number : 0,
+                                        standing->job.plan ? standing->job.plan->layout.number : 0,
                                         standing->latest->files, standing->latest->config,
                                         &standing->first->source, print_settings, standing->latest,
                                         buffer_text(&reload->standing.restart_needed)});
@@ -128,8 +126,8 @@ static void retire_unused(struct reload *reload, const struct standing *before)
     if (before->planned != now->first && before->planned != now->planned &&
         before->planned != before->latest)
         reload->old_settings[1] = before->planned;
-    if (before->plan != now->plan)
-        reload->old_plan = before->plan;
+    if (before->job.plan != now->job.plan)
+        reload->old_job = before->job;
 }
 
 static void put_in_force(struct reload *reload)
@@ -139,9 +137,9 @@ static void put_in_force(struct reload *reload)
     if (!revision->settings)
         return;
     standing->latest = revision->settings;
-    if (revision->plan) {
+    if (revision->job.plan) {
         standing->planned = revision->settings;
-        standing->plan = revision->plan;
+        standing->job = revision->job;
     }
     retire_unused(reload, &before);
     pipeline_change_controls(reload->pipeline, revision->controls);
@@ -151,7 +149,7 @@ static void put_in_force(struct reload *reload)
     reload->standing.restart_needed = revision->restart_needed;
     revision->restart_needed = names;
     revision->settings = NULL;
-    revision->plan = NULL;
+    revision->job = (struct job){0};
     revision->controls = NULL;
 }
 
@@ -167,9 +165,9 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
     if (reload->step == RELOAD_CONCLUDING) {
         finish_first(reload);
         start_next(reload);
-    } else if (revision->task->outcome == TASK_DONE && revision->plan) {
+    } else if (revision->task->outcome == TASK_DONE && revision->job.plan) {
         reload->step = RELOAD_SWITCHING;
-        pipeline_change_plan(reload->pipeline, revision->plan);
+        pipeline_change_plan(reload->pipeline, revision->job.plan, revision->job.rules);
     } else {
         if (revision->task->outcome == TASK_DONE)
             put_in_force(reload);
@@ -189,9 +187,9 @@ void reload_poll(struct reload *reload)
     if (reload->step != RELOAD_SWITCHING)
         return;
     struct task *task = reload->revision->task;
-    if (reload->revision->plan && pipeline_refuses_plan(reload->pipeline, &task->error))
+    if (reload->revision->job.plan && pipeline_refuses_plan(reload->pipeline, &task->error))
         task->outcome = TASK_FAILED;
-    if (!reload->revision->plan || task->outcome != TASK_DONE)
+    if (!reload->revision->job.plan || task->outcome != TASK_DONE)
         start_step(reload, RELOAD_CONCLUDING);
 }
 
@@ -224,7 +222,7 @@ bool reload_compile_first(struct reload *reload, struct error *err)
     struct settings running = settings_in_force(standing->first, standing->latest);
     standing->info = pipeline_source_info(reload->pipeline);
     standing->planned = standing->latest;
-    return (standing->plan = job_compile(&running, standing->info, 1, err)) != NULL;
+    return job_compile(&running, standing->info, (struct job){0}, &standing->job, err);
 }
 
 bool reload_open(struct reload *reload, struct event_base *base, struct error *err)
@@ -249,7 +247,7 @@ void reload_free(struct reload *reload)
 {
     struct standing before = reload->standing;
     reload->standing.latest = reload->standing.planned = before.first;
-    reload->standing.plan = NULL;
+    reload->standing.job = (struct job){0};
     retire_unused(reload, &before);
     free_old(reload);
     buffer_free(&reload->standing.restart_needed);

@@ -25,7 +25,7 @@ struct reload {
     struct revision *revision;
     struct task signalled; /* SIGHUP's. */
     bool has_signalled, is_signalled_again, is_refusing;
-    struct plan *old_plan; /* This and the next are no longer in force, and wait to be freed. */
+    struct job old_job; /* This and the next are no longer in force, and wait to be freed. */
     const struct settings *old_settings[2];
 };
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 
 enum { LOSS_LOG_SECONDS = 10 };
@@ -77,4 +78,33 @@ struct status reporter_finish(struct reporter *reporter)
     if (status.frames > 0)
         log_info("measured %" PRIu64 " frame%s", status.frames, status.frames == 1 ? "" : "s");
     return status;
+}
+
+void reporter_time_sending(struct reporter *reporter, const struct pipeline_item *items,
+                           size_t count)
+{
+    bool has_left = hub_delays(reporter->hub).shortest_ns == 0;
+    struct trace_span span = {stage_names[STAGE_SEND], TRACK_LOOP, .end_ns = clock_now_ns()};
+    for (const struct pipeline_item *item = items; item < items + count; item++) {
+        if (item->message.type != MESSAGE_FRAME)
+            continue;
+        timing_record(reporter->timing, STAGE_SEND, span.end_ns - item->ready_ns);
+        if (has_left)
+            timing_record(reporter->timing, STAGE_TOTAL, span.end_ns - item->mono_ns);
+        if (span.frame_count++ == 0) {
+            span.first_seq = item->seq;
+            span.start_ns = item->ready_ns;
+        }
+    }
+    if (span.frame_count > 0)
+        trace_add(reporter->timing->trace, span);
+}
+
+void reporter_time_release(struct reporter *reporter, struct release frame)
+{
+    int64_t now_ns = clock_now_ns();
+    if (hub_delays(reporter->hub).shortest_ns > 0)
+        timing_record(reporter->timing, STAGE_TOTAL, now_ns - frame.due_ns);
+    trace_add(reporter->timing->trace,
+              (struct trace_span){"release", TRACK_RELEASE, 1, frame.seq, frame.due_ns, now_ns});
 }

@@ -10,7 +10,6 @@
 #include "config/difference.h"
 #include "daemon/adjust.h"
 #include "daemon/edits.h"
-#include "daemon/job.h"
 #include "output/view.h"
 
 static bool refuse(struct task *task)
@@ -33,7 +32,7 @@ static bool is_in_order(struct revision *revision)
         return task_fail(
             task, TASK_NOT_FOUND,
             "there is no ROI to delete; the whole frame is measured until there is one");
-    if (task->kind == TASK_PUT_ROI && !standing->plan)
+    if (task->kind == TASK_PUT_ROI && !standing->job.plan)
         return task_fail(task, TASK_UNAVAILABLE,
                          "no camera has been seen yet, so the ROI cannot be checked");
     if (task->kind == TASK_DELETE_ROI &&
@@ -65,7 +64,8 @@ static bool load(struct revision *revision, struct buffer *text)
 
 static bool is_part_of_plan(const struct config_section *section)
 {
-    return section->kind == &roi_config_kind || section->kind == &correction_config_kind;
+    return section->kind == &roi_config_kind || section->kind == &rule_config_kind ||
+           section->kind == &correction_config_kind;
 }
 
 static void note_plan_change(void *has_changed, const struct config_difference *difference)
@@ -93,7 +93,7 @@ static bool compile(struct revision *revision, struct error *err)
                 err, "output %s keeps its rois and fields until a restart, and as it was started",
                 running.outputs[i].name);
     }
-    if (!standing->plan)
+    if (!standing->job.plan)
         return !source_type_at(running.source.type)->is_camera || job_check(&running, true, err);
 
     /* A mask or a dark frame may have changed under its name, so a reload compiles in any case. */
@@ -102,13 +102,10 @@ static bool compile(struct revision *revision, struct error *err)
                    &has_changed);
     if (!has_changed && revision->task->kind != TASK_RELOAD)
         return true;
-    if (!(revision->plan =
-              job_compile(&running, standing->info, standing->plan->layout.number + 1, err)))
+    if (!job_compile(&running, standing->info, standing->job, &revision->job, err))
         return false;
-    if (!has_changed && plan_reads_the_same(standing->plan, revision->plan)) {
-        plan_destroy(revision->plan);
-        revision->plan = NULL;
-    }
+    if (!has_changed && plan_reads_the_same(standing->job.plan, revision->job.plan))
+        job_free(&revision->job);
     return true;
 }
 
@@ -188,7 +185,7 @@ void revision_free(struct revision *revision)
 {
     if (revision->has_panel)
         panel_close(&revision->panel);
-    plan_destroy(revision->plan);
+    job_free(&revision->job);
     settings_destroy(revision->settings);
     config_destroy(revision->controls);
     buffer_free(&revision->restart_needed);

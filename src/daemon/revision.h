@@ -4,9 +4,8 @@
  * Threads: any one. Every call may block. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "daemon/job.h"
 #include "http/task.h"
-#include "roi/plan.h"
 #include "source/v4l2/panel.h"
 
 /* What is in force. */
@@ -14,8 +13,8 @@ struct standing {
     const struct options *options;
     const struct settings *first;   /* As started, which the source and the outputs keep to. */
     const struct settings *latest;  /* As last loaded. */
-    const struct settings *planned; /* The plan's, which it points into. */
-    struct plan *plan;              /* This and the next are NULL until a camera has been seen. */
+    const struct settings *planned; /* The job's, which it points into. */
+    struct job job;                 /* This and the next are zeros until a camera has been seen. */
     const struct source_info *info;
     struct buffer restart_needed; /* Names such as source.fps, each after a space. */
 };
@@ -26,7 +25,7 @@ struct revision {
     const struct standing *standing;
 
     struct settings *settings; /* NULL if there is nothing to take up. */
-    struct plan *plan;         /* NULL if the one in force will do. */
+    struct job job;            /* None if the one in force will do. */
     struct config *controls;   /* For the capture thread. */
     struct buffer restart_needed;
     bool is_saved, has_panel, has_asked_controls;

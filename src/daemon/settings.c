@@ -77,13 +77,13 @@ static const struct config_kind daemon_config_kind = {
 };
 
 static const struct config_kind *const kinds[] = {
-    &daemon_config_kind,   &source_config_kind, &controls_config_kind, &correction_config_kind,
-    &pipeline_config_kind, &roi_config_kind,    &output_config_kind,   &http_config_kind};
+    &daemon_config_kind,     &source_config_kind,   &controls_config_kind,
+    &correction_config_kind, &pipeline_config_kind, &roi_config_kind,
+    &rule_config_kind,       &output_config_kind,   &http_config_kind};
 
 const struct config_schema settings_schema = {
     .kinds = kinds,
     .kind_count = COUNT_OF(kinds),
-    .reserved_kinds = "rule",
 };
 
 static bool read_text(const struct options *options, struct config *config, struct error *err)
@@ -115,14 +115,16 @@ static bool name_after_file(struct config *config, const char *path, struct erro
 /* Each array gets one place more than there are sections, for the implied one. */
 static bool allocate_named(struct settings *settings, struct error *err)
 {
-    size_t rois = 1, outputs = 1;
+    size_t rois = 1, outputs = 1, rules = 1;
     for (size_t i = 0; i < settings->config->section_count; i++) {
         rois += settings->config->sections[i]->kind == &roi_config_kind;
         outputs += settings->config->sections[i]->kind == &output_config_kind;
+        rules += settings->config->sections[i]->kind == &rule_config_kind;
     }
     settings->rois = memory_new(rois, sizeof *settings->rois, "the ROIs", err);
     settings->outputs = memory_new(outputs, sizeof *settings->outputs, "the outputs", err);
-    return settings->rois && settings->outputs;
+    settings->rules = memory_new(rules, sizeof *settings->rules, "the rules", err);
+    return settings->rois && settings->outputs && settings->rules;
 }
 
 static bool add_roi(struct settings *settings, const struct config_section *section,
@@ -159,11 +161,29 @@ static bool add_output(struct settings *settings, const struct config_section *s
     return true;
 }
 
+static bool add_rule(struct settings *settings, const struct config_section *section,
+                     struct error *err)
+{
+    struct rule_settings *rule = &settings->rules[settings->rule_count];
+    if (!rule_settings_read(section, rule, err))
+        return false;
+    if (!rule->is_enabled)
+        return true;
+    for (size_t i = 0; i < settings->rule_count; i++) {
+        if (!rule_settings_check_apart(rule, &settings->rules[i], err))
+            return false;
+    }
+    return ++settings->rule_count <= RULES_MOST ||
+           config_fail(err, section, NULL, "this is one more than the limit of %d rules",
+                       RULES_MOST);
+}
+
 static bool read_named(struct settings *settings, struct error *err)
 {
     for (size_t i = 0; i < settings->config->section_count; i++) {
         const struct config_section *section = settings->config->sections[i];
         if ((section->kind == &roi_config_kind && !add_roi(settings, section, err)) ||
+            (section->kind == &rule_config_kind && !add_rule(settings, section, err)) ||
             (section->kind == &output_config_kind && !add_output(settings, section, err)))
             return false;
     }
@@ -173,8 +193,13 @@ static bool read_named(struct settings *settings, struct error *err)
             output_settings_imply(&settings->outputs[settings->output_count++], err));
 }
 
-static bool check_views(const struct settings *settings, struct error *err)
+static bool check_names(const struct settings *settings, struct error *err)
 {
+    for (size_t i = 0; i < settings->rule_count; i++) {
+        if (!rule_settings_check_names(&settings->rules[i], settings->rois, settings->roi_count,
+                                       err))
+            return false;
+    }
     for (size_t i = 0; i < settings->output_count; i++) {
         if (!view_check_names(&settings->outputs[i], settings->rois, settings->roi_count, err))
             return false;
@@ -210,7 +235,7 @@ static bool read_sections(struct settings *settings, struct error *err)
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            allocate_named(settings, err) && read_named(settings, err) &&
-           check_views(settings, err) && check_trace_file(settings, err);
+           check_names(settings, err) && check_trace_file(settings, err);
 }
 
 /* These two, which no edit changes, say where the edits are. */
@@ -286,6 +311,7 @@ void settings_free(struct settings *settings)
 {
     free(settings->rois);
     free(settings->outputs);
+    free(settings->rules);
     if (settings->config != settings->files)
         config_destroy(settings->config);
     config_destroy(settings->edits);
@@ -304,6 +330,8 @@ struct settings settings_in_force(const struct settings *first, const struct set
     struct settings running = *first;
     running.rois = latest->rois;
     running.roi_count = latest->roi_count;
+    running.rules = latest->rules;
+    running.rule_count = latest->rule_count;
     running.correction = latest->correction;
     return running;
 }

@@ -7,6 +7,7 @@
 #include "daemon/scheduling.h"
 #include "http/settings.h"
 #include "output/settings.h"
+#include "pipeline/rule_settings.h"
 #include "pipeline/settings.h"
 #include "roi/correction.h"
 #include "roi/settings.h"
@@ -39,6 +40,8 @@ struct settings {
     size_t roi_count;
     struct output_settings *outputs;
     size_t output_count;
+    struct rule_settings *rules;
+    size_t rule_count;
 };
 
 extern const struct config_schema settings_schema;
@@ -55,7 +58,8 @@ MUST_USE bool settings_revise(const struct settings *from, const char *edits,
 void settings_free(struct settings *settings);
 void settings_destroy(struct settings *settings); /* For one in the heap. Accepts NULL. */
 
-/* What a reload leaves as it was, with the ROIs and the correction of `latest`. It owns nothing. */
+/* What a reload leaves as it was, with the ROIs, rules and correction of `latest`. It owns nothing.
+ */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
 /* Logs each key of the files or of -s that a saved edit overrides. */

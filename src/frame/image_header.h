@@ -13,6 +13,7 @@ struct image_header {
     const struct pixel_format *format;  /* As the user knows it. */
     const struct pixel_format *storage; /* Differs for a 16-bit PGM, which is big-endian. */
     size_t trailing_bytes;              /* Chroma and alpha planes after the luma. */
+    bool is_clip;                       /* It holds values, and `max_value` is their full scale. */
 };
 
 enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };

@@ -16,7 +16,8 @@ struct frame_stamp {
     /* Frames lost since the start of the run. Carried by the next frame, so that a gap needs no
      * room in any queue. */
     uint64_t lost[CAPTURE_CAUSE_COUNT];
-    int64_t ready_ns; /* When the last stage was done with it. */
+    bool follows_outage; /* The source had stalled, or was away. */
+    int64_t ready_ns;    /* When the last stage was done with it. */
 };
 
 struct ring {

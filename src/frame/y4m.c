@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "frame/image_header.h"
+#include "frame/y4m_clip.h"
 
 /* Each stem may be followed by a number of bits: mono12, 420p10. */
 static const struct {
@@ -61,7 +62,7 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
     if (!end)
         return PARSE_NEEDS_MORE;
 
-    unsigned long width = 0, height = 0;
+    unsigned long width = 0, height = 0, full_scale = 0;
     char colour_space[32] = "420";
     for (const uint8_t *at = bytes; at < end;) {
         const uint8_t *space = memchr(at, ' ', (size_t)(end - at));
@@ -76,12 +77,17 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
             height = read_side(parameter + 1);
         else if (parameter[0] == 'C')
             snprintf(colour_space, sizeof colour_space, "%s", parameter + 1);
+        else if (strncmp(parameter, Y4M_CLIP_TAG, strlen(Y4M_CLIP_TAG)) == 0)
+            full_scale = strtoul(parameter + strlen(Y4M_CLIP_TAG), NULL, 10);
     }
 
     *used = (size_t)(end + 1 - bytes);
-    return image_set_size(header, width, height, err) && set_colour_space(header, colour_space, err)
-               ? PARSE_DONE
-               : PARSE_FAILED;
+    if (!image_set_size(header, width, height, err) || !set_colour_space(header, colour_space, err))
+        return PARSE_FAILED;
+    header->is_clip = full_scale > 0 && full_scale <= UINT16_MAX;
+    if (header->is_clip)
+        header->max_value = (uint32_t)full_scale;
+    return PARSE_DONE;
 }
 
 enum parse_result y4m_parse_frame_header(const uint8_t *bytes, size_t count,

@@ -59,6 +59,20 @@ static void append_frames(struct buffer *out, const struct status *status)
     single(out, "skipped_timings_total", status->timing_skipped, "GPU stages that went untimed.");
 }
 
+static void append_rules(struct buffer *out, const struct status *status)
+{
+    const struct rule_state *rules = status->rules.states;
+    declare(out, "rule_raised", "gauge", "1 while the rule is raised.");
+    for (size_t i = 0; i < status->rules.count; i++)
+        sample(out, "rule_raised", "rule", rules[i].name, rules[i].is_raised);
+    declare(out, "rule_raises_total", "counter", "Times that the rule was raised.");
+    for (size_t i = 0; i < status->rules.count; i++)
+        sample(out, "rule_raises_total", "rule", rules[i].name, rules[i].raises);
+    declare(out, "clips_total", "counter", "Clips of raised rules.");
+    sample(out, "clips_total", "result", "saved", status->clips_saved);
+    sample(out, "clips_total", "result", "lost", status->clips_lost);
+}
+
 static void append_latency(struct buffer *out, const char *stage,
                            const struct latency_histogram *histogram)
 {
@@ -128,6 +142,7 @@ void get_metrics(const struct call *call)
 
     struct status status = host->status(host->argument);
     append_frames(&out, &status);
+    append_rules(&out, &status);
     declare(&out, "stage_duration_seconds", "histogram",
             "The time that frames or batches spend in a stage.");
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)

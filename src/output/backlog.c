@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* Beyond the limit, so that a reader who is losing frames still hears of its alarms. */
+#define EVENT_RESERVE_BYTES (64 * KIB)
+
 struct packet *backlog_at(const struct backlog *backlog, size_t index)
 {
     return backlog->packets[(backlog->first + index) & (backlog->capacity - 1)];
@@ -29,6 +32,14 @@ void backlog_free(struct backlog *backlog)
 bool backlog_has_room(const struct backlog *backlog, size_t bytes)
 {
     return backlog->count < 2 || backlog->bytes + bytes <= backlog->limit_bytes;
+}
+
+bool backlog_fits(const struct backlog *backlog, const struct packet *packet)
+{
+    if (packet->type == MESSAGE_EVENT &&
+        backlog->bytes + packet->size <= backlog->limit_bytes + EVENT_RESERVE_BYTES)
+        return true;
+    return packet->type == MESSAGE_END || backlog_has_room(backlog, packet->size);
 }
 
 static bool grow(struct backlog *backlog)
@@ -62,8 +73,12 @@ static bool queue_pending_gap(struct backlog *backlog)
 {
     if (backlog->pending.count == 0)
         return true;
+    struct encoder *encoder = backlog->encoder;
+    size_t cell_count = encoder->cell_count;
+    encoder->cell_count = backlog->cell_count;
     struct packet *packet =
-        packet_encode(backlog->encoder, &(struct message){MESSAGE_GAP, .gap = backlog->pending});
+        packet_encode(encoder, &(struct message){MESSAGE_GAP, .gap = backlog->pending});
+    encoder->cell_count = cell_count;
     bool is_queued = packet && insert(backlog, packet, false);
     packet_release(packet);
     if (is_queued)
@@ -81,7 +96,7 @@ bool backlog_force_first(struct backlog *backlog, struct packet *packet)
     return insert(backlog, packet, true);
 }
 
-static void fold_into_gap(struct backlog *backlog, const struct packet *packet)
+void backlog_drop(struct backlog *backlog, const struct packet *packet)
 {
     struct gap span = packet->span;
     if (packet->type == MESSAGE_FRAME) {
@@ -90,10 +105,11 @@ static void fold_into_gap(struct backlog *backlog, const struct packet *packet)
     }
 
     struct gap *pending = &backlog->pending;
-    if (backlog->omits_gaps)
+    if (backlog->omits_gaps || span.count == 0)
         return;
     if (pending->count == 0) {
         *pending = span;
+        backlog->cell_count = packet->cell_count;
         return;
     }
     pending->count = span.seq + span.count - pending->seq; /* With `every`, they do not touch. */
@@ -103,11 +119,10 @@ static void fold_into_gap(struct backlog *backlog, const struct packet *packet)
 
 bool backlog_offer(struct backlog *backlog, struct packet *packet)
 {
-    if (packet->type == MESSAGE_END || backlog_has_room(backlog, packet->size))
+    if (backlog_fits(backlog, packet))
         return backlog_force(backlog, packet);
-    if (packet->span.count > 0)
-        fold_into_gap(backlog, packet);
-    return packet->type != MESSAGE_HELLO;
+    backlog_drop(backlog, packet);
+    return packet->type != MESSAGE_HELLO && packet->type != MESSAGE_EVENT;
 }
 
 size_t backlog_peek(const struct backlog *backlog, struct iovec *parts, size_t max_parts)

@@ -29,6 +29,7 @@ struct backlog {
     size_t bytes;       /* Of the whole packets. */
     size_t sent_bytes;  /* Of the first packet. */
     struct gap pending; /* A count of 0 when there is none. */
+    size_t cell_count;  /* For its row in CSV. The encoder may be at a later layout. */
 };
 
 void backlog_free(struct backlog *backlog);
@@ -36,9 +37,15 @@ void backlog_free(struct backlog *backlog);
 /* Two messages always fit, however large. */
 bool backlog_has_room(const struct backlog *backlog, size_t bytes);
 
-/* False if the reader can no longer be told the truth: a `hello` does not fit, or memory has run
- * out. An `end` always fits. */
+/* Events have a reserve beyond that, and an `end` always fits. */
+bool backlog_fits(const struct backlog *backlog, const struct packet *packet);
+
+/* False if the reader can no longer be told the truth: a `hello` or an `event` does not fit, or
+ * memory has run out. */
 MUST_USE bool backlog_offer(struct backlog *backlog, struct packet *packet);
+
+/* What backlog_offer does with one that does not fit. */
+void backlog_drop(struct backlog *backlog, const struct packet *packet);
 
 /* Queues it whatever the limit: last, or first if none is partly sent. False without memory. */
 MUST_USE bool backlog_force(struct backlog *backlog, struct packet *packet);

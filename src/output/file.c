@@ -18,7 +18,7 @@ struct file_output {
     int failure;       /* Of the last job. */
     bool awaits_retry; /* Until the next tick. */
     bool is_given_up;
-    uint64_t frames_lost;
+    uint64_t frames_lost, events_lost;
 };
 
 static const char *name_of(const struct file_output *file)
@@ -48,11 +48,16 @@ static void flush(struct output *output)
     if (!job || backlog->count == 0 || file->awaits_retry || file->is_given_up)
         return;
 
-    /* The path may now be a new file, which has to be readable by itself. */
+    /* The path may now be a new file, which has to be readable by itself. A second hello in the
+     * same file harms no reader, but a second header would be a row of text among the numbers. */
     job->reopens = file->should_reopen;
     file->should_reopen = false;
-    if (job->reopens && file->written_hello && backlog_at(backlog, 0)->type != MESSAGE_HELLO &&
-        !backlog_force_first(backlog, file->written_hello)) {
+    struct packet *hello =
+        backlog_at(backlog, 0)->type != MESSAGE_HELLO ? file->written_hello : NULL;
+    bool repeats = job->reopens && output->encoder.encoding != ENCODING_CSV;
+    job->heading =
+        hello && !repeats ? (struct iovec){hello->bytes, hello->size} : (struct iovec){0};
+    if (hello && repeats && !backlog_force_first(backlog, hello)) {
         give_up(file, ENOMEM);
         return;
     }
@@ -126,6 +131,12 @@ static void queue(struct output *output, struct packet *packet)
     bool keeps_up = !file->failure && file_writer_idle_job(file->writer);
     bool is_forced = keeps_up || packet->type == MESSAGE_HELLO ||
                      (output->context->holds_back && packet->type != MESSAGE_STATUS);
+    if (!is_forced && packet->type == MESSAGE_EVENT && !backlog_fits(backlog, packet)) {
+        if (file->events_lost++ == 0)
+            log_error("output %s: %s is too far behind to be given its events",
+                      output->settings->name, name_of(file));
+        return;
+    }
     if (!is_forced && packet->type == MESSAGE_FRAME &&
         (file->failure || output->context->is_lossless))
         file->frames_lost += !backlog_has_room(backlog, packet->size);
@@ -155,8 +166,8 @@ static bool open_file(struct output *output, struct error *err)
 {
     struct file_output *file = (struct file_output *)output;
     file->backlog = output_new_backlog(output);
-    file->writer =
-        file_writer_create(output->settings->path, output->encoder.encoding == ENCODING_JSON, err);
+    file->writer = file_writer_create(output->settings->path,
+                                      output->encoder.encoding != ENCODING_BINARY, err);
     if (!file->writer)
         return false;
     file->done = event_new(output->context->base, file_writer_done_fd(file->writer),
@@ -182,9 +193,10 @@ static bool close_file(struct output *output, struct error *err)
     size_t unwritten = file->is_given_up ? 0 : file->backlog.count;
     if (file->done)
         event_free(file->done);
-    packet_release(file->written_hello);
-    if (file_writer_destroy(file->writer, file->backlog.packets))
+    if (file_writer_destroy(file->writer, file->backlog.packets)) {
+        packet_release(file->written_hello);
         backlog_free(&file->backlog);
+    }
 
     if (unwritten > 0)
         return error_set(err, "%zu messages were not written to %s: %s", unwritten, name_of(file),
@@ -192,6 +204,9 @@ static bool close_file(struct output *output, struct error *err)
     if (file->frames_lost > 0)
         return error_set(err, "%" PRIu64 " frames were lost while %s could not be written",
                          file->frames_lost, name_of(file));
+    if (file->events_lost > 0)
+        return error_set(err, "%" PRIu64 " events were not written to %s", file->events_lost,
+                         name_of(file));
     return true;
 }
 

@@ -18,7 +18,8 @@ enum writer_state { WRITER_IDLE, WRITER_BUSY, WRITER_DONE, WRITER_STOPPING };
 struct file_writer {
     const char *path; /* NULL for standard output. */
     int fd;
-    bool has_lines, owes_line_feed;
+    struct stat file; /* As last opened. */
+    bool has_lines, owes_line_feed, is_new;
     struct thread thread;
     struct wake work, done;
     _Atomic enum writer_state state;
@@ -45,6 +46,10 @@ static int open_path(struct file_writer *writer)
     if (fd < 0)
         return errno;
     writer->fd = fd;
+    struct stat before = writer->file;
+    writer->is_new = fstat(fd, &writer->file) != 0 || !S_ISREG(writer->file.st_mode) ||
+                     writer->file.st_dev != before.st_dev || writer->file.st_ino != before.st_ino ||
+                     writer->is_new;
     writer->owes_line_feed = writer->has_lines && ends_inside_a_line(writer->path);
     return 0;
 }
@@ -85,6 +90,15 @@ static size_t parts_for_a_pipe(const struct file_job *job)
     return end - job->written_parts;
 }
 
+static int write_whole(int fd, struct iovec part)
+{
+    size_t bytes;
+    int failure = io_write_all(fd, &part, 1, &bytes);
+    if (failure)
+        remove_last_bytes(fd, bytes);
+    return failure;
+}
+
 static void do_job(struct file_writer *writer, struct file_job *job)
 {
     job->written_parts = 0;
@@ -92,13 +106,18 @@ static void do_job(struct file_writer *writer, struct file_job *job)
         close_path(writer);
     job->failure = writer->fd < 0 ? open_path(writer) : 0;
     if (!job->failure && writer->owes_line_feed) {
-        size_t bytes;
-        job->failure = io_write_all(writer->fd, &(struct iovec){"\n", 1}, 1, &bytes);
+        job->failure = write_whole(writer->fd, (struct iovec){"\n", 1});
         writer->owes_line_feed = job->failure != 0;
     }
 
-    struct stat status;
-    bool is_pipe = fstat(writer->fd, &status) == 0 && S_ISFIFO(status.st_mode);
+    struct stat status = {0};
+    fstat(writer->fd, &status);
+    bool is_empty = S_ISREG(status.st_mode) && status.st_size == 0;
+    if (!job->failure && job->heading.iov_len > 0 && (writer->is_new || is_empty))
+        job->failure = write_whole(writer->fd, job->heading);
+    writer->is_new = writer->is_new && job->failure;
+
+    bool is_pipe = S_ISFIFO(status.st_mode);
     while (!job->failure && job->written_parts < job->part_count)
         write_parts(writer->fd, job, is_pipe ? parts_for_a_pipe(job) : job->part_count);
 }

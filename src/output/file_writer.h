@@ -13,7 +13,8 @@ enum { FILE_JOB_PARTS = 512 };
 
 /* Each part is one whole record. */
 struct file_job {
-    bool reopens; /* First close the file and open its path again. */
+    bool reopens;         /* First close the file and open its path again. */
+    struct iovec heading; /* If it has bytes, it goes first in a file that is new or empty. */
     struct iovec parts[FILE_JOB_PARTS];
     size_t part_count;
 

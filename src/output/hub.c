@@ -105,6 +105,9 @@ static void queue_on(struct output *output, struct message message)
 {
     struct error err;
     bool is_hello = message.type == MESSAGE_HELLO;
+    /* No row can follow it, and a spreadsheet would take it for the header. */
+    if (is_hello && !message.hello.format && output->encoder.encoding == ENCODING_CSV)
+        return;
     if (is_hello && !view_greet(&output->view, &message.hello, &err)) {
         output_fail(output, &err);
         return;

@@ -12,6 +12,7 @@ struct packet {
     int64_t due_ns;      /* In a delay line: when a frame is to leave. 0 for other messages. */
     struct packet *next; /* In that line. */
     bool is_late;        /* When it came into it. */
+    size_t cell_count;   /* Of a CSV row. */
     size_t size;
     uint8_t bytes[];
 };
@@ -19,6 +20,7 @@ struct packet {
 struct encoder {
     enum encoding encoding;
     uint32_t run;
+    size_t cell_count; /* CSV: of the rows that it makes now. */
     struct buffer scratch;
 };
 

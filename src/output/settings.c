@@ -41,15 +41,14 @@ static const struct config_key keys[] = {
         .name = "encoding",
         KEY_WORD(struct output_settings, encoding),
         .fallback = "json",
-        .words = {.list = (const char *const[]){"json", "binary", NULL}, .reserved = "csv"},
-        .help = "json or binary.",
+        .words = {.list = (const char *const[]){"json", "binary", "csv", NULL}},
+        .help = "json or binary; for a file also csv.",
     },
     {
         .name = "messages",
         KEY_WORDS(struct output_settings, messages),
-        .fallback = "hello, frame, gap, status, end",
-        .words = {.list = message_names, .reserved = "event"},
-        .help = "The types to send; hello always is.",
+        .words = {.list = message_names},
+        .help = "The types to send; hello always is. By default all, but for MQTT no frames.",
     },
     {
         .name = "rois",
@@ -133,6 +132,18 @@ const struct config_kind output_config_kind = {
     .reserved_keys = "topic username password_file ca_file qos",
 };
 
+static void choose_messages(struct output_settings *settings)
+{
+    uint32_t carried =
+        settings->encoding == ENCODING_CSV ? 1U << MESSAGE_FRAME | 1U << MESSAGE_GAP : UINT32_MAX;
+    if (!config_is_given(settings->section, "messages"))
+        settings->messages = UINT32_MAX;
+    else if (settings->messages & ~carried & 1U << MESSAGE_EVENT)
+        config_warn(settings->section, "messages",
+                    "CSV has rows for frames and gaps only; send the events to another output");
+    settings->messages &= carried;
+}
+
 bool output_settings_read(const struct config_section *section, struct output_settings *settings,
                           struct error *err)
 {
@@ -148,6 +159,10 @@ bool output_settings_read(const struct config_section *section, struct output_se
     if (!config_is_given(section, needed))
         return config_fail(err, section, NULL, "has no %s; add %s", needed,
                            output_type_at(settings->type)->example);
+    if (settings->encoding == ENCODING_CSV && output_type_at(settings->type) != &output_file)
+        return config_fail(err, section, "encoding",
+                           "csv is for type = file; for a stream of it, use roicastctl dump");
+    choose_messages(settings);
     if (settings->float_bits == FLOAT_32 && settings->encoding != ENCODING_BINARY)
         config_warn(section, "float_bits", "has no effect unless encoding = binary");
     return true;
@@ -171,7 +186,7 @@ bool output_settings_check_apart(const struct output_settings *settings,
 
 bool output_settings_imply(struct output_settings *settings, struct error *err)
 {
-    *settings = (struct output_settings){.name = "stdout", .path = "-"};
+    *settings = (struct output_settings){.name = "stdout", .path = "-", .messages = UINT32_MAX};
     while (output_type_at(settings->type) != &output_file)
         settings->type++;
     return config_bind_defaults(&output_config_kind, settings, err);

@@ -105,7 +105,9 @@ static void offer(struct client *client, struct packet *packet)
         !send_backlog(client))
         return;
     if (!backlog_offer(&client->backlog, packet))
-        disconnect(client, LOG_LEVEL_WARNING, "it is too far behind to be given a new hello");
+        disconnect(client, LOG_LEVEL_WARNING,
+                   packet->type == MESSAGE_EVENT ? "it is too far behind to be given an event"
+                                                 : "it is too far behind to be given a new hello");
 }
 
 static void flush(struct output *output)

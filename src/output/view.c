@@ -4,8 +4,6 @@
 
 #include "roi/measure.h"
 
-enum { MOST_FIELDS = 64 };
-
 void view_free(struct view *view)
 {
     projection_destroy(view->projection);
@@ -61,9 +59,9 @@ static bool check_fields(const struct output_settings *settings, const struct ro
         for (size_t i = 0; is_kept && measure_at(i); i++)
             field_counts[i] = MAX(field_counts[i], measure_field_count(measure_at(i), &rois[roi]));
     }
-    const char *names[MOST_FIELDS + 1] = {0};
+    const char *names[MEASURE_MOST_FIELDS + 1] = {0};
     for (size_t i = 0, count = 0; measure_at(i); i++) {
-        for (size_t j = 0; j < field_counts[i] && count < MOST_FIELDS; j++)
+        for (size_t j = 0; j < field_counts[i] && count < MEASURE_MOST_FIELDS; j++)
             names[count++] = measure_at(i)->fields[j].name;
     }
 
@@ -79,11 +77,33 @@ static bool check_fields(const struct output_settings *settings, const struct ro
     return true;
 }
 
+static bool check_columns(const struct output_settings *settings, const struct roi_settings *roi,
+                          struct error *err)
+{
+    for (size_t i = 0; measure_at(i); i++) {
+        for (size_t j = 0; j < measure_field_count(measure_at(i), roi); j++) {
+            const struct measure_field *field = &measure_at(i)->fields[j];
+            if (field->extent != EXTENT_ONE && keeps_field(settings, field->name))
+                return config_fail(err, settings->section, settings->fields ? "fields" : "encoding",
+                                   "%s.%s is an array, and a cell of CSV holds one number; set "
+                                   "fields to the names of the others, or use json or binary",
+                                   roi->name, field->name);
+        }
+    }
+    return true;
+}
+
 bool view_check_names(const struct output_settings *settings, const struct roi_settings *rois,
                       size_t roi_count, struct error *err)
 {
-    return (!settings->rois || check_rois(settings, rois, roi_count, err)) &&
-           (!settings->fields || check_fields(settings, rois, roi_count, err));
+    if ((settings->rois && !check_rois(settings, rois, roi_count, err)) ||
+        (settings->fields && !check_fields(settings, rois, roi_count, err)))
+        return false;
+    for (size_t i = 0; settings->encoding == ENCODING_CSV && i < roi_count; i++) {
+        if (keeps_section(settings, rois[i].name) && !check_columns(settings, &rois[i], err))
+            return false;
+    }
+    return true;
 }
 
 bool view_greet(struct view *view, struct hello *hello, struct error *err)
@@ -93,6 +113,7 @@ bool view_greet(struct view *view, struct hello *hello, struct error *err)
                                        .has_short_floats = settings->encoding == ENCODING_BINARY &&
                                                            settings->float_bits == FLOAT_32};
     view_free(view);
+    hello->every = settings->every;
     if (!settings->rois && !settings->fields && !choice.has_short_floats)
         return true;
 

@@ -17,7 +17,7 @@ struct view {
 
 void view_free(struct view *view);
 
-/* Refuses names in `rois` and `fields` that these ROIs do not have. */
+/* Refuses names in `rois` and `fields` that these ROIs do not have, and arrays in CSV. */
 MUST_USE bool view_check_names(const struct output_settings *settings,
                                const struct roi_settings *rois, size_t roi_count,
                                struct error *err);

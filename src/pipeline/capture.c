@@ -21,6 +21,7 @@ struct run {
     struct pacer pacer;
     struct overrange overrange;
     uint64_t seq, end_seq;
+    bool had_outage; /* Since the last frame that entered the ring. */
     struct error error;
     struct error reported; /* Why the camera is away, so that each reason is logged once. */
 };
@@ -108,8 +109,10 @@ static void commit(struct run *run, int64_t mono_ns)
         .seq = run->seq++,
         .mono_ns = mono_ns,
         .unix_ns = clock_to_unix_ns(mono_ns),
+        .follows_outage = run->had_outage,
         .ready_ns = clock_now_ns(),
     };
+    run->had_outage = false;
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         stamp->lost[cause] = capture->lost[cause];
 
@@ -137,7 +140,9 @@ static enum source_result capture_frame(struct run *run)
                  : take_on_time(run, pixels, frame.mono_ns);
     if (result != SOURCE_OK && result != SOURCE_DAMAGED)
         return result;
-    run->capture->last_frame_ns = clock_now_ns();
+    int64_t now_ns = clock_now_ns();
+    run->had_outage = run->had_outage || capture_is_stalled(run->capture, now_ns);
+    run->capture->last_frame_ns = now_ns;
 
     if (frame.is_damaged || result == SOURCE_DAMAGED) {
         lose(run, CAUSE_CAMERA, 1);
@@ -261,6 +266,7 @@ static void run_capture(void *argument)
         if (run.source)
             run.type->close(run.source);
         run.source = NULL;
+        run.had_outage = true;
         if (result == SOURCE_AWAY)
             result = await_camera(&run);
     } while (result == SOURCE_AWAY || result == SOURCE_STALLED);
@@ -301,6 +307,12 @@ void capture_finish(struct capture *capture)
     capture_request_stop(capture);
     thread_join(&capture->thread);
     capture_give_controls(capture, NULL);
+}
+
+bool capture_is_stalled(const struct capture *capture, int64_t now_ns)
+{
+    int64_t stall_ns = source_stall_ns(capture->settings, capture->info.fps);
+    return stall_ns > 0 && now_ns - capture->last_frame_ns >= stall_ns;
 }
 
 bool capture_is_over(const struct capture *capture)

@@ -46,6 +46,9 @@ void capture_give_controls(struct capture *capture, struct config *controls);
 void capture_request_stop(struct capture *capture);
 void capture_finish(struct capture *capture); /* Stops the thread and waits for it. */
 
+/* From `has_info` on: whether no frame has come for stall_timeout_ms. */
+bool capture_is_stalled(const struct capture *capture, int64_t now_ns);
+
 /* True once no more frames will enter the ring. */
 bool capture_is_over(const struct capture *capture);
 

@@ -13,13 +13,16 @@ struct pipeline {
     struct wake loop_wake, process_wake;
     struct capture capture;
     struct ring *ring;
-    const struct plan *plan; /* This and the next are those of the frames that are being taken. */
+    const struct plan *plan; /* This and the next two are those of the frames being taken. */
+    struct rules *rules;
     struct results *results;
     struct process process;
+    struct clip_writer clip_writer;
     bool is_started;
 
     struct ledger ledger;
     bool holds_result; /* The one last taken has not been popped. */
+    size_t next_rule;  /* The first that has not been looked at for that one's events. */
     bool flushes_gaps;
 };
 
@@ -40,6 +43,7 @@ struct pipeline *pipeline_create(const struct pipeline_settings *settings,
                                          .consumer = &pipeline->process_wake};
 
     if (!wake_open(&pipeline->loop_wake, err) || !wake_open(&pipeline->process_wake, err) ||
+        !clip_writer_open(&pipeline->clip_writer, &pipeline->process_wake, err) ||
         !capture_start(&pipeline->capture, err)) {
         pipeline_destroy(pipeline);
         return NULL;
@@ -53,6 +57,7 @@ void pipeline_destroy(struct pipeline *pipeline)
         return;
     capture_finish(&pipeline->capture);
     process_finish(&pipeline->process);
+    clip_writer_close(&pipeline->clip_writer);
     pipeline->backend->ops->destroy(pipeline->backend);
     if (pipeline->process.handover.results != pipeline->results)
         results_destroy(pipeline->process.handover.results);
@@ -79,7 +84,8 @@ const struct source_info *pipeline_source_info(const struct pipeline *pipeline)
     return pipeline->capture.has_info ? &pipeline->capture.info : NULL;
 }
 
-bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct error *err)
+bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct rules *rules,
+                    struct error *err)
 {
     const struct pipeline_settings *settings = pipeline->settings;
     struct backend *backend = pipeline->backend;
@@ -87,6 +93,7 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct e
     if (!pipeline_ring_frames(settings, &plan->plane, &slot_count, err))
         return false;
     uint32_t max_batch = MIN(settings->max_batch, slot_count / 2);
+    slot_count += rules->extra_slots;
 
     uint8_t *pixels = backend->ops->allocate_frames(backend, &plan->plane, slot_count, err);
     if (!pixels)
@@ -106,10 +113,12 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct e
         .max_batch = max_batch,
         .threads = settings->threads,
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
+        .recorder = {pipeline->ring, &pipeline->clip_writer},
     };
-    if (!process_start(&pipeline->process, plan, err))
+    if (!process_start(&pipeline->process, plan, rules, err))
         return false;
     pipeline->plan = plan;
+    pipeline->rules = rules;
     pipeline->results = pipeline->process.handover.results;
 
     log_info("measuring %zu ROI%s in %ux%u %s; a ring of %u frames (%zu MiB), batches of up to %u",
@@ -121,9 +130,10 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct e
     return true;
 }
 
-void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan)
+void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan, struct rules *rules)
 {
     pipeline->process.handover.plan = plan;
+    pipeline->process.handover.rules = rules;
     pipeline->process.handover.state = HANDOVER_WANTED;
     wake_signal(&pipeline->process_wake);
 }
@@ -170,12 +180,25 @@ static bool read_trailing_losses(const struct pipeline *pipeline,
     return queue_pushed(&pipeline->ring->queue) == pipeline->ledger.frames;
 }
 
-static bool has_anything_to_take(const struct pipeline *pipeline)
+/* Whether the frame that was last taken has another event, which is then `next_rule`'s. */
+static bool find_event(struct pipeline *pipeline)
+{
+    uint64_t frame = pipeline->ledger.frames - 1;
+    if (!pipeline->holds_result || !results_at(pipeline->results, frame)->has_events)
+        return false;
+    const bool *has_changed = results_changes_at(pipeline->results, frame);
+    while (pipeline->next_rule < pipeline->rules->count && !has_changed[pipeline->next_rule])
+        pipeline->next_rule++;
+    return pipeline->next_rule < pipeline->rules->count;
+}
+
+static bool has_anything_to_take(struct pipeline *pipeline)
 {
     uint64_t lost[CAPTURE_CAUSE_COUNT];
     struct ledger trial = pipeline->ledger;
     struct gap gap;
-    return queue_pushed(&pipeline->results->queue) > pipeline->ledger.frames ||
+    return find_event(pipeline) ||
+           queue_pushed(&pipeline->results->queue) > pipeline->ledger.frames ||
            pipeline->process.handover.state == HANDOVER_DONE ||
            (read_trailing_losses(pipeline, lost) && ledger_take_gap(&trial, lost, &gap));
 }
@@ -210,6 +233,8 @@ static bool take_new_plan(struct pipeline *pipeline)
     results_destroy(pipeline->results);
     pipeline->results = handover->results;
     pipeline->plan = handover->plan;
+    rules_inherit_states(handover->rules, pipeline->rules);
+    pipeline->rules = handover->rules;
     handover->state = HANDOVER_NONE;
     return true;
 }
@@ -220,9 +245,17 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
         return false;
     struct queue *queue = &pipeline->results->queue;
     struct ledger *ledger = &pipeline->ledger;
+    if (find_event(pipeline)) {
+        const struct result *result = results_at(pipeline->results, ledger->frames - 1);
+        item->message = (struct message){
+            MESSAGE_EVENT,
+            .event = rules_take_event(pipeline->rules, pipeline->next_rule++, &result->record)};
+        return true;
+    }
     if (pipeline->holds_result)
         queue_pop(queue, 1);
     pipeline->holds_result = false;
+    pipeline->next_rule = 0;
 
     item->message.type = MESSAGE_HELLO;
     if (take_new_plan(pipeline))
@@ -259,9 +292,7 @@ static const char *source_state(const struct capture *capture, enum capture_outa
 {
     if (!capture->has_info || capture->state == CAPTURE_AWAY || outage == OUTAGE_AWAY)
         return "reconnecting";
-    int64_t stall_ns = source_stall_ns(capture->settings, capture->info.fps);
-    bool is_stalled = stall_ns > 0 && !capture_is_over(capture) &&
-                      clock_now_ns() - capture->last_frame_ns >= stall_ns;
+    bool is_stalled = !capture_is_over(capture) && capture_is_stalled(capture, clock_now_ns());
     return is_stalled || outage == OUTAGE_STALL ? "stalled" : "streaming";
 }
 
@@ -273,6 +304,15 @@ void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status 
     status->frames = pipeline->ledger.frames;
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         status->dropped[cause] = pipeline->capture.lost[cause];
+    if (pipeline->is_started)
+        status->rules = (struct rule_list){pipeline->rules->states, pipeline->rules->count};
+    status->clips_saved = pipeline->clip_writer.saved;
+    status->clips_lost = pipeline->clip_writer.lost;
+}
+
+size_t pipeline_clips_in_hand(const struct pipeline *pipeline)
+{
+    return clip_writer_backlog(&pipeline->clip_writer);
 }
 
 static struct queue_load load_of(const struct queue *queue)

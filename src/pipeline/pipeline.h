@@ -1,12 +1,13 @@
-/* From the source to an ordered stream of frames and gaps: the event loop's view of the capture
- * and process threads.
+/* From the source to an ordered stream of frames, gaps and events: the event loop's view of the
+ * capture and process threads.
  *
  * Threads:   every call is the event loop's. When the descriptor is readable, call pipeline_poll
  *            and then take messages.
- * Ownership: the settings must outlive the pipeline, and a plan its successor's hello. It takes
- * over the back end. */
+ * Ownership: the settings must outlive the pipeline, and a plan and its rules their successors'
+ *            hello. It takes over the back end. */
 #pragma once
 
+#include "pipeline/rules.h"
 #include "pipeline/settings.h"
 #include "pipeline/tap.h"
 #include "pipeline/timing.h"
@@ -26,7 +27,7 @@ enum pipeline_phase {
 };
 
 struct pipeline_item {
-    struct message message; /* A frame, a gap or an empty hello. Valid until the next call. */
+    struct message message; /* A hello is empty. Valid until the next call. */
     uint64_t seq;
     int64_t mono_ns, ready_ns; /* A frame's capture time, and when its batch finished. */
 };
@@ -46,12 +47,13 @@ enum pipeline_phase pipeline_poll(struct pipeline *pipeline);
 const struct source_info *pipeline_source_info(const struct pipeline *pipeline);
 
 /* Makes the ring and lets frames flow. */
-MUST_USE bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct error *err);
+MUST_USE bool pipeline_start(struct pipeline *pipeline, const struct plan *plan,
+                             struct rules *rules, struct error *err);
 
 /* After pipeline_start, and one at a time. Either a hello is taken, between the last frame of the
  * old plan and the first of this one, or pipeline_refuses_plan says yes and the old plan goes on.
  */
-void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan);
+void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan, struct rules *rules);
 MUST_USE bool pipeline_refuses_plan(struct pipeline *pipeline, struct error *err);
 
 /* Takes over a document whose [controls] the camera gets whenever it is opened from now on. */
@@ -70,8 +72,9 @@ MUST_USE bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *ite
  * has ended yet comes out too. */
 void pipeline_flush_gaps(struct pipeline *pipeline);
 
-/* Fills the source's state, the frames and the frames lost before the outputs. An outage shows in
- * one periodic report at least, even if it began and ended between two. */
+/* Fills the source's state, the frames, the frames lost before the outputs, the rules and the
+ * clips. An outage shows in one periodic report at least, even if it began and ended between two.
+ */
 void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status *status);
 
 struct queue_load {
@@ -81,6 +84,9 @@ struct pipeline_load {
     struct queue_load ring, results;
 };
 struct pipeline_load pipeline_load(const struct pipeline *pipeline);
+
+/* Clips that are whole but not yet saved. pipeline_destroy waits for them. */
+size_t pipeline_clips_in_hand(const struct pipeline *pipeline);
 
 /* At PIPELINE_OVER: why it ended, or NULL if all went well. */
 const struct error *pipeline_error(const struct pipeline *pipeline);

@@ -5,6 +5,9 @@
 #include "pipeline/settings.h"
 #include "roi/measure.h"
 
+/* At the end of a run, the last clips wait this long for room. */
+#define CLIP_PATIENCE_NS (2 * NS_PER_S)
+
 static struct trace_span span_of(const char *name, uint32_t track, struct batch batch,
                                  int64_t start_ns, int64_t end_ns)
 {
@@ -49,6 +52,26 @@ static void count_skipped(void *context)
     ((struct process *)context)->timing->skipped++;
 }
 
+static void judge(struct process *process, uint64_t frame)
+{
+    struct rules *rules = process->rules;
+    struct result *result = results_at(process->results, frame);
+    bool *has_changed = results_changes_at(process->results, frame);
+    result->has_events =
+        rules_judge(rules, &result->record, result->stamp.follows_outage, has_changed);
+    for (size_t i = 0; result->has_events && i < rules->count; i++) {
+        const struct rule *rule = &rules->list[i];
+        if (has_changed[i] && rule->tally.is_raised && rule->reel)
+            recorder_start(&process->recorder, rule->reel, frame);
+    }
+}
+
+/* A source without a rate waits for the clips, as it does for the files, until it is stopped. */
+static bool waits_for_clips(const struct process *process)
+{
+    return capture_is_lossless(process->capture->settings) && !process->capture->should_stop;
+}
+
 static void publish(struct process *process, const struct batch_result *finished)
 {
     const struct plan *plan = process->plan;
@@ -72,13 +95,14 @@ static void publish(struct process *process, const struct batch_result *finished
                                           &result->record};
     }
     measure_frames(plan, frames, count, process->listener.crew);
+    for (uint32_t i = 0; i < count; i++)
+        judge(process, process->measured + i);
     trace_work(process, "fields", finished->batch, now_ns);
     queue_push(&process->results->queue, count);
 
-    /* The newest frame keeps its slot until its successor is measured, for comparing the two. */
-    queue_pop(&process->ring->queue, process->measured == 0 ? count - 1 : count);
     process->measured += count;
     process->batch_count--;
+    recorder_release(&process->recorder, process->measured, waits_for_clips(process));
 }
 
 static bool collect_finished(struct process *process)
@@ -136,19 +160,23 @@ static bool submit(struct process *process, uint32_t count, int64_t now_ns)
     return is_submitted;
 }
 
-static bool load_plan(struct process *process, const struct plan *plan, struct error *err)
+static bool load_plan(struct process *process, const struct plan *plan, struct rules *rules,
+                      struct error *err)
 {
     struct backend *backend = process->backend;
     /* One batch more than the back end takes is being sent meanwhile. */
-    struct results *results =
-        results_create(plan->layout.record_bytes, process->max_batch * (backend->depth + 1),
-                       process->measured, process->wake, process->consumer, err);
+    struct results *results = results_create(
+        plan->layout.record_bytes, rules->count, process->max_batch * (backend->depth + 1),
+        process->measured, process->wake, process->consumer, err);
     if (!results ||
         !backend->ops->load_plan(backend, plan, process->max_batch, &process->listener, err)) {
         results_destroy(results);
         return false;
     }
     process->plan = plan;
+    process->rules = rules;
+    rules_inherit_tallies(rules);
+    recorder_follow(&process->recorder, rules);
     process->results = process->handover.results = results;
     process->plan_start = process->handover.first_frame = process->measured;
     return true;
@@ -162,8 +190,9 @@ static bool follow_handover(struct process *process)
         return true;
     if (process->batch_count > 0)
         return false;
-    handover->state =
-        load_plan(process, handover->plan, &handover->error) ? HANDOVER_DONE : HANDOVER_FAILED;
+    handover->state = load_plan(process, handover->plan, handover->rules, &handover->error)
+                          ? HANDOVER_DONE
+                          : HANDOVER_FAILED;
     wake_signal(process->consumer);
     return true;
 }
@@ -188,6 +217,38 @@ static void fill_tap(struct process *process)
     wake_signal(wake);
 }
 
+/* False if there was nothing to do. */
+static bool record(struct process *process, int64_t now_ns)
+{
+    struct recorder *recorder = &process->recorder;
+    const struct capture *capture = process->capture;
+    if (!recorder_is_busy(recorder))
+        return false;
+    if ((capture->state == CAPTURE_AWAY || capture_is_stalled(capture, now_ns)) &&
+        process->measured == queue_pushed(&process->ring->queue))
+        recorder_cut(recorder, process->measured);
+    bool has_worked = recorder_work(recorder, process->measured);
+    recorder_release(recorder, process->measured, waits_for_clips(process));
+    return has_worked;
+}
+
+static void finish_clips(struct process *process)
+{
+    struct recorder *recorder = &process->recorder;
+    recorder_cut(recorder, process->measured);
+    int64_t deadline_ns = clock_now_ns() + CLIP_PATIENCE_NS;
+    while (recorder_is_busy(recorder) && !process->should_abandon) {
+        int64_t now_ns = clock_now_ns();
+        thread_beat(&process->thread, now_ns);
+        if (recorder_work(recorder, process->measured))
+            continue;
+        if (now_ns >= deadline_ns && !waits_for_clips(process))
+            break;
+        wake_wait(process->wake, -1, now_ns + HEARTBEAT_NS);
+    }
+    recorder_give_up(recorder);
+}
+
 static bool measure_all(struct process *process)
 {
     while (!process->should_abandon) {
@@ -205,6 +266,8 @@ static bool measure_all(struct process *process)
         thread_beat(&process->thread, now_ns);
         int64_t deadline_ns = now_ns + (process->batch_count > 0 ? BACKEND_POLL_NS : HEARTBEAT_NS);
         uint32_t count = may_submit ? batch_due(process, is_last, now_ns, &deadline_ns) : 0;
+        if ((count == 0 || waits_for_clips(process)) && record(process, now_ns))
+            continue;
         if (count == 0)
             wake_wait(process->wake, -1, deadline_ns);
         else if (!submit(process, count, now_ns))
@@ -216,18 +279,21 @@ static bool measure_all(struct process *process)
 static void run_process(void *argument)
 {
     struct process *process = argument;
-    process->state = measure_all(process) ? PROCESS_ENDED : PROCESS_FAILED;
+    bool is_measured = measure_all(process);
+    finish_clips(process);
+    process->state = is_measured ? PROCESS_ENDED : PROCESS_FAILED;
     wake_signal(process->consumer);
 }
 
-bool process_start(struct process *process, const struct plan *plan, struct error *err)
+bool process_start(struct process *process, const struct plan *plan, struct rules *rules,
+                   struct error *err)
 {
     process->listener =
         (struct backend_listener){record_stage, count_skipped, process, process->wake,
                                   .wants_starts = process->timing->trace != NULL};
     if (process->threads > 1 && !(process->listener.crew = crew_create(process->threads, err)))
         return false;
-    return load_plan(process, plan, err) &&
+    return load_plan(process, plan, rules, err) &&
            thread_start(&process->thread, "process", THREAD_EQUAL, run_process, process, err);
 }
 

@@ -8,14 +8,15 @@
 #define SPARE_BYTES MIB
 enum { MOST_SPARE_RESULTS = 64 };
 
-struct results *results_create(uint32_t record_bytes, uint32_t fewest, uint64_t first,
-                               const struct wake *producer, const struct wake *consumer,
-                               struct error *err)
+struct results *results_create(uint32_t record_bytes, size_t rule_count, uint32_t fewest,
+                               uint64_t first, const struct wake *producer,
+                               const struct wake *consumer, struct error *err)
 {
     struct results *results = memory_new(1, sizeof *results, "the result queue", err);
     if (!results)
         return NULL;
-    results->slot_bytes = round_up(offsetof(struct result, record) + record_bytes, 64);
+    results->record_bytes = record_bytes;
+    results->slot_bytes = round_up(offsetof(struct result, record) + record_bytes + rule_count, 64);
     uint32_t capacity =
         fewest + (uint32_t)MIN(SPARE_BYTES / results->slot_bytes, MOST_SPARE_RESULTS);
     queue_init(&results->queue, capacity, producer, consumer);
@@ -38,4 +39,9 @@ struct result *results_at(const struct results *results, uint64_t item)
 {
     return (struct result *)(results->slots +
                              queue_slot(&results->queue, item) * results->slot_bytes);
+}
+
+bool *results_changes_at(const struct results *results, uint64_t item)
+{
+    return (bool *)((uint8_t *)&results_at(results, item)->record + results->record_bytes);
 }

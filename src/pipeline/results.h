@@ -8,21 +8,25 @@
 
 struct result {
     struct frame_stamp stamp;
-    struct record_header record; /* The fields follow it. */
+    bool has_events;
+    struct record_header record; /* The fields follow it, and then a flag for each rule. */
 };
 
 struct results {
     struct queue queue;
-    size_t slot_bytes;
+    size_t record_bytes, slot_bytes;
     uint8_t *slots;
 };
 
 /* With room for `fewest` results, and more if they are small. Its items are numbered from `first`.
  */
-MUST_USE struct results *results_create(uint32_t record_bytes, uint32_t fewest, uint64_t first,
-                                        const struct wake *producer, const struct wake *consumer,
-                                        struct error *err);
+MUST_USE struct results *results_create(uint32_t record_bytes, size_t rule_count, uint32_t fewest,
+                                        uint64_t first, const struct wake *producer,
+                                        const struct wake *consumer, struct error *err);
 void results_destroy(struct results *results); /* Accepts NULL. */
 
 /* By the queue's item number. */
 struct result *results_at(const struct results *results, uint64_t item);
+
+/* Which rules that frame has changed. */
+bool *results_changes_at(const struct results *results, uint64_t item);

@@ -9,6 +9,8 @@
 #include "roi/pass.h"
 #include "roi/plan.h"
 
+enum { MEASURE_MOST_FIELDS = 64 }; /* Of all the measurements together. */
+
 /* A weight reaches 2^44 and a coordinate 2^14, so second moments pass 64 bits. */
 __extension__ typedef __int128 wide_int;
 

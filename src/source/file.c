@@ -86,9 +86,15 @@ static bool check_against_header(const struct source_settings *settings,
 
 static bool describe(struct file_source *source, struct error *err)
 {
-    const struct source_settings *settings = source->settings;
     struct frame_file *file = &source->file;
     const struct image_header *header = &file->header;
+
+    /* So that the job which saved a clip can replay it, though the clip is unpacked and shifted. */
+    struct source_settings own = *source->settings, *settings = &own;
+    if (header->is_clip) {
+        own.format = NULL;
+        own.stride = own.shift = 0;
+    }
     if (file->container == CONTAINER_RAW ? !adopt_raw_layout(settings, file, err)
                                          : !check_against_header(settings, file, err))
         return false;
@@ -100,8 +106,9 @@ static bool describe(struct file_source *source, struct error *err)
                            name_of(settings), header->width, header->height, header->format->name,
                            frame_file_frame_bytes(file), input_bytes_left(&file->input));
 
-    uint32_t max_value =
-        file->container == CONTAINER_PGM || header->format->bits == 16 ? header->max_value : 0;
+    bool states_max =
+        file->container == CONTAINER_PGM || header->format->bits == 16 || header->is_clip;
+    uint32_t max_value = states_max ? header->max_value : 0;
     if (!source_describe(settings, header->format,
                          (struct config_size){header->width, header->height}, max_value,
                          &source->base.info, err))

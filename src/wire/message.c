@@ -16,7 +16,7 @@ struct binary_header {
 };
 _Static_assert(sizeof(struct binary_header) == WIRE_HEADER_BYTES, "the header has no padding");
 
-const char *const message_names[] = {"hello", "frame", "gap", "status", "end", NULL};
+const char *const message_names[] = {"hello", "frame", "gap", "event", "status", "end", NULL};
 
 /* Only where they are needed to place an array, since they make hello long. */
 static void append_boxes(const struct wire_section *section, struct buffer *out)
@@ -78,7 +78,14 @@ static void append_hello(const struct hello *hello, struct buffer *out)
                   hello->backend, hello->is_pinned ? "true" : "false");
     json_append_string(out, hello->timestamp_source);
 
-    buffer_printf(out, ",\"record_bytes\":%u,\"rois\":[", layout->record_bytes);
+    buffer_printf(out, ",\"every\":%u,\"rules\":[", MAX(hello->every, 1));
+    for (size_t i = 0; i < hello->rules.count; i++) {
+        const struct rule_state *rule = &hello->rules.states[i];
+        buffer_printf(out, "%s{\"name\":\"%s\",\"when\":\"%s\"}", i > 0 ? "," : "", rule->name,
+                      rule->when);
+    }
+
+    buffer_printf(out, "],\"record_bytes\":%u,\"rois\":[", layout->record_bytes);
     for (size_t i = 0; i < layout->section_count; i++) {
         if (i > 0)
             buffer_printf(out, ",");
@@ -88,6 +95,17 @@ static void append_hello(const struct hello *hello, struct buffer *out)
 }
 
 const char *const cause_names[CAUSE_COUNT] = {"camera", "ring_full", "slow_client", "output_error"};
+
+static void append_event(const struct rule_event *event, struct buffer *out)
+{
+    char value[JSON_NUMBER_BYTES + JSON_SLACK_BYTES];
+    *(event->is_integer ? json_put_signed(value, (int64_t)event->value)
+                        : json_put_real(value, event->value)) = '\0';
+    buffer_printf(
+        out,
+        "\"rule\":\"%s\",\"state\":\"%s\",\"seq\":%" PRIu64 ",\"time_us\":%" PRId64 ",\"value\":%s",
+        event->rule, rule_state_name(event->is_raised), event->seq, event->time_us, value);
+}
 
 static void append_status(const struct status *status, struct buffer *out)
 {
@@ -99,8 +117,16 @@ static void append_status(const struct status *status, struct buffer *out)
 
     buffer_printf(out,
                   "},\"late\":%" PRIu64 ",\"early\":%" PRIu64 ",\"timing_skipped\":%" PRIu64
-                  ",\"rules\":{},\"latency_us\":{",
+                  ",\"rules\":{",
                   status->late, status->early, status->timing_skipped);
+    for (size_t i = 0; i < status->rules.count; i++) {
+        const struct rule_state *rule = &status->rules.states[i];
+        buffer_printf(out, "%s\"%s\":\"%s\"", i > 0 ? "," : "", rule->name,
+                      rule_state_name(rule->is_raised));
+    }
+
+    buffer_printf(out, "},\"clips\":{\"saved\":%" PRIu64 ",\"lost\":%" PRIu64 "},\"latency_us\":{",
+                  status->clips_saved, status->clips_lost);
     for (size_t i = 0; i < status->latency_count; i++) {
         const struct stage_latency *latency = &status->latencies[i];
         buffer_printf(out,
@@ -134,6 +160,8 @@ static void append_json(const struct message *message, uint32_t run, struct buff
     else if (message->type == MESSAGE_GAP)
         buffer_printf(out, "\"seq\":%" PRIu64 ",\"count\":%" PRIu64 ",\"cause\":\"%s\"",
                       message->gap.seq, message->gap.count, cause_names[message->gap.cause]);
+    else if (message->type == MESSAGE_EVENT)
+        append_event(&message->event, out);
     else if (message->type == MESSAGE_STATUS)
         append_status(&message->status, out);
     else

@@ -1,4 +1,4 @@
-/* What the daemon tells its clients, and its two encodings. docs/protocol.md is the contract. */
+/* What the daemon tells its clients, and its encodings. docs/protocol.md is the contract. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,7 +6,7 @@
 
 enum { WIRE_VERSION = 1, WIRE_HEADER_BYTES = 16 };
 
-enum encoding { ENCODING_JSON, ENCODING_BINARY };
+enum encoding { ENCODING_JSON, ENCODING_BINARY, ENCODING_CSV };
 
 enum gap_cause {
     CAUSE_CAMERA,
@@ -21,13 +21,31 @@ extern const char *const cause_names[CAUSE_COUNT];
 /* The causes before this one lose a frame for everybody, and the others for one reader. */
 enum { CAPTURE_CAUSE_COUNT = CAUSE_SLOW_CLIENT };
 
+struct rule_state {
+    const char *name, *when;
+    bool is_raised;
+    uint64_t raises; /* Since the start. */
+};
+
+struct rule_list {
+    const struct rule_state *states;
+    size_t count;
+};
+
+static inline const char *rule_state_name(bool is_raised)
+{
+    return is_raised ? "raised" : "cleared";
+}
+
 struct hello {
     const char *name, *backend, *timestamp_source;
     bool is_pinned;
     const char *format; /* NULL while no camera has been seen; the size is then null too. */
     uint32_t width, height, full_scale;
-    double fps; /* 0 when there is no set rate. */
+    double fps;     /* 0 when there is no set rate. */
+    uint32_t every; /* The output's; 0 reads as 1. */
     const struct wire_layout *layout;
+    struct rule_list rules;
 };
 
 struct frame_record {
@@ -40,6 +58,15 @@ struct gap {
     enum gap_cause cause;
 };
 
+struct rule_event {
+    const char *rule;
+    bool is_raised;
+    uint64_t seq;
+    int64_t time_us;
+    double value;
+    bool is_integer;
+};
+
 struct stage_latency {
     const char *stage;
     int64_t p50_us, p99_us, p999_us, max_us;
@@ -49,6 +76,8 @@ struct status {
     const char *source;
     uint64_t frames, late, early, timing_skipped;
     uint64_t dropped[CAUSE_COUNT];
+    struct rule_list rules;
+    uint64_t clips_saved, clips_lost;
     const struct stage_latency *latencies;
     size_t latency_count;
 };
@@ -58,7 +87,14 @@ struct end {
     const char *error; /* NULL after a clean run. */
 };
 
-enum message_type { MESSAGE_HELLO, MESSAGE_FRAME, MESSAGE_GAP, MESSAGE_STATUS, MESSAGE_END };
+enum message_type {
+    MESSAGE_HELLO,
+    MESSAGE_FRAME,
+    MESSAGE_GAP,
+    MESSAGE_EVENT,
+    MESSAGE_STATUS,
+    MESSAGE_END
+};
 
 /* By type, to the end at NULL. */
 extern const char *const message_names[];
@@ -69,11 +105,12 @@ struct message {
         struct hello hello;
         struct frame_record frame;
         struct gap gap;
+        struct rule_event event;
         struct status status;
         struct end end;
     };
 };
 
-/* Appends one whole message. Check `out->has_failed` afterwards. */
+/* Appends one whole message, in JSON or binary. Check `out->has_failed` afterwards. */
 void message_encode(const struct message *message, enum encoding encoding, uint32_t run,
                     struct buffer *out);

@@ -84,7 +84,8 @@ static void start(struct rig *rig)
     struct error err;
     while (pipeline_poll(rig->pipeline) != PIPELINE_NEEDS_PLAN)
         sleep_until_woken(rig);
-    REQUIRE(pipeline_start(rig->pipeline, rig->plan, &err));
+    static struct rules no_rules;
+    REQUIRE(pipeline_start(rig->pipeline, rig->plan, &no_rules, &err));
 }
 
 void rig_feed(struct rig *rig, uint32_t frame_count)

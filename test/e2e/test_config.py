@@ -170,19 +170,6 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
         assert part in message
 
 
-@pytest.mark.parametrize(
-    "option",
-    [
-        "rule.hot.when=a.max>1",
-        "output.a.type=mqtt",
-        "output.a.encoding=csv",
-    ],
-)
-def test_what_is_not_built_is_refused(command, option):
-    log = command("-s", option, "--check", status=78).log
-    assert log.startswith("-s: ") and "is not supported by this version" in log
-
-
 def test_drop_ins_and_options_win_in_order(ini, merged, command):
     ini("[source]\nfps = 2\n[roi beam]\nrect = 1, 1, 2, 2\nthreshold =\n", "site.ini.d/10-a.ini")
     ini("[source]\nfps = 3\nframes = 1\n[output live]\nenabled = no\n", "site.ini.d/20-b.ini")
