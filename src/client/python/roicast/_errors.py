@@ -1,0 +1,26 @@
+"""What can go wrong."""
+
+import itertools
+from typing import Iterable
+
+
+class Error(Exception):
+    """The base of this package's errors."""
+
+
+class Timeout(Error, TimeoutError):
+    """What was asked for did not come in time. Nothing is lost, and the stream can be read on."""
+
+
+class Disconnected(Error, ConnectionError):
+    """The daemon cannot be reached, has failed, or has gone without sending `end`."""
+
+
+class ProtocolError(Error):
+    """What was read is not roicast's, or breaks its rules or limits."""
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> KeyError:
+    names = list(itertools.islice(known, 41))
+    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+    return KeyError(f"no {what} {name!r}; choose from: {listed or 'none'}")

@@ -1,0 +1,32 @@
+"""Finds from `seq` the frames of one run that neither came nor were in a gap."""
+
+import math
+from typing import Optional, Tuple
+
+
+class Ledger:
+    def __init__(self, every: Optional[int], start: Optional[int]) -> None:
+        """Without `start`, the account opens with the first frame or gap."""
+        self.knows_every = every is not None
+        self.step = every or 0
+        self.end = start
+
+    def is_past(self, seq: int) -> bool:
+        return self.end is not None and seq < self.end
+
+    def missing_before(self, seq: int) -> Optional[Tuple[int, int]]:
+        """The `seq` and `count` of a gap, from the first missing multiple to the last."""
+        if self.end is None or self.step == 0:
+            return None
+        first, last = -(-self.end // self.step) * self.step, (seq - 1) // self.step * self.step
+        return (first, last + 1 - first) if first <= last else None
+
+    def enter(self, seq: int, count: int) -> Optional[Tuple[int, int]]:
+        """Returns what is missing before these."""
+        if not self.knows_every:
+            # An older daemon does not tell. Multiples of this are sent for sure, so it may
+            # overlook a loss among the first frames, but makes none up.
+            self.step = math.gcd(self.step, seq)
+        missing = self.missing_before(seq)
+        self.end = seq + count
+        return missing

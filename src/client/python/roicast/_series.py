@@ -1,0 +1,128 @@
+"""Many frames as arrays over time."""
+
+from typing import Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Tuple
+
+import numpy as np
+
+from ._errors import unknown_name
+from ._frame import Frame, with_nan_for_null
+from ._layout import Array, Layout, Section
+from ._message import Message
+
+
+class Stretch(NamedTuple):
+    """Frames that follow each other under one layout."""
+
+    start: int
+    layout: Layout
+    records: bytearray
+
+    @property
+    def length(self) -> int:
+        return len(self.records) // self.layout.record_bytes
+
+
+class Series:
+    """`series["beam"]["x"]` is what each frame has there, with an axis in front for the frames.
+
+    `seq`, `time_us`, `mono_us`, `run` and `layout` are arrays too, and `gaps` and `events` lists.
+    As with a table, `len` counts the frames and iteration gives the names.
+    """
+
+    def __init__(self, frames: Iterable[Frame]) -> None:
+        self.gaps: List[Message] = []
+        self.events: List[Message] = []
+        self._stretches: List[Stretch] = []
+        for index, frame in enumerate(frames):
+            if not self._stretches or self._stretches[-1].layout is not frame._layout:
+                self._stretches.append(Stretch(index, frame._layout, bytearray()))
+            self._stretches[-1].records.extend(frame._record)
+            self.gaps += frame.gaps
+            self.events += frame.events
+
+        self.seq, self.time_us, self.mono_us = map(self._stamps, (0, 8, 16))
+        lengths = np.array([own.length for own in self._stretches], np.intp)
+        runs = np.array([own.layout.run for own in self._stretches], np.int64)
+        layouts = np.array([own.layout.number for own in self._stretches], np.int64)
+        self.run: Array = runs.repeat(lengths)
+        self.layout: Array = layouts.repeat(lengths)
+
+    def _stamps(self, offset: int) -> Array:
+        """Signed, also for `seq`, so that differences come out as expected."""
+        parts: List[Array] = [np.empty(0, np.int64)]
+        for own in self._stretches:
+            strides = (own.layout.record_bytes,)
+            parts.append(np.ndarray((own.length,), "<i8", own.records, offset, strides))
+        return np.concatenate(parts)
+
+    def __getitem__(self, name: str) -> Mapping[str, Array]:
+        places = []
+        failure = unknown_name("ROI", name, [])
+        for stretch in self._stretches:
+            try:
+                places.append((stretch, *stretch.layout.find(name)))
+            except KeyError as error:
+                failure = error
+        if not places:
+            raise failure
+        return RoiSeries(name, places, len(self))
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self[name]
+        except KeyError:
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({name: None for own in self._stretches for name in own.layout.sections})
+
+    def __len__(self) -> int:
+        return len(self.seq)
+
+    def __repr__(self) -> str:
+        return f"<Series of {len(self)} frames: {', '.join(self)}>"
+
+
+class RoiSeries(Mapping[str, Array]):
+    def __init__(
+        self, name: str, places: List[Tuple[Stretch, Section, Optional[int]]], frame_count: int
+    ) -> None:
+        self._name, self._places, self._frame_count = name, places, frame_count
+        self._fields: Dict[str, None] = {
+            field: None for _, section, _ in places for field in section.fields
+        }
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._fields:
+            raise unknown_name(f"field of {self._name} named", name, self._fields)
+        parts, forms = [], set()
+        for stretch, section, index in self._places:
+            if name in section.fields:
+                view = section.view(stretch.records, index, section.fields[name], stretch.length)
+                parts.append((stretch.start, with_nan_for_null(view)))
+                forms.add((view.shape[1:], tuple(section.label_indices if index is None else ())))
+        if len(forms) > 1:
+            raise ValueError(
+                f"{self._name}.{name} changes its shape or labels between these frames; make a "
+                "Series of the frames of one run and layout"
+            )
+
+        if sum(len(part) for _, part in parts) == self._frame_count:
+            return np.concatenate([part for _, part in parts])
+        values = np.full((self._frame_count, *parts[0][1].shape[1:]), np.nan)
+        for start, part in parts:
+            values[start : start + len(part)] = part
+        return values
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._fields
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __repr__(self) -> str:
+        return f"<{self._name} in {self._frame_count} frames: {', '.join(self)}>"
