@@ -28,6 +28,7 @@ class Decoder:
         self.former_runs: Deque[int] = collections.deque(maxlen=16)
         self.recent_events: Deque[Message] = collections.deque(maxlen=64)
         self.heard_at = 0.0
+        self.connections = 0  # The source's, when a frame or gap last came.
 
     def feed(self, packet: Packet) -> None:
         kind, run, payload = packet
@@ -76,7 +77,7 @@ class Decoder:
         run, number = integer(hello, "run", 0, MOST_U32), integer(hello, "layout", 0, MOST_U32)
         if self.layout and run == self.layout.run:
             self.heard_at = time.monotonic()
-            return number <= self.layout.number
+            return number < self.layout.number or hello == self.layout.hello
         if run in self.former_runs and time.monotonic() < self.heard_at + SILENCE_S:
             self.source.warn("ignored: a second daemon sends here; give each a port of its own")
             return True
@@ -120,9 +121,12 @@ class Decoder:
             self.ready.append(gap)
 
     def add_loss(self, missing: Optional[Tuple[int, int]]) -> None:
+        was_interrupted = self.connections != self.source.connections
+        self.connections = self.source.connections
         if missing and self.layout and self.has_frames:
-            seq, count = missing
-            run, cause = self.layout.run, self.source.loss_cause()
+            (seq, count), run = missing, self.layout.run
+            cause = "disconnected" if was_interrupted else "unknown"
+            cause = cause if self.source.is_ordered else "network"
             self.ready.append(Message(type="gap", run=run, seq=seq, count=count, cause=cause))
 
     def add_event(self, event: Message) -> None:

@@ -72,7 +72,6 @@ class TcpSource(Source):
         self.address, self.reconnects = (host, port), reconnects
         self.reader: Optional[Reader] = None
         self.splitter = Splitter()
-        self.connections = 0
         self.retry_at, self.retry_s = 0.0, FIRST_RETRY_S
         self.dial(deadline)
 
@@ -139,10 +138,6 @@ class TcpSource(Source):
 
     def reject(self, error: ProtocolError) -> None:
         raise error
-
-    def loss_cause(self) -> str:
-        # Within one connection, frames go missing only if the output's `messages` leaves out gaps.
-        return "network" if self.connections > 1 else "unknown"
 
     def close(self) -> None:
         if self.reader:

@@ -89,9 +89,6 @@ class FileSource(Source):
         self.trouble = self.trouble or str(error)
         self.warn(f"skipped at byte {self.message_position}: {error}")
 
-    def loss_cause(self) -> str:
-        return "unknown"
-
     def close(self) -> None:
         if self.is_own:
             self.file.close()

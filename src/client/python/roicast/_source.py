@@ -40,6 +40,7 @@ class Source(abc.ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.connections = 0
         self.trouble: Optional[str] = None  # For the text of a time-out.
         self.warnings: Set[str] = set()
 
@@ -53,10 +54,6 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def reject(self, error: ProtocolError) -> None:
         """Raises the error, unless the source can go on after a bad message."""
-
-    def loss_cause(self) -> str:
-        """Of frames that are missing here without a gap from the daemon."""
-        return "network"
 
     def warn(self, text: str) -> None:
         """A stranger's datagrams or a ruined file shall not fill the log."""
