@@ -24,6 +24,10 @@ APART_FROM_KERNELS = (
     "test_trace",
     "test_http",
     "test_edits",
+    "test_csv",
+    "test_rules",
+    "test_clips",
+    "test_mqtt",
 )
 
 

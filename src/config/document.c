@@ -141,7 +141,7 @@ static const struct config_kind *choose_kind(const struct config_schema *schema,
     const char *names[MOST_WORDS + 1] = {0};
     for (size_t i = 0; i < MIN(schema->kind_count, MOST_WORDS); i++)
         names[i] = schema->kinds[i]->name;
-    struct config_words words = {.list = names, .reserved = schema->reserved_kinds};
+    struct config_words words = {.list = names};
     uint32_t index;
     if (!words_choose(&words, word, "section", &index, err))
         return NULL;
@@ -271,7 +271,7 @@ bool config_set(struct config_section *section, struct slice key, struct slice v
     const char *names[MOST_WORDS + 1] = {0};
     for (size_t i = 0; i < MIN(kind->key_count, MOST_WORDS); i++)
         names[i] = kind->keys[i].name;
-    struct config_words words = {.list = names, .reserved = kind->reserved_keys};
+    struct config_words words = {.list = names};
 
     uint32_t index;
     if (!words_choose(&words, key, "key", &index, err))

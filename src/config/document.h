@@ -40,7 +40,6 @@ struct config_section {
 struct config_schema {
     const struct config_kind *const *kinds;
     size_t kind_count;
-    const char *reserved_kinds;
 };
 
 struct config {

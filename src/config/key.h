@@ -17,7 +17,6 @@ typedef bool config_parser(const struct config_key *key, const char *text, void 
 struct config_words {
     const char *const *list;
     const char *(*at)(size_t index);
-    const char *reserved; /* Public words, space-separated, that this version refuses. */
 };
 
 struct config_key {
@@ -41,7 +40,6 @@ struct config_kind {
     size_t key_count;
     /* In place of a table: the keys are not known in advance, and this says what they are. */
     const char *free_keys_help;
-    const char *reserved_keys; /* Public keys, space-separated, that this version refuses. */
 };
 
 #define CONFIG_AUTO UINT32_MAX

@@ -51,7 +51,9 @@ static bool fail(struct reader *reader)
 
 static bool fail_syntax(struct reader *reader)
 {
-    if (reader->line[0] == '[')
+    if (strcasestr(reader->line, "password")) /* The line is not shown, in case it holds one. */
+        error_set_config(reader->err, "this is not KEY = VALUE, a [section] or a comment");
+    else if (reader->line[0] == '[')
         error_set_config(reader->err,
                          "'%.60s' is not a section header; write [KIND] or "
                          "[KIND NAME] on a line of its own",

@@ -108,10 +108,7 @@ bool words_choose(const struct config_words *words, struct slice word, const cha
         buffer_printf(&allowed, "%s%s", i > 0 ? ", " : "", word_at(words, i));
 
     const char *closest = closest_word(words, word);
-    if (words_contain(words->reserved, word))
-        error_set_config(err, "the %s '%.*s' is not supported by this version, which has: %s", noun,
-                         SHOW_SLICE(word), buffer_text(&allowed));
-    else if (closest)
+    if (closest)
         error_set_config(err, "unknown %s '%.*s'; did you mean '%s'? Allowed: %s", noun,
                          SHOW_SLICE(word), closest, buffer_text(&allowed));
     else

@@ -348,7 +348,7 @@ static bool open_loop(struct loop *loop, struct error *err)
     loop->hub =
         hub_create(&(struct hub_options){settings->outputs, settings->output_count, loop->base, run,
                                          capture_is_lossless(&settings->source), on_outputs_changed,
-                                         on_release, loop},
+                                         on_release, loop, settings->daemon.name, &loop->is_frozen},
                    err);
     if (!loop->hub || !open_trace(loop, err)) {
         backend->ops->destroy(backend);

@@ -60,7 +60,9 @@ static int act_on_settings(const struct options *options)
     int status = EXIT_SUCCESS;
 
     if (!settings_load(options, NULL, &settings, &err) ||
-        (options->action == ACTION_CHECK && !http_check(&settings.http, &err)) ||
+        (options->action == ACTION_CHECK &&
+         (!http_check(&settings.http, &err) ||
+          !hub_inspect(settings.outputs, settings.output_count, &err))) ||
         (options->action != ACTION_PRINT_CONFIG &&
          !job_check(&settings, options->action == ACTION_CHECK, &err))) {
         settings_advise(&settings, &err);

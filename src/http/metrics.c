@@ -105,6 +105,11 @@ static void append_queues(struct buffer *out, const struct http_host *host)
         if (output.has_clients)
             sample(out, "output_clients", "output", output.name, output.client_count);
     }
+    declare(out, "output_connected", "gauge", "1 while an MQTT output has its broker.");
+    for (size_t i = 0; hub_load(host->hub, i, &output); i++) {
+        if (output.has_broker)
+            sample(out, "output_connected", "output", output.name, output.is_connected);
+    }
     declare(out, "output_backlog_bytes", "gauge", "The largest backlog among an output's readers.");
     for (size_t i = 0; hub_load(host->hub, i, &output); i++)
         sample(out, "output_backlog_bytes", "output", output.name, output.worst_backlog_bytes);

@@ -13,6 +13,16 @@ struct hub {
     struct output *outputs[];
 };
 
+bool hub_inspect(const struct output_settings *outputs, size_t output_count, struct error *err)
+{
+    for (size_t i = 0; i < output_count; i++) {
+        const struct output_type *type = output_type_at(outputs[i].type);
+        if (type->inspect && !type->inspect(&outputs[i], err))
+            return false;
+    }
+    return true;
+}
+
 bool hub_check(const struct output_settings *outputs, size_t output_count,
                const struct hello *hello, struct error *err)
 {
@@ -51,12 +61,16 @@ static bool add_output(struct hub *hub, const struct output_settings *settings, 
 
 struct hub *hub_create(const struct hub_options *options, struct error *err)
 {
+    if (!hub_inspect(options->outputs, options->output_count, err))
+        return NULL;
     struct hub *hub = memory_new(1, sizeof *hub + options->output_count * sizeof(struct output *),
                                  "the outputs", err);
     if (!hub)
         return NULL;
     hub->context = (struct output_context){
         .base = options->base,
+        .daemon_name = options->daemon_name,
+        .is_stuck = options->is_stuck,
         .inherited = inherited_take(),
         .is_lossless = options->is_lossless,
         .holds_back = options->is_lossless,
@@ -137,6 +151,8 @@ void hub_queue(struct hub *hub, const struct message *message)
 {
     for (size_t i = 0; i < hub->count; i++) {
         struct output *output = hub->outputs[i];
+        if (output->type->observe)
+            output->type->observe(output, message);
         queue_on(output, *message);
         output->is_ending = message->type == MESSAGE_END;
     }
@@ -250,9 +266,13 @@ bool hub_load(const struct hub *hub, size_t index, struct output_load *load)
         return false;
     const struct output *output = hub->outputs[index];
     const struct output_type *type = output->type;
-    *load = (struct output_load){output->settings->name, type->client_count != NULL,
+    *load = (struct output_load){output->settings->name,
+                                 type->client_count != NULL,
                                  type->client_count ? type->client_count(output) : 0,
-                                 type->worst_backlog(output), output->delay.bytes};
+                                 type->worst_backlog(output),
+                                 output->delay.bytes,
+                                 type->is_connected != NULL,
+                                 type->is_connected && type->is_connected(output)};
     return true;
 }
 

@@ -29,7 +29,15 @@ struct hub_options {
     /* Says that such a frame has just left. It must not call the hub either. */
     void (*on_release)(void *argument, struct release frame);
     void *argument;
+    const char *daemon_name;
+    /* hub_destroy sets it if it leaves a thread behind, and the process must then end with _exit.
+     */
+    bool *is_stuck;
 };
+
+/* Refuses files that the outputs name and cannot use. hub_create does this too. */
+MUST_USE bool hub_inspect(const struct output_settings *outputs, size_t output_count,
+                          struct error *err);
 
 /* Refuses a layout that one of the outputs cannot carry. Opens nothing. */
 MUST_USE bool hub_check(const struct output_settings *outputs, size_t output_count,
@@ -71,6 +79,7 @@ struct output_load {
     const char *name;
     bool has_clients;
     size_t client_count, worst_backlog_bytes, delayed_bytes;
+    bool has_broker, is_connected;
 };
 
 /* Of each output in turn. False past the last. */

@@ -1,6 +1,7 @@
 #include "output/output.h"
 
-static const struct output_type *const types[] = {&output_tcp, &output_udp, &output_file};
+static const struct output_type *const types[] = {&output_tcp, &output_udp, &output_file,
+                                                  &output_mqtt};
 
 const struct output_type *output_type_at(size_t index)
 {

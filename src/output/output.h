@@ -16,6 +16,8 @@ enum { OUTPUT_MAX_BACKLOG_KIB = 256 * 1024 }; /* For all the outputs together. *
 /* What the outputs of a daemon share. */
 struct output_context {
     struct event_base *base;
+    const char *daemon_name;
+    bool *is_stuck;
     struct inherited inherited; /* While the outputs are opened. */
     struct backlog_totals totals;
     bool is_lossless; /* A frame that a file does not get fails the run. */
@@ -45,6 +47,8 @@ struct output_type {
     const char *needed_key, *example;
     size_t size; /* Of the type's struct, which starts with a struct output and then zeros. */
 
+    /* Optional. Refuses the files that its settings name. Opens no socket. */
+    bool (*inspect)(const struct output_settings *settings, struct error *err);
     /* Optional. Refuses a layout that this output cannot carry. Opens nothing. */
     bool (*check)(const struct output_settings *settings, const struct hello *hello,
                   struct error *err);
@@ -52,11 +56,15 @@ struct output_type {
     bool (*open)(struct output *output, struct error *err);
     /* Optional. While there is none, nothing is encoded. */
     size_t (*client_count)(const struct output *output);
+    /* Optional. Sees each message at once, whatever the output's view and delay. */
+    void (*observe)(struct output *output, const struct message *message);
     void (*queue)(struct output *output, struct packet *packet);
     /* Optional. Nothing more will be queued, and a `flush` follows. */
     void (*finish)(struct output *output);
     /* Sends what can be sent now, and arranges for the rest. */
     void (*flush)(struct output *output);
+    /* Optional, for one that makes a connection itself. */
+    bool (*is_connected)(const struct output *output);
     /* Whether every reader has been given everything. */
     bool (*is_drained)(const struct output *output);
     /* Optional. Whether it holds up the pipeline, under `holds_back`. */
@@ -71,7 +79,7 @@ struct output_type {
     bool (*close)(struct output *output, struct error *err);
 };
 
-extern const struct output_type output_tcp, output_udp, output_file;
+extern const struct output_type output_tcp, output_udp, output_file, output_mqtt;
 
 /* The table, to its end at NULL. */
 const struct output_type *output_type_at(size_t index);

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "output/allow.h"
+#include "output/mqtt_login.h"
 #include "output/output.h"
 #include "wire/piece.h"
 
@@ -22,13 +23,13 @@ static const struct config_key keys[] = {
     {
         .name = "type",
         KEY_WORD(struct output_settings, type),
-        .words = {.at = type_name_at, .reserved = "mqtt"},
-        .help = "tcp listens, udp sends, file appends.",
+        .words = {.at = type_name_at},
+        .help = "tcp listens, udp sends, file appends, mqtt publishes.",
     },
     {
         .name = "address",
         CONFIG_FIELD(struct output_settings, address, struct address, address_parse),
-        .only_for = "tcp, udp",
+        .only_for = "tcp, udp, mqtt",
         .help = "HOST:PORT or [IPV6]:PORT.",
     },
     {
@@ -122,6 +123,43 @@ static const struct config_key keys[] = {
         .only_for = "udp",
         .help = "The name of the interface for multicast. By default the routing table's choice.",
     },
+    {
+        .name = "topic",
+        CONFIG_FIELD(struct output_settings, topic, const char *, mqtt_parse_topic),
+        .max = MQTT_TOPIC_BYTES - 1,
+        .only_for = "mqtt",
+        .help =
+            "Messages go to TOPIC/TYPE. By default roicast/HOSTNAME/NAME, with the daemon's name.",
+    },
+    {
+        .name = "qos",
+        KEY_WHOLE(struct output_settings, qos),
+        .fallback = "1",
+        .max = 2,
+        .only_for = "mqtt",
+        .help = "The quality of service: 0, 1 or 2.",
+    },
+    {
+        .name = "username",
+        KEY_TEXT(struct output_settings, username),
+        .max = 1024,
+        .only_for = "mqtt",
+        .help = "The name to log in with.",
+    },
+    {
+        .name = "password_file",
+        KEY_TEXT(struct output_settings, password_file),
+        .is_input_path = true,
+        .only_for = "mqtt",
+        .help = "A file that holds the password.",
+    },
+    {
+        .name = "ca_file",
+        KEY_TEXT(struct output_settings, ca_file),
+        .is_input_path = true,
+        .only_for = "mqtt",
+        .help = "Use TLS, and trust the certificates in this PEM file.",
+    },
 };
 
 const struct config_kind output_config_kind = {
@@ -129,7 +167,6 @@ const struct config_kind output_config_kind = {
     .is_named = true,
     .keys = keys,
     .key_count = COUNT_OF(keys),
-    .reserved_keys = "topic username password_file ca_file qos",
 };
 
 static void choose_messages(struct output_settings *settings)
@@ -137,7 +174,8 @@ static void choose_messages(struct output_settings *settings)
     uint32_t carried =
         settings->encoding == ENCODING_CSV ? 1U << MESSAGE_FRAME | 1U << MESSAGE_GAP : UINT32_MAX;
     if (!config_is_given(settings->section, "messages"))
-        settings->messages = UINT32_MAX;
+        settings->messages =
+            output_type_at(settings->type) == &output_mqtt ? ~(1U << MESSAGE_FRAME) : UINT32_MAX;
     else if (settings->messages & ~carried & 1U << MESSAGE_EVENT)
         config_warn(settings->section, "messages",
                     "CSV has rows for frames and gaps only; send the events to another output");
@@ -153,7 +191,7 @@ bool output_settings_read(const struct config_section *section, struct output_se
     if (!settings->is_enabled)
         return true;
     if (!config_is_given(section, "type"))
-        return config_fail(err, section, NULL, "has no type; add type = tcp, udp or file");
+        return config_fail(err, section, NULL, "has no type; add type = tcp, udp, file or mqtt");
 
     const char *needed = output_type_at(settings->type)->needed_key;
     if (!config_is_given(section, needed))
@@ -162,6 +200,9 @@ bool output_settings_read(const struct config_section *section, struct output_se
     if (settings->encoding == ENCODING_CSV && output_type_at(settings->type) != &output_file)
         return config_fail(err, section, "encoding",
                            "csv is for type = file; for a stream of it, use roicastctl dump");
+    if (settings->password_file && !settings->username)
+        return config_fail(err, section, "password_file",
+                           "MQTT takes it only with a username; add one");
     choose_messages(settings);
     if (settings->float_bits == FLOAT_32 && settings->encoding != ENCODING_BINARY)
         config_warn(section, "float_bits", "has no effect unless encoding = binary");
@@ -180,6 +221,11 @@ bool output_settings_check_apart(const struct output_settings *settings,
     if (type == &output_tcp && strcmp(settings->address.text, earlier->address.text) == 0)
         return config_fail(err, settings->section, "address",
                            "output %s listens there already; give each its own port",
+                           earlier->name);
+    if (type == &output_mqtt && strcmp(settings->address.text, earlier->address.text) == 0 &&
+        strcmp(settings->topic ? settings->topic : "", earlier->topic ? earlier->topic : "") == 0)
+        return config_fail(err, settings->section, "topic",
+                           "output %s publishes there already; give each its own topic",
                            earlier->name);
     return true;
 }

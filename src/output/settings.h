@@ -23,6 +23,8 @@ struct output_settings {
     uint32_t queue_kb;
     uint32_t mtu, ttl;
     const char *interface;
+    const char *topic, *username, *password_file, *ca_file; /* Each NULL when not given. */
+    uint32_t qos;
 };
 
 extern const struct config_kind output_config_kind;
@@ -30,7 +32,7 @@ extern const struct config_kind output_config_kind;
 MUST_USE bool output_settings_read(const struct config_section *section,
                                    struct output_settings *settings, struct error *err);
 
-/* Refuses an output that would write to the file, or listen on the address, of an earlier one. */
+/* Refuses an output that would use the file, the address or the topic of an earlier one. */
 MUST_USE bool output_settings_check_apart(const struct output_settings *settings,
                                           const struct output_settings *earlier, struct error *err);
 

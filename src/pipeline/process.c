@@ -266,7 +266,9 @@ static bool measure_all(struct process *process)
         thread_beat(&process->thread, now_ns);
         int64_t deadline_ns = now_ns + (process->batch_count > 0 ? BACKEND_POLL_NS : HEARTBEAT_NS);
         uint32_t count = may_submit ? batch_due(process, is_last, now_ns, &deadline_ns) : 0;
-        if ((count == 0 || waits_for_clips(process)) && record(process, now_ns))
+        /* A lone frame shows that measuring keeps up, so it can wait for one piece of a clip. */
+        bool yields = count == 0 || waits_for_clips(process);
+        if ((yields || count == 1) && record(process, now_ns) && yields)
             continue;
         if (count == 0)
             wake_wait(process->wake, -1, deadline_ns);

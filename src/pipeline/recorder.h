@@ -1,7 +1,7 @@
 /* Copies the frames of clips out of the ring, and frees the ring's slots.
  *
  * Until a rule is raised nothing is copied: the frames for clip_before just stay in the ring. Then
- * they are copied in small pieces while the process thread has nothing to measure. A clip that
+ * they are copied in small pieces while the process thread has time to spare. A clip that
  * would hold more than its share of the ring is given up, so no measurement waits for one.
  *
  * Threads: the process thread's. Frames are named by the ring's item numbers, and `measured` is

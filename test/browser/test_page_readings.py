@@ -7,7 +7,7 @@ import signal
 import numpy as np
 from fake_camera import HEIGHT, WIDTH
 from playwright.sync_api import expect
-from scenes import file_source, pgm, section
+from scenes import file_source, pgm, rule, section
 
 # Faint, so that only auto-contrast shows it, and with one bright pixel.
 STILL = np.tile(1000 + np.arange(64, dtype=np.uint16), (48, 1))
@@ -42,6 +42,12 @@ def test_a_faint_picture_is_stretched_read_out_zoomed_and_downloaded(rig, visit)
         assert download.value.suggested_filename.startswith(name)
         content = download.value.path().read_bytes()
         assert content.startswith(b"P5") and content.endswith(STILL.astype(">u2").tobytes())
+
+
+def test_a_raised_rule_is_named(rig, visit):
+    rules = rule("frame.max > 1099") | rule("frame.max > 1100", "idle")
+    rig.start({}, still_source(rig.folder) | rules)
+    expect(visit().live()["#raised"]).to_have_text("Raised: hot (frame.max > 1099)")
 
 
 def test_every_shape_is_drawn_and_fields_are_plotted(rig, visit):

@@ -1,5 +1,6 @@
 import pytest
 from api import Api
+from broker import Broker
 from harness import TcpClient, free_port, wait_until
 from scenes import file_source, section, synthetic, tcp
 
@@ -23,6 +24,15 @@ def watch(capture):
         return daemon, TcpClient(port, daemon)
 
     return start_with_client
+
+
+@pytest.fixture
+def broker(tools, tmp_path):
+    """Not yet started."""
+    if not (tools / "mosquitto/installed").exists():
+        pytest.skip("no mosquitto")
+    with Broker(tools / "mosquitto/usr", tmp_path) as real:
+        yield real
 
 
 @pytest.fixture

@@ -86,3 +86,16 @@ def assert_all_measured(messages, frames, rois=None, count=None, **tolerance):
     assert not of_type(messages, "gap")
     assert messages[-1] == {"type": "end", "run": messages[0]["run"], "frames": count}
     assert_results(messages, frames, rois, **tolerance)
+
+
+def levels(values, width=6, height=4):
+    """Frames that have one value all over."""
+    return np.array(values, np.uint16)[:, None, None].repeat(height, 1).repeat(width, 2)
+
+
+def rule(when, name="hot", **keys):
+    return section(f"rule.{name}", when=when, **keys)
+
+
+def changes(messages):
+    return [(event["seq"], event["state"]) for event in of_type(messages, "event")]

@@ -4,7 +4,7 @@ import time
 
 from guest import GuestClient
 from harness import wait_until
-from scenes import section, synthetic, to_file
+from scenes import rule, section, synthetic, to_file
 from service import Service
 from vivid import WEBCAM
 
@@ -28,7 +28,9 @@ def test_a_camera_that_is_absent_at_the_start_is_waited_for(guest, service, vivi
 
 
 def test_it_is_unprivileged_and_can_still_record_and_reload(guest, service):
-    service.start(synthetic(fps=20) | to_file("results.json")).read_until("frame")
+    alarm = rule("frame.max > 0", clip_after=1)
+    service.start(synthetic(fps=20) | to_file("results.json") | alarm).read_until("frame")
+    service.wait_for_log("rule hot: saved 2 frames")
     status = guest.run(f"cat /proc/{service.show('MainPID')}/status")
     assert f"Uid:\t{guest.run('id -u roicast')}\t" in status and "CapEff:\t" + "0" * 16 in status
     assert "video" in guest.run("id -nG roicast").split()
@@ -101,6 +103,7 @@ def test_priority_and_cpus_reach_the_threads(guest, service):
     threads = guest.run(f"ps -L -o comm=,cls=,rtprio=,psr= -p {service.show('MainPID')}")
     assert sorted(" ".join(line.split()) for line in threads.splitlines()) == [
         "capture FF 41 1",
+        "clips TS - 1",
         "file TS - 1",
         "log TS - 1",
         "process FF 40 1",

@@ -8,6 +8,7 @@ import { refresh, unlock } from "./link.js";
 import { on, state } from "./state.js";
 
 const NOTICE_MS = 4000;
+const MOST_RULES = 8;
 /** @type {Record<Condition, string[]>} */
 const WORDS = {
   connecting: ["Connecting", ""],
@@ -54,6 +55,15 @@ function showFacts() {
   );
 }
 
+function showRules() {
+  const raised = (state.hello?.rules ?? [])
+    .filter(({ name }) => state.status?.rules[name] === "raised")
+    .map(({ name, when }) => `${name} (${when})`);
+  const more = raised.length > MOST_RULES ? `, and ${raised.length - MOST_RULES} more` : "";
+  const list = raised.slice(0, MOST_RULES).join(", ");
+  setText(byId("raised"), raised.length ? `Raised: ${list}${more}` : "");
+}
+
 /**
  * Through a blob, because a link cannot carry the token.
  * @param {string} path
@@ -90,6 +100,7 @@ function offer(id, action) {
 export function startHeader() {
   on(["condition", "setup"], showCondition);
   on(["status", "setup"], showFacts);
+  on(["status", "setup"], showRules);
   byId("unlock").onclick = unlock;
   offer("reload", reload);
   offer("snapshot", () => download("snapshot", "snapshot"));

@@ -27,6 +27,7 @@
  * @property {string | null} format
  * @property {number | null} fps
  * @property {string | null} backend
+ * @property {{name: string, when: string}[]} rules
  * @property {Section[]} rois
  */
 
@@ -47,10 +48,11 @@
  * @property {number} late
  * @property {number} early
  * @property {Record<string, number>} dropped
+ * @property {Record<string, "raised" | "cleared">} rules
  * @property {Record<string, {p50: number, p99: number, p999: number, max: number}>} latency_us
  */
 
-/** @typedef {Hello | Frame | Status | {type: "end", error?: string}} Message */
+/** @typedef {Hello | Frame | Status | {type: "event"} | {type: "end", error?: string}} Message */
 /** @typedef {Status["source"] | "connecting" | "away" | "locked"} Condition */
 
 /**

@@ -1,0 +1,110 @@
+#include "output/mqtt_login.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/utf8.h"
+#include "config/text_file.h"
+
+#define MOST_PASSWORD_BYTES (16 * KIB) /* Some brokers take a signed token for one. */
+#define MOST_CERTIFICATE_BYTES (16 * MIB)
+
+/* The length of the character at `text`, or 0 if a broker would refuse it in a topic. */
+static size_t topic_character(const char *text)
+{
+    uint32_t character;
+    size_t length = utf8_decode(text, &character);
+    bool is_refused = length == 0 || character < ' ' || (character >= 0x7f && character <= 0x9f) ||
+                      character == '+' || character == '#';
+    return is_refused ? 0 : length;
+}
+
+bool mqtt_parse_topic(const struct config_key *key, const char *text, void *field,
+                      struct error *err)
+{
+    for (size_t at = 0, length; text[at]; at += length) {
+        if (!(length = topic_character(text + at)))
+            return error_set_config(
+                err, "a topic is UTF-8 text without control characters or the wildcards + and #");
+    }
+    if (text[0] == '$' || text[strlen(text) - 1] == '/')
+        return error_set_config(err, "a topic neither starts with $ nor ends with /");
+    return config_parse_text(key, text, field, err);
+}
+
+static char *append_level(char *out, const char *name)
+{
+    *out++ = '/';
+    for (size_t length; *name; name += MAX(length, 1)) {
+        length = *name == '/' ? 0 : topic_character(name);
+        out = mempcpy(out, length > 0 ? name : "_", MAX(length, 1));
+    }
+    return out;
+}
+
+void mqtt_choose_topic(const struct output_settings *settings, const char *daemon_name,
+                       char topic[MQTT_TOPIC_BYTES])
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    if (settings->topic)
+        snprintf(topic, MQTT_TOPIC_BYTES, "%s", settings->topic);
+    else
+        *append_level(append_level(stpcpy(topic, "roicast"), host), daemon_name) = '\0';
+}
+
+bool mqtt_read_password(const struct output_settings *settings, struct buffer *password,
+                        struct error *err)
+{
+    static const char mark[] = "\ufeff";
+    const char *path = settings->password_file;
+    if (!path)
+        return true;
+    struct buffer file = {0};
+    bool is_read = text_file_load(path, MOST_PASSWORD_BYTES, &file, err);
+    const char *line = buffer_text(&file);
+    line += strncmp(line, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    size_t length = strcspn(line, "\r\n");
+    if (is_read && (length == 0 || file.size > MOST_PASSWORD_BYTES ||
+                    slice_trim(slice_of(line + length)).length > 0))
+        is_read = error_set_config(err, "%s must hold the password alone, on one line", path);
+    if (is_read)
+        buffer_append(password, line, length);
+    buffer_free(&file);
+    return is_read &&
+           (!password->has_failed || error_set(err, "no memory is left to read %s", path));
+}
+
+static bool check_certificates(const char *path, struct error *err)
+{
+    struct buffer file = {0};
+    bool is_read = text_file_load(path, MOST_CERTIFICATE_BYTES, &file, err);
+    bool has_one = strstr(buffer_text(&file), "CERTIFICATE-----");
+    buffer_free(&file);
+    if (!is_read && access(path, R_OK) != 0)
+        return false;
+    return (is_read && has_one) ||
+           error_set_config(err,
+                            "%s holds no PEM certificate; convert a DER file with: openssl x509 "
+                            "-inform der -in FILE -out ca.pem",
+                            path);
+}
+
+bool mqtt_inspect(const struct output_settings *settings, struct error *err)
+{
+    struct buffer password = {0};
+    bool is_read = mqtt_read_password(settings, &password, err);
+    buffer_free(&password);
+    if (!is_read)
+        return config_blame(err, settings->section, "password_file");
+    struct stat status;
+    if (settings->password_file && stat(settings->password_file, &status) == 0 &&
+        status.st_mode & S_IROTH)
+        config_warn(settings->section, "password_file",
+                    "every user of this machine can read it; run: chmod o-r %s",
+                    settings->password_file);
+    return !settings->ca_file || check_certificates(settings->ca_file, err) ||
+           config_blame(err, settings->section, "ca_file");
+}
