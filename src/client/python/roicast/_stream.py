@@ -32,6 +32,7 @@ class Stream(Iterator[Frame]):
         self._decoder = Decoder(source)
         self._gaps: Deque[Message] = collections.deque(maxlen=MOST_WAITING)
         self._events: Deque[Message] = collections.deque(maxlen=MOST_WAITING)
+        self._is_between_runs = False
         self._is_closed = False
         self._failure: Optional[Error] = None
 
@@ -135,6 +136,7 @@ class Stream(Iterator[Frame]):
         return message
 
     def _note(self, message: Message) -> None:
+        self._is_between_runs = message.type == "end"
         if message.type == "gap":
             self._gaps.append(message)
         elif message.type == "event":
@@ -180,7 +182,9 @@ class Stream(Iterator[Frame]):
 
     def _explain_silence(self, awaited: str) -> str:
         reason = self._source.trouble
-        if not reason and self.status:
+        if not reason and self._is_between_runs:
+            reason = "the daemon has ended its run"
+        elif not reason and self.status:
             reason = f"the daemon's source was last {self.status.get('source')!r}"
         text = f"{self._source.name}: no {awaited} within {self.timeout} s"
         return f"{text}: {reason}" if reason else text

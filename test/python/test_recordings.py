@@ -1,0 +1,96 @@
+"""Files: several runs, torn and damaged messages, pipes."""
+
+import gzip
+import io
+import os
+
+import pytest
+import roicast
+from roicast import _recording
+from samples import GOLDEN, MEASURED, frame, hello, line, outline, split
+from scenes import random_frames, raw_source, to_file
+
+JSON, BINARY = ((GOLDEN / name).read_bytes() for name in ("stream.jsonl", "stream-64.bin"))
+
+
+def sums(data):
+    return [(own.seq, own["beam"]["sum"]) for own in roicast.open(io.BytesIO(data))]
+
+
+def place_of_frame_2(data):
+    messages = split(data)
+    index = [own.type for own in roicast.open(io.BytesIO(data)).messages()].index("gap") - 2
+    start = sum(map(len, messages[:index]))
+    return start, start + len(messages[index])
+
+
+@pytest.mark.parametrize("first", ["json", "binary"])
+@pytest.mark.parametrize("second", ["json", "binary"])
+def test_a_daemon_appends_its_run_to_a_torn_one(start, tmp_path, caplog, first, second):
+    frames, path = random_frames(5, 8, 4), tmp_path / "results"
+    for encoding in (first, second):
+        keys = {"encoding": encoding, "messages": "frame"}
+        start(raw_source(frames) | to_file(path, **keys)).finish(data=frames.tobytes())
+        os.truncate(path, path.stat().st_size - 9)
+
+    series = roicast.open(path).collect()
+    assert series.seq.tolist() == [0, 1, 2, 3] * 2 and not series.gaps
+    assert series["frame"]["sum"].tolist() == frames[:4].sum(axis=(1, 2)).tolist() * 2
+    assert len(set(series.run[:4])) == 1 and series.run[0] != series.run[4]
+    assert caplog.text.count("skipped at byte") == 2
+
+
+@pytest.mark.parametrize("first", [JSON, BINARY], ids=["json", "binary"])
+@pytest.mark.parametrize("second", [b"", JSON, BINARY], ids=["nothing", "json", "binary"])
+def test_a_frame_that_is_torn_anywhere_is_never_given(first, second, monkeypatch):
+    monkeypatch.setattr(_recording, "READ_BYTES", 1000)
+    start, end = place_of_frame_2(first)
+    # Among these, the tear at which the next hello ends just where the frame would have.
+    for cut in [*range(start, start + 20), *range(end - 35, end), end - len(split(BINARY)[0])]:
+        assert sums(first[:cut] + second) == sums(first)[:2] + sums(second), cut - start
+
+
+@pytest.mark.parametrize("data", [JSON, BINARY], ids=["json", "binary"])
+def test_damage_costs_only_its_message_and_shows_as_a_gap(data, caplog, monkeypatch):
+    monkeypatch.setattr(_recording, "READ_BYTES", 5)
+    start, _ = place_of_frame_2(data)
+    messages = roicast.open(io.BytesIO(data[:start] + bytes(30) + data[start + 30 :])).messages()
+    assert outline(messages)[:5] == [0, 1, (2, 1, "unknown"), (3, 2, "camera"), 5]
+    assert f"skipped at byte {start}" in caplog.text
+
+
+def test_compressed_files_and_pipes(tmp_path):
+    with gzip.open(io.BytesIO(gzip.compress(BINARY))) as file:
+        assert [own.seq for own in roicast.open(file)] == MEASURED
+        assert not file.closed
+
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe, open(writing, "wb", buffering=0) as writer:
+        stream = roicast.open(pipe)
+        writer.write(line(hello()))
+        for seq in range(2):  # Each is given without waiting for what follows it.
+            writer.write(line(frame(seq)))
+            assert next(stream).seq == seq
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        ((GOLDEN / "stream.csv").read_bytes(), "starts no message .* encoding json or binary"),
+        (b"".join(split(JSON)[2:5]), "without the hello"),
+        (b"".join(own[:4] + b"\2" + own[5:] for own in split(BINARY)), "version is 2; install"),
+        (BINARY[:40], "torn"),
+    ],
+    ids=["csv", "headless", "version 2", "torn hello"],
+)
+def test_what_is_no_recording_is_refused(data, reason):
+    with pytest.raises(roicast.ProtocolError, match=reason):
+        list(roicast.open(io.BytesIO(data)))
+
+
+def test_empty_missing_and_text_files(tmp_path):
+    assert len(roicast.open(io.BytesIO()).collect()) == 0
+    with pytest.raises(FileNotFoundError):
+        roicast.open(tmp_path / "missing")
+    with pytest.raises(TypeError, match="'rb'"):
+        roicast.open(io.StringIO())
