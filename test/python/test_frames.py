@@ -62,7 +62,9 @@ def test_a_wrong_name_is_answered_with_the_right_ones(path):
     own = next(roicast.open(path))
     for name in ("baem", "spots.2.0", "spots.0.3", "spots.00.1", "spots.1", "cells.4", "beam.0", 3):
         assert name not in own
-        with pytest.raises(KeyError, match=r"beam, spots \(spots.0.0 to spots.1.2\), cells"):
+        with pytest.raises(
+            KeyError, match=r"beam, spots \(spots.0.0 to spots.1.2\), cells \(cells.3 to cells.300"
+        ):
             own[name]
     with pytest.raises(KeyError, match=r"'z'; choose from: area, weight, x"):
         own["spots"]["z"]
@@ -98,6 +100,7 @@ def test_a_series_spans_layouts(path):
     assert list(series) == ["beam", "spots", "cells", "größe"]
     assert "spots.1.2" in series and "spots.2.2" not in series
     assert series["beam"]["max"].dtype == np.int64
+    assert series["cells"].labels.tolist() == [3, 7, 300]
     assert np.isnan(series["cells"]["sum"]).all(axis=1).tolist() == [False] * 4 + [True] * 2
     with pytest.raises(ValueError, match=r"spots\.x changes its shape"):
         series["spots"]["x"]

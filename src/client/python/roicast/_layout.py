@@ -168,10 +168,14 @@ class Section:
         return np.ndarray(shape, field.dtype, records, offset, strides)
 
     def describe_names(self) -> str:
-        if not self.shape:
+        """Without listing them, since a loop may ask in each frame for a name that is not there."""
+        if self.labels is not None:
+            first, last = str(self.labels[0]), str(self.labels[-1])
+        elif self.shape:
+            first, last = "0.0", f"{self.shape[0] - 1}.{self.shape[1] - 1}"
+        else:
             return self.name
-        names = self.roi_names()
-        return f"{self.name} ({names[0]} to {names[-1]})"
+        return f"{self.name} ({self.name}.{first} to {self.name}.{last})"
 
 
 class Layout:

@@ -55,7 +55,7 @@ class Series:
             parts.append(np.ndarray((own.length,), "<i8", own.records, offset, strides))
         return np.concatenate(parts)
 
-    def __getitem__(self, name: str) -> Mapping[str, Array]:
+    def __getitem__(self, name: str) -> "RoiSeries":
         places = []
         failure = unknown_name("ROI", name, [])
         for stretch in self._stretches:
@@ -85,6 +85,8 @@ class Series:
 
 
 class RoiSeries(Mapping[str, Array]):
+    """The fields of an ROI, a grid or a label image over time."""
+
     def __init__(
         self, name: str, places: List[Tuple[Stretch, Section, Optional[int]]], frame_count: int
     ) -> None:
@@ -92,6 +94,12 @@ class RoiSeries(Mapping[str, Array]):
         self._fields: Dict[str, None] = {
             field: None for _, section, _ in places for field in section.fields
         }
+
+    @property
+    def labels(self) -> Optional[Array]:
+        """Of a whole label image: its values, in the order of the arrays' second axis."""
+        _, section, index = self._places[0]
+        return section.labels if index is None else None
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._fields:
