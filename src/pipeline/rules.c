@@ -121,7 +121,7 @@ void rules_destroy(struct rules *rules)
 {
     if (!rules)
         return;
-    for (size_t i = 0; i < rules->count; i++)
+    for (size_t i = 0; rules->list && i < rules->count; i++)
         reel_release(rules->list[i].reel);
     free(rules->list);
     free(rules->states);
@@ -175,7 +175,7 @@ bool rules_judge(struct rules *rules, const struct record_header *record, bool f
     bool has_any_changed = false;
     for (size_t i = 0; i < rules->count; i++) {
         struct rule *rule = &rules->list[i];
-        struct tally *tally = &rule->tally;
+        struct rule_tally *tally = &rule->tally;
         double value = value_of(rule, record);
         if (isnan(value) || holds(&rule->settings->when, value) == tally->is_raised)
             tally->count = 0;
@@ -184,7 +184,7 @@ bool rules_judge(struct rules *rules, const struct record_header *record, bool f
 
         has_changed[i] = tally->count >= rule->settings->for_frames;
         if (has_changed[i])
-            *tally = (struct tally){.is_raised = !tally->is_raised};
+            *tally = (struct rule_tally){.is_raised = !tally->is_raised};
         has_any_changed = has_any_changed || has_changed[i];
     }
     return has_any_changed;

@@ -10,7 +10,7 @@
 #include "pipeline/rule_settings.h"
 #include "source/source.h"
 
-struct tally {
+struct rule_tally {
     bool is_raised;
     uint32_t count; /* Frames in a row that speak for the other state. */
 };
@@ -21,7 +21,7 @@ struct rule {
     bool is_integer;
     const struct rule *forerunner; /* The one of this name in the rules that these replace. */
     struct reel *reel;             /* NULL without clips. */
-    struct tally tally;
+    struct rule_tally tally;
 };
 
 /* All zeros is no rules. */
