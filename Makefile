@@ -1,4 +1,5 @@
-# make            build/roicastd, with the CUDA back end if nvcc is found
+# make            build/roicastd, with the CUDA back end if nvcc is found, and the clients
+# make client     only libroicast and roicastctl; see src/client/client.mk
 # make install    honours PREFIX and DESTDIR; see systemd/install.mk
 # make check      and the other targets for developers are in test/checks.mk
 #
@@ -19,9 +20,9 @@ PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg l
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
 	-Wno-missing-field-initializers
 # Without contraction, every machine rounds the derived fields alike.
-OWN_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc -I. -pthread \
-	-ffp-contract=off -fno-math-errno $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
-	$(PACKAGE_CFLAGS)
+COMMON_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc -I. -pthread \
+	-ffp-contract=off -fno-math-errno $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+OWN_CFLAGS = $(COMMON_CFLAGS) $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
 # Older packages of inih and libmosquitto have no pkg-config file.
 OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
@@ -44,6 +45,7 @@ MAIN_OBJECT := $(call objects_of,src/daemon/main.c)
 all: $(BUILD)/roicastd
 
 include cuda/cuda.mk
+include src/client/client.mk
 
 $(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS) $(LDLIBS)
@@ -66,11 +68,11 @@ $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags | libraries
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-# Changes only when the flags do, and then everything is rebuilt.
-FLAGS_USED = $(subst ',,$(CC) $(OWN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(NVCC) $(OWN_NVCCFLAGS))
+# $(call note_flags,FLAGS) changes its target only when they do, and then everything is rebuilt.
+note_flags = @mkdir -p $(@D); flags='$(subst ',,$(1))'; \
+	echo "$$flags" | cmp -s - $@ || echo "$$flags" > $@
 $(BUILD)/flags: force
-	@mkdir -p $(@D)
-	@echo '$(FLAGS_USED)' | cmp -s - $@ || echo '$(FLAGS_USED)' > $@
+	$(call note_flags,$(CC) $(OWN_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(NVCC) $(OWN_NVCCFLAGS))
 
 libraries:
 	@{ $(PKG_CONFIG) --exists $(PACKAGES) && \

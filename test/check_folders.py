@@ -7,7 +7,7 @@ from pathlib import Path
 
 # From the top down. Folders in one row do not include each other.
 ORDER = [
-    ["daemon"],
+    ["client", "daemon"],
     ["http"],
     ["output"],
     ["pipeline"],
@@ -20,6 +20,9 @@ ORDER = [
     ["base"],
 ]
 RANK = {folder: rank for rank, row in enumerate(ORDER) for folder in row}
+
+# The clients are built on machines that have none of the daemon's libraries.
+FOR_CLIENTS = ("client", "wire", "base")
 
 
 def problems_in(root):
@@ -38,6 +41,10 @@ def problems_in(root):
             other = header.split("/")[0]
             if other != folder and RANK.get(other, -1) <= RANK[folder]:
                 yield f"{name}: includes {header}, which is not below {folder}/"
+            elif folder == "client" and other not in FOR_CLIENTS:
+                yield f"{name}: includes {header}, which is the daemon's"
+            elif name.startswith("client/lib/") and header.startswith("client/ctl/"):
+                yield f"{name}: includes {header}, which is not below client/lib/"
     try:
         graphlib.TopologicalSorter(includes).prepare()
     except graphlib.CycleError as error:

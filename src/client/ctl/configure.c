@@ -1,0 +1,145 @@
+/* roicastctl reload, and roi list, set and delete. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/ctl/api.h"
+#include "client/ctl/report.h"
+#include "client/ctl/text.h"
+
+#define ROIS_PATH "/api/v1/rois"
+
+enum { PATH_BYTES = 512, KEY_BYTES = 64 };
+
+static const char *const shapes[] = {"rect", "ellipse", "ring", "polygon"};
+
+/* `done` begins the line that says so. */
+static bool change(struct api *api, struct request *request, const char *done, struct error *err)
+{
+    json_t *answer = api_call(api, request, err);
+    if (!answer)
+        return false;
+    struct buffer out = {0};
+    const json_t *waiting = json_object_get(answer, "restart_needed");
+    text_append_line(&out, "%s; layout %" JSON_INTEGER_FORMAT " is in force", done,
+                     json_integer_value(json_object_get(answer, "layout")));
+    for (size_t i = 0; i < json_array_size(waiting); i++) {
+        const char *key = json_string_value(json_array_get(waiting, i));
+        text_append_line(&out, "%s needs a restart of the daemon", key ? key : "?");
+    }
+    bool is_printed = api->options->wants_json ? api_print(answer, err) : text_flush(&out, err);
+    buffer_free(&out);
+    json_decref(answer);
+    return is_printed;
+}
+
+bool command_reload(const struct options *options, struct error *err)
+{
+    struct api api;
+    return api_open(&api, options, err) &&
+           change(&api, &(struct request){EVHTTP_REQ_POST, "/api/v1/reload"}, "Reloaded", err);
+}
+
+/* As in a configuration file, so that it can be copied into one. */
+static bool print_sections(json_t *rois, struct error *err)
+{
+    struct buffer out = {0};
+    if (json_object_size(rois) == 0)
+        text_append_line(&out,
+                         "; There is no ROI section, so the whole frame is measured as frame.");
+    for (void *roi = json_object_iter(rois); roi; roi = json_object_iter_next(rois, roi)) {
+        json_t *keys = json_object_iter_value(roi);
+        buffer_append(&out, "\n", out.size > 0);
+        text_append_line(&out, "[roi %s]", json_object_iter_key(roi));
+        for (void *at = json_object_iter(keys); at; at = json_object_iter_next(keys, at))
+            text_append_line(&out, "%s = %s", json_object_iter_key(at),
+                             report_text(keys, json_object_iter_key(at), "?"));
+    }
+    bool is_printed = text_flush(&out, err);
+    buffer_free(&out);
+    return is_printed;
+}
+
+bool command_roi_list(const struct options *options, struct error *err)
+{
+    struct api api;
+    json_t *rois = api_open(&api, options, err) ? api_get(&api, ROIS_PATH, err) : NULL;
+    bool is_printed =
+        rois && (options->wants_json ? api_print(rois, err) : print_sections(rois, err));
+    json_decref(rois);
+    return is_printed;
+}
+
+static bool make_path(const char *name, char path[PATH_BYTES], struct error *err)
+{
+    if (!name[0] || strchr(name, '='))
+        return error_set_usage(err,
+                               "the ROI's name comes first, as in: roi set beam rect=0,0,64,64");
+    char *encoded = evhttp_uriencode(name, -1, false);
+    if (!encoded)
+        return error_set(err, "there is no memory left");
+    snprintf(path, PATH_BYTES, ROIS_PATH "/%s", encoded);
+    free(encoded);
+    return true;
+}
+
+/* As in the files, a shape takes the place of the one before, and an empty value removes a key. */
+static bool apply_setting(json_t *keys, const char *setting, struct error *err)
+{
+    char key[KEY_BYTES] = "";
+    size_t length = strcspn(setting, "=");
+    if (length == 0 || length >= sizeof key || !setting[length])
+        return error_set_usage(err, "'%s' is not KEY=VALUE, such as rect=0,0,64,64", setting);
+    for (size_t i = 0; i < length; i++)
+        key[i] = (char)tolower((unsigned char)setting[i]);
+
+    const char *value = setting + length + 1;
+    bool is_shape = false;
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        is_shape = is_shape || strcmp(key, shapes[i]) == 0;
+    for (size_t i = 0; is_shape && value[0] && i < COUNT_OF(shapes); i++)
+        json_object_del(keys, shapes[i]);
+    json_object_del(keys, key);
+    return !value[0] || json_object_set_new(keys, key, json_string(value)) == 0 ||
+           error_set_usage(err, "'%s' is not UTF-8", setting);
+}
+
+/* The API replaces a whole section, so this starts from the keys that it has. */
+static char *make_body(struct api *api, const char *path, struct error *err)
+{
+    const struct options *options = api->options;
+    struct request request = {EVHTTP_REQ_GET, path};
+    json_t *keys = options->replaces ? NULL : api_call(api, &request, err);
+    if (!keys && !options->replaces && request.status != HTTP_NOTFOUND)
+        return NULL;
+    keys = keys ? keys : json_object();
+
+    size_t i = 1;
+    while (i < options->argument_count && apply_setting(keys, options->arguments[i], err))
+        i++;
+    char *body = NULL;
+    if (i == options->argument_count && !(body = json_dumps(keys, JSON_COMPACT)))
+        error_set(err, "there is no memory left");
+    json_decref(keys);
+    return body;
+}
+
+bool command_roi_set(const struct options *options, struct error *err)
+{
+    struct api api;
+    char path[PATH_BYTES];
+    char *body = make_path(options->arguments[0], path, err) && api_open(&api, options, err)
+                     ? make_body(&api, path, err)
+                     : NULL;
+    bool is_set = body && change(&api, &(struct request){EVHTTP_REQ_PUT, path, body}, "Saved", err);
+    free(body);
+    return is_set;
+}
+
+bool command_roi_delete(const struct options *options, struct error *err)
+{
+    struct api api;
+    char path[PATH_BYTES];
+    return make_path(options->arguments[0], path, err) && api_open(&api, options, err) &&
+           change(&api, &(struct request){EVHTTP_REQ_DELETE, path}, "Deleted", err);
+}

@@ -1,0 +1,19 @@
+#include <errno.h>
+#include <locale.h>
+
+#include "client/ctl/options.h"
+#include "client/ctl/text.h"
+
+int main(int argc, char **argv)
+{
+    /* Names are UTF-8 whatever the user's locale, and the table needs their widths. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+
+    struct options options;
+    struct error err;
+    if (options_parse(argc, argv, &options, &err) && options.command(&options, &err) &&
+        (fflush(stdout) == 0 || error_set_errno(&err, errno, "cannot write to standard output")))
+        return 0;
+    text_warn("%s", err.text);
+    return (int)err.code;
+}

@@ -1,0 +1,38 @@
+/* roicastctl's command line, with the defaults that the environment gives. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Exit statuses beyond the daemon's, from sysexits.h as those are. */
+#define ERROR_UNREACHABLE ((enum error_code)69)
+#define ERROR_TOKEN ((enum error_code)77)
+
+#define error_set_code(err, code, ...) (error_format(err, code, 0, __VA_ARGS__), error_raised())
+#define error_set_usage(err, ...) error_set_code(err, ERROR_USAGE, __VA_ARGS__)
+
+struct options;
+typedef bool command_function(const struct options *options, struct error *err);
+
+struct options {
+    command_function *command;
+    char **arguments; /* What follows the command's words. */
+    size_t argument_count;
+
+    const char *address;       /* The output that watch and dump read. */
+    const char *rois, *fields; /* NULL for all. */
+    uint64_t count;            /* UINT64_MAX for no limit. */
+    int64_t duration_ns;       /* 0 for no limit. */
+    bool wants_json, wants_csv, follows;
+
+    const char *http, *token_file;
+    int64_t timeout_ns;
+    uint64_t average; /* 0 for a single frame. */
+    bool replaces;
+};
+
+MUST_USE bool options_parse(int argc, char **argv, struct options *options, struct error *err);
+
+command_function command_watch, command_dump, command_status, command_reload, command_snapshot;
+command_function command_roi_list, command_roi_set, command_roi_delete;

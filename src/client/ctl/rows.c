@@ -1,0 +1,135 @@
+#include "client/ctl/rows.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "wire/json.h"
+
+static void append_text(struct buffer *out, const char *text)
+{
+    buffer_append(out, text, strlen(text));
+}
+
+static void append_element(struct buffer *out, struct roicast_field *field, size_t index,
+                           const char *null)
+{
+    double real = roicast_field_real(field, index);
+    char text[JSON_NUMBER_BYTES + JSON_SLACK_BYTES];
+    if (!isfinite(real)) {
+        append_text(out, null);
+        return;
+    }
+    char *end = roicast_field_type(field) == ROICAST_INT64
+                    ? json_put_signed(text, roicast_field_integer(field, index))
+                    : json_put_real(text, real);
+    buffer_append(out, text, (size_t)(end - text));
+}
+
+static void append_base64(struct buffer *out, const uint8_t *bytes, size_t count)
+{
+    char *end = buffer_reserve(out, json_base64_bytes(count));
+    if (end)
+        out->size += (size_t)(json_put_base64(end, bytes, count) - end);
+}
+
+static void append_json_value(struct buffer *out, struct roicast_field *field)
+{
+    int type = roicast_field_type(field);
+    size_t length = roicast_field_length(field);
+    if (!roicast_field_is_array(field) || !roicast_field_data(field)) {
+        append_element(out, field, 0, "null");
+    } else if (type == ROICAST_UINT8 || type == ROICAST_UINT16) {
+        append_base64(out, roicast_field_data(field), length * (type == ROICAST_UINT8 ? 1 : 2));
+    } else {
+        for (size_t i = 0; i < length; i++) {
+            append_text(out, i == 0 ? "[" : ",");
+            append_element(out, field, i, "null");
+        }
+        append_text(out, "]");
+    }
+}
+
+/* The library lets no name through that JSON or CSV would have to quote. */
+static void append_key(struct buffer *out, const char *name, bool is_first)
+{
+    append_text(out, is_first ? "\"" : ",\"");
+    append_text(out, name);
+    append_text(out, "\":");
+}
+
+void rows_append_json_rois(struct buffer *out, const struct selection *selection)
+{
+    append_text(out, "{");
+    for (size_t i = 0; i < selection->row_count; i++) {
+        const struct row *row = &selection->rows[i];
+        append_key(out, row->name, i == 0);
+        append_text(out, "{");
+        for (size_t j = 0; j < row->count; j++) {
+            append_key(out, selection->cells[row->first + j].name, j == 0);
+            append_json_value(out, selection->cells[row->first + j].field);
+        }
+        append_text(out, "}");
+    }
+    append_text(out, "}");
+}
+
+void rows_append_json_frame(struct buffer *out, const struct selection *selection,
+                            const struct roicast *client)
+{
+    static const char *const members[] = {"run", "seq", "layout", "time_us", "mono_us"};
+    append_text(out, "{\"type\":\"frame\"");
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        buffer_printf(out, ",\"%s\":%" PRId64, members[i], roicast_integer(client, members[i]));
+    append_key(out, "rois", false);
+    rows_append_json_rois(out, selection);
+    append_text(out, "}\n");
+}
+
+bool rows_append_csv_header(struct buffer *out, const struct selection *selection,
+                            struct error *err)
+{
+    size_t start = out->size;
+    append_text(out, "seq,time_us,mono_us,gap_count,gap_cause");
+    for (const struct row *row = selection->rows; row < selection->rows + selection->row_count;
+         row++) {
+        for (size_t i = row->first; i < row->first + row->count; i++) {
+            const struct cell *cell = &selection->cells[i];
+            if (roicast_field_is_array(cell->field)) {
+                out->size = start;
+                return error_set_usage(err,
+                                       "%s.%s is an array, and a CSV cell holds one number; choose "
+                                       "other fields with --fields, or leave out --csv",
+                                       row->name, cell->name);
+            }
+            /* A spreadsheet takes a leading minus for a formula. */
+            buffer_printf(out, ",%s%s.%s", row->name[0] == '-' ? "'" : "", row->name, cell->name);
+        }
+    }
+    append_text(out, "\n");
+    return true;
+}
+
+void rows_append_csv_frame(struct buffer *out, const struct selection *selection,
+                           const struct roicast *client)
+{
+    buffer_printf(out, "%" PRId64 ",%" PRId64 ",%" PRId64 ",,", roicast_integer(client, "seq"),
+                  roicast_integer(client, "time_us"), roicast_integer(client, "mono_us"));
+    for (size_t i = 0; i < selection->cell_count; i++) {
+        append_text(out, ",");
+        append_element(out, selection->cells[i].field, 0, "");
+    }
+    append_text(out, "\n");
+}
+
+void rows_append_csv_gap(struct buffer *out, const struct selection *selection,
+                         struct roicast *client)
+{
+    const char *cause = roicast_text(client, "cause");
+    bool is_word = cause && !cause[strspn(cause, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+    buffer_printf(out, "%" PRId64 ",,,%" PRId64 ",%s", roicast_integer(client, "seq"),
+                  roicast_integer(client, "count"), is_word ? cause : "unknown");
+    for (size_t i = 0; i < selection->cell_count; i++)
+        append_text(out, ",");
+    append_text(out, "\n");
+}

@@ -1,0 +1,20 @@
+/* The chosen fields of the latest frame, written as the daemon writes them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "client/ctl/selection.h"
+
+/* The value of a frame's "rois". */
+void rows_append_json_rois(struct buffer *out, const struct selection *selection);
+
+/* Each of the others is a whole line, of the message that the client has just returned. */
+void rows_append_json_frame(struct buffer *out, const struct selection *selection,
+                            const struct roicast *client);
+
+/* Refuses an array. */
+MUST_USE bool rows_append_csv_header(struct buffer *out, const struct selection *selection,
+                                     struct error *err);
+void rows_append_csv_frame(struct buffer *out, const struct selection *selection,
+                           const struct roicast *client);
+void rows_append_csv_gap(struct buffer *out, const struct selection *selection,
+                         struct roicast *client);

@@ -1,0 +1,31 @@
+/* The fields of a layout that --rois and --fields choose, in the layout's order. */
+#pragma once
+
+#include "client/ctl/options.h"
+#include "client/lib/roicast.h"
+
+struct cell {
+    const char *name;
+    struct roicast_field *field;
+};
+
+struct row {
+    const char *name;
+    size_t first, count; /* Its cells. */
+};
+
+/* All zeros is empty. Its names are the client's, so make it anew at each hello. */
+struct selection {
+    struct row *rows;
+    struct cell *cells;
+    size_t row_count, row_capacity, cell_count, cell_capacity;
+};
+
+/* An ROI with none of the fields is left out. */
+MUST_USE bool selection_make(struct selection *selection, const struct roicast *client,
+                             const struct options *options, struct error *err);
+void selection_free(struct selection *selection);
+
+/* Refuses a name in the options that chose nothing, and says what there is. */
+MUST_USE bool selection_check(const struct selection *selection, const struct roicast *client,
+                              const struct options *options, struct error *err);

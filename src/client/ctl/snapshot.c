@@ -1,0 +1,229 @@
+/* roicastctl snapshot. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "client/ctl/api.h"
+#include "client/ctl/text.h"
+#include "wire/json.h"
+
+#define COPIES_METRIC "\nroicast_pictures_total "
+#define MOST_PGM_BYTES (513 * MIB) /* 16,384 pixels a side, and a header. */
+
+enum { MOST_SIDE = 16384 };
+
+struct progress {
+    struct api *api;
+    int64_t first_copies, frames;
+    bool is_shown;
+};
+
+struct picture {
+    const uint8_t *bytes;
+    size_t size;
+    unsigned long width, height, maxval;
+};
+
+/* The frames that the daemon has copied for pictures, or -1. A mean that has begun takes them all.
+ */
+static int64_t count_copies(struct api *api)
+{
+    struct error unused;
+    struct request request = {EVHTTP_REQ_GET, "/metrics", .most_bytes = 16 * MIB};
+    if (!api_send(api, &request, &unused))
+        return -1;
+    const char *text = evbuffer_add(request.answer, "", 1) == 0
+                           ? (const char *)evbuffer_pullup(request.answer, -1)
+                           : NULL;
+    const char *line = text ? strstr(text, COPIES_METRIC) : NULL;
+    int64_t count = line ? strtoll(line + strlen(COPIES_METRIC), NULL, 10) : -1;
+    evbuffer_free(request.answer);
+    return MAX(count, -1);
+}
+
+/* The daemon gives up by itself when frames stop, so any sign of life is reason to wait on. */
+static bool on_tick(void *argument)
+{
+    struct progress *progress = argument;
+    int64_t wanted = (int64_t)progress->api->options->average, copies = count_copies(progress->api);
+    /* The first copy only tells the daemon where to begin. */
+    if (progress->first_copies >= 0 && copies > progress->first_copies)
+        progress->frames = MIN(copies - progress->first_copies - 1, wanted);
+    if (isatty(STDERR_FILENO)) {
+        fprintf(stderr, "\rAveraging: %" PRId64 " of %" PRId64 " frames", progress->frames, wanted);
+        progress->is_shown = true;
+    }
+    return copies >= 0;
+}
+
+static bool fetch(struct api *api, struct request *request, struct error *err)
+{
+    char path[64] = "/api/v1/snapshot";
+    struct progress progress = {api};
+    *request = (struct request){EVHTTP_REQ_GET, path, .most_bytes = MOST_PGM_BYTES};
+    if (api->options->average > 0) {
+        snprintf(path, sizeof path, "/api/v1/snapshot?frames=%" PRIu64, api->options->average);
+        progress.first_copies = count_copies(api);
+        request->on_tick = on_tick;
+        request->argument = &progress;
+    }
+    bool is_fetched = api_send(api, request, err);
+    if (progress.is_shown)
+        fprintf(stderr, "\r%40s\r", "");
+    *request = (struct request){.answer = request->answer};
+    return is_fetched;
+}
+
+/* The header's next number, or 0. */
+static unsigned long next_number(char **at)
+{
+    while (*(*at += strspn(*at, " \t\r\n")) == '#')
+        *at += strcspn(*at, "\n");
+    return strtoul(*at, at, 10);
+}
+
+static bool read_picture(struct evbuffer *answer, struct picture *picture, struct error *err)
+{
+    char header[1024] = "", *at = header + strlen("P5");
+    evbuffer_copyout(answer, header, sizeof header - 1);
+    picture->size = evbuffer_get_length(answer);
+    picture->bytes = evbuffer_pullup(answer, -1);
+    picture->width = next_number(&at);
+    picture->height = next_number(&at);
+    picture->maxval = next_number(&at);
+    size_t pixel_bytes = picture->width * picture->height * (picture->maxval > UINT8_MAX ? 2 : 1);
+    return (picture->bytes && strncmp(header, "P5", 2) == 0 && picture->width <= MOST_SIDE &&
+            picture->height <= MOST_SIDE && pixel_bytes > 0 &&
+            picture->size == (size_t)(at - header) + 1 + pixel_bytes) ||
+           error_set(err, "the answer is not a whole PGM image, so nothing was saved");
+}
+
+/* Here and below, the result is 0 or an errno. */
+static int write_picture(int fd, const struct picture *picture)
+{
+    size_t written;
+    return io_write_all(fd, &(struct iovec){(void *)picture->bytes, picture->size}, 1, &written);
+}
+
+static int write_in_place(const char *path, const struct picture *picture)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return errno;
+    int failure = write_picture(fd, picture);
+    close(fd);
+    return failure;
+}
+
+static int write_and_rename(const char *path, mode_t mode, const struct picture *picture)
+{
+    char temporary[PATH_MAX + 8];
+    snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    fchmod(fd, mode); /* Not every file system has modes. */
+    int failure = write_picture(fd, picture);
+    if (!failure && (fsync(fd) != 0 || rename(temporary, path) != 0))
+        failure = errno;
+    close(fd);
+    if (failure)
+        unlink(temporary);
+    return failure;
+}
+
+static int save(const char *path, const struct picture *picture)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return write_in_place(path, picture);
+
+    mode_t mask = umask(0);
+    umask(mask);
+    char target[PATH_MAX]; /* A link stays a link. */
+    /* No signal may leave the temporary file behind. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    signal(SIGXFSZ, SIG_IGN);
+    int failure = write_and_rename(realpath(path, target) ? target : path,
+                                   exists ? status.st_mode & 0777 : 0666 & ~mask, picture);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+/* Before an average, which can take minutes. */
+static bool check_destination(const struct options *options, const char *path, struct error *err)
+{
+    if (strcmp(path, "-") == 0)
+        return (!isatty(STDOUT_FILENO) && !options->wants_json) ||
+               error_set_usage(err,
+                               "a picture goes neither to a terminal nor with --json; name a file");
+    struct stat status;
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    bool exists = stat(path, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
+        return error_set_usage(err, "%s is a folder; name a file, such as frame.pgm", path);
+    return access(exists ? path : dirname(copy), W_OK) == 0 ||
+           error_set_errno(err, errno, "cannot write %s", path);
+}
+
+static bool announce(const struct options *options, const char *path, const struct picture *picture,
+                     struct error *err)
+{
+    uint64_t frames = MAX(options->average, 1);
+    struct buffer out = {0};
+    struct buffer json = {0};
+    if (options->wants_json) {
+        buffer_printf(&json, "{\"path\":");
+        json_append_string(&json, path);
+        buffer_printf(&json, ",\"width\":%lu,\"height\":%lu,\"maxval\":%lu,\"frames\":%" PRIu64 "}",
+                      picture->width, picture->height, picture->maxval, frames);
+        text_append_json(&out, buffer_text(&json));
+    } else if (frames > 1) {
+        text_append_line(&out, "Saved %s: %lux%lu, the mean of %" PRIu64 " frames", path,
+                         picture->width, picture->height, frames);
+    } else {
+        text_append_line(&out, "Saved %s: %lux%lu", path, picture->width, picture->height);
+    }
+    bool is_printed = text_flush(&out, err);
+    buffer_free(&json);
+    buffer_free(&out);
+    return is_printed;
+}
+
+static bool deliver(const struct options *options, const char *path, const struct picture *picture,
+                    struct error *err)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    int failure = is_standard ? write_picture(STDOUT_FILENO, picture) : save(path, picture);
+    if (failure)
+        return error_set_errno(err, failure, "cannot write %s",
+                               is_standard ? "to standard output" : path);
+    return is_standard || announce(options, path, picture, err);
+}
+
+bool command_snapshot(const struct options *options, struct error *err)
+{
+    const char *path = options->arguments[0];
+    struct api api;
+    struct request request;
+    if (!check_destination(options, path, err) || !api_open(&api, options, err) ||
+        !fetch(&api, &request, err))
+        return false;
+    struct picture picture;
+    bool is_saved =
+        read_picture(request.answer, &picture, err) && deliver(options, path, &picture, err);
+    evbuffer_free(request.answer);
+    return is_saved;
+}

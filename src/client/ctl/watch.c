@@ -1,0 +1,217 @@
+/* roicastctl watch. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "client/ctl/report.h"
+#include "client/ctl/rows.h"
+#include "client/ctl/table.h"
+#include "client/ctl/tally.h"
+#include "client/ctl/terminal.h"
+#include "client/ctl/text.h"
+
+#define SCREEN_INTERVAL_NS (100 * NS_PER_MS)
+
+enum { PLAIN_COLUMNS = 100, FEWEST_TABLE_LINES = 6 };
+
+struct watch {
+    struct feed feed;
+    struct tally tally;
+    struct terminal terminal;
+    bool has_screen, is_done;
+    size_t first_line, page_lines; /* Of the table. */
+    struct buffer lines, foot;
+};
+
+static size_t count_lines(const struct buffer *text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < text->size; i++)
+        count += text->data[i] == '\n';
+    return count;
+}
+
+static void append_head(struct buffer *out, const struct watch *watch)
+{
+    const struct tally *tally = &watch->tally;
+    if (tally->hello) {
+        char counts[128];
+        report_source(out, tally->hello, tally_state(tally));
+        snprintf(counts, sizeof counts, "%.1f frames/s, seq %" PRId64 ", %" PRIu64 " received",
+                 tally_rate_hz(tally), tally->seq, tally->frame_count);
+        report_losses(out, counts, tally->losses);
+    } else {
+        text_append_line(out, "Waiting for %s", watch->feed.options->address);
+    }
+    if (tally->trouble[0])
+        text_append_line(out, "%s", tally->trouble);
+    report_rules(out, tally->rules);
+}
+
+/* `detail` is 2 for every stage and event, 1 for the total and the last event, and 0 for nothing.
+ */
+static void append_foot(struct buffer *out, const struct tally *tally, int detail)
+{
+    json_t *stages = json_object_get(tally->status, "latency_us");
+    if (detail == 0)
+        return;
+    if (json_object_size(stages) > 0 || tally->events[0][0])
+        buffer_append(out, "\n", 1);
+    if (detail == 1)
+        report_total_latency(out, stages);
+    else
+        report_latency(out, stages);
+    if (detail > 1 && tally->events[0][0] && json_object_size(stages) > 0)
+        buffer_append(out, "\n", 1);
+    for (size_t i = 0; i < (detail == 1 ? 1 : TALLY_EVENTS) && tally->events[i][0]; i++)
+        text_append_line(out, "%s", tally->events[i]);
+}
+
+/* Makes the fullest foot that leaves the table what it needs of `room`, and returns what it left.
+ */
+static size_t fit_foot(struct watch *watch, size_t room, size_t table_lines)
+{
+    for (int detail = 2;; detail--) {
+        buffer_clear(&watch->foot);
+        append_foot(&watch->foot, &watch->tally, detail);
+        size_t foot_lines = count_lines(&watch->foot);
+        size_t needed = MIN(table_lines, detail == 2 ? 2 * foot_lines : FEWEST_TABLE_LINES);
+        if (detail == 0 || foot_lines + needed <= room)
+            return room - foot_lines;
+    }
+}
+
+static bool draw_screen(struct watch *watch, struct error *err)
+{
+    const struct selection *selection = &watch->feed.selection;
+    struct terminal *terminal = &watch->terminal;
+    struct buffer *lines = &watch->lines;
+    terminal_refresh(terminal);
+    append_head(lines, watch);
+    buffer_append(lines, "\n", 1);
+
+    size_t head_lines = count_lines(lines);
+    size_t total = table_append(lines, selection, terminal->columns, 0, 0);
+    size_t room = fit_foot(watch, terminal->rows - MIN(head_lines, terminal->rows), total);
+    size_t shown = watch->page_lines = total <= room ? total : room - (room > 2);
+    watch->first_line = MIN(watch->first_line, total - shown);
+    table_append(lines, selection, terminal->columns, watch->first_line, shown);
+    if (shown < total)
+        text_append_line(lines, "-- lines %zu to %zu of %zu; arrows and PgDn scroll, q quits --",
+                         watch->first_line + 1, watch->first_line + shown, total);
+    buffer_printf(lines, "%s", buffer_text(&watch->foot));
+
+    bool is_drawn = terminal_draw(terminal, lines->has_failed ? NULL : lines->data, err);
+    buffer_clear(lines);
+    return is_drawn;
+}
+
+static bool print_plain(struct watch *watch, struct error *err)
+{
+    append_head(&watch->lines, watch);
+    buffer_append(&watch->lines, "\n", watch->feed.selection.row_count > 0);
+    table_append(&watch->lines, &watch->feed.selection, PLAIN_COLUMNS, 0, SIZE_MAX);
+    append_foot(&watch->lines, &watch->tally, 2);
+    buffer_append(&watch->lines, "\n", 1);
+    return text_flush(&watch->lines, err);
+}
+
+static json_t *object_or_empty(json_t *value)
+{
+    return json_is_object(value) ? json_incref(value) : json_object();
+}
+
+static bool print_json(struct watch *watch, struct error *err)
+{
+    const struct tally *tally = &watch->tally;
+    json_t *summary =
+        json_pack("{s:s, s:f, s:I, s:o, s:o, s:o}", "state", tally_state(tally), "rate_hz",
+                  tally_rate_hz(tally), "received", (json_int_t)tally->frame_count, "lost",
+                  object_or_empty(tally->losses), "rules", object_or_empty(tally->rules),
+                  "latency_us", object_or_empty(json_object_get(tally->status, "latency_us")));
+    char *members = json_dumps(summary, JSON_COMPACT | JSON_EMBED | JSON_REAL_PRECISION(6));
+    json_decref(summary);
+    if (!members)
+        return error_set(err, "there is no memory left");
+
+    struct buffer json = {0};
+    buffer_printf(&json, "{%s,\"rois\":", members);
+    rows_append_json_rois(&json, &watch->feed.selection);
+    buffer_printf(&json, "}");
+    if (json.has_failed)
+        watch->lines.has_failed = true;
+    else
+        text_append_json(&watch->lines, json.data);
+    buffer_free(&json);
+    free(members);
+    return text_flush(&watch->lines, err);
+}
+
+static bool print(struct watch *watch, struct error *err)
+{
+    return watch->feed.options->wants_json ? print_json(watch, err) : print_plain(watch, err);
+}
+
+static void take_keys(struct watch *watch)
+{
+    size_t *first = &watch->first_line;
+    for (enum key key; (key = terminal_next_key(&watch->terminal)) != KEY_NONE;) {
+        size_t step = key == KEY_UP || key == KEY_DOWN    ? 1
+                      : key == KEY_HOME || key == KEY_END ? INT32_MAX
+                                                          : watch->page_lines;
+        if (key == KEY_QUIT)
+            watch->is_done = true;
+        else if (key == KEY_UP || key == KEY_PAGE_UP || key == KEY_HOME)
+            *first -= MIN(*first, step);
+        else
+            *first = MIN(*first + step, INT32_MAX);
+    }
+}
+
+/* Returns with `is_done` set if the user has quit. */
+static bool run(struct watch *watch, struct error *err)
+{
+    struct feed *feed = &watch->feed;
+    int64_t interval_ns = watch->has_screen ? SCREEN_INTERVAL_NS : NS_PER_S;
+    int64_t due_ns = clock_now_ns() + interval_ns;
+    while (!watch->is_done && !feed_is_over(feed)) {
+        if (clock_now_ns() >= due_ns) {
+            if (watch->has_screen)
+                take_keys(watch);
+            if (!(watch->has_screen ? draw_screen(watch, err) : print(watch, err)))
+                return false;
+            due_ns = clock_now_ns() + interval_ns;
+        }
+        int kind = roicast_next(feed->client, feed_patience_ms(feed, due_ns));
+        if (kind == ROICAST_FINISHED)
+            break;
+        if (kind == ROICAST_HELLO && !feed_take_hello(feed, err))
+            return false;
+        tally_take(&watch->tally, feed->client, kind);
+    }
+    return true;
+}
+
+bool command_watch(const struct options *options, struct error *err)
+{
+    struct watch watch = {.has_screen = !options->wants_json && terminal_is_capable()};
+    bool is_clean = feed_open(&watch.feed, options, err);
+    if (is_clean) {
+        if (watch.has_screen)
+            terminal_enter(&watch.terminal);
+        is_clean = run(&watch, err);
+        if (watch.has_screen)
+            terminal_leave(&watch.terminal);
+    }
+
+    /* The screen is gone by now, so the last state is printed, unless the user has seen enough. */
+    bool has_left = watch.has_screen && (watch.is_done || feed_is_interrupted());
+    if (is_clean && !has_left)
+        is_clean = feed_check_heard(&watch.feed, err) && print(&watch, err);
+    feed_close(&watch.feed);
+    tally_free(&watch.tally);
+    buffer_free(&watch.lines);
+    buffer_free(&watch.foot);
+    return is_clean;
+}
