@@ -1,16 +1,24 @@
-# make install and make uninstall.
+# make install and make uninstall. install-client and install-libroicast install only those.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 
-.PHONY: install uninstall
+.PHONY: install install-client install-libroicast uninstall
 
-# A daemon that is newer than its sources is installed as it is. Under sudo the flags and the PATH
-# differ, and a rebuild would put another binary in place of the one that was tested.
-IS_BUILT = $(and $(wildcard $(BUILD)/roicastd),\
-	$(if $(shell find src cuda -type f -newer $(BUILD)/roicastd),,yes))
+# $(call unless_built,FILES,SOURCES,TARGET): files that are newer than their sources are installed as
+# they are. Under sudo the flags and the PATH differ, and a rebuild would put another binary in place
+# of the one that was tested.
+unless_built = $(if $(or $(filter-out install%,$(MAKECMDGOALS)),$(strip $(foreach file,$(1),\
+	$(if $(wildcard $(file)),$(shell find $(2) -type f -newer $(file)),missing)))),$(3))
+with_headers = $(1) $(wildcard $(1:.c=.h))
+
+# The loader finds a new library only through its cache, which is root's.
+NEEDS_LDCONFIG = $(and $(if $(DESTDIR),,yes),$(filter /usr/lib% /usr/local/lib%,$(LIBDIR)),\
+	$(filter 0,$(shell id -u)))
 
 # Whether this goes where a running systemd looks.
 IS_LIVE = $(and $(if $(DESTDIR),,yes),$(filter /usr /usr/local,$(PREFIX)),\
@@ -21,9 +29,24 @@ install_text = sed -e 's|/usr/local/|$(PREFIX)/|g' -e 's|/etc/roicast|$(SYSCONFD
 	$(3) $(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(2)"
 AS_TEMPLATE := -e 1d -e '/^Description=/s|$$|: %i|' -e '/^Exec/s|roicast\.ini|%i.ini|' \
 	-e '/^\(State\|Working\)Directory=/s|$$|/%i|'
+AS_PKG_CONFIG = $(foreach name,PREFIX LIBDIR INCLUDEDIR VERSION,-e 's|@$(name)@|$($(name))|')
+
+install-libroicast: $(call unless_built,$(BUILD)/$(SONAME) $(BUILD)/libroicast.a,\
+		src/client/lib/*.h $(call with_headers,$(LIBRARY_SOURCES)),libroicast)
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" src/client/lib/roicast.h
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME) $(BUILD)/libroicast.a
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libroicast.so"
+	@$(call install_text,src/client/lib/roicast.pc.in,$(LIBDIR)/pkgconfig/roicast.pc,$(AS_PKG_CONFIG))
+	$(if $(NEEDS_LDCONFIG),ldconfig)
+
+install-client: install-libroicast $(call unless_built,$(BUILD)/roicastctl,\
+		src/client/*/*.h $(call with_headers,$(CTL_SOURCES) $(LIBRARY_SOURCES)),client)
+	install -D -m 755 $(BUILD)/roicastctl "$(DESTDIR)$(PREFIX)/bin/roicastctl"
+	@$(call install_text,docs/man/roicastctl.1,$(MANDIR)/man1/roicastctl.1)
 
 # An existing configuration is never overwritten.
-install: $(if $(and $(IS_BUILT),$(if $(filter-out install,$(MAKECMDGOALS)),,alone)),,all)
+install: install-client $(call unless_built,$(BUILD)/roicastd,\
+		$(filter-out src/client,$(wildcard src/*)) cuda,$(BUILD)/roicastd)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" scripts/watch.py
@@ -46,5 +69,9 @@ uninstall:
 	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastd" "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf" \
 		$(foreach unit,.service @.service .socket,"$(DESTDIR)$(UNITDIR)/roicast$(unit)") \
 		"$(DESTDIR)$(MANDIR)/man8/roicastd.8" "$(DESTDIR)$(MANDIR)/man5/roicast.ini.5"
+	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastctl" "$(DESTDIR)$(MANDIR)/man1/roicastctl.1" \
+		$(foreach file,$(SONAME) libroicast.so libroicast.a pkgconfig/roicast.pc,\
+			"$(DESTDIR)$(LIBDIR)/$(file)") "$(DESTDIR)$(INCLUDEDIR)/roicast.h"
+	$(if $(NEEDS_LDCONFIG),ldconfig)
 	rm -rf "$(DESTDIR)$(PREFIX)/share/roicast" "$(DESTDIR)$(PREFIX)/share/doc/roicast"
 	$(if $(IS_LIVE),systemctl daemon-reload)

@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ROOT, run
+from api import Api
+from harness import ROOT, Daemon, run
 from protocol import decode
+from scenes import synthetic
 
 # Of this machine's headers, only these libraries' may be seen.
 BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
@@ -46,13 +48,23 @@ def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):
 
     program = tmp_path / "root/usr/local/bin/roicastd"
     assert "libevent_core-2.1.so.6" in run("objdump", "-p", program)  # From 2.1.9 on it is 7.
-    versions = re.findall(r"GLIBC_2\.(\d+)", run("objdump", "-T", program))
+    ctl, library = program.parent / "roicastctl", program.parents[1] / "lib/libroicast.so.1"
+    versions = re.findall(r"GLIBC_2\.(\d+)", run("objdump", "-T", program, ctl, library))
     assert max(map(int, versions)) <= 27
 
     assert run(program, "--self-test").startswith("passed")
     settings = ("source.type=synthetic", "source.frames=3", "daemon.log_level=error")
     messages = decode(run(program, *(f"-s{setting}" for setting in settings)).encode(), "json")
     assert messages[-1]["frames"] == 3
+
+    api = Api(tmp_path)
+    with Daemon([program], synthetic(fps=100) | api.settings, tmp_path) as daemon:
+        api.attach(daemon)
+        http = [f"--http=127.0.0.1:{api.port}", f"--token-file={api.state}/token"]
+        run(ctl, "roi", "set", "spot", "rect=0,0,8,8", *http)
+        run(ctl, "snapshot", tmp_path / "mean.pgm", "--average=30", *http)
+        assert run(ctl, "roi", "list", *http) == "[roi spot]\nrect = 0,0,8,8\n"
+    assert '"seq":7' in run(ctl, "dump", ROOT / "test/golden/v1/stream-64.bin")
 
 
 def test_the_makefiles_use_nothing_that_came_after_make_4_1():

@@ -24,7 +24,8 @@ def prefix(build, tmp_path):
     """The daemon under test, installed."""
     folder = tmp_path / "prefix"
     (tmp_path / "built").mkdir()
-    shutil.copy(build / "roicastd", tmp_path / "built")
+    for name in ("roicastd", "roicastctl", "libroicast.so.1", "libroicast.a"):
+        shutil.copy(build / name, tmp_path / "built")
     run(
         "make", "install", f"BUILD={tmp_path}/built", f"PREFIX={folder}", f"SYSCONFDIR={folder}/etc"
     )
@@ -51,6 +52,8 @@ def test_a_fresh_clone_installs_and_runs_the_reference_job_once_it_is_gone(tmp_p
     with Daemon(command, {"output.live.address": f"127.0.0.1:{port}"}, tmp_path) as daemon:
         beam = TcpClient(port, daemon).read_until("frame")["rois"]["beam"]
         assert 0 < beam["x"] < 1280 and beam["rgba_line"]
+        dump = run(folder / "bin/roicastctl", "dump", f"127.0.0.1:{port}", "--csv", "-fx", "-n1")
+        assert dump.startswith("seq,time_us,mono_us,gap_count,gap_cause,beam.x")
         daemon.stop()
 
 
@@ -74,8 +77,8 @@ def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
     make = ["make", "-s", f"BUILD={tmp_path}/build", "NVCC=", f"CC={compiler}", "CFLAGS=-O0"]
     make += ["LDFLAGS=-Wl,-z,now", "PREFIX=/opt/r", f"DESTDIR={tmp_path}/root"]
     assert "without nvcc" in run(*make, "install")
-    link = (tmp_path / "calls").read_text().split("-O0 -Wl,-z,now -o ")
-    assert len(link) == 2
+    linked = re.findall(r"-O0 -Wl,-z,now .*-o \S+/(\S+)", (tmp_path / "calls").read_text())
+    assert sorted(linked) == ["libroicast.so.1", "roicastctl", "roicastd"]
 
     assert "(cpu only)" in run(tmp_path / "root/opt/r/bin/roicastd", "--version")
     unit = (tmp_path / "root/opt/r/lib/systemd/system/roicast.service").read_text()
@@ -84,8 +87,9 @@ def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
     configuration = tmp_path / "root/etc/roicast/roicast.ini"
     configuration.write_text("edited")
     assert "Built" not in run(*make, "CFLAGS=-O1", "install")
+    assert "-O1" not in (tmp_path / "calls").read_text()
     run(*make, "uninstall")
-    assert [path for path in (tmp_path / "root").rglob("*") if path.is_file()] == [configuration]
+    assert [path for path in (tmp_path / "root").rglob("*") if not path.is_dir()] == [configuration]
     assert configuration.read_text() == "edited"
 
 
