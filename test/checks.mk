@@ -1,6 +1,7 @@
 # The Makefile's targets for developers. scripts/test installs what they need.
 #
 # make check   unit tests, plain and under the sanitizers, and end-to-end tests
+# make check-client  libroicast and roicastctl
 # make check-vm   the package, in a guest with systemd and a real V4L2 driver
 # make check-arm  aarch64 under emulation, and the oldest toolchain
 # make lint    formatters, linters, type checker and the order of the folders
@@ -59,7 +60,7 @@ unit-asan:
 unit-tsan:
 	@+$(call variant,tsan,$(TSAN_FLAGS)) unit
 
-e2e: $(BUILD)/roicastd $(BUILD)/test/fake_camera.so $(BUILD)/test/allocation_spy.so
+e2e: $(BUILD)/roicastd client $(BUILD)/test/fake_camera.so $(BUILD)/test/allocation_spy.so
 	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd)
 
 # One after the other, so that compilers do not starve the daemons under test.
@@ -103,5 +104,6 @@ bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor rec
 
 include test/arm/checks.mk
 include test/browser/checks.mk
+include test/client/checks.mk
 include test/cuda/checks.mk
 include test/lint.mk

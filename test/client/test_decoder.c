@@ -1,0 +1,237 @@
+#include <math.h>
+#include <string.h>
+
+#include "test/client/rig.h"
+
+#define FIELD(name, dtype, offset, length)                                                         \
+    "{'name':'" name "','dtype':'" dtype "','offset':" #offset ",'length':" #length "}"
+#define X FIELD("x", "<f8", 0, 1)
+#define SECTION(members, fields) "{'name':'a'," members ",'fields':[" fields "]}"
+#define ONE "'count':1,'offset':32,'stride':16"
+#define TWO "'count':2,'offset':32,'stride':16"
+
+/* `more` is further members, each with its comma. */
+static void say_hello(struct rig *rig, int run, int layout, const char *more, const char *sections)
+{
+    rig_say(rig,
+            "{'type':'hello','run':%d,'version':1,'layout':%d,%s'record_bytes':64,'rois':[%s]}",
+            run, layout, more, sections);
+}
+
+static void say_frame(struct rig *rig, int run, int layout, int seq)
+{
+    rig_say(rig,
+            "{'type':'frame','run':%d,'seq':%d,'layout':%d,'time_us':1,'mono_us':2,"
+            "'rois':{'a':{'x':%d.5}}}",
+            run, seq, layout, seq);
+}
+
+/* The list ends with -1. */
+static void say_frames(struct rig *rig, const int *seqs)
+{
+    for (; *seqs >= 0; seqs++)
+        say_frame(rig, 1, 1, *seqs);
+}
+
+static void a_hello_that_does_not_add_up_is_refused(UNUSED_STATE)
+{
+    static const struct {
+        const char *sections, *reason;
+    } cases[] = {
+        {SECTION(ONE, FIELD("x", "<f8", 16, 1)), "within its ROI"},
+        {SECTION(ONE, FIELD("x", "<f8", -8, 1)), "within its ROI"},
+        {SECTION(ONE, FIELD("x", "<f8", 8, 2)), "within its ROI"},
+        {SECTION(ONE, FIELD("x", "<f8", 0, 0)), "within its ROI"},
+        {SECTION(ONE, FIELD("x", "<f8", 0, 2305843009213693953)), "within its ROI"},
+        {SECTION(ONE, FIELD("x", "<f8", 4, 1)), "not aligned"},
+        {SECTION("'count':1,'offset':36,'stride':16", X), "not aligned"},
+        {SECTION("'grid':[2,1],'count':2,'offset':32,'stride':12", X), "not aligned"},
+        {SECTION(ONE, X "," X "," X), "overlap"},
+        {SECTION("'count':1,'offset':24,'stride':16", X), "within the record"},
+        {SECTION("'count':1,'offset':56,'stride':16", X), "within the record"},
+        {SECTION("'grid':[3,1],'count':3,'offset':32,'stride':16", X), "within the record"},
+        {SECTION("'grid':[2,1]," TWO, X) "," SECTION(ONE, X), "within the record"},
+        {SECTION("'count':65537,'offset':32,'stride':0", ""), "65536 ROIs"},
+        {SECTION(TWO, X), "match its count"},
+        {SECTION("'grid':[0,2]," TWO, X), "match its count"},
+        {SECTION("'labels':[1]," TWO, X), "match its count"},
+        {SECTION("'labels':[1,2,3]," TWO, X), "match its count"},
+        {SECTION("'labels':[1,2],'boxes':[[0,0,1,1]]," TWO, X), "match its count"},
+        {SECTION("'labels':[7,7]," TWO, X), "one name"},
+        {SECTION(ONE, FIELD("\\u001b[2J", "<f8", 0, 1)), "no valid name"},
+        {SECTION(ONE, FIELD("\\u009b2J", "<f8", 0, 1)), "no valid name"},
+        {SECTION(ONE, FIELD("=x,y", "<f8", 0, 1)), "no valid name"},
+        {"{'name':'a'," ONE "}", "no list of fields"},
+        {"7", "no valid name"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct rig rig = {0};
+        say_hello(&rig, 1, 1, "", cases[i].sections);
+        assert_story(&rig, "damaged");
+        if (!strstr(roicast_error(&rig.client), cases[i].reason))
+            fail_msg("%s: %s", cases[i].sections, roicast_error(&rig.client));
+        assert_null(roicast_roi_name(&rig.client, 0));
+        rig_free(&rig);
+    }
+}
+
+static void sizes_past_the_limits_are_refused_before_they_arrive(UNUSED_STATE)
+{
+    struct rig rig = {0};
+    rig_say(&rig,
+            "{'type':'hello','run':1,'version':1,'layout':1,'record_bytes':33554433,'rois':[]}");
+    rig_say(&rig, "{'type':'hello','run':1,'version':2,'layout':1,'record_bytes':32,'rois':[]}");
+    rig_feed(&rig, "ROIC\1\2\0\0\1\0\0\2\1\0\0\0", 16);
+    rig_feed(&rig, "ROIC\1\1\0\0\1\0\0\20\1\0\0\0", 16);
+    assert_story(&rig, "damaged damaged damaged damaged");
+    rig_free(&rig);
+}
+
+static void what_a_later_daemon_adds_is_passed_over(UNUSED_STATE)
+{
+    struct rig rig = {0};
+    say_hello(
+        &rig, 1, 1, "'new':{'rois':[1]},",
+        SECTION("'new':[]," ONE, FIELD("z", "<c16", 99, 9) "," X "," FIELD("n", "<i8", 8, 1)));
+    rig_say(&rig, "{'type':'weather','seq':'high'}");
+    rig_feed(&rig, "ROIC\1\7\0\0\2\0\0\0\1\0\0\0{\n", 18);
+    rig_say(&rig, "{'type':'status','run':1}");
+    rig_say(&rig, "{'rois': {'b':{'x':[]}, 'a': {'z':'?', 'n':9007199254740993, 'x':2.5}}, 'new':1,"
+                  "'mono_us':2, 'time_us':1, 'layout':1, 'seq':4, 'run':1, 'type':'frame'}\r");
+    assert_story(&rig, "hello status frame:4");
+    assert_true(roicast_value(&rig.client, "a", "x") == 2.5);
+    assert_true(isnan(roicast_value(&rig.client, "a", "z")));
+    struct roicast_field *n = roicast_field_create(&rig.client, "a", "n");
+    assert_int_equal(roicast_field_integer(n, 0), 9007199254740993);
+    roicast_field_destroy(n);
+    rig_free(&rig);
+}
+
+static void a_field_follows_its_name_and_never_gives_an_old_value(UNUSED_STATE)
+{
+    struct rig rig = {0};
+    struct roicast_field *x = roicast_field_create(&rig.client, "a", "x");
+    assert_int_equal(roicast_field_type(x), ROICAST_ABSENT);
+    say_hello(&rig, 1, 1, "'width':640,", SECTION(ONE, X));
+    assert_true(isnan(roicast_field_real(x, 0)) && !roicast_field_data(x));
+    say_frame(&rig, 1, 1, 0);
+    assert_true(roicast_field_real(x, 0) == 0.5 && isnan(roicast_field_real(x, 1)));
+    assert_int_equal(roicast_integer(&rig.client, "hello.width"), 640);
+
+    say_hello(&rig, 1, 2, "", SECTION(ONE, FIELD("x", "<f4", 12, 1)));
+    assert_true(isnan(roicast_field_real(x, 0)));
+    say_frame(&rig, 1, 2, 1);
+    assert_true(roicast_field_real(x, 0) == 1.5 && roicast_field_type(x) == ROICAST_FLOAT);
+    for (int seq = 2; seq < 4; seq++) {
+        rig_say(&rig,
+                "{'type':'frame','run':1,'seq':%d,'layout':2,'time_us':1,'mono_us':2,'rois':{}}",
+                seq);
+        assert_true(isnan(roicast_field_real(x, 0)));
+    }
+
+    say_hello(&rig, 2, 1, "", SECTION(ONE, FIELD("y", "<f8", 0, 1)));
+    say_frame(&rig, 2, 1, 9);
+    assert_true(roicast_field_length(x) == 0 && isnan(roicast_field_real(x, 0)));
+    assert_story(&rig, "hello frame:0 hello frame:1 frame:2 frame:3 hello frame:9");
+    roicast_field_destroy(x);
+    rig_free(&rig);
+}
+
+static void damage_costs_its_message_and_shows_as_a_gap(UNUSED_STATE)
+{
+    struct rig rig = {0};
+    say_frames(&rig, (int[]){0, 1, -1});
+    say_hello(&rig, 1, 1, "'every':1,", SECTION(ONE, X));
+    say_frame(&rig, 1, 1, 2);
+    rig_say(&rig, "{'type':'frame','run':1,'seq':3,'layout':1,'time_us':1,'mono_us':2,"
+                  "'rois':{'a':{'x':7,'x':'seven'}}}");
+    assert_true(roicast_value(&rig.client, "a", "x") == 2.5);
+    rig_say(&rig, "{'type':'frame','run':1,'seq':4,'lay");
+    rig_say(&rig, "two lines\nof noise");
+    say_frame(&rig, 1, 1, 5);
+    assert_story(&rig, "damaged hello frame:2 damaged damaged damaged gap:3+2:unknown frame:5");
+
+    rig_feed(&rig, "{\"type\":\"fra", 12);
+    decoder_interrupt(&rig.client.decoder);
+    say_hello(&rig, 1, 1, "'every':1,", SECTION(ONE, X));
+    say_frame(&rig, 1, 1, 9);
+    rig_feed(&rig, "ROIC\1\2\0\0\100\0\0\0\1\0\0\0cut", 19);
+    rig_end(&rig);
+    assert_story(&rig, "hello gap:6+3:disconnected frame:9 damaged");
+    rig_free(&rig);
+}
+
+static void only_multiples_of_every_can_be_lost(UNUSED_STATE)
+{
+    struct rig rig = {.client.decoder.has_datagrams = true};
+    say_hello(&rig, 1, 1, "'every':5,", SECTION(ONE, X));
+    say_frames(&rig, (int[]){10, 15, 25, 40, -1});
+    rig_say(&rig, "{'type':'gap','run':1,'seq':50,'count':6,'cause':'camera'}");
+    say_frame(&rig, 1, 1, 60);
+    assert_story(&rig,
+                 "hello frame:10 frame:15 gap:20+1:network frame:25 gap:30+6:network frame:40 "
+                 "gap:45+1:network gap:50+6:camera frame:60");
+    rig_free(&rig);
+}
+
+static void no_loss_is_invented_where_hello_has_no_every_or_no_frames_are_sent(UNUSED_STATE)
+{
+    struct rig rig = {.client.decoder.has_datagrams = true};
+    say_hello(&rig, 1, 1, "", SECTION(ONE, X));
+    say_frames(&rig, (int[]){0, 3, 6, 12, -1});
+    assert_story(&rig, "hello frame:0 frame:3 frame:6 gap:9+1:network frame:12");
+
+    say_hello(&rig, 2, 1, "'every':1,", SECTION(ONE, X));
+    rig_say(&rig, "{'type':'gap','run':2,'seq':5,'count':1,'cause':'camera'}");
+    rig_say(&rig, "{'type':'gap','run':2,'seq':50,'count':1,'cause':'camera'}");
+    assert_story(&rig, "hello gap:5+1:camera gap:50+1:camera");
+    rig_free(&rig);
+}
+
+static void datagrams_that_are_late_repeated_or_of_no_known_layout_are_dropped(UNUSED_STATE)
+{
+    struct rig rig = {.client.decoder.has_datagrams = true};
+    say_frame(&rig, 1, 1, 0);
+    for (int i = 0; i < 2; i++) {
+        say_hello(&rig, 1, 1, "'every':1,", SECTION(ONE, X));
+        say_frames(&rig, (int[]){1, 1, 3, 2, -1});
+        rig_say(&rig, "{'type':'event','run':1,'rule':'a','state':'raised','seq':3}");
+        rig_say(&rig, "{'type':'event','run':1,'rule':'b','state':'raised','seq':3}");
+    }
+    assert_story(&rig, "hello frame:1 gap:2+1:network frame:3 event event");
+
+    say_frame(&rig, 1, 2, 4);
+    say_hello(&rig, 1, 2, "'every':1,", SECTION(ONE, X));
+    say_hello(&rig, 1, 1, "'every':1,", SECTION(ONE, X));
+    say_frame(&rig, 7, 2, 900);
+    say_frame(&rig, 1, 2, 5);
+    assert_story(&rig, "hello gap:4+1:network frame:5");
+    rig_free(&rig);
+}
+
+static void one_wild_seq_does_not_silence_a_stream_of_datagrams(UNUSED_STATE)
+{
+    struct rig rig = {.client.decoder.has_datagrams = true};
+    say_hello(&rig, 1, 1, "'every':1,", SECTION(ONE, X));
+    say_frame(&rig, 1, 1, 2000000000);
+    for (int seq = 0; seq < 300; seq++)
+        say_frame(&rig, 1, 1, seq);
+    assert_non_null(strstr(buffer_text(&rig.story), "frame:298 frame:299"));
+    rig_free(&rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_hello_that_does_not_add_up_is_refused),
+        cmocka_unit_test(sizes_past_the_limits_are_refused_before_they_arrive),
+        cmocka_unit_test(what_a_later_daemon_adds_is_passed_over),
+        cmocka_unit_test(a_field_follows_its_name_and_never_gives_an_old_value),
+        cmocka_unit_test(damage_costs_its_message_and_shows_as_a_gap),
+        cmocka_unit_test(only_multiples_of_every_can_be_lost),
+        cmocka_unit_test(no_loss_is_invented_where_hello_has_no_every_or_no_frames_are_sent),
+        cmocka_unit_test(datagrams_that_are_late_repeated_or_of_no_known_layout_are_dropped),
+        cmocka_unit_test(one_wild_seq_does_not_silence_a_stream_of_datagrams),
+    };
+    return cmocka_run_group_tests_name("decoder", tests, NULL, NULL);
+}

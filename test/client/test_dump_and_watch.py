@@ -1,0 +1,202 @@
+"""roicastctl on an output."""
+
+import json
+import re
+import signal
+
+import pytest
+from harness import TcpClient, free_port, wait_until
+from programs import GOLDEN, Terminal
+from protocol import of_type
+from scenes import random_frames, raw_source, roi_settings, synthetic, tcp, to_file
+
+JOB = """
+[roi beam]
+rect = 0, 0, 64, 48
+measure = stats, profile_x
+[roi spots]
+rect = 0, 0, 64, 48
+grid = 8x6
+measure = centroid
+threshold = 65535
+[rule lit]
+when = beam.max > 0
+"""
+
+# What would retitle the window, clear the screen, and turn the text around.
+TRICK = "\033]0;owned\007\033[2J\u009b2J\u202e"
+
+
+def tricky_recording(path):
+    messages = [json.loads(line) for line in (GOLDEN / "stream.jsonl").read_text().splitlines()]
+    for message in messages:
+        for key in ("name", "format", "backend", "cause", "rule", "state", "source"):
+            message.update({key: TRICK} if key in message else {})
+    of_type(messages, "status")[0].update(rules={TRICK: TRICK}, latency_us={TRICK: {}})
+    messages[-1]["error"] = TRICK
+    text = "".join(json.dumps(message, ensure_ascii=False) + "\n" for message in messages)
+    path.write_bytes(text.encode().replace(b'"due"', b'"\x9b2J"').replace(b'"run": ', b'"run":\r'))
+    return messages
+
+
+def is_harmless(text):
+    return not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text)
+
+
+@pytest.mark.parametrize("name", ["stream.jsonl", "stream-64.bin"])
+def test_dump_writes_the_bytes_of_the_golden_json_and_csv(ctl, name):
+    fields = "--fields=sum,mean,max,x,y,changed,focus"
+    assert ctl("dump", GOLDEN / name, "--csv", fields) == (GOLDEN / "stream.csv").read_text()
+    assert ctl("dump", GOLDEN / name) == (GOLDEN / "stream.jsonl").read_text()
+
+
+def test_dump_writes_the_csv_of_today_s_daemon(start, ctl, tmp_path):
+    frames = random_frames(4, 16, 8)
+    keys = {"rect": (0, 0, 16, 8), "measure": "stats centroid motion"}
+    rois = roi_settings({"-a": keys | {"grid": "2x1"}, "光": keys | {"threshold": 65535}})
+    files = to_file("a.bin", encoding="binary") | to_file("a.csv", "table", encoding="csv")
+    start(raw_source(frames) | rois | files).finish(data=frames.tobytes())
+    table = ctl("dump", "a.bin", "--csv")
+    assert table == (tmp_path / "a.csv").read_text() and ",'-a.0.1.sum," in table
+
+
+def test_dump_chooses_rois_and_fields_and_its_output_reads_again(ctl):
+    chosen = ctl("dump", GOLDEN / "stream-64.bin", "-r", "spots.1,beam", "-f", "x, max", "-n", 2)
+    frames = of_type(map(json.loads, chosen.splitlines()), "frame")
+    assert len(frames) == 2
+    assert {roi: list(fields) for roi, fields in frames[1]["rois"].items()} == {
+        "beam": ["max", "x"],
+        **{f"spots.1.{column}": ["x"] for column in range(3)},
+    }
+    again = ctl("dump", "-", "--csv", "-rbeam", "-fmin,max", input=chosen.encode())
+    assert again.endswith(",,,,65535\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "advice"),
+    [
+        ("dump GOLDEN --csv", 64, "beam.profile_x is an array, .* --fields"),
+        ("dump GOLDEN -r spot", 64, "no ROI 'spot'; its sections are beam, spots, cells, größe$"),
+        ("watch GOLDEN -r größe -f x", 64, "field 'x'; they have profile_x, focus$"),
+        ("dump GOLDEN -n 0", 64, "--count takes a whole number"),
+        ("dump GOLDEN -s soon", 64, "--seconds takes a number"),
+        ("dump GOLDEN --csv --json", 64, "one of --json and --csv"),
+        ("dump GOLDEN --average 2", 64, "--average does not go with dump"),
+        ("dump GOLDEN GOLDEN", 64, r"usage: roicastctl dump \[ADDRESS\]"),
+        ("dump 127.0.0.1:65536", 64, "from 1 to 65535"),
+        ("dump ::1:7400", 64, r"\[IPV6\]:PORT"),
+        ("dump http://127.0.0.1:PORT", 64, "not the address of an output"),
+        ("dump udp://127.0.0.1:PORT?ttl=1", 64, "interface=NAME"),
+        ("dump udp://127.0.0.1:PORT?interface=lo", 1, "no multicast group"),
+        ("dump board", 1, r"cannot open the file 'board' \(a daemon is HOST:PORT\)"),
+        ("dump .", 1, "Is a directory"),
+        ("dump 127.0.0.1:PORT", 69, "Connection refused; check that roicastd is running"),
+        ("watch 127.0.0.1:PORT -s 0.1", 69, "check that roicastd is running"),
+        ("dump udp://127.0.0.1:PORT -s 0.1", 69, "nothing has come from udp://"),
+        ("status -H 127.0.0.1:PORT", 69, r"Connection refused; .* \[http\] section"),
+        ("status -H https://127.0.0.1:PORT", 64, "no TLS"),
+        ("status --token secret", 64, "^(?!.*secret).*other users can read a command line"),
+        ("roi set rect=0,0,1,1 a=b", 64, "name comes first"),
+        ("roi move", 64, "list, set or delete"),
+        ("--colour", 64, "unknown option --colour; see roicastctl --help"),
+        ("", 64, "give a command"),
+    ],
+)
+def test_an_error_says_what_to_do(ctl, arguments, status, advice):
+    words = arguments.replace("PORT", str(free_port())).split()
+    words = [GOLDEN / "stream.jsonl" if word == "GOLDEN" else word for word in words]
+    assert re.search(advice, ctl(*words, status=status).strip())
+
+
+def test_dump_reads_past_damage_and_then_fails(launch, roicastctl, ctl, tmp_path):
+    data = (GOLDEN / "stream-64.bin").read_bytes()
+    second = data.index(b"ROIC\1\2", data.index(b"ROIC\1\2") + 1)
+    (tmp_path / "a.bin").write_bytes(data[:second] + b"junk" + data[second + 4 : -9])
+    reader = launch(roicastctl, "dump", "a.bin").wait(1)
+    assert "cut short" in reader.log and reader.log.endswith("passed over in 2 places\n")
+    assert [frame["seq"] for frame in of_type(reader.messages(), "frame")] == [0, 2, 5, 6, 7]
+    assert reader.wait_for("gap", seq=1)["count"] == 1
+    assert "holds no results" in ctl("dump", GOLDEN / "stream.csv", status=1)
+    full = ["sh", "-c", 'exec "$@" > /dev/full', "sh"]
+    assert "No space left" in ctl("dump", GOLDEN / "stream.jsonl", wrapper=full, status=1)
+
+
+def test_dump_fails_when_the_daemon_dies_unless_it_follows(start, launch, roicastctl):
+    port = free_port()
+    follower = launch(roicastctl, "dump", f"127.0.0.1:{port}", "--follow")
+    follower.wait_for_log("trying again")
+    daemon = start(synthetic(fps=100) | tcp(port))
+    follower.wait_for("frame")
+    plain = launch(roicastctl, "dump", f"127.0.0.1:{port}")
+    plain.wait_for("frame")
+    daemon.stop(-9, signal.SIGKILL)
+    assert "--follow would connect again" in plain.wait(69).log
+
+    daemon = start(synthetic(fps=100) | tcp(port))
+    run = TcpClient(port, daemon).hello["run"]
+    follower.wait_for("frame", run=run)
+    daemon.stop()
+    follower.wait_for("end", run=run)
+    wait_until(lambda: follower.log.count("trying again") == 3, "the third attempt")
+    assert follower.stop(0, signal.SIGINT).out.endswith(b"}\n")
+
+
+def test_no_text_of_a_message_reaches_the_terminal_as_a_control(ctl, launch, roicastctl, tmp_path):
+    messages = tricky_recording(tmp_path / "a.json")
+    for arguments in ("dump", "dump --csv -fx", "watch", "watch --json"):
+        reader = launch(roicastctl, *arguments.split(), "a.json").wait()
+        assert is_harmless(reader.out.decode() + reader.log), arguments
+    assert "?]0;owned??[2J?2J?" in ctl("watch", "a.json")
+    dumped = [json.loads(line) for line in ctl("dump", "a.json").splitlines()]
+    assert of_type(dumped, "event") == of_type(messages, "event")
+
+
+def test_watch_without_a_terminal_prints_the_last_state(ctl):
+    text = ctl("watch", GOLDEN / "stream-64.bin")
+    assert "ended, 16x8 Y16" in text and "seq 7, 6 received, 3 lost (camera 3)" in text
+    assert re.search(r"ROI +count +sum +mean.*\nbeam +15 +122401 +8160\.067 ", text)
+    assert re.search(r"\ngröße +\[1\] +null\n", text) and "hot raised at seq 7, value 63000" in text
+    assert re.search(r"\ntotal( +\d+){4}\n", text) and "rules: hot RAISED" in text
+
+    summary = json.loads(
+        ctl("watch", GOLDEN / "every-2.bin", "-j", "-rbeam", "-fmax").splitlines()[-1]
+    )
+    assert (summary["received"], summary["lost"]) == (3, {"camera": 2})
+    assert summary["rois"] == {"beam": {"max": 52000}}
+
+
+def test_watch_scrolls_fits_any_size_and_outlasts_the_daemon(serve, roicastctl):
+    daemon = serve(text=JOB, encoding="binary")
+    with Terminal([roicastctl, "watch"]) as terminal:
+        terminal.wait_for(r"^job: streaming, 64x48 Y16 at 200 fps")
+        lines = terminal.wait_for(r"^[1-9]\d*\.\d frames/s(.*\n)+latency in us: p50 \d+")
+        assert len(lines) == 24 and lines[2] == "rules: lit RAISED"
+        assert re.match(r"beam +3072 +\d+ +\d+\.\d{3} ", lines[5])
+
+        terminal.type("\033[B\033[B\033[Aj")
+        terminal.wait_for("^-- lines 3 to ")
+        terminal.type("G")
+        terminal.wait_for(r"^spots\.5\.7(?: +null)+\n-- lines \d+ to (\d+) of \1;")
+        for columns, rows in ((30, 8), (13, 3), (1, 1), (200, 70)):
+            terminal.resize(columns, rows)
+            lines = terminal.wait_for(rf"\A.*(\n.*){{{rows - 1}}}\Z")
+            assert max(map(len, lines)) <= columns
+        terminal.wait_for(r"^compute( +\d+){4}$")
+
+        daemon.stop()
+        terminal.wait_for(r"^job: ended(.*\n)+.*; trying again")
+        serve(text="[roi other]\nrect = 0, 0, 2, 2\n")
+        terminal.wait_for(r"^other +4 ")
+        terminal.type("q")
+        assert terminal.finish().endswith(b"\033[?25h\033[?1049l")
+
+
+@pytest.mark.parametrize("way", ["Ctrl-C", "SIGTERM", "error"])
+def test_watch_gives_the_terminal_back(serve, roicastctl, way):
+    serve()
+    with Terminal([roicastctl, "watch", "-r", "nil" if way == "error" else "frame"]) as terminal:
+        if way != "error":
+            terminal.wait_for("^frame +3072 ")
+            terminal.type("\003") if way == "Ctrl-C" else terminal.process.terminate()
+        rest = terminal.finish(64 if way == "error" else 0).split(b"\033[?25h\033[?1049l")[1]
+        assert rest.startswith(b"roicastctl: the output has no") if way == "error" else not rest
