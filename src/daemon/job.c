@@ -22,6 +22,7 @@ struct hello job_hello(const struct settings *settings, const struct backend *ba
         hello.full_scale = info->full_scale;
         hello.fps = info->fps;
         hello.layout = &job.plan->layout;
+        hello.has_same_rois = job.has_same_rois;
         hello.rules = (struct rule_list){job.rules->states, job.rules->count};
     }
     return hello;

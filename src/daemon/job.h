@@ -11,6 +11,7 @@
 struct job {
     struct plan *plan;
     struct rules *rules;
+    bool has_same_rois; /* As the job before it. */
 };
 
 /* Compiles the ROIs and the rules as the layout after that of `previous`, and refuses a ring or an

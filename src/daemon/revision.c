@@ -64,20 +64,25 @@ static bool load(struct revision *revision, struct buffer *text)
 
 static bool is_part_of_plan(const struct config_section *section)
 {
-    return section->kind == &roi_config_kind || section->kind == &rule_config_kind ||
-           section->kind == &correction_config_kind;
+    return section->kind == &roi_config_kind || section->kind == &correction_config_kind;
 }
 
-static void note_plan_change(void *has_changed, const struct config_difference *difference)
+struct changes {
+    bool in_plan, in_rules;
+};
+
+static void note_change(void *argument, const struct config_difference *difference)
 {
-    *(bool *)has_changed |= is_part_of_plan(difference->section);
+    struct changes *changes = argument;
+    changes->in_plan |= is_part_of_plan(difference->section);
+    changes->in_rules |= difference->section->kind == &rule_config_kind;
 }
 
 static void note_restart(void *names, const struct config_difference *difference)
 {
     const struct config_section *section = difference->section;
-    if (!is_part_of_plan(section) && section->kind != &controls_config_kind &&
-        strcmp(difference->key, "log_level") != 0)
+    if (!is_part_of_plan(section) && section->kind != &rule_config_kind &&
+        section->kind != &controls_config_kind && strcmp(difference->key, "log_level") != 0)
         buffer_printf(names, " %s.%s%s%s", section->kind->name, section->name,
                       section->name[0] ? "." : "", difference->key);
 }
@@ -97,14 +102,15 @@ static bool compile(struct revision *revision, struct error *err)
         return !source_type_at(running.source.type)->is_camera || job_check(&running, true, err);
 
     /* A mask or a dark frame may have changed under its name, so a reload compiles in any case. */
-    bool has_changed = false;
-    config_compare(standing->planned->config, revision->settings->config, note_plan_change,
-                   &has_changed);
-    if (!has_changed && revision->task->kind != TASK_RELOAD)
+    struct changes changes = {0};
+    config_compare(standing->planned->config, revision->settings->config, note_change, &changes);
+    if (!changes.in_plan && !changes.in_rules && revision->task->kind != TASK_RELOAD)
         return true;
     if (!job_compile(&running, standing->info, standing->job, &revision->job, err))
         return false;
-    if (!has_changed && plan_reads_the_same(standing->job.plan, revision->job.plan))
+    revision->job.has_same_rois =
+        !changes.in_plan && plan_reads_the_same(standing->job.plan, revision->job.plan);
+    if (revision->job.has_same_rois && !changes.in_rules)
         job_free(&revision->job);
     return true;
 }

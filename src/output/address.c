@@ -28,6 +28,9 @@ bool address_parse(const struct config_key *key, const char *text, void *field, 
     if (strchr(text, '@')) /* It is not shown, since it may hold a password. */
         return error_set_config(err, "an address is HOST:PORT alone; a broker's login goes in "
                                      "username and password_file");
+    if (strstr(text, "://"))
+        return error_set_config(err,
+                                "an address is HOST:PORT alone; leave out the start, up to ://");
     const char *colon = strrchr(text, ':');
     struct slice host = {text, colon ? (size_t)(colon - text) : 0};
     bool is_bracketed = host.length >= 2 && text[0] == '[' && text[host.length - 1] == ']';

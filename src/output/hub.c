@@ -119,13 +119,14 @@ static void queue_on(struct output *output, struct message message)
 {
     struct error err;
     bool is_hello = message.type == MESSAGE_HELLO;
-    /* No row can follow it, and a spreadsheet would take it for the header. */
-    if (is_hello && !message.hello.format && output->encoder.encoding == ENCODING_CSV)
-        return;
     if (is_hello && !view_greet(&output->view, &message.hello, &err)) {
         output_fail(output, &err);
         return;
     }
+    /* CSV has no use for a header that no row can follow, or one that tells of no change. */
+    if (is_hello && output->encoder.encoding == ENCODING_CSV &&
+        (!message.hello.format || message.hello.has_same_rois))
+        return;
     bool has_listener = !output->type->client_count || output->type->client_count(output) > 0;
     if (!has_listener) /* The next one must not get old frames and then a hole. */
         delay_empty(output);

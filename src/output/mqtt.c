@@ -196,13 +196,9 @@ static bool open_mqtt(struct output *output, struct error *err)
     struct mqtt_output *mqtt = (struct mqtt_output *)output;
     mqtt->backlog = output_new_backlog(output);
 
-    /* With the same name on each connection, a new one ends the old. Otherwise that one's last will
-     * could come after the new one's `online`. */
-    static uint16_t output_number;
-    char topic[MQTT_TOPIC_BYTES], client_id[24];
-    snprintf(client_id, sizeof client_id, "roicast%08x%u", output->encoder.run, output_number++);
+    char topic[MQTT_TOPIC_BYTES];
     mqtt_choose_topic(output->settings, output->context->daemon_name, topic);
-    if (!(mqtt->session = mqtt_session_create(output->settings, topic, client_id, err)))
+    if (!(mqtt->session = mqtt_session_create(output->settings, topic, err)))
         return false;
     mqtt->news = event_new(output->context->base, mqtt_session_fd(mqtt->session),
                            EV_READ | EV_PERSIST, on_news, mqtt);

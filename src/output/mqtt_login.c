@@ -1,10 +1,12 @@
 #include "output/mqtt_login.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "base/utf8.h"
 #include "config/text_file.h"
 
@@ -55,6 +57,28 @@ void mqtt_choose_topic(const struct output_settings *settings, const char *daemo
         *append_level(append_level(stpcpy(topic, "roicast"), host), daemon_name) = '\0';
 }
 
+static uint64_t mix_in(uint64_t hash, const char *text)
+{
+    do {
+        hash ^= (unsigned char)*text;
+        hash = random_next(&hash);
+    } while (*text++);
+    return hash;
+}
+
+void mqtt_choose_client_id(const char *topic, char id[MQTT_CLIENT_ID_BYTES])
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    struct buffer machine = {0};
+    struct error unused;
+    bool has_machine = text_file_load("/etc/machine-id", KIB, &machine, &unused);
+    uint64_t hash = mix_in(mix_in(0, topic), host);
+    snprintf(id, MQTT_CLIENT_ID_BYTES, "roicast%016" PRIx64,
+             has_machine ? mix_in(hash, buffer_text(&machine)) : hash);
+    buffer_free(&machine);
+}
+
 bool mqtt_read_password(const struct output_settings *settings, struct buffer *password,
                         struct error *err)
 {
@@ -82,8 +106,9 @@ static bool check_certificates(const char *path, struct error *err)
     struct buffer file = {0};
     bool is_read = text_file_load(path, MOST_CERTIFICATE_BYTES, &file, err);
     bool has_one = strstr(buffer_text(&file), "CERTIFICATE-----");
+    bool is_unreadable = !is_read && file.size == 0;
     buffer_free(&file);
-    if (!is_read && access(path, R_OK) != 0)
+    if (is_unreadable)
         return false;
     return (is_read && has_one) ||
            error_set_config(err,

@@ -34,7 +34,7 @@ enum job_state { JOB_IDLE, JOB_BUSY, JOB_DONE };
 
 struct mqtt_session {
     const struct output_settings *settings;
-    char topic[MQTT_TOPIC_BYTES], client_id[24];
+    char topic[MQTT_TOPIC_BYTES], client_id[MQTT_CLIENT_ID_BYTES];
     struct thread thread;
     struct wake work, done;
     atomic_bool should_stop, has_tried, has_ended;
@@ -95,6 +95,8 @@ static bool succeeds(const struct mqtt_session *session, int result, struct erro
                              ? "; the port must speak TLS, with a certificate that ca_file signs "
                                "for this host's name"
                              : "");
+    if (result == MOSQ_ERR_CONN_LOST && session->answer == NO_ANSWER && !session->settings->ca_file)
+        return error_set(err, "it hangs up before it answers; if the port speaks TLS, set ca_file");
     if (result == MOSQ_ERR_EAI)
         return error_set(err, "its name cannot be looked up");
     return error_set(err, "%s",
@@ -283,7 +285,7 @@ static void on_interrupt(int number)
 }
 
 struct mqtt_session *mqtt_session_create(const struct output_settings *settings, const char *topic,
-                                         const char *client_id, struct error *err)
+                                         struct error *err)
 {
     static bool is_library_ready;
     if (!is_library_ready)
@@ -296,7 +298,7 @@ struct mqtt_session *mqtt_session_create(const struct output_settings *settings,
         return NULL;
     session->settings = settings;
     snprintf(session->topic, sizeof session->topic, "%s", topic);
-    snprintf(session->client_id, sizeof session->client_id, "%s", client_id);
+    mqtt_choose_client_id(topic, session->client_id);
     if (wake_open(&session->work, err) && wake_open(&session->done, err) &&
         thread_start(&session->thread, "mqtt", THREAD_BACKGROUND, run_session, session, err))
         return session;

@@ -31,8 +31,7 @@ struct mqtt_session;
 
 /* The settings must outlive it. */
 MUST_USE struct mqtt_session *mqtt_session_create(const struct output_settings *settings,
-                                                  const char *topic, const char *client_id,
-                                                  struct error *err);
+                                                  const char *topic, struct error *err);
 
 /* Accepts NULL. False if the thread is stuck in a look-up: then it may yet use the settings and the
  * library, and the process must end with _exit. */

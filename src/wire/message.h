@@ -46,6 +46,7 @@ struct hello {
     uint32_t every; /* The output's; 0 reads as 1. */
     const struct wire_layout *layout;
     struct rule_list rules;
+    bool has_same_rois; /* Only the rules differ from the layout before. Not sent. */
 };
 
 struct frame_record {

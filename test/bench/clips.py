@@ -31,7 +31,9 @@ def run(program, tools):
 
     runs = live.interleave({name: lambda n=name: run_with(n) for name in RULES}, ROUNDS)
     print(f"Clips of 101 frames of 1280x1024 Y16 at 500 Hz; {ROUNDS * FRAMES} frames each.\n")
-    print("| Rule | p50, us | p99, us | p99 over no rule's | Of a core | Frames lost | Clips saved |")
+    print(
+        "| Rule | p50, us | p99, us | p99 over no rule's | Of a core | Frames lost | Clips saved |"
+    )
     print("|---|---|---|---|---|---|---|")
     ages = {name: np.percentile(own.ages_us, (50, 99)) for name, own in runs.items()}
     misses = []

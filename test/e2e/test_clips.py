@@ -2,15 +2,17 @@
 
 import contextlib
 import fcntl
+import re
 import resource
+import shutil
 import signal
 import subprocess
 
 import numpy as np
 import pytest
 from fake_camera import HEIGHT, WIDTH
-from harness import TcpClient, free_port, wait_until
-from protocol import assert_accounted, of_type
+from harness import ROOT, TcpClient, free_port, wait_until
+from protocol import assert_accounted, decode, of_type
 from reference import ALL_MEASURES
 from scenes import (
     assert_all_measured,
@@ -22,6 +24,7 @@ from scenes import (
     rule,
     section,
     tcp,
+    to_file,
     y4m,
 )
 
@@ -93,8 +96,8 @@ def test_ffmpeg_reads_it_and_the_same_job_replays_it(start, tmp_path, dtype, key
     live = start(job | rule(HOT, clip_before=3, clip_after=2)).finish(data=data).messages()
     (path,) = clips_in(tmp_path / "clips/hot").values()
 
-    decode = ["ffmpeg", "-nostdin", "-i", path, "-f", "rawvideo", "-"]
-    decoded = subprocess.run(decode, capture_output=True, check=True)
+    ffmpeg = ["ffmpeg", "-nostdin", "-i", path, "-f", "rawvideo", "-"]
+    decoded = subprocess.run(ffmpeg, capture_output=True, check=True)
     assert decoded.stdout == frames[3:9].tobytes() and f" {pixel_format}" in decoded.stderr.decode()
 
     again = start(job | file_source(path)).finish().messages()
@@ -124,7 +127,8 @@ def test_the_oldest_clips_make_room_and_nothing_else_does(start, tmp_path):
     frames, folder = scene(40, range(1, 40, 4), 256, 200), tmp_path / "kept"
     folder.mkdir()
     strangers = [folder / "mine.y4m", folder / "20200101T000000.000000Z-hot-1.y4m.keep"]
-    for path in (*strangers, folder / ".clip.part", folder / "20200101T000000.000000Z-old-7.y4m"):
+    old = [folder / f"{year}0101T000000.000000Z-old-7.y4m" for year in (2020, 2999)]
+    for path in (*strangers, *old, folder / ".clip.part"):
         path.write_bytes(bytes(500_000))
     settings = rule(HOT, clip_before=1, clip_after=1, clip_dir="kept", clip_quota_mb=1)
     start(raw_source(frames) | settings).finish(data=frames.tobytes())
@@ -133,7 +137,29 @@ def test_the_oldest_clips_make_room_and_nothing_else_does(start, tmp_path):
     assert all(path.exists() for path in strangers) and not (folder / ".clip.part").exists()
 
 
-def test_a_full_disk_costs_the_clip_and_leaves_no_part_of_it(serve, api, tmp_path):
+def test_clips_leave_room_on_the_disk_for_the_results(start, tmp_path):
+    frames = scene(600, range(1, 600, 4), 64, 64)
+    (tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=1m none disk && "$@" && cp -r disk copy'
+    settings = raw_source(frames) | rule(HOT, clip_after=3, clip_dir="disk") | to_file("disk/out")
+    daemon = start(settings, wrapper=["unshare", "-rm", "sh", "-c", script, "sh"])
+    assert "the disk of disk is full" in daemon.finish(data=frames.tobytes()).log
+    assert_all_measured(decode((tmp_path / "copy/out").read_bytes()), frames)
+    assert len(clips_in(tmp_path / "copy")) > 5
+
+
+def test_the_example_job_saves_a_clip_that_the_manuals_command_replays(start, tmp_path):
+    shutil.copy(ROOT / "conf/fleet.ini", tmp_path)
+    (example,) = re.findall(r"(?m)^roicastd (.*)\\\n(.*)", (ROOT / "docs/alarms.md").read_text())
+    offline = {"source.fps": "", "output.fleet.enabled": "no", "http.enabled": "no"}
+    live = start(offline | {"source.frames": 1000}, file="fleet.ini").finish().messages()
+    ((seq, path),) = clips_in(tmp_path / "clips/hot").items()
+    again = start(arguments=" ".join(example).replace("CLIP", str(path)).split()).finish()
+    expected = [frame["rois"] for frame in of_type(live, "frame")[seq - 50 : seq + 51]]
+    assert [frame["rois"] for frame in of_type(again.messages(), "frame")] == expected
+
+
+def test_a_write_that_fails_costs_the_clip_and_leaves_no_part_of_it(serve, api, tmp_path):
     frames, port = scene(8, [3], 256, 200), free_port()
     daemon = serve(tcp(port) | rule(HOT, clip_before=2, clip_after=2), piped=frames)
     client = TcpClient(port, daemon)

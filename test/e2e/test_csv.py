@@ -90,7 +90,9 @@ def test_a_header_comes_with_a_new_file_or_layout_and_only_then(serve, api, tmp_
         return first_column(path, count)
 
     assert after_a_frame(2) == ["seq", "0"]
-    api.reload()
+    (tmp_path / "job.ini").write_text("[rule new]\nwhen = frame.max > 1\n")
+    assert api.reload()["layout"] == 2
+    (tmp_path / "job.ini").write_text("")
     assert after_a_frame(3) == ["seq", "0", "1"]
     path.rename(tmp_path / "t.csv.1")
     api.reload()

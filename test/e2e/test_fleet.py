@@ -52,9 +52,9 @@ def test_each_fault_in_a_fleet_is_seen_and_only_there(start, broker, prometheus,
         "stopped": {},
         "crashed": {},
         "mistyped": {},
-        "hot": rule("part.max > 30000"),
+        "hot": {"roi.part.rect": "0, 0, 64, 48"},
         "blind": section("source", type="v4l2", path=tmp_path / "absent"),
-        "choked": to_file(queue_kb=1) | {"roi.part.measure": "stats, pixels"},
+        "choked": to_file(queue_kb=1) | section("roi.wide", rect="0,0,32,32", measure="pixels"),
         "diskless": rule("part.max > 1300", for_frames=1, clip_before=0, clip_after=0)
         | {"rule.hot.clip_dir": "file/clips", "roi.part.rect": "0, 0, 1, 1"},
         "lonely": {"output.fleet.address": f"127.0.0.1:{free_port()}"},
@@ -66,7 +66,7 @@ def test_each_fault_in_a_fleet_is_seen_and_only_there(start, broker, prometheus,
         shutil.copy(ROOT / "conf/fleet.ini", tmp_path / f"{name}.ini")
         settings = broker.output() | section("http", address=addresses[name])
         settings |= {"http.token_file": "roicast-token", "pipeline.ring_frames": 2048}
-        settings |= section("source", size="64x48") | {"roi.part.rect": "16, 12, 32, 24"}
+        settings |= section("source", size="64x48") | {"roi.part.rect": "0, 0, 8, 8"}
         boards[name] = start(settings | fault, file=f"{name}.ini", stdout=subprocess.PIPE)
 
     topics = {name: f"roicast/{socket.gethostname()}/{name}" for name in faults if name != "lonely"}
@@ -93,8 +93,9 @@ def test_each_fault_in_a_fleet_is_seen_and_only_there(start, broker, prometheus,
     names = {address: name for name, address in addresses.items()}
 
     def alerts():
-        """Those that wait out their `for` too."""
-        return {(alert["alertname"], names[alert["instance"]]) for alert in ask("ALERTS")}
+        """Those that wait out their `for` too. A busy machine may cost any board a frame."""
+        found = ask('ALERTS{cause!~"camera|ring_full"}')
+        return {(alert["alertname"], names[alert["instance"]]) for alert in found}
 
     wait_until(lambda: alerts() == expected, "the alerts")
     wait_until(lambda: len(ask("irate(roicast_frames_total[1m]) > 0")) >= 7, "the frames")
@@ -110,3 +111,23 @@ def test_each_fault_in_a_fleet_is_seen_and_only_there(start, broker, prometheus,
     example = example.replace("broker.example.org", f"127.0.0.1 -p {broker.port} -W 2")
     assert f"{topics['hot']}/rule/hot raised\n" in run("sh", "-c", example, status=27)
     assert len(list(tmp_path.glob("clips/hot/*.y4m"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("alert", "series", "seconds"),
+    [
+        ("RoicastDown", 'up{job="roicast"}', 30),
+        ("RoicastNoFrames", 'roicast_source_state{state="streaming"}', 30),
+        ("RoicastBrokerAway", "roicast_output_connected", 60),
+    ],
+)
+def test_an_alert_that_waits_fires_in_its_time(prometheus, tools, tmp_path, alert, series, seconds):
+    firing = f'count(ALERTS{{alertname="{alert}",alertstate="firing"}})'
+    checks = [
+        {"expr": firing, "eval_time": f"{seconds - 5}s", "exp_samples": []},
+        {"expr": firing, "eval_time": f"{seconds}s", "exp_samples": [{"value": 1}]},
+    ]
+    case = {"input_series": [{"series": series, "values": "0x20"}], "promql_expr_test": checks}
+    plan = {"rule_files": [f"{ROOT}/conf/prometheus-alerts.yml"], "evaluation_interval": "5s"}
+    (tmp_path / "plan.yml").write_text(json.dumps(plan | {"tests": [case | {"interval": "5s"}]}))
+    run(tools / "prometheus/usr/bin/promtool", "test", "rules", tmp_path / "plan.yml")

@@ -73,6 +73,20 @@ def test_the_last_will_tells_of_a_crash(start, broker):
     assert retained(broker, 2)["t/online"] == b"false"
 
 
+def test_a_new_run_ends_the_connection_that_a_loss_of_power_left(start, broker):
+    """So that its last will comes before the new run's word, and not after it."""
+    watcher = broker.start().subscribe()
+    dead = start(synthetic(fps=10) | broker.output(topic="t"))
+    watcher.wait_for("t/hello")
+    dead.process.send_signal(signal.SIGSTOP)
+    start(synthetic(fps=10) | broker.output(topic="t") | {"daemon.name": "again"})
+    wait_until(lambda: len(watcher.payloads("t/hello")) == 2, "the second run")
+    dead.stop(-signal.SIGKILL, signal.SIGKILL)
+    seen = len(watcher.payloads("t/status"))
+    wait_until(lambda: len(watcher.payloads("t/status")) > seen, "a later message")
+    assert watcher.payloads("t/online")[-1] == b"true"
+
+
 @pytest.mark.whole_pipeline
 def test_a_broker_that_comes_late_or_again_gets_the_states_of_the_moment(serve, api, broker):
     frames, port = levels([9, 1] * 1500 + [9]), free_port()
@@ -88,16 +102,16 @@ def test_a_broker_that_comes_late_or_again_gets_the_states_of_the_moment(serve, 
     assert 0 < metrics['output_backlog_bytes{output="fleet"}'] <= 65 * 1024
     assert daemon.log.count("so events are lost") == daemon.log.count("cannot reach") == 1
 
-    for state, value in ((b"raised", 1), (b"cleared", 1)):
+    for state in (b"raised", b"cleared"):
         watcher = broker.start().subscribe()
-        wait_until(lambda: b'"layout":2' in b"".join(watcher.payloads("t/hello")), "hello")  # noqa: B023
+        wait_until(lambda w=watcher: b'"layout":2' in b"".join(w.payloads("t/hello")), "hello")
         kept = retained(broker, 4)
         assert b'"layout":2' in kept.pop("t/hello")
         assert kept == {"t/online": b"true", "t/rule/hot": state, "t/rule/idle": b"cleared"}
         assert api.metrics()['output_connected{output="fleet"}'] == 1
         broker.kill()
         wait_until(lambda: not api.metrics()['output_connected{output="fleet"}'], "the loss")
-        daemon.feed(y4m(levels([value])))
+        daemon.feed(y4m(levels([1])))
     daemon.finish()
     assert_accounted(client.read_to_end(), end=3003)
     assert not of_type(client.seen, "gap")
@@ -204,6 +218,8 @@ def test_tls_needs_the_right_authority_and_the_right_name(start, broker, host, i
         ("username = a\npassword_file = two", "the password alone, on one line"),
         ("ca_file = two", "holds no PEM certificate"),
         ("ca_file = none", "none: cannot open the file"),
+        ("ca_file = .", "Is a directory"),
+        ("[output b]\ntype = mqtt\naddress = mqtt://b:1883", "leave out the start"),
         ("encoding = csv", "csv is for type = file"),
         ("[output b]\ntype = mqtt\naddress = 127.0.0.1:9", "give each its own topic"),
         ("[output b]\ntype = mqtt\naddress = mqtt://a:sesame@b:1883", "HOST:PORT alone"),
