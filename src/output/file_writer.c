@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "base/wake.h"
+#include "output/tail.h"
 
 enum writer_state { WRITER_IDLE, WRITER_BUSY, WRITER_DONE, WRITER_STOPPING };
 
@@ -27,31 +29,58 @@ struct file_writer {
     const void *abandoned;
 };
 
-static bool ends_inside_a_line(const char *path)
+static bool is_same_file(const struct stat *one, const struct stat *other)
 {
-    struct stat status;
-    int fd =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return false;
-    char last;
-    bool is_torn = pread(fd, &last, 1, status.st_size - 1) == 1 && last != '\n';
-    close(fd);
-    return is_torn;
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
-static int open_path(struct file_writer *writer)
+/* A record that another daemon is writing just now looks torn. So each holds a lock while it has
+ * the file, on a byte that no file reaches, since some file systems enforce locks. */
+static bool is_shared(int fd)
 {
-    int fd = open(writer->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
-    if (fd < 0)
-        return errno;
-    writer->fd = fd;
-    struct stat before = writer->file;
-    writer->is_new = fstat(fd, &writer->file) != 0 || !S_ISREG(writer->file.st_mode) ||
-                     writer->file.st_dev != before.st_dev || writer->file.st_ino != before.st_ino ||
-                     writer->is_new;
-    writer->owes_line_feed = writer->has_lines && ends_inside_a_line(writer->path);
+    struct flock lock = {.l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1};
+    return fcntl(fd, F_OFD_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES);
+}
+
+static int remove_torn_record(struct file_writer *writer, int reader, off_t size)
+{
+    const char *name = writer->path ? writer->path : "standard output";
+    struct tail tail;
+    int failure = tail_examine(reader, size, &tail);
+    if (failure)
+        return failure;
+    if (tail.torn_bytes > 0 && ftruncate(writer->fd, size - (off_t)tail.torn_bytes) != 0) {
+        log_warning("%s ends in an unfinished record, which cannot be removed: %s", name,
+                    strerror(errno));
+    } else if (tail.torn_bytes > 0) {
+        log_warning("%s ended in an unfinished record; its %zu bytes are removed", name,
+                    tail.torn_bytes);
+        size -= (off_t)tail.torn_bytes;
+    }
+
+    char last;
+    writer->owes_line_feed = (writer->has_lines || tail.lacks_line_feed) && size > 0 &&
+                             pread(reader, &last, 1, size - 1) == 1 && last != '\n';
     return 0;
+}
+
+/* Makes the end of the open file fit to append to. Returns 0 or an errno. */
+static int prepare_end(struct file_writer *writer)
+{
+    writer->owes_line_feed = false;
+    if (!S_ISREG(writer->file.st_mode) || is_shared(writer->fd) || writer->file.st_size == 0)
+        return 0;
+    int reader = open(writer->path ? writer->path : "/proc/self/fd/1",
+                      O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+    if (reader < 0) /* A file that we may only write is appended to as it is. */
+        return errno == EACCES || errno == EPERM || errno == ENOENT ? 0 : errno;
+
+    struct stat status;
+    int failure = fstat(reader, &status) != 0 ? errno : 0;
+    if (!failure && is_same_file(&status, &writer->file))
+        failure = remove_torn_record(writer, reader, status.st_size);
+    close(reader);
+    return failure;
 }
 
 static void close_path(struct file_writer *writer)
@@ -60,6 +89,22 @@ static void close_path(struct file_writer *writer)
         close(writer->fd);
         writer->fd = -1;
     }
+}
+
+static int open_path(struct file_writer *writer)
+{
+    writer->fd = open(writer->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    struct stat status;
+    int failure = writer->fd < 0 || fstat(writer->fd, &status) != 0 ? errno : 0;
+    if (!failure) {
+        writer->is_new =
+            writer->is_new || !S_ISREG(status.st_mode) || !is_same_file(&status, &writer->file);
+        writer->file = status;
+        failure = prepare_end(writer);
+    }
+    if (failure)
+        close_path(writer);
+    return failure;
 }
 
 static void remove_last_bytes(int fd, size_t count)
@@ -135,11 +180,23 @@ static void run_writer(void *argument)
     }
 }
 
+/* After `>>` it is a file like any other. */
+static bool adopt_standard_output(struct file_writer *writer, struct error *err)
+{
+    int flags = fcntl(writer->fd, F_GETFL);
+    if (flags < 0 || !(flags & O_APPEND) || fstat(writer->fd, &writer->file) != 0)
+        return true;
+    int failure = prepare_end(writer);
+    return !failure || error_set_errno(err, failure, "cannot read the end of standard output");
+}
+
 static bool open_at_start(struct file_writer *writer, struct error *err)
 {
+    if (!writer->path)
+        return adopt_standard_output(writer, err);
     /* Opening a FIFO waits for its reader, so that is left to the first job. */
     struct stat status;
-    if (!writer->path || (stat(writer->path, &status) == 0 && S_ISFIFO(status.st_mode)))
+    if (stat(writer->path, &status) == 0 && S_ISFIFO(status.st_mode))
         return true;
     int failure = open_path(writer);
     return !failure || error_set_errno(err, failure, "cannot open %s", writer->path);

@@ -25,8 +25,9 @@ struct file_job {
 
 struct file_writer;
 
-/* `-` is standard output. `path` must outlive the writer. With `has_lines`, a last line that a
- * crash left unfinished is ended first, so that it does not swallow the next record. */
+/* `-` is standard output. `path` must outlive the writer. Whenever the file is opened, a record
+ * that a crash left unfinished is removed. With `has_lines`, any other last line is ended, so that
+ * it does not swallow the next record. */
 MUST_USE struct file_writer *file_writer_create(const char *path, bool has_lines,
                                                 struct error *err);
 

@@ -179,11 +179,11 @@ def test_a_batch_larger_than_the_queue_loses_nothing_on_a_healthy_disk(start):
     assert "slow_client" not in {gap["cause"] for gap in of_type(daemon.messages(), "gap")}
 
 
-def test_a_line_that_a_crash_left_unfinished_does_not_swallow_hello(start, tmp_path):
-    (tmp_path / "results").write_bytes(b'{"type":"frame","se')
+def test_a_last_line_that_is_not_ours_is_kept_and_does_not_swallow_hello(start, tmp_path):
+    (tmp_path / "results").write_bytes(b'{"type":"note","se')
     start(synthetic(frames=1) | to_file("results")).finish()
     torn, _, rest = (tmp_path / "results").read_bytes().partition(b"\n")
-    assert torn == b'{"type":"frame","se'
+    assert torn == b'{"type":"note","se'
     assert_accounted(decode(rest), end=1)
 
 

@@ -37,7 +37,7 @@ def test_a_daemon_appends_its_run_to_a_torn_one(start, tmp_path, caplog, first, 
     assert series.seq.tolist() == [0, 1, 2, 3] * 2 and not series.gaps
     assert series["frame"]["sum"].tolist() == frames[:4].sum(axis=(1, 2)).tolist() * 2
     assert len(set(series.run[:4])) == 1 and series.run[0] != series.run[4]
-    assert caplog.text.count("skipped at byte") == 2
+    assert caplog.text.count("skipped at byte") == 1  # The daemon removed the first.
 
 
 @pytest.mark.parametrize("first", [JSON, BINARY], ids=["json", "binary"])
