@@ -43,8 +43,9 @@ def test_a_daemon_appends_its_run_to_a_torn_one(start, tmp_path, caplog, first, 
 @pytest.mark.parametrize("first", [JSON, BINARY], ids=["json", "binary"])
 @pytest.mark.parametrize("second", [b"", JSON, BINARY], ids=["nothing", "json", "binary"])
 def test_a_frame_that_is_torn_anywhere_is_never_given(first, second, monkeypatch):
-    monkeypatch.setattr(_recording, "READ_BYTES", 1000)
     start, end = place_of_frame_2(first)
+    # So that the first read ends inside the next hello, and the frame seems whole.
+    monkeypatch.setattr(_recording, "READ_BYTES", end)
     # Among these, the tear at which the next hello ends just where the frame would have.
     for cut in [*range(start, start + 20), *range(end - 35, end), end - len(split(BINARY)[0])]:
         assert sums(first[:cut] + second) == sums(first)[:2] + sums(second), cut - start
