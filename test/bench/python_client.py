@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import socket
+import struct
 import sys
 import time
 
@@ -35,6 +36,8 @@ def through_the_package(kind, port):
 def bare_datagrams(_, port):
     with socket.socket(type=socket.SOCK_DGRAM) as receiver:
         receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8 << 20)
+        # settimeout would add a system call to each read.
+        receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", PATIENCE_S, 0))
         receiver.bind(("127.0.0.1", port))
         while data := receiver.recv(65536):
             if data[12:14] == b"\0\0" and data[PIECE.size + 5] == 2:
