@@ -112,7 +112,7 @@ def run(program):
         ]
         missing = sum(own[0] for own, _ in rounds)
         own_us, peer_us = np.median(np.array(rounds)[:, :, 1], axis=0) * 1e6
-        name = f"{kind.upper()}, {encoding}, {fps} Hz"
+        name = f"{kind.upper()}, {encoding.replace('json', 'JSON')}, {fps} Hz"
         cells = [name, missing, f"{own_us * fps / 1e6:.0%}", f"{own_us:.0f}", peer_name]
         cells += [f"{peer_us:.0f}", f"{own_us / peer_us:.1f}x"]
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
