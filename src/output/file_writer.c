@@ -75,7 +75,7 @@ static int prepare_end(struct file_writer *writer)
     if (reader < 0) /* A file that we may only write is appended to as it is. */
         return errno == EACCES || errno == EPERM || errno == ENOENT ? 0 : errno;
 
-    struct stat status;
+    struct stat status = {0};
     int failure = fstat(reader, &status) != 0 ? errno : 0;
     if (!failure && is_same_file(&status, &writer->file))
         failure = remove_torn_record(writer, reader, status.st_size);
@@ -94,7 +94,7 @@ static void close_path(struct file_writer *writer)
 static int open_path(struct file_writer *writer)
 {
     writer->fd = open(writer->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
-    struct stat status;
+    struct stat status = {0};
     int failure = writer->fd < 0 || fstat(writer->fd, &status) != 0 ? errno : 0;
     if (!failure) {
         writer->is_new =
