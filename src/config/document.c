@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "config/line.h"
 #include "config/name.h"
 
 enum { MOST_WORDS = 48 }; /* Kinds in a schema, and keys in a kind. */
@@ -216,7 +217,9 @@ static bool store_value(struct config_section *section, const struct config_key 
         entry->value = NULL;
         return error_set_errno(err, ENOMEM, "cannot keep the value");
     }
-    return true;
+    /* Printed or saved, it would read back as another value. */
+    return line_quote_for(entry->value) ||
+           error_set_config(err, "no file can hold a value with both ' and \" before a ; or #");
 }
 
 struct config_pair *config_open_pair(struct config_section *section, struct slice key,

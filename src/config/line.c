@@ -28,33 +28,37 @@ static const char *const *quotes_opened_at(const char *text)
     return mark_at(text, single_quotes) ? single_quotes : NULL;
 }
 
+static const char *skip_spaces(const char *text)
+{
+    for (size_t length; (length = isblank((unsigned char)*text) ? 1 : mark_at(text, odd_spaces));)
+        text += length;
+    return text;
+}
+
 void line_normalise_spaces(char *line)
 {
-    const char *const *quotes = NULL;
+    const char *sign = line + strcspn(line, "=:"), *value = skip_spaces(*sign ? sign + 1 : sign);
+    bool is_quoted = quotes_opened_at(value) != NULL;
     char *out = line;
-    char last = '\0'; /* The last character that was not a space. */
     for (const char *in = line; *in;) {
-        size_t space = quotes ? 0 : mark_at(in, odd_spaces);
-        if (space > 0) {
-            *out++ = ' ';
-            in += space;
-            continue;
-        }
-        if (quotes && mark_at(in, quotes))
-            quotes = NULL;
-        else if (!quotes && (last == '=' || last == ':'))
-            quotes = quotes_opened_at(in);
-        if (!isspace((unsigned char)*in))
-            last = *in;
-        *out++ = *in++;
+        size_t space = is_quoted && in >= value ? 0 : mark_at(in, odd_spaces);
+        *out++ = (char)(space > 0 ? ' ' : *in);
+        in += MAX(space, 1);
     }
     *out = '\0';
 }
 
-static bool is_comment_or_end(const char *text)
+/* The first of `quotes` that only a comment follows, or with `may_end_text` nothing. Or NULL. */
+static const char *find_closing_quote(const char *text, const char *const *quotes,
+                                      bool may_end_text)
 {
-    text += strspn(text, " \t");
-    return *text == '\0' || *text == ';' || *text == '#';
+    for (; *text; text++) {
+        size_t quote = mark_at(text, quotes);
+        const char *next = quote > 0 ? skip_spaces(text + quote) : NULL;
+        if (next && (*next == ';' || *next == '#' || (*next == '\0' && may_end_text)))
+            return text;
+    }
+    return NULL;
 }
 
 /* The length of `text` up to a comment, which needs a space before it. */
@@ -77,27 +81,25 @@ bool line_read_value(const char *text, struct slice *value, struct error *err)
     }
 
     start += mark_at(start, quotes);
-    for (const char *end = start; *end; end++) {
-        size_t quote = mark_at(end, quotes);
-        if (quote > 0 && is_comment_or_end(end + quote)) {
-            *value = (struct slice){start, (size_t)(end - start)};
-            return true;
-        }
-    }
-    return error_set_config(err, "the value opens a quote but does not end with one; "
-                                 "quote the whole value or none of it");
+    const char *end = find_closing_quote(start, quotes, true);
+    if (!end)
+        return error_set_config(err, "the value opens a quote but does not end with one; "
+                                     "quote the whole value or none of it");
+    *value = (struct slice){start, (size_t)(end - start)};
+    return true;
 }
 
 const char *line_quote_for(const char *value)
 {
-    bool is_plain = !strchr(";# \t", value[0]) && !quotes_opened_at(value) &&
-                    length_before_comment(value) == strlen(value);
-    bool has_double_quote = false;
-    for (const char *c = value; *c; c++) {
+    size_t length = strlen(value);
+    bool is_plain = !strchr(";#", value[0]) && !quotes_opened_at(value) &&
+                    slice_trim(slice_of(value)).length == length &&
+                    length_before_comment(value) == length;
+    for (const char *c = value; *c; c++)
         is_plain = is_plain && !mark_at(c, odd_spaces);
-        has_double_quote = has_double_quote || mark_at(c, double_quotes);
-    }
     if (is_plain)
         return "";
-    return has_double_quote ? "'" : "\"";
+    if (!find_closing_quote(value, double_quotes, false))
+        return "\"";
+    return find_closing_quote(value, single_quotes, false) ? NULL : "'";
 }

@@ -123,6 +123,8 @@ static void print_value(const struct config_key *key, const char *value, FILE *o
         value = absolute;
     }
     const char *quote = line_quote_for(value);
+    if (!quote) /* Only a folder's name can bring that about. */
+        quote = "\"";
     fprintf(out, "%s = %s%s%s\n", key->name, quote, value, quote);
 }
 

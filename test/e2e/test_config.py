@@ -204,6 +204,22 @@ def test_input_paths_follow_their_file_and_output_paths_the_working_directory(
     assert command("-c", "elsewhere/copy.ini", "--print-config").out == printed
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["a\"b' c\u00a0d", "“a” b\u00a0c's", 'it\'s ; "a"', "a' # \"b", "a\"\u00a0;b", "\fa", ";a"],
+    ids=ascii,
+)
+def test_any_value_is_printed_so_that_it_reads_back(ini, command, name):
+    quote = "'" if "\u00a0;" in name else '"'
+    text = f"[source]\ntype=synthetic\nsize=8x8\nframes=1\n[daemon]\nname={quote}{name}{quote}"
+    printed = command("-c", ini(text), "--print-config").out
+    assert command("-c", ini(printed)).messages()[0]["name"] == name
+
+
+def test_a_value_that_no_file_could_hold_is_refused(command):
+    assert "no file can hold" in command("-s", "daemon.name=a' ;b\" ;c", "--check", status=78).log
+
+
 def test_print_config_gives_the_defaults(merged):
     lines = merged(
         "-s", "roi.a.rect=0,0,1,1", "-s", "output.o.type=udp", "-s", "output.o.address=a:1"
