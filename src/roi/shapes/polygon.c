@@ -1,5 +1,7 @@
 /* Polygons by the even-odd rule, in integers: a pixel exactly on an edge belongs. */
+#include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "config/words.h"
 #include "roi/shape.h"
@@ -21,6 +23,23 @@ struct crossings {
     size_t flip_count, run_count;
 };
 
+/* "0,5 1, 9,5 1, 9 8" reads as four corners, and means three: with each comma between two digits
+ * taken for a decimal one, the other commas part it into pairs. "0,5 1,9 5,1" is three as it is. */
+static bool has_decimal_commas(const char *text)
+{
+    size_t inner_commas = 0, numbers = 0;
+    while (list_next(&text).length > 0) {
+        if (text[0] == ',' && isdigit((unsigned char)text[1])) {
+            inner_commas++;
+            continue;
+        }
+        char next = text[strspn(text, " \t")];
+        if ((next == ',' || next == '\0') != (++numbers % 2 == 0))
+            return false;
+    }
+    return inner_commas > 0 && numbers / 2 >= FEWEST_CORNERS;
+}
+
 static bool read_corners(const struct config_key *key, const char *text, struct corner *corners,
                          size_t *count, struct error *err)
 {
@@ -28,6 +47,10 @@ static bool read_corners(const struct config_key *key, const char *text, struct 
     for (const char *rest = text; list_next(&rest).length > 0;)
         numbers++;
     *count = numbers / 2;
+    if (has_decimal_commas(text))
+        return error_set_config(
+            err, "seems to have decimal commas, which would read as further corners; "
+                 "write a decimal point, as in 0.5 1, 9.5 1, 9 8");
     if (numbers % 2 != 0)
         return error_set_config(err, "has %zu numbers, so a corner lacks one; write x y, x y, ...",
                                 numbers);
