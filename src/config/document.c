@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "config/line.h"
 #include "config/name.h"
+#include "config/text_file.h"
 
 enum { MOST_WORDS = 48 }; /* Kinds in a schema, and keys in a kind. */
 enum { MOST_PAIRS = 256 };
@@ -144,8 +145,10 @@ static const struct config_kind *choose_kind(const struct config_schema *schema,
         names[i] = schema->kinds[i]->name;
     struct config_words words = {.list = names};
     uint32_t index;
-    if (!words_choose(&words, word, "section", &index, err))
+    if (!words_choose(&words, word, "section", &index, err)) {
+        text_file_blame_encoding(word, err);
         return NULL;
+    }
 
     const struct config_kind *kind = schema->kinds[index];
     if (kind->is_named && name.length == 0)
@@ -239,6 +242,7 @@ struct config_pair *config_open_pair(struct config_section *section, struct slic
     if (length == 0 || length < key.length) {
         error_set_config(err, "'%.*s' cannot be a key: it takes up to %d letters, digits and _",
                          SHOW_SLICE(key), CONFIG_NAME_BYTES);
+        text_file_blame_encoding(key, err);
         return NULL;
     }
     if (section->pair_count == MOST_PAIRS) {
@@ -277,8 +281,10 @@ bool config_set(struct config_section *section, struct slice key, struct slice v
     struct config_words words = {.list = names};
 
     uint32_t index;
-    if (!words_choose(&words, key, "key", &index, err))
+    if (!words_choose(&words, key, "key", &index, err)) {
+        text_file_blame_encoding(key, err);
         return config_locate(err, origin, section, NULL);
+    }
     return store_value(section, &kind->keys[index], &section->entries[index], value, origin, err) ||
            config_locate(err, origin, section, names[index]);
 }

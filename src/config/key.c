@@ -27,11 +27,37 @@ bool config_parse_bool(const struct config_key *key, const char *text, void *fie
     return true;
 }
 
-static bool has_decimal_comma(struct slice text)
+/* Those with a digit on either side. */
+static size_t count_inner_commas(struct slice text)
 {
-    const char *comma = memchr(text.start, ',', text.length);
-    return comma && comma > text.start && isdigit((unsigned char)comma[-1]) &&
-           isdigit((unsigned char)comma[1]);
+    size_t count = 0;
+    for (size_t i = 1; i + 1 < text.length; i++)
+        count += text.start[i] == ',' && isdigit((unsigned char)text.start[i - 1]) &&
+                 isdigit((unsigned char)text.start[i + 1]);
+    return count;
+}
+
+static const char *advise_on_commas(bool is_whole)
+{
+    return is_whole ? "write digits only, without a comma"
+                    : "write a decimal point, and no comma between thousands";
+}
+
+static const char *advise_on_number(struct slice text, bool is_whole)
+{
+    if (count_inner_commas(text) > 0)
+        return advise_on_commas(is_whole);
+    if (strcspn(text.start, ";#") < text.length)
+        return "a comment needs a space before it, and a list takes commas";
+    return "write digits only, without a unit";
+}
+
+/* Word processors make a minus sign or a dash of a hyphen. */
+static bool has_typographic_minus(struct slice text)
+{
+    return text.length > strlen("\u2212") &&
+           (strncmp(text.start, "\u2212", strlen("\u2212")) == 0 ||
+            strncmp(text.start, "\u2013", strlen("\u2013")) == 0);
 }
 
 static bool read_number(const struct config_key *key, struct slice text, bool is_whole,
@@ -39,21 +65,19 @@ static bool read_number(const struct config_key *key, struct slice text, bool is
 {
     char digits[64] = "";
     char *end = digits;
+    size_t sign = has_typographic_minus(text) ? strlen("\u2212") : 0;
     /* strtod alone would also take hexadecimal, "inf" and "nan". */
-    if (text.length < sizeof digits && strspn(text.start, "0123456789+-.eE") >= text.length) {
-        memcpy(digits, text.start, text.length);
+    if (text.length < sizeof digits &&
+        sign + strspn(text.start + sign, "0123456789+-.eE") >= text.length) {
+        digits[0] = sign > 0 ? '-' : '\0';
+        memcpy(digits + (sign > 0), text.start + sign, text.length - sign);
         *value = strtod(digits, &end);
     }
 
-    if (end == digits || *end != '\0') {
-        const char *advice = "write digits only, without a unit";
-        if (has_decimal_comma(text))
-            advice = is_whole ? "write digits only, without a comma"
-                              : "write a decimal point, and no comma between thousands";
-        return error_set_config(err, "'%.*s' is not a number from %.15g to %.15g%s; %s",
-                                SHOW_SLICE(text), key->min, key->max,
-                                key->takes_auto ? ", or auto" : "", advice);
-    }
+    if (end == digits || *end != '\0')
+        return error_set_config(
+            err, "'%.*s' is not a number from %.15g to %.15g%s; %s", SHOW_SLICE(text), key->min,
+            key->max, key->takes_auto ? ", or auto" : "", advise_on_number(text, is_whole));
     /* "1.000" is a thousand to half the world, so a point is refused even before zeros. */
     if (is_whole && (*value != floor(*value) || strchr(digits, '.')))
         return error_set_config(err, "'%s' is not a whole number; write it without a point",
@@ -157,6 +181,10 @@ bool config_parse_scaled(const struct config_key *key, const char *text, const c
     size_t given = 0;
     for (const char *rest = text; list_next(&rest).length > 0;)
         given++;
+    if (given > count && given - count_inner_commas(slice_of(text)) == count)
+        return error_set_config(err,
+                                "a comma parts two numbers, so there are %zu and not %zu (%s); %s",
+                                given, count, form, advise_on_commas(scale == 1));
     if (given != count)
         return error_set_config(err, "needs %zu number%s (%s), not %zu", count,
                                 count == 1 ? "" : "s", form, given);

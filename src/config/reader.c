@@ -63,6 +63,7 @@ static bool fail_syntax(struct reader *reader)
                          "'%.60s' is not KEY = VALUE, a [section] or a comment "
                          "(which starts with ; or #)",
                          reader->line);
+    text_file_blame_encoding(slice_of(reader->line), reader->err);
     return fail(reader);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "config/line.h"
+#include "config/text_file.h"
 
 const struct config_entry *config_entry_of(const struct config_section *section, const char *key)
 {
@@ -65,6 +66,8 @@ void config_place_error(struct error *err, const struct config_section *section,
     if (!section)
         return;
     const struct config_entry *entry = config_entry_of(section, key);
+    if (entry && entry->origin.file && err->code == ERROR_CONFIG)
+        text_file_blame_encoding(slice_of(entry->value), err);
     config_locate(err, entry ? entry->origin : section->origin, section, key);
 }
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/utf8.h"
+
 /* Without a byte-order mark, UTF-16 shows by the zero half of its first, ASCII, character. */
 static const char *utf16_flavour(const struct buffer *text)
 {
@@ -63,4 +65,15 @@ bool text_file_load(const char *path, size_t max_bytes, struct buffer *text, str
     if ((flavour && !convert_to_utf8(text, flavour)) || strlen(buffer_text(text)) != text->size)
         return error_set_config(err, "%s:1: this is not a text file; save it as plain UTF-8", path);
     return true;
+}
+
+void text_file_blame_encoding(struct slice text, struct error *err)
+{
+    uint32_t character;
+    for (size_t at = 0, length; at < text.length; at += length) {
+        if (!(length = utf8_decode(text.start + at, &character))) {
+            error_prepend(err, "this is not UTF-8, so save the file as UTF-8");
+            return;
+        }
+    }
 }

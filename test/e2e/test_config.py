@@ -1,10 +1,12 @@
 """The command line and the INI reader."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from scenes import pgm, random_frames
+from protocol import of_type
+from scenes import pgm, random_frames, synthetic
 
 ROOT = Path(__file__).parents[2]
 
@@ -117,6 +119,7 @@ def test_keywords_ignore_case_and_lists_take_commas_or_spaces(ini, command):
         (2, "[source]\nfps =", ["source.fps: no value"]),
         (2, "[source]\nfps = 29,97", ["source.fps: '29,97'", "decimal point"]),
         (2, "[source]\nfps = 500 Hz", ["without a unit"]),
+        (2, "[source]\nfps = 500;note", ["a comment needs a space before it"]),
         (2, "[source]\nfps = nan", ["is not a number"]),
         (2, "[source]\nfps = 0", ["0 is outside 0.001..1000000"]),
         (2, "[source]\nframes = 1.000", ["not a whole number"]),
@@ -138,6 +141,10 @@ def test_keywords_ignore_case_and_lists_take_commas_or_spaces(ini, command):
             ["roi.a.rect: needs 4 numbers (x, y, width, height), not 3"],
         ),
         (2, "[roi a]\nrect = 1,, 2, 3, 4", ["a number is missing"]),
+        (2, "[roi a]\nellipse = 10,5, 20, 3,25, 4", ["are 6 and not 4", "decimal point"]),
+        (2, "[roi a]\nrange = 0, 4,095", ["without a comma"]),
+        (2, "[roi a]\npolygon = 0,5 1, 9,5 1, 9 8", ["decimal commas"]),
+        (2, "[roi a]\npolygon = 0,5 1,5, 9,5 1,5, 9,5 8", ["decimal commas"]),
         (2, "[roi a]\nrect = 1, 2, 0, 4", ["must be 1 or more"]),
         (2, "[roi a]\nrect = 1.5, 2, 3, 4", ["not a whole number"]),
         (2, "[roi a]\nmeasure = stats, centriod", ["did you mean 'centroid'?"]),
@@ -168,6 +175,59 @@ def test_a_mistake_gives_its_place_and_the_cure(ini, command, line, text, parts)
     assert message.startswith(f"site.ini:{line}: ")
     for part in parts:
         assert part in message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[roi\u00a0a]",
+        "\u00a0[source]",
+        "[source]\nfps\u00a0= 5",
+        "[source]\nfps = “5”",
+        "[controls]\na\u00a0=1",
+    ],
+    ids=ascii,
+)
+def test_what_a_windows_code_page_hides_is_put_down_to_it(ini, command, text):
+    assert "save the file as UTF-8" in command("-c", ini(text.encode("cp1252")), status=78).log
+
+
+def test_a_polygon_is_the_same_however_its_line_is_written(ini, command):
+    """Of 4,096 corners, on a line of 30 kB and more."""
+    corners = [(x - 3, 2 + x % 2) for x in range(4094)] + [(4090, 9), (-3, 9)]
+
+    def count(corner, between, minus):
+        line = between.join(corner.format(x, y) for x, y in corners)
+        text = f"[source]\ntype=synthetic\nsize=4096x12\nframes=1\n[roi a]\npolygon = {line}"
+        messages = command("-c", ini(text.replace("-", minus))).messages()
+        return of_type(messages, "frame")[0]["rois"]["a"]["count"]
+
+    for style in (
+        ("{} {}", ", ", "-"),
+        ("{},{}", " ", "\u2212"),
+        ("{},{}", ", ", "\u2013"),
+        ("{} {}", ",", "-"),
+        ("{}.0,\t{}.0", ",\u00a0", "-"),
+    ):
+        assert count(*style) == 4091 * 7 + 2045
+
+
+def test_numbers_have_a_point_in_any_locale(ini, start, tmp_path):
+    """The locale is made here, since a machine need not have one with a decimal comma."""
+    characters = "".join(f"<U{code:04X}> /x{code:02x}\n" for code in range(128))
+    ini(f"<escape_char> /\nCHARMAP\n{characters}END CHARMAP\n", "charmap")
+    ini('LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n', "rules")
+    # It warns of the categories that are left out, and fills them in.
+    localedef = ["localedef", "--quiet", "-c", "-f", "./charmap", "-i", "./rules", "./comma"]
+    subprocess.run(localedef, cwd=tmp_path, check=False)
+    env = {"LOCPATH": str(tmp_path), "LC_ALL": "comma"}
+    assert subprocess.check_output(["/usr/bin/printf", "%.1f", "2"], env=env) == b"2,0"
+
+    settings = synthetic(fps=999.5, frames=1) | {"roi.a.ellipse": "9.5, 9.5, 0.75, 0.75"}
+    messages = start(settings, env=env).finish().messages()
+    hello, frame = of_type(messages, "hello")[-1], of_type(messages, "frame")[0]
+    assert (hello["fps"], frame["rois"]["a"]["count"]) == (999.5, 4)
+    assert frame["rois"]["a"]["mean"] == frame["rois"]["a"]["sum"] / 4
 
 
 def test_drop_ins_and_options_win_in_order(ini, merged, command):
@@ -206,7 +266,7 @@ def test_input_paths_follow_their_file_and_output_paths_the_working_directory(
 
 @pytest.mark.parametrize(
     "name",
-    ["a\"b' c\u00a0d", "“a” b\u00a0c's", 'it\'s ; "a"', "a' # \"b", "a\"\u00a0;b", "\fa", ";a"],
+    ["a\"b' c\u00a0d", "“a” b\u00a0c's", 'it\'s ; "a"', "a' # \"b", 'a"\u00a0;b', "\fa", ";a"],
     ids=ascii,
 )
 def test_any_value_is_printed_so_that_it_reads_back(ini, command, name):
