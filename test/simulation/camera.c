@@ -1,0 +1,157 @@
+/* In place of the V4L2 and the synthetic source. It keeps its own count of the frames. */
+#include <stdlib.h>
+
+#include "base/random.h"
+#include "source/source.h"
+#include "test/simulation/story.h"
+
+enum { DRIVER_BUFFERS = 4 };
+
+struct camera {
+    struct source base;
+    struct waiter *waiter;
+    int64_t due_ns;
+    bool is_damaged;
+};
+
+static int64_t away_until_ns;
+
+uint16_t pixel_of(uint64_t seq, uint32_t x, uint32_t y)
+{
+    /* The first pixel is the rule's, and keeps its value for a while. */
+    uint64_t state = x + y == 0 ? seq / 5 : (seq * HEIGHT + y) * WIDTH + x + MOST_SEQS;
+    return (uint16_t)random_next(&state);
+}
+
+static bool inspect(const struct source_settings *settings, struct source_info *info,
+                    struct error *err)
+{
+    return source_describe(settings, format_named("Y16"), (struct config_size){WIDTH, HEIGHT}, 0,
+                           info, err);
+}
+
+static enum source_result unplug(struct error *err)
+{
+    sights->unplugs++;
+    away_until_ns = clock_now_ns() + random_ns(2 * NS_PER_S);
+    error_set(err, "the camera is unplugged");
+    return SOURCE_AWAY;
+}
+
+static enum source_result open_source(const struct source_settings *settings, struct waiter *waiter,
+                                      struct source **opened, struct error *err)
+{
+    if (story.unplug_chance && one_in(4))
+        return unplug(err);
+    if (clock_now_ns() < away_until_ns) {
+        error_set(err, "the camera is not there");
+        return SOURCE_AWAY;
+    }
+    struct camera *camera = calloc(1, sizeof *camera);
+    CHECK(camera && inspect(settings, &camera->base.info, err));
+    camera->waiter = waiter;
+    *opened = &camera->base;
+    return SOURCE_OK;
+}
+
+static enum source_result reopen(const struct source_settings *settings,
+                                 const struct source_info *before, struct waiter *waiter,
+                                 struct source **opened, struct error *err)
+{
+    enum source_result result = open_source(settings, waiter, opened, err);
+    if (result == SOURCE_OK && before && one_in(8))
+        (*opened)->info.plane = plane_make(WIDTH * 2, HEIGHT, 2);
+    return result;
+}
+
+static void produce(enum fate fate)
+{
+    if (story.frames > 0 && facts.produced == story.frames)
+        return;
+    CHECK(facts.produced < MOST_SEQS);
+    facts.frames[facts.produced++].fate = fate;
+}
+
+static enum source_result next_from_camera(struct source *base, struct source_frame *frame,
+                                           struct error *err)
+{
+    struct camera *camera = (struct camera *)base;
+    CHECK(base->info.plane.width == WIDTH);
+    if (one_in(story.unplug_chance))
+        return unplug(err);
+    if (one_in(story.hang_chance)) {
+        facts.has_hung = true;
+        world_wait(NULL, 0, NO_DEADLINE);
+    }
+
+    int64_t period_ns = NS_PER_S / story.fps, now_ns = clock_now_ns();
+    camera->due_ns = camera->due_ns ? camera->due_ns + period_ns : now_ns;
+    int64_t overrun = (now_ns - camera->due_ns) / period_ns - DRIVER_BUFFERS;
+    frame->lost_before = (uint64_t)MAX(overrun, 0) + (one_in(story.loss_chance) ? random_up_to(9) : 0);
+    camera->due_ns += (int64_t)frame->lost_before * period_ns;
+    if (one_in(story.stall_chance))
+        camera->due_ns += random_ns(3 * NS_PER_S);
+
+    int64_t stall_ns = story.stall_timeout_ms ? now_ns + story.stall_timeout_ms * NS_PER_MS : NO_DEADLINE;
+    if (camera->waiter->wait(camera->waiter, -1, MIN(camera->due_ns, stall_ns)) == WAIT_STOPPED)
+        return SOURCE_END;
+    if (stall_ns < camera->due_ns) {
+        sights->stalls++;
+        return SOURCE_STALLED;
+    }
+    for (uint64_t i = 0; i < frame->lost_before; i++)
+        produce(FATE_LOST);
+    frame->mono_ns = camera->due_ns;
+    frame->is_damaged = camera->is_damaged = one_in(story.damage_chance);
+    return SOURCE_OK;
+}
+
+static enum source_result next_from_file(struct source *base, struct source_frame *frame,
+                                         struct error *err)
+{
+    (void)base;
+    (void)frame;
+    (void)err;
+    return SOURCE_OK;
+}
+
+/* Another thread may run in the middle of the copy. */
+static enum source_result take(struct source *base, uint8_t *pixels, struct error *err)
+{
+    (void)err;
+    const struct camera *camera = (const struct camera *)base;
+    uint64_t seq = facts.produced;
+    for (uint32_t y = 0; pixels && y < HEIGHT; y++) {
+        if (y == HEIGHT / 2 && one_in(4))
+            world_sleep(0);
+        for (uint32_t x = 0; x < WIDTH; x++)
+            ((uint16_t *)(pixels + (size_t)y * base->info.plane.stride))[x] = pixel_of(seq, x, y);
+    }
+    bool is_damaged = camera->is_damaged || (pixels && one_in(story.damage_chance));
+    produce(is_damaged ? FATE_LOST : pixels ? FATE_TAKEN : FATE_PASSED_OVER);
+    facts.frames[seq].mono_ns = camera->due_ns;
+    facts.frames[seq].taken_ns = clock_now_ns();
+    facts.frames[seq].held_up_ns = world_held_up_ns();
+    return is_damaged && pixels ? SOURCE_DAMAGED : SOURCE_OK;
+}
+
+static void close_source(struct source *base)
+{
+    free(base);
+}
+
+const struct source_type source_v4l2 = {.name = "v4l2",
+                                        .is_camera = true,
+                                        .inspect = inspect,
+                                        .open = open_source,
+                                        .reopen = reopen,
+                                        .next = next_from_camera,
+                                        .take = take,
+                                        .close = close_source};
+
+const struct source_type source_synthetic = {.name = "synthetic",
+                                             .inspect = inspect,
+                                             .open = open_source,
+                                             .next = next_from_file,
+                                             .take = take,
+                                             .close = close_source};

@@ -1,0 +1,112 @@
+/* In place of the CUDA back end: the CPU's, behind a queue of batches that take their time. It
+ * reads a batch's frames only when the batch is collected, so a slot that is reused early shows. */
+#include <stdlib.h>
+
+#include "base/thread.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "test/simulation/story.h"
+
+enum { MOST_BATCHES = 4 };
+
+struct device {
+    struct backend base, *cpu;
+    const struct backend_listener *listener;
+    struct thread thread;
+    struct wake work;
+    bool should_stop;
+    struct batch batches[MOST_BATCHES];
+    uint64_t submitted, finished, collected;
+};
+
+static void run_device(void *argument)
+{
+    struct device *device = argument;
+    while (!device->should_stop) {
+        if (device->finished == device->submitted) {
+            wake_wait(&device->work, -1, NO_DEADLINE);
+            continue;
+        }
+        world_hold_up(one_in(20) ? random_ns(30 * story.device_ns) : story.device_ns);
+        device->finished++;
+        wake_signal(device->listener->wake);
+    }
+}
+
+static uint8_t *allocate_frames(struct backend *backend, const struct plane *plane,
+                                uint32_t slot_count, struct error *err)
+{
+    struct backend *cpu = ((struct device *)backend)->cpu;
+    return cpu->ops->allocate_frames(cpu, plane, slot_count, err);
+}
+
+static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t max_batch,
+                      const struct backend_listener *listener, struct error *err)
+{
+    struct device *device = (struct device *)backend;
+    CHECK(device->submitted == device->collected);
+    world_hold_up(random_ns(20 * NS_PER_MS));
+    if (device->listener && one_in(story.refusal_chance)) {
+        sights->refused_plans++;
+        return error_set(err, "the device has no memory for this plan");
+    }
+    device->listener = listener;
+    return device->cpu->ops->load_plan(device->cpu, plan, max_batch, listener, err);
+}
+
+static bool submit(struct backend *backend, struct batch batch, struct error *err)
+{
+    (void)err;
+    struct device *device = (struct device *)backend;
+    CHECK(device->submitted - device->collected < backend->depth && batch.frame_count > 0);
+    device->batches[device->submitted++ % MOST_BATCHES] = batch;
+    wake_signal(&device->work);
+    return true;
+}
+
+static enum collect_result collect(struct backend *backend, struct batch_result *result,
+                                   struct error *err)
+{
+    struct device *device = (struct device *)backend;
+    if (device->collected == device->finished)
+        return COLLECT_NOTHING;
+    if (one_in(story.device_fault_chance)) {
+        sights->device_faults++;
+        facts.has_device_failed = true;
+        backend->is_broken = one_in(2);
+        error_set(err, "the device has faulted");
+        return COLLECT_FAILED;
+    }
+    struct backend *cpu = device->cpu;
+    CHECK(cpu->ops->submit(cpu, device->batches[device->collected++ % MOST_BATCHES], err));
+    return cpu->ops->collect(cpu, result, err);
+}
+
+static void destroy(struct backend *backend)
+{
+    struct device *device = (struct device *)backend;
+    CHECK(!backend->is_broken);
+    device->should_stop = true;
+    wake_signal(&device->work);
+    thread_join(&device->thread);
+    wake_close(&device->work);
+    device->cpu->ops->destroy(device->cpu);
+    free(device);
+}
+
+struct backend *cuda_backend_create(const struct cuda_options *options, struct error *err)
+{
+    static const struct backend_ops ops = {allocate_frames, load_plan, submit, collect, destroy};
+    (void)options;
+    struct device *device = calloc(1, sizeof *device);
+    CHECK(device && story.device_depth <= MOST_BATCHES);
+    device->base = (struct backend){&ops, "cuda", "SIMULATED", .depth = story.device_depth};
+    CHECK((device->cpu = cpu_backend_create(true, err)) && wake_open(&device->work, err) &&
+          thread_start(&device->thread, "device", THREAD_EQUAL, run_device, device, err));
+    return &device->base;
+}
+
+bool cuda_is_expected(void)
+{
+    return false;
+}
