@@ -5,6 +5,8 @@
 #include "source/source.h"
 #include "test/simulation/story.h"
 
+#define PROMPT_NS (20 * NS_PER_MS)
+
 enum { DRIVER_BUFFERS = 4 };
 
 struct camera {
@@ -21,6 +23,13 @@ uint16_t pixel_of(uint64_t seq, uint32_t x, uint32_t y)
     /* The first pixel is the rule's, and keeps its value for a while. */
     uint64_t state = x + y == 0 ? seq / 5 : (seq * HEIGHT + y) * WIDTH + x + MOST_SEQS;
     return (uint16_t)random_next(&state);
+}
+
+bool is_soon_after(uint64_t seq, int64_t further_ns)
+{
+    int64_t excused_ns = world_held_up_ns() - facts.frames[seq].held_up_ns + further_ns;
+    return clock_now_ns() - facts.frames[seq].taken_ns <=
+           story.batch_wait_ms * NS_PER_MS + excused_ns + PROMPT_NS;
 }
 
 static bool inspect(const struct source_settings *settings, struct source_info *info,
@@ -87,12 +96,14 @@ static enum source_result next_from_camera(struct source *base, struct source_fr
     int64_t period_ns = NS_PER_S / story.fps, now_ns = clock_now_ns();
     camera->due_ns = camera->due_ns ? camera->due_ns + period_ns : now_ns;
     int64_t overrun = (now_ns - camera->due_ns) / period_ns - DRIVER_BUFFERS;
-    frame->lost_before = (uint64_t)MAX(overrun, 0) + (one_in(story.loss_chance) ? random_up_to(9) : 0);
+    frame->lost_before =
+        (uint64_t)MAX(overrun, 0) + (one_in(story.loss_chance) ? random_up_to(9) : 0);
     camera->due_ns += (int64_t)frame->lost_before * period_ns;
     if (one_in(story.stall_chance))
         camera->due_ns += random_ns(3 * NS_PER_S);
 
-    int64_t stall_ns = story.stall_timeout_ms ? now_ns + story.stall_timeout_ms * NS_PER_MS : NO_DEADLINE;
+    int64_t stall_ns =
+        story.stall_timeout_ms ? now_ns + story.stall_timeout_ms * NS_PER_MS : NO_DEADLINE;
     if (camera->waiter->wait(camera->waiter, -1, MIN(camera->due_ns, stall_ns)) == WAIT_STOPPED)
         return SOURCE_END;
     if (stall_ns < camera->due_ns) {
@@ -121,6 +132,7 @@ static enum source_result take(struct source *base, uint8_t *pixels, struct erro
     (void)err;
     const struct camera *camera = (const struct camera *)base;
     uint64_t seq = facts.produced;
+    CHECK(story.source != SOURCE_LOSSLESS || seq == 0 || is_soon_after(seq - 1, 0));
     for (uint32_t y = 0; pixels && y < HEIGHT; y++) {
         if (y == HEIGHT / 2 && one_in(4))
             world_sleep(0);

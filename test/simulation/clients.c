@@ -102,7 +102,8 @@ void clients_start(uint32_t every)
     struct error err;
     for (size_t i = 0, count = 1 + random_up_to(MOST_CLIENTS - 1); i < count; i++) {
         clients[i] = (struct client){.every = i == 0 ? 1 : every, .is_steady = i == 0};
-        CHECK(thread_start(&clients[i].thread, "client", THREAD_EQUAL, run_client, &clients[i], &err));
+        CHECK(thread_start(&clients[i].thread, "client", THREAD_EQUAL, run_client, &clients[i],
+                           &err));
     }
 }
 

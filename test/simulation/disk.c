@@ -13,6 +13,12 @@
 static int64_t full_until_ns;
 static uint64_t raises;
 
+/* Only a source without a rate may be held up by it. */
+static void take_time(int64_t most_ns)
+{
+    (story.source == SOURCE_LOSSLESS ? world_hold_up : world_sleep)(random_ns(most_ns));
+}
+
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker's names. */
 typeof(writev) __real_writev, __wrap_writev;
 typeof(fsync) __wrap_fsync;
@@ -23,7 +29,7 @@ ssize_t __wrap_writev(int fd, const struct iovec *parts, int count)
         return __real_writev(fd, parts, count);
     if (one_in(story.slow_disk_chance)) {
         facts.has_disk_failed = true;
-        world_sleep(random_ns(20 * NS_PER_S));
+        take_time(20 * NS_PER_S);
     }
     if (clock_now_ns() < full_until_ns) {
         errno = ENOSPC;
@@ -39,7 +45,7 @@ ssize_t __wrap_writev(int fd, const struct iovec *parts, int count)
 int __wrap_fsync(int fd)
 {
     (void)fd;
-    world_sleep(random_ns(10 * NS_PER_MS));
+    take_time(10 * NS_PER_MS);
     return 0;
 }
 /* NOLINTEND(*-reserved-identifier,cert-dcl*) */

@@ -20,7 +20,7 @@ enum { PATIENCE_S = 120, REPEATED_SEEDS = 10, ENOUGH_SEEDS = 200, MOST_FAILURES 
 static struct {
     struct sights sights;
     uint64_t digest;
-} *shared;
+} * shared;
 
 struct sights *sights;
 

@@ -1,14 +1,11 @@
 #include "test/simulation/reader.h"
 
 #include <jansson.h>
-#include <stdio.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Well under the heartbeats and polls that would hide a lost wake-up. */
-#define PROMPT_NS (20 * NS_PER_MS)
-
-enum { HEADER_BYTES = 16, KIND_RECORD = 2, SUM_AT = 8, CHANGED_AT = 48 };
+enum { HEADER_BYTES = 16, KIND_RECORD = 2, SUM_AT = 8, CHANGE_AT = 56 };
 
 static int64_t word_at(const char *bytes)
 {
@@ -46,8 +43,12 @@ static void take_hello(struct reader *reader, const json_t *hello)
         uint32_t numbers[4];
         for (size_t j = 0; j < COUNT_OF(numbers); j++)
             numbers[j] = (uint32_t)strtoul(name + 1, &name, 10);
-        reader->rois[i] = (struct read_roi){numbers[0], numbers[1], numbers[2], numbers[3],
-                                            (uint32_t)number_in(section, "offset"), name[0] == 'm'};
+        reader->rois[i] = (struct read_roi){numbers[0],
+                                            numbers[1],
+                                            numbers[2],
+                                            numbers[3],
+                                            (uint32_t)number_in(section, "offset"),
+                                            name[0] == 'm'};
     }
 }
 
@@ -64,23 +65,24 @@ static void cover(struct reader *reader, uint64_t seq, uint64_t count)
 static void check_numbers(const struct reader *reader, const char *record, uint64_t seq)
 {
     for (const struct read_roi *roi = reader->rois; roi < reader->rois + reader->roi_count; roi++) {
-        int64_t sum = 0, changed = 0;
+        int64_t sum = 0, change = 0;
         for (uint32_t y = roi->y; y < roi->y + roi->height; y++) {
             for (uint32_t x = roi->x; x < roi->x + roi->width; x++) {
                 sum += pixel_of(seq, x, y);
-                changed += pixel_of(seq, x, y) != pixel_of(seq - 1, x, y);
+                change += abs(pixel_of(seq, x, y) - pixel_of(seq - 1, x, y));
             }
         }
         CHECK(word_at(record + roi->offset + SUM_AT) == sum);
         if (!roi->has_motion)
             continue;
-        int64_t sent = word_at(record + roi->offset + CHANGED_AT);
+        double sent, mean = (double)change / (roi->width * roi->height);
+        memcpy(&sent, record + roi->offset + CHANGE_AT, sizeof sent);
         if (seq == 0 || facts.frames[seq - 1].fate != FATE_TAKEN)
-            CHECK(sent == -1);
+            CHECK(isnan(sent));
         else if (reader->last_layout > 0 && reader->every == 1)
-            CHECK(sent == (reader->last_layout == reader->layout ? changed : -1));
+            CHECK(reader->last_layout == reader->layout ? sent == mean : isnan(sent));
         else
-            CHECK(sent == changed || sent == -1);
+            CHECK(sent == mean || isnan(sent));
     }
 }
 
@@ -108,11 +110,9 @@ static void take_frame(struct reader *reader, const char *record, size_t size)
     CHECK(word_at(record + 16) == facts.frames[seq].mono_ns / NS_PER_US);
     if (!reader->is_prompt)
         return;
-    int64_t now_ns = clock_now_ns(), delay_ns = story.delay_ms * NS_PER_MS;
-    int64_t excused_ns = world_held_up_ns() - facts.frames[seq].held_up_ns;
-    CHECK(now_ns >= facts.frames[seq].mono_ns + delay_ns - NS_PER_US);
-    CHECK(now_ns - facts.frames[seq].taken_ns <=
-          story.batch_wait_ms * NS_PER_MS + delay_ns + excused_ns + PROMPT_NS);
+    int64_t delay_ns = story.delay_ms * NS_PER_MS;
+    CHECK(clock_now_ns() >= facts.frames[seq].mono_ns + delay_ns - NS_PER_US);
+    CHECK(is_soon_after(seq, delay_ns));
 }
 
 static void take_gap(struct reader *reader, const json_t *gap)

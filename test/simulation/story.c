@@ -52,6 +52,10 @@ static void draw_story(void)
     story.full_disk_chance = sometimes(6, 40);
     story.delay_ms = sometimes(3, 30);
     story.has_clips = one_in(3);
+    if (story.has_clips && one_in(3)) { /* Enough to go round a reel. */
+        story.frames += 400;
+        story.slow_disk_chance = 200;
+    }
     story.clip_before = random_up_to(12);
     story.clip_after = random_up_to(30);
     play.reload_ns = one_in(4) ? LONGEST_NS : random_ns(3 * NS_PER_S) + 5 * NS_PER_MS;
@@ -79,7 +83,8 @@ static void draw_job(uint32_t every)
     end += sprintf(end, "[output shared]\n%s2\nevery = %u\nqueue_kb = %u\ndelay_ms = %u\n", tcp,
                    every, shared_kb, shared_delay_ms);
     end += sprintf(end, "[output file]\ntype = file\npath = results\nencoding = binary\n");
-    end += sprintf(end, "queue_kb = %u\n[rule hot]\nwhen = r0_0_1_1.max > %d\n", file_kb, RULE_LIMIT);
+    end +=
+        sprintf(end, "queue_kb = %u\n[rule hot]\nwhen = r0_0_1_1.max > %d\n", file_kb, RULE_LIMIT);
     if (story.has_clips)
         end += sprintf(end, "clip_before = %u\nclip_after = %u\nclip_dir = .\n", story.clip_before,
                        story.clip_after);
@@ -113,7 +118,8 @@ static bool is_over_by(int64_t deadline_ns)
 static bool operate_until(int64_t end_ns, uint32_t most_reloads)
 {
     for (uint32_t i = 0; i < most_reloads; i++) {
-        int64_t due_ns = clock_now_ns() + random_ns(play.reload_ns) + (one_in(4) ? 0 : play.reload_ns / 8);
+        int64_t due_ns =
+            clock_now_ns() + random_ns(play.reload_ns) + (one_in(4) ? 0 : play.reload_ns / 8);
         if (due_ns >= end_ns || is_over_by(due_ns))
             break;
         /* Before a camera has been seen nothing can refuse it, and it would end the run. */

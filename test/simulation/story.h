@@ -27,7 +27,8 @@ struct facts {
     uint64_t produced; /* Sequence numbers. */
     struct {
         enum fate fate;
-        int64_t mono_ns, taken_ns, held_up_ns; /* The last is the world's total when it was taken. */
+        int64_t mono_ns, taken_ns,
+            held_up_ns; /* The last is the world's total when it was taken. */
     } frames[MOST_SEQS];
     bool has_device_failed, has_disk_failed, has_hung, was_stopped;
 };
@@ -51,6 +52,10 @@ void story_play(void (*finish)(void));
 
 /* camera.c: each frame's pixels follow from its seq. */
 uint16_t pixel_of(uint64_t seq, uint32_t x, uint32_t y);
+
+/* Whether no more time has passed since that frame was taken than batch_wait_ms, what has held the
+ * daemon up, and `further_ns`. Heartbeats and polls would otherwise hide a lost wake-up. */
+bool is_soon_after(uint64_t seq, int64_t further_ns);
 
 /* clients.c */
 void clients_start(uint32_t every);

@@ -21,6 +21,7 @@
 #define UNIX_OFFSET_NS (1700000000 * NS_PER_S)
 #define LOOK_NS 300
 #define TURN_NS (2 * NS_PER_US)
+#define LONGEST_PREEMPTION_NS (100 * NS_PER_US)
 #define LONGEST_HICCUP_NS (200 * NS_PER_MS)
 
 enum { MOST_THREADS = 32, MOST_FDS = 2, STACK_BYTES = 512 * 1024, MOST_TURNS = 3000000 };
@@ -34,7 +35,7 @@ struct actor {
     /* What it waits for. */
     struct pollfd fds[MOST_FDS];
     size_t fd_count;
-    int64_t deadline_ns;
+    int64_t deadline_ns, held_since_ns;
     const struct actor *awaited;
 };
 
@@ -166,13 +167,19 @@ void world_sleep(int64_t duration_ns)
 
 void world_hold_up(int64_t duration_ns)
 {
+    struct actor *self = world.running;
+    self->held_since_ns = world.now_ns;
     world_sleep(duration_ns);
-    world.held_up_ns += duration_ns;
+    world.held_up_ns += world.now_ns - self->held_since_ns;
+    self->held_since_ns = 0;
 }
 
 int64_t world_held_up_ns(void)
 {
-    return world.held_up_ns;
+    int64_t total_ns = world.held_up_ns;
+    for (const struct actor *actor = world.actors; actor < world.actors + MOST_THREADS; actor++)
+        total_ns += actor->held_since_ns ? world.now_ns - actor->held_since_ns : 0;
+    return total_ns;
 }
 
 void world_signal(int number)
@@ -220,7 +227,8 @@ void __sanitizer_cov_trace_pc(void)
     if (world.branches_left == 0 || --world.branches_left > 0)
         return;
     world.branches_left = 1 + random_up_to(2 * world.manner.branches_per_turn);
-    world_hold_up(one_in(world.manner.turns_per_hiccup) ? random_ns(LONGEST_HICCUP_NS) : 0);
+    world_hold_up(one_in(world.manner.turns_per_hiccup) ? random_ns(LONGEST_HICCUP_NS)
+                                                        : random_ns(LONGEST_PREEMPTION_NS));
 }
 
 /* On stacks of our own, since the C library keeps memory with those that it makes. */
@@ -262,7 +270,8 @@ static int64_t ns_of(struct timespec time)
     return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-int __wrap_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *left, const sigset_t *mask)
+int __wrap_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *left,
+                 const sigset_t *mask)
 {
     (void)mask;
     return world_wait(fds, count, left ? world.now_ns + ns_of(*left) : NO_DEADLINE);

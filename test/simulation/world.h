@@ -10,7 +10,8 @@
 #include "base/clock.h"
 #include "base/common.h"
 
-#define CHECK(condition) ((condition) ? (void)0 : world_fail("%s:%d: %s", __FILE__, __LINE__, #condition))
+#define CHECK(condition)                                                                           \
+    ((condition) ? (void)0 : world_fail("%s:%d: %s", __FILE__, __LINE__, #condition))
 
 struct world_manner {
     uint32_t branches_per_turn; /* On average; 0 for no pre-emption. */
@@ -31,7 +32,7 @@ int64_t random_ns(int64_t most_ns);   /* Each order of magnitude down to a thous
 int world_wait(struct pollfd *fds, size_t count, int64_t deadline_ns);
 void world_sleep(int64_t duration_ns);
 
-/* A sleep that holds up the daemon, and the total of those that are over. */
+/* A sleep that holds up the daemon, and the total of such time so far. */
 void world_hold_up(int64_t duration_ns);
 int64_t world_held_up_ns(void);
 
