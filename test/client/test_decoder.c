@@ -87,6 +87,22 @@ static void sizes_past_the_limits_are_refused_before_they_arrive(UNUSED_STATE)
     rig_free(&rig);
 }
 
+static void a_frame_is_held_to_the_sizes_of_its_hello(UNUSED_STATE)
+{
+    struct rig rig = {0};
+    say_hello(&rig, 1, 1, "", SECTION(ONE, X "," FIELD("y", "<f8", 8, 1)));
+    rig_say(&rig, "{'type':'frame','run':1,'seq':0,'layout':1,'time_us':1,'mono_us':2,"
+                  "'rois':{'a':{'y':9,'x':[1,2,3,4,5,6]}}}");
+    assert_true(roicast_value(&rig.client, "a", "y") == 9);
+
+    for (uint8_t size = 16; size <= 80; size += 16) {
+        uint8_t message[96] = {'R', 'O', 'I', 'C', 1, 2, [8] = size, [12] = 1, [16] = 1, [40] = 1};
+        rig_feed(&rig, message, 16U + size);
+    }
+    assert_story(&rig, "hello frame:0 damaged damaged damaged frame:1 damaged");
+    rig_free(&rig);
+}
+
 static void what_a_later_daemon_adds_is_passed_over(UNUSED_STATE)
 {
     struct rig rig = {0};
@@ -225,6 +241,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hello_that_does_not_add_up_is_refused),
         cmocka_unit_test(sizes_past_the_limits_are_refused_before_they_arrive),
+        cmocka_unit_test(a_frame_is_held_to_the_sizes_of_its_hello),
         cmocka_unit_test(what_a_later_daemon_adds_is_passed_over),
         cmocka_unit_test(a_field_follows_its_name_and_never_gives_an_old_value),
         cmocka_unit_test(damage_costs_its_message_and_shows_as_a_gap),

@@ -215,7 +215,9 @@ static bool deliver(const struct options *options, const char *path, const struc
 
 bool command_snapshot(const struct options *options, struct error *err)
 {
-    const char *path = options->arguments[0];
+    /* By its other name too, or the line that says so would follow the picture. */
+    const char *path =
+        strcmp(options->arguments[0], "/dev/stdout") == 0 ? "-" : options->arguments[0];
     struct api api;
     struct request request;
     if (!check_destination(options, path, err) || !api_open(&api, options, err) ||
