@@ -2,6 +2,7 @@
 #
 # make check   unit tests, plain and under the sanitizers, and end-to-end tests
 # make check-client  libroicast and roicastctl
+# make check-python  the Python package and the golden files
 # make check-vm   the package, in a guest with systemd and a real V4L2 driver
 # make check-arm  aarch64 under emulation, and the oldest toolchain
 # make lint    formatters, linters, type checker and the order of the folders
@@ -106,4 +107,5 @@ include test/arm/checks.mk
 include test/browser/checks.mk
 include test/client/checks.mk
 include test/cuda/checks.mk
+include test/python/checks.mk
 include test/lint.mk
