@@ -12,6 +12,11 @@ struct corner {
     int32_t x, y;
 };
 
+/* `top` is not below `bottom`. */
+struct edge {
+    struct corner top, bottom;
+};
+
 struct run {
     int32_t begin, end;
 };
@@ -61,12 +66,10 @@ static bool read_corners(const struct config_key *key, const char *text, struct 
                                err);
 }
 
-/* `top` is not below `bottom`. An edge flips at its upper end and not at its lower one, so that the
+/* Of an edge that reaches the row. It flips at its upper end and not at its lower one, so that the
  * two edges of a corner count once where the outline passes through it. */
 static void cross(struct corner top, struct corner bottom, int64_t y, struct crossings *row)
 {
-    if (y < top.y || y > bottom.y)
-        return;
     if (top.y == bottom.y) {
         row->runs[row->run_count++] =
             (struct run){pixel_from(MIN(top.x, bottom.x)), pixel_after(MAX(top.x, bottom.x))};
@@ -88,15 +91,35 @@ static int compare_starts(const void *a, const void *b)
     return *(const int32_t *)a - *(const int32_t *)b;
 }
 
-static bool trace_row(const struct corner *corners, size_t count, int32_t y, struct span_list *list,
-                      struct error *err)
+static int compare_tops(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+    return a->top.y - b->top.y;
+}
+
+/* The edges from the top down. Those before `first` have ended, and those from `end` not begun. */
+struct outline {
+    struct edge edges[MOST_CORNERS];
+    size_t count, first, end;
+};
+
+static void move_down(struct outline *outline, int64_t y)
+{
+    while (outline->end < outline->count && outline->edges[outline->end].top.y <= y)
+        outline->end++;
+    for (size_t i = outline->first; i < outline->end; i++) {
+        if (outline->edges[i].bottom.y < y)
+            outline->edges[i] = outline->edges[outline->first++];
+    }
+}
+
+static bool trace_row(struct outline *outline, int32_t y, struct span_list *list, struct error *err)
 {
     struct crossings row;
     row.flip_count = row.run_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct corner a = corners[i], b = corners[i + 1 < count ? i + 1 : 0];
-        cross(a.y < b.y ? a : b, a.y < b.y ? b : a, (int64_t)y * SHAPE_UNITS, &row);
-    }
+    move_down(outline, (int64_t)y * SHAPE_UNITS);
+    for (size_t i = outline->first; i < outline->end; i++)
+        cross(outline->edges[i].top, outline->edges[i].bottom, (int64_t)y * SHAPE_UNITS, &row);
 
     qsort(row.flips, row.flip_count, sizeof *row.flips, compare_starts);
     for (size_t i = 0; i + 1 < row.flip_count; i += 2)
@@ -118,14 +141,21 @@ static bool trace(const struct shape *polygon, struct span_list *list, struct er
     if (!read_corners(&any, polygon->text, corners, &count, err))
         return false;
 
+    struct outline outline;
+    outline.count = count;
+    outline.first = outline.end = 0;
     int32_t top = INT32_MAX, bottom = INT32_MIN;
     for (size_t i = 0; i < count; i++) {
-        top = MIN(top, corners[i].y);
-        bottom = MAX(bottom, corners[i].y);
+        struct corner a = corners[i], b = corners[i + 1 < count ? i + 1 : 0];
+        outline.edges[i] = a.y < b.y ? (struct edge){a, b} : (struct edge){b, a};
+        top = MIN(top, a.y);
+        bottom = MAX(bottom, a.y);
     }
+    qsort(outline.edges, count, sizeof *outline.edges, compare_tops);
+
     struct row_range rows = shape_rows(list, top, bottom);
     for (int32_t y = rows.first; y < rows.end; y++) {
-        if (!trace_row(corners, count, y, list, err))
+        if (!trace_row(&outline, y, list, err))
             return false;
     }
     return true;
