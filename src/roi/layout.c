@@ -52,6 +52,20 @@ static size_t place_fields(struct plan_section *section, const struct wire_roi *
     return bytes;
 }
 
+size_t layout_roi_bytes(const struct roi_settings *settings, struct box box)
+{
+    struct wire_field fields[MEASURE_MOST_FIELDS];
+    return place_fields(&(struct plan_section){*settings, .roi_count = 1},
+                        &(struct wire_roi){.width = box.width, .height = box.height}, fields);
+}
+
+bool layout_check_bytes(size_t record_bytes, struct error *err)
+{
+    return record_bytes <= WIRE_MAX_RECORD_BYTES ||
+           error_set_config(err, "with this a frame's record passes the limit of 32 MiB; measure "
+                                 "fewer or shorter arrays");
+}
+
 static bool add_section(struct plan *plan, struct plan_section *section, struct wire_section *out,
                         struct error *err)
 {
@@ -84,10 +98,8 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
         layout_name_roi(&settings->shape, roi->label, rois[i].suffix);
     }
     size_t stride = place_fields(section, rois, fields);
-    if (layout->record_bytes + stride * out->count > WIRE_MAX_RECORD_BYTES)
-        return config_fail(err, settings->section, "measure",
-                           "with this a frame's record passes the limit of 32 MiB; measure "
-                           "fewer or shorter arrays");
+    if (!layout_check_bytes(layout->record_bytes + stride * out->count, err))
+        return config_blame(err, settings->section, "measure");
     out->stride = (uint32_t)stride;
     for (size_t i = 0; i < section->roi_count; i++, layout->record_bytes += out->stride)
         plan->rois[section->first_roi + i].record_offset = layout->record_bytes;

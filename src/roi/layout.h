@@ -8,5 +8,9 @@
 MUST_USE bool layout_build(struct plan *plan, struct error *err);
 void layout_free(struct wire_layout *layout);
 
+/* What an ROI with this box takes of the record, unless its section has a larger one. */
+size_t layout_roi_bytes(const struct roi_settings *settings, struct box box);
+MUST_USE bool layout_check_bytes(size_t record_bytes, struct error *err);
+
 /* What follows the section's name in that of one of its ROIs. */
 void layout_name_roi(const struct shape *shape, uint32_t label, char suffix[WIRE_SUFFIX_BYTES]);

@@ -73,7 +73,6 @@ const struct pass_type pass_types[PASS_COUNT] = {
                       .sums_bytes = columns_bytes},
     [PASS_ROWS] = {SHORT, .sums_bytes = rows_bytes},
     [PASS_RIDGE] = {TALL, .sums_bytes = ridge_bytes, .configure = set_threshold},
-    /* Each tile has all the bins, so a ragged mask should not be cut into many. */
     [PASS_HISTOGRAM] = {NARROW_TILE_COLUMNS, TALL_TILE_SPANS, 16 * TALL_TILE_SPANS,
                         .sums_bytes = histogram_bytes, .configure = set_bins},
     [PASS_MOTION] = {SHORT, .fixed_bytes = sizeof(struct tile_motion),
@@ -81,3 +80,15 @@ const struct pass_type pass_types[PASS_COUNT] = {
     [PASS_FOCUS] = {SHORT, .reads_neighbours = true, .fixed_bytes = sizeof(struct tile_focus)},
     [PASS_PIXELS] = {SHORT, .sums_bytes = pixels_bytes},
 };
+
+/* Each tile of a histogram has all the bins, which are cleared and merged for every frame. So it
+ * takes a span for each bin if the mask is ragged, and two pixels for each if it is not. */
+struct pass_type pass_type_for(enum pass pass, const struct roi_settings *settings)
+{
+    struct pass_type type = pass_types[pass];
+    if (pass == PASS_HISTOGRAM) {
+        type.max_spans = MAX(type.max_spans, MIN(settings->bins, UINT16_MAX));
+        type.max_rows = MAX(type.max_rows, 2 * settings->bins / type.max_columns);
+    }
+    return type;
+}

@@ -4,7 +4,7 @@
 #include "roi/settings.h"
 
 struct pass_type {
-    uint32_t max_columns, max_rows, max_spans;     /* Of a tile. */
+    uint32_t max_columns, max_rows, max_spans;     /* Of a tile. The first is a power of two. */
     bool reads_raw;                                /* The frame before its correction. */
     bool reads_neighbours;                         /* The four around each pixel too. */
     size_t (*sums_bytes)(const struct tile *tile); /* Or, where all tiles are alike: */
@@ -14,5 +14,8 @@ struct pass_type {
 };
 
 extern const struct pass_type pass_types[PASS_COUNT];
+
+/* That of the table, with the tiles' size for one ROI. */
+struct pass_type pass_type_for(enum pass pass, const struct roi_settings *settings);
 
 #define PASS_BIT(pass) (1U << (pass))

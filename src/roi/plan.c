@@ -9,19 +9,34 @@
 #include "roi/measure.h"
 #include "roi/spans.h"
 
-/* At 8 bytes each, 1 GiB. That is hundreds of gigapixels a frame, and it keeps indices in 32 bits.
- */
+/* At 8 bytes each, 1 GiB. That is tens of gigapixels a frame, and it keeps indices in 32 bits. */
 #define MAX_SPANS ((size_t)1 << 27)
 #define MAX_SUMS_BYTES (1024 * MIB)
+/* Making all those takes seconds. So from here on, the rest of a plan is first only counted. */
+#define SPANS_ON_TRUST (MAX_SPANS / 32)
+
+/* What the ROIs so far take of each limit. */
+struct usage {
+    size_t rois, spans, record_bytes;
+};
 
 struct compiler {
     struct shape_sink sink;
     struct plan *plan;
-    struct plan_section *section;
-    uint32_t passes;               /* The section's, as bits. */
+    const struct roi_settings *settings;
+    struct plan_section *section; /* NULL while it only counts. */
+    uint32_t passes;              /* The section's, as bits. */
+    const char *blamed_key;
+    struct usage usage;
     struct span_list traced, good; /* An ROI with its bad pixels, and without. */
     struct span_list part;         /* What one pass reads of it. */
 };
+
+static bool refuse_size(struct error *err)
+{
+    return error_set_config(err, "with this one the ROIs pass the limit of 1 GiB for a plan; use "
+                                 "fewer or smaller ones, or fewer bins");
+}
 
 static bool count_columns(struct plan_roi *roi, const struct span_list *list, struct error *err)
 {
@@ -42,22 +57,20 @@ static bool count_columns(struct plan_roi *roi, const struct span_list *list, st
 static bool add_tiles(struct plan *plan, struct plan_roi *roi, enum pass pass,
                       const struct span_list *list, struct error *err)
 {
-    const struct pass_type *type = &pass_types[pass];
+    struct pass_type type = pass_type_for(pass, &roi->section->settings);
     struct tile_set *set = &plan->passes[pass];
     size_t first = set->tile_count;
-    if (!tiling_add(set, list, type, err))
+    if (!tiling_add(set, list, &type, err))
         return false;
     roi->tiles[pass] = (struct tile_range){(uint32_t)first, (uint32_t)(set->tile_count - first)};
 
     for (struct tile *tile = set->tiles + first; tile < set->tiles + set->tile_count; tile++) {
-        if (type->configure)
-            type->configure(tile, &roi->section->settings);
+        if (type.configure)
+            type.configure(tile, &roi->section->settings);
         tile->sums_offset = (uint32_t)plan->sums_bytes;
-        plan->sums_bytes += type->sums_bytes ? type->sums_bytes(tile) : type->fixed_bytes;
+        plan->sums_bytes += type.sums_bytes ? type.sums_bytes(tile) : type.fixed_bytes;
     }
-    return (set->span_count <= MAX_SPANS && plan->sums_bytes <= MAX_SUMS_BYTES) ||
-           error_set_config(err, "with this one the ROIs pass the limit of 1 GiB for a plan; use "
-                                 "fewer or smaller ones, or fewer bins");
+    return plan->sums_bytes <= MAX_SUMS_BYTES || refuse_size(err);
 }
 
 static const struct span_list *pixels_for(struct compiler *compiler, enum pass pass,
@@ -73,28 +86,51 @@ static const struct span_list *pixels_for(struct compiler *compiler, enum pass p
         return &compiler->good;
 
     struct box inner =
-        box_shrink(tiling_box(&compiler->traced), compiler->section->settings.background.border);
+        box_shrink(tiling_box(&compiler->traced), compiler->settings->background.border);
     return spans_outside(&compiler->good, inner, part, err) &&
                    (part->count > 0 || error_set_config(err, "has only bad pixels in a border"))
                ? part
                : NULL;
 }
 
-static bool compile_roi(struct compiler *compiler, struct plan_roi *roi, struct error *err)
+/* `roi` is NULL while it only counts. */
+static bool add_passes(struct compiler *compiler, struct plan_roi *roi, struct error *err)
 {
-    const struct span_list *good = &compiler->good;
-    roi->box = tiling_box(good);
-    for (size_t i = 0; i < good->count; i++)
-        roi->pixel_count += good->spans[i].length;
-
     for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
         if (!(compiler->passes & PASS_BIT(pass)))
             continue;
         const struct span_list *list = pixels_for(compiler, pass, err);
-        if (!list || (list->count > 0 && !add_tiles(compiler->plan, roi, pass, list, err)))
+        if (!list)
+            return false;
+        if (list->count == 0)
+            continue;
+        compiler->usage.spans += tiling_count(list, &pass_types[pass]);
+        if (compiler->usage.spans > MAX_SPANS)
+            return refuse_size(err);
+        if (roi && !add_tiles(compiler->plan, roi, pass, list, err))
             return false;
     }
-    return !(compiler->passes & PASS_BIT(PASS_COLUMNS)) || count_columns(roi, good, err);
+    return true;
+}
+
+static bool add_roi(struct compiler *compiler, uint32_t label, struct box box, struct error *err)
+{
+    struct plan *plan = compiler->plan;
+    struct plan_section *section = compiler->section;
+    struct plan_roi *rois = memory_grow(plan->rois, &plan->roi_capacity, plan->roi_count + 1,
+                                        sizeof *rois, "the ROIs", err);
+    if (!rois)
+        return false;
+    plan->rois = rois;
+    struct plan_roi *roi = &rois[plan->roi_count++];
+    *roi = (struct plan_roi){.section = section, .label = label, .box = box};
+    section->box = section->roi_count++ == 0 ? box : tiling_join(section->box, box);
+
+    const struct span_list *good = &compiler->good;
+    for (size_t i = 0; i < good->count; i++)
+        roi->pixel_count += good->spans[i].length;
+    return add_passes(compiler, roi, err) &&
+           (!(compiler->passes & PASS_BIT(PASS_COLUMNS)) || count_columns(roi, good, err));
 }
 
 static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct error *err)
@@ -110,55 +146,59 @@ static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct e
     if (compiler->good.count > 0)
         return true;
     char suffix[WIRE_SUFFIX_BYTES];
-    layout_name_roi(&compiler->section->settings.shape, label, suffix);
+    layout_name_roi(&compiler->settings->shape, label, suffix);
     return error_set_config(err, "%s%s has only pixels that [correction] finds bad",
-                            compiler->section->settings.name, suffix);
+                            compiler->settings->name, suffix);
 }
 
 static bool take_roi(struct shape_sink *sink, struct span_list *traced, uint32_t label,
                      struct error *err)
 {
     struct compiler *compiler = (struct compiler *)sink;
-    struct plan *plan = compiler->plan;
-    struct plan_section *section = compiler->section;
-    if (plan->roi_count == PLAN_MAX_ROIS)
+    if (++compiler->usage.rois > PLAN_MAX_ROIS)
         return error_set_config(err, "with this the ROIs pass the limit of %d", PLAN_MAX_ROIS);
     if (!find_good_pixels(compiler, label, err))
         return false;
 
-    struct plan_roi *rois = memory_grow(plan->rois, &plan->roi_capacity, plan->roi_count + 1,
-                                        sizeof *rois, "the ROIs", err);
-    if (!rois)
+    struct box box = tiling_box(&compiler->good);
+    compiler->usage.record_bytes += layout_roi_bytes(compiler->settings, box);
+    if (!layout_check_bytes(compiler->usage.record_bytes, err)) {
+        compiler->blamed_key = "measure";
         return false;
-    plan->rois = rois;
-    struct plan_roi *roi = &rois[plan->roi_count++];
-    *roi = (struct plan_roi){.section = section, .label = label};
-    if (!compile_roi(compiler, roi, err))
-        return false;
-
-    section->box = section->roi_count++ == 0 ? roi->box : tiling_join(section->box, roi->box);
+    }
+    bool is_taken =
+        compiler->section ? add_roi(compiler, label, box, err) : add_passes(compiler, NULL, err);
     traced->count = 0;
-    return true;
+    return is_taken;
 }
 
-static bool compile_section(struct compiler *compiler, struct error *err)
+/* Into `section`, or with NULL only to count. */
+static bool trace_section(struct compiler *compiler, const struct roi_settings *settings,
+                          struct plan_section *section, struct error *err)
 {
-    const struct roi_settings *settings = &compiler->section->settings;
     const struct shape *shape = &settings->shape;
     const struct shape_type *type = shape->type;
     struct span_list *list = &compiler->traced;
+    compiler->settings = settings;
+    compiler->section = section;
     compiler->passes = measure_passes(settings);
+    compiler->blamed_key = type->key;
     list->was_clipped = false;
-    if (type->trace_each
-            ? !type->trace_each(shape, list, &compiler->sink, err)
-            : !type->trace(shape, list, err) || !take_roi(&compiler->sink, list, 0, err))
-        return config_blame(err, settings->section, type->key);
+    return (type->trace_each
+                ? type->trace_each(shape, list, &compiler->sink, err)
+                : type->trace(shape, list, err) && take_roi(&compiler->sink, list, 0, err)) ||
+           config_blame(err, settings->section, compiler->blamed_key);
+}
 
-    struct box box = compiler->section->box;
-    if (list->was_clipped && settings->section)
-        config_warn(settings->section, type->key,
-                    "reaches past the %ux%u frame, and is clipped to %u, %u, %u, %u",
-                    list->plane->width, list->plane->height, box.x, box.y, box.width, box.height);
+static bool count_sections(struct compiler *compiler, const struct plan_request *request,
+                           size_t first, struct error *err)
+{
+    struct usage before = compiler->usage;
+    for (size_t i = first; i < request->roi_count; i++) {
+        if (!trace_section(compiler, &request->rois[i], NULL, err))
+            return false;
+    }
+    compiler->usage = before;
     return true;
 }
 
@@ -172,17 +212,36 @@ static void fit_to_frames(struct roi_settings *settings, const struct plan_reque
                     "is above the full scale of %u, so no pixel reaches it", request->full_scale);
 }
 
+static bool compile_section(struct compiler *compiler, const struct plan_request *request,
+                            struct error *err)
+{
+    struct plan *plan = compiler->plan;
+    size_t index = plan->section_count++;
+    struct plan_section *section = &plan->sections[index];
+    struct roi_settings *settings = &section->settings;
+    *section = (struct plan_section){request->rois[index], (uint32_t)plan->roi_count};
+    fit_to_frames(settings, request);
+    if (!trace_section(compiler, settings, section, err))
+        return false;
+
+    struct box box = section->box;
+    if (compiler->traced.was_clipped && settings->section)
+        config_warn(settings->section, settings->shape.type->key,
+                    "reaches past the %ux%u frame, and is clipped to %u, %u, %u, %u",
+                    plan->plane.width, plan->plane.height, box.x, box.y, box.width, box.height);
+    return true;
+}
+
 static bool compile_sections(struct plan *plan, const struct plan_request *request,
                              struct error *err)
 {
     struct span_list empty = {.plane = &plan->plane};
     struct compiler compiler = {{take_roi}, plan, .traced = empty, .good = empty, .part = empty};
-    bool is_compiled = true;
+    bool is_compiled = true, is_counted = false;
     for (size_t i = 0; is_compiled && i < request->roi_count; i++) {
-        compiler.section = &plan->sections[plan->section_count++];
-        *compiler.section = (struct plan_section){request->rois[i], (uint32_t)plan->roi_count};
-        fit_to_frames(&compiler.section->settings, request);
-        is_compiled = compile_section(&compiler, err);
+        if (!is_counted && compiler.usage.spans > SPANS_ON_TRUST)
+            is_compiled = is_counted = count_sections(&compiler, request, i, err);
+        is_compiled = is_compiled && compile_section(&compiler, request, err);
     }
     free(compiler.traced.spans);
     free(compiler.good.spans);

@@ -22,15 +22,13 @@ struct box tiling_join(struct box a, struct box b)
                         MAX(a.y + a.height, b.y + b.height) - y};
 }
 
-static bool append_span(struct tile_set *set, struct span span, struct error *err)
+static bool reserve_spans(struct tile_set *set, size_t count, struct error *err)
 {
-    struct span *spans = memory_grow(set->spans, &set->span_capacity, set->span_count + 1,
+    struct span *spans = memory_grow(set->spans, &set->span_capacity, set->span_count + count,
                                      sizeof *spans, "the ROIs' rows", err);
-    if (!spans)
-        return false;
-    set->spans = spans;
-    spans[set->span_count++] = span;
-    return true;
+    if (spans)
+        set->spans = spans;
+    return spans != NULL;
 }
 
 static struct tile *append_tile(struct tile_set *set, struct span first, struct error *err)
@@ -54,52 +52,111 @@ static void include_span(struct tile *tile, struct span span)
     tile->pixel_count += span.length;
 }
 
-/* Tiles the part of a band of rows that lies in one tile's columns from `left`. */
-static bool add_strip(struct tile_set *set, const struct span *band, size_t count, uint32_t left,
-                      const struct pass_type *pass, struct error *err)
-{
-    struct tile *tile = NULL;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t begin = MAX(band[i].x, left);
-        uint32_t end = MIN((uint32_t)band[i].x + band[i].length, left + pass->max_columns);
-        if (begin >= end)
-            continue;
+/* The columns of a box, in strips as wide as a tile. */
+struct strips {
+    uint32_t left, shift, count;
+};
 
-        struct span piece = {(uint16_t)begin, band[i].y, (uint16_t)(end - begin)};
+enum { MOST_STRIPS = PLANE_MAX_SIDE / NARROW_TILE_COLUMNS };
+
+static struct strips strips_of(const struct span_list *list, const struct pass_type *pass)
+{
+    struct box box = tiling_box(list);
+    uint32_t left = box.x / TILE_GRID * TILE_GRID;
+    uint32_t shift = (uint32_t)__builtin_ctz(pass->max_columns);
+    return (struct strips){left, shift, ((box.x + box.width - 1 - left) >> shift) + 1};
+}
+
+static uint32_t strip_at(struct strips strips, uint32_t x)
+{
+    return (x - strips.left) >> strips.shift;
+}
+
+/* One sweep of a counting sort. Advances each strip's place by the pieces that a band of rows has
+ * in it, and with `sorted` also puts them there. */
+static void sweep(const struct span *band, size_t count, struct strips strips, size_t *places,
+                  struct span *sorted)
+{
+    for (const struct span *span = band; span < band + count; span++) {
+        for (uint32_t x = span->x, end = x + span->length; x < end;) {
+            uint32_t strip = strip_at(strips, x);
+            uint32_t stop = MIN(end, strips.left + ((strip + 1) << strips.shift));
+            if (sorted)
+                sorted[places[strip]] = (struct span){(uint16_t)x, span->y, (uint16_t)(stop - x)};
+            places[strip]++;
+            x = stop;
+        }
+    }
+}
+
+/* Makes tiles of the pieces that lie behind the set's spans, up to `end`. */
+static bool add_strip(struct tile_set *set, size_t end, const struct pass_type *pass,
+                      struct error *err)
+{
+    for (struct tile *tile = NULL; set->span_count < end; set->span_count++) {
+        struct span *piece = &set->spans[set->span_count];
         if (!tile || tile->span_count == pass->max_spans)
-            tile = append_tile(set, piece, err);
+            tile = append_tile(set, *piece, err);
         if (!tile)
             return false;
-        piece.before = (uint16_t)tile->pixel_count;
-        if (!append_span(set, piece, err))
-            return false;
-        include_span(tile, piece);
+        piece->before = (uint16_t)tile->pixel_count;
+        include_span(tile, *piece);
     }
     return true;
+}
+
+static bool add_band(struct tile_set *set, const struct span *band, size_t count,
+                     struct strips strips, const struct pass_type *pass, struct error *err)
+{
+    size_t places[MOST_STRIPS] = {0}, end = set->span_count;
+    sweep(band, count, strips, places, NULL);
+    for (size_t strip = 0; strip < strips.count; strip++) {
+        size_t pieces = places[strip];
+        places[strip] = end;
+        end += pieces;
+    }
+    if (!reserve_spans(set, end - set->span_count, err))
+        return false;
+    sweep(band, count, strips, places, set->spans);
+    for (size_t strip = 0; strip < strips.count; strip++) {
+        if (!add_strip(set, places[strip], pass, err))
+            return false;
+    }
+    return true;
+}
+
+size_t tiling_count(const struct span_list *list, const struct pass_type *pass)
+{
+    struct strips strips = strips_of(list, pass);
+    size_t count = list->count;
+    for (size_t i = 0; strips.count > 1 && i < list->count; i++) {
+        struct span span = list->spans[i];
+        count += strip_at(strips, span.x + span.length - 1U) - strip_at(strips, span.x);
+    }
+    return count;
 }
 
 bool tiling_add(struct tile_set *set, const struct span_list *list, const struct pass_type *pass,
                 struct error *err)
 {
-    struct box box = tiling_box(list);
+    struct strips strips = strips_of(list, pass);
     for (size_t first = 0, end = 0; first < list->count; first = end) {
         while (end < list->count && list->spans[end].y < list->spans[first].y + pass->max_rows)
             end++;
-        for (uint32_t left = box.x / TILE_GRID * TILE_GRID; left < box.x + box.width;
-             left += pass->max_columns) {
-            if (!add_strip(set, list->spans + first, end - first, left, pass, err))
-                return false;
-        }
+        if (!add_band(set, list->spans + first, end - first, strips, pass, err))
+            return false;
     }
     return true;
 }
 
 bool tiling_finish(struct tile_set *set, struct error *err)
 {
-    for (size_t i = 0; set->tile_count > 0 && i < SPAN_LOOKAHEAD; i++) {
-        if (!append_span(set, set->spans[set->span_count - 1], err))
-            return false;
-    }
+    if (set->tile_count == 0)
+        return true;
+    if (!reserve_spans(set, SPAN_LOOKAHEAD, err))
+        return false;
+    for (size_t i = 0; i < SPAN_LOOKAHEAD; i++, set->span_count++)
+        set->spans[set->span_count] = set->spans[set->span_count - 1];
     return true;
 }
 

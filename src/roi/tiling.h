@@ -22,6 +22,9 @@ struct box tiling_box(const struct span_list *list);
 /* The tightest box around both. */
 struct box tiling_join(struct box a, struct box b);
 
+/* How many spans tiling_add would append for a list that is not empty. */
+size_t tiling_count(const struct span_list *list, const struct pass_type *pass);
+
 /* Appends tiles of the pass's size, with only their geometry filled in. */
 MUST_USE bool tiling_add(struct tile_set *set, const struct span_list *list,
                          const struct pass_type *pass, struct error *err);

@@ -39,9 +39,11 @@ static void tiles_keep_their_limits_and_cover_each_roi(UNUSED_STATE)
             const struct plan_roi *roi = &plan->rois[i / PASS_COUNT];
             const struct tile_set *set = &plan->passes[i % PASS_COUNT];
             struct tile_range range = roi->tiles[i % PASS_COUNT];
+            struct pass_type type =
+                pass_type_for((enum pass)(i % PASS_COUNT), &roi->section->settings);
             uint32_t pixels = 0;
             for (uint32_t tile = range.first; tile < range.first + range.count; tile++) {
-                check_tile(set, &set->tiles[tile], &pass_types[i % PASS_COUNT]);
+                check_tile(set, &set->tiles[tile], &type);
                 pixels += set->tiles[tile].pixel_count;
             }
             bool reads_a_part = i % PASS_COUNT == PASS_BORDER || i % PASS_COUNT == PASS_FOCUS;
