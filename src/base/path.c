@@ -1,34 +1,34 @@
 #include "base/path.h"
 
 #include <libgen.h>
-#include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-struct identity {
-    struct stat status;  /* Of the file, or of its folder if there is no file. */
-    const char *missing; /* Then the file's name; otherwise empty. */
-};
-
-static bool identify(const char *path, struct identity *identity)
+/* The device and inode of the file; or those of its folder, and its name; or else just its path. */
+struct path_identity path_identify(const char *path)
 {
-    identity->missing = "";
-    if (stat(path, &identity->status) == 0)
-        return true;
-
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
     const char *slash = strrchr(path, '/');
-    identity->missing = slash ? slash + 1 : path;
-    return stat(dirname(copy), &identity->status) == 0;
+
+    struct path_identity identity;
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (!exists && stat(dirname(folder), &status) != 0)
+        snprintf(identity.text, sizeof identity.text, "?%s", path);
+    else
+        snprintf(identity.text, sizeof identity.text, "%jx %jx %s", (uintmax_t)status.st_dev,
+                 (uintmax_t)status.st_ino,
+                 exists  ? ""
+                 : slash ? slash + 1
+                         : path);
+    return identity;
 }
 
 bool path_is_same(const char *first, const char *second)
 {
-    struct identity a, b;
-    if (strcmp(first, second) == 0)
-        return true;
-    return identify(first, &a) && identify(second, &b) && a.status.st_dev == b.status.st_dev &&
-           a.status.st_ino == b.status.st_ino && strcmp(a.missing, b.missing) == 0;
+    return strcmp(first, second) == 0 ||
+           strcmp(path_identify(first).text, path_identify(second).text) == 0;
 }

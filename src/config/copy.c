@@ -46,13 +46,18 @@ bool config_copy_keys(struct config_section *to, const struct config_section *fr
     return copy_keys(to, from, in_layer, &layer, err);
 }
 
-/* With the clone's own copy of the file's name. */
+/* With the clone's own copy of the file's name. Files are mostly the first layers, so the search
+ * starts at that of the layer. */
 static struct config_origin in_clone(const void *context, struct config_origin origin)
 {
     const struct config *clone = context;
     for (size_t i = 0; origin.file && i < clone->file_count; i++) {
-        if (strcmp(clone->files[i], origin.file) == 0)
-            origin.file = clone->files[i];
+        const char *file =
+            clone->files[(MIN(origin.layer, clone->file_count) - 1 + i) % clone->file_count];
+        if (strcmp(file, origin.file) == 0) {
+            origin.file = file;
+            break;
+        }
     }
     return origin;
 }

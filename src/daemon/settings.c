@@ -153,10 +153,6 @@ static bool add_output(struct settings *settings, const struct config_section *s
     if (input && output->path && strcmp(input, "-") != 0 && path_is_same(input, output->path))
         return config_fail(err, section, "path",
                            "this is the source; give the results another file");
-    for (size_t i = 0; i < settings->output_count; i++) {
-        if (!output_settings_check_apart(output, &settings->outputs[i], err))
-            return false;
-    }
     settings->output_count++;
     return true;
 }
@@ -169,10 +165,6 @@ static bool add_rule(struct settings *settings, const struct config_section *sec
         return false;
     if (!rule->is_enabled)
         return true;
-    for (size_t i = 0; i < settings->rule_count; i++) {
-        if (!rule_settings_check_apart(rule, &settings->rules[i], err))
-            return false;
-    }
     return ++settings->rule_count <= RULES_MOST ||
            config_fail(err, section, NULL, "this is one more than the limit of %d rules",
                        RULES_MOST);
@@ -193,13 +185,36 @@ static bool read_named(struct settings *settings, struct error *err)
             output_settings_imply(&settings->outputs[settings->output_count++], err));
 }
 
+static bool check_apart(const struct settings *settings, struct error *err)
+{
+    struct registry places = {0}, folders = {0};
+    bool are_apart = true;
+    for (size_t i = 0; are_apart && i < settings->output_count; i++)
+        are_apart = output_settings_claim(&settings->outputs[i], &places, err);
+    for (size_t i = 0; are_apart && i < settings->rule_count; i++)
+        are_apart = rule_settings_claim(&settings->rules[i], &folders, err);
+    registry_clear(&places);
+    registry_clear(&folders);
+    return are_apart;
+}
+
+static bool check_rule_names(const struct settings *settings, struct error *err)
+{
+    struct registry names = {0};
+    bool are_known = true;
+    for (size_t i = 0; are_known && i < settings->roi_count; i++)
+        are_known = registry_add(&names, settings->rois[i].name, &settings->rois[i], err);
+    for (size_t i = 0; are_known && i < settings->rule_count; i++)
+        are_known = rule_settings_check_names(&settings->rules[i], settings->rois,
+                                              settings->roi_count, &names, err);
+    registry_clear(&names);
+    return are_known;
+}
+
 static bool check_names(const struct settings *settings, struct error *err)
 {
-    for (size_t i = 0; i < settings->rule_count; i++) {
-        if (!rule_settings_check_names(&settings->rules[i], settings->rois, settings->roi_count,
-                                       err))
-            return false;
-    }
+    if (settings->rule_count > 0 && !check_rule_names(settings, err))
+        return false;
     for (size_t i = 0; i < settings->output_count; i++) {
         if (!view_check_names(&settings->outputs[i], settings->rois, settings->roi_count, err))
             return false;
@@ -235,7 +250,8 @@ static bool read_sections(struct settings *settings, struct error *err)
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            allocate_named(settings, err) && read_named(settings, err) &&
-           check_names(settings, err) && check_trace_file(settings, err);
+           check_apart(settings, err) && check_names(settings, err) &&
+           check_trace_file(settings, err);
 }
 
 /* These two, which no edit changes, say where the edits are. */

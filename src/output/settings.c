@@ -209,25 +209,32 @@ bool output_settings_read(const struct config_section *section, struct output_se
     return true;
 }
 
-bool output_settings_check_apart(const struct output_settings *settings,
-                                 const struct output_settings *earlier, struct error *err)
+bool output_settings_claim(const struct output_settings *settings, struct registry *claims,
+                           struct error *err)
 {
     const struct output_type *type = output_type_at(settings->type);
-    if (settings->type != earlier->type)
+    if (type == &output_udp)
         return true;
-    if (type == &output_file && path_is_same(settings->path, earlier->path))
+    struct path_identity file = {""};
+    if (type == &output_file)
+        file = path_identify(settings->path);
+    char claim[2 * PATH_MAX];
+    snprintf(claim, sizeof claim, "%s\n%s\n%s", type->name,
+             type == &output_file ? file.text : settings->address.text,
+             settings->topic ? settings->topic : "");
+    const struct output_settings *earlier = registry_find(claims, claim);
+    if (!earlier)
+        return registry_add(claims, claim, settings, err);
+
+    if (type == &output_file)
         return config_fail(err, settings->section, "path",
                            "output %s writes there already; give each its own path", earlier->name);
-    if (type == &output_tcp && strcmp(settings->address.text, earlier->address.text) == 0)
+    if (type == &output_tcp)
         return config_fail(err, settings->section, "address",
                            "output %s listens there already; give each its own port",
                            earlier->name);
-    if (type == &output_mqtt && strcmp(settings->address.text, earlier->address.text) == 0 &&
-        strcmp(settings->topic ? settings->topic : "", earlier->topic ? earlier->topic : "") == 0)
-        return config_fail(err, settings->section, "topic",
-                           "output %s publishes there already; give each its own topic",
-                           earlier->name);
-    return true;
+    return config_fail(err, settings->section, "topic",
+                       "output %s publishes there already; give each its own topic", earlier->name);
 }
 
 bool output_settings_imply(struct output_settings *settings, struct error *err)

@@ -1,6 +1,7 @@
 /* The [output NAME] section. */
 #pragma once
 
+#include "base/registry.h"
 #include "config/section.h"
 #include "output/address.h"
 
@@ -32,9 +33,9 @@ extern const struct config_kind output_config_kind;
 MUST_USE bool output_settings_read(const struct config_section *section,
                                    struct output_settings *settings, struct error *err);
 
-/* Refuses an output that would use the file, the address or the topic of an earlier one. */
-MUST_USE bool output_settings_check_apart(const struct output_settings *settings,
-                                          const struct output_settings *earlier, struct error *err);
+/* Adds its file, address or topic to `claims`, and refuses one that an earlier output has. */
+MUST_USE bool output_settings_claim(const struct output_settings *settings, struct registry *claims,
+                                    struct error *err);
 
 /* The output that is used when there is no other: JSON on standard output. */
 MUST_USE bool output_settings_imply(struct output_settings *settings, struct error *err);

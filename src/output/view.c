@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/registry.h"
 #include "roi/measure.h"
 
 void view_free(struct view *view)
@@ -10,52 +11,75 @@ void view_free(struct view *view)
     view->projection = NULL;
 }
 
-/* Names keep their case. */
-static bool is_name(struct slice word, const char *name)
+/* An output's settings, with its `rois` ready to be looked up. */
+struct choice {
+    const struct output_settings *settings;
+    struct registry rois;
+};
+
+/* One byte longer than any name, so that a word that is cut short matches none. */
+struct name {
+    char text[CONFIG_NAME_BYTES + 2];
+};
+
+static struct name name_of(struct slice word)
 {
-    return strncmp(word.start, name, word.length) == 0 && name[word.length] == '\0';
+    struct name name = {""};
+    memcpy(name.text, word.start, MIN(word.length, sizeof name.text - 1));
+    return name;
+}
+
+static bool list_rois(struct choice *choice, struct error *err)
+{
+    const char *rest = choice->settings->rois;
+    for (struct slice word; rest && (word = list_next(&rest)).length > 0;) {
+        if (!registry_add(&choice->rois, name_of(word).text, choice, err))
+            return false;
+    }
+    return true;
 }
 
 static bool keeps_section(const void *context, const char *name)
 {
-    const char *rest = ((const struct output_settings *)context)->rois;
-    if (!rest)
-        return true;
-    struct slice word;
-    while ((word = list_next(&rest)).length > 0 && !is_name(word, name))
-        continue;
-    return word.length > 0;
+    const struct choice *choice = context;
+    return !choice->settings->rois || registry_find(&choice->rois, name);
 }
 
 static bool keeps_field(const void *context, const char *name)
 {
-    const char *fields = ((const struct output_settings *)context)->fields;
+    const char *fields = ((const struct choice *)context)->settings->fields;
     return !fields || words_contain(fields, slice_of(name));
 }
 
-static bool check_rois(const struct output_settings *settings, const struct roi_settings *rois,
+static bool check_rois(const struct choice *choice, const struct roi_settings *rois,
                        size_t roi_count, struct error *err)
 {
-    const char *rest = settings->rois;
+    struct registry found = {0};
+    bool are_known = true;
+    for (size_t i = 0; are_known && i < roi_count; i++)
+        are_known = !keeps_section(choice, rois[i].name) ||
+                    registry_add(&found, rois[i].name, &rois[i], err);
+
+    const char *rest = choice->settings->rois;
     struct slice word = list_next(&rest);
     do {
-        size_t i = 0;
-        while (i < roi_count && !is_name(word, rois[i].name))
-            i++;
-        if (i == roi_count)
-            return config_fail(err, settings->section, "rois",
-                               "there is no enabled [roi %.*s]; name whole sections, such as %s",
-                               SHOW_SLICE(word), rois[0].name);
+        if (are_known && !registry_find(&found, name_of(word).text))
+            are_known =
+                config_fail(err, choice->settings->section, "rois",
+                            "there is no enabled [roi %.*s]; name whole sections, such as %s",
+                            SHOW_SLICE(word), rois[0].name);
     } while ((word = list_next(&rest)).length > 0);
-    return true;
+    registry_clear(&found);
+    return are_known;
 }
 
-static bool check_fields(const struct output_settings *settings, const struct roi_settings *rois,
+static bool check_fields(const struct choice *choice, const struct roi_settings *rois,
                          size_t roi_count, struct error *err)
 {
+    const struct output_settings *settings = choice->settings;
     size_t field_counts[PLAN_MAX_MEASURES] = {0};
     for (size_t roi = 0; roi < roi_count; roi++) {
-        bool is_kept = keeps_section(settings, rois[roi].name);
+        bool is_kept = keeps_section(choice, rois[roi].name);
         for (size_t i = 0; is_kept && measure_at(i); i++)
             field_counts[i] = MAX(field_counts[i], measure_field_count(measure_at(i), &rois[roi]));
     }
@@ -77,13 +101,14 @@ static bool check_fields(const struct output_settings *settings, const struct ro
     return true;
 }
 
-static bool check_columns(const struct output_settings *settings, const struct roi_settings *roi,
+static bool check_columns(const struct choice *choice, const struct roi_settings *roi,
                           struct error *err)
 {
+    const struct output_settings *settings = choice->settings;
     for (size_t i = 0; measure_at(i); i++) {
         for (size_t j = 0; j < measure_field_count(measure_at(i), roi); j++) {
             const struct measure_field *field = &measure_at(i)->fields[j];
-            if (field->extent != EXTENT_ONE && keeps_field(settings, field->name))
+            if (field->extent != EXTENT_ONE && keeps_field(choice, field->name))
                 return config_fail(err, settings->section, settings->fields ? "fields" : "encoding",
                                    "%s.%s is an array, and a cell of CSV holds one number; set "
                                    "fields to the names of the others, or use json or binary",
@@ -96,28 +121,31 @@ static bool check_columns(const struct output_settings *settings, const struct r
 bool view_check_names(const struct output_settings *settings, const struct roi_settings *rois,
                       size_t roi_count, struct error *err)
 {
-    if ((settings->rois && !check_rois(settings, rois, roi_count, err)) ||
-        (settings->fields && !check_fields(settings, rois, roi_count, err)))
-        return false;
-    for (size_t i = 0; settings->encoding == ENCODING_CSV && i < roi_count; i++) {
-        if (keeps_section(settings, rois[i].name) && !check_columns(settings, &rois[i], err))
-            return false;
-    }
-    return true;
+    struct choice choice = {settings};
+    bool is_right = list_rois(&choice, err) &&
+                    (!settings->rois || check_rois(&choice, rois, roi_count, err)) &&
+                    (!settings->fields || check_fields(&choice, rois, roi_count, err));
+    for (size_t i = 0; is_right && settings->encoding == ENCODING_CSV && i < roi_count; i++)
+        is_right = !keeps_section(&choice, rois[i].name) || check_columns(&choice, &rois[i], err);
+    registry_clear(&choice.rois);
+    return is_right;
 }
 
 bool view_greet(struct view *view, struct hello *hello, struct error *err)
 {
     const struct output_settings *settings = view->settings;
-    struct projection_choice choice = {keeps_section, keeps_field, settings,
-                                       .has_short_floats = settings->encoding == ENCODING_BINARY &&
-                                                           settings->float_bits == FLOAT_32};
+    struct choice choice = {settings};
+    struct projection_choice kept = {keeps_section, keeps_field, &choice,
+                                     .has_short_floats = settings->encoding == ENCODING_BINARY &&
+                                                         settings->float_bits == FLOAT_32};
     view_free(view);
     hello->every = settings->every;
-    if (!settings->rois && !settings->fields && !choice.has_short_floats)
+    if (!settings->rois && !settings->fields && !kept.has_short_floats)
         return true;
 
-    view->projection = projection_create(hello->layout, &choice, err);
+    if (list_rois(&choice, err))
+        view->projection = projection_create(hello->layout, &kept, err);
+    registry_clear(&choice.rois);
     if (view->projection)
         hello->layout = projection_layout(view->projection);
     return view->projection != NULL;

@@ -185,14 +185,15 @@ static bool check_field(const struct condition *when, const struct roi_settings 
 }
 
 bool rule_settings_check_names(const struct rule_settings *settings,
-                               const struct roi_settings *rois, size_t roi_count, struct error *err)
+                               const struct roi_settings *rois, size_t roi_count,
+                               const struct registry *roi_names, struct error *err)
 {
     const struct condition *when = &settings->when;
-    const struct roi_settings *alike = rois;
+    const struct roi_settings *named = registry_find(roi_names, when->section), *alike = rois;
+    if (named)
+        return (check_suffix(when, &named->shape, err) && check_field(when, named, err)) ||
+               config_blame(err, settings->section, "when");
     for (const struct roi_settings *roi = rois; roi < rois + roi_count; roi++) {
-        if (strcmp(roi->name, when->section) == 0)
-            return (check_suffix(when, &roi->shape, err) && check_field(when, roi, err)) ||
-                   config_blame(err, settings->section, "when");
         if (slice_is(slice_of(roi->name), when->section))
             alike = roi;
     }
@@ -209,16 +210,18 @@ void rule_clip_folder(const struct rule_settings *settings, char folder[PATH_MAX
         snprintf(folder, PATH_MAX, "clips/%s", settings->name);
 }
 
-bool rule_settings_check_apart(const struct rule_settings *settings,
-                               const struct rule_settings *earlier, struct error *err)
+bool rule_settings_claim(const struct rule_settings *settings, struct registry *folders,
+                         struct error *err)
 {
-    if (!settings->clip.is_wanted || !earlier->clip.is_wanted ||
-        settings->clip.quota_mb == earlier->clip.quota_mb)
+    if (!settings->clip.is_wanted)
         return true;
-    char own[PATH_MAX], other[PATH_MAX];
-    rule_clip_folder(settings, own);
-    rule_clip_folder(earlier, other);
-    return !path_is_same(own, other) ||
+    char path[PATH_MAX];
+    rule_clip_folder(settings, path);
+    struct path_identity folder = path_identify(path);
+    const struct rule_settings *earlier = registry_find(folders, folder.text);
+    if (!earlier)
+        return registry_add(folders, folder.text, settings, err);
+    return settings->clip.quota_mb == earlier->clip.quota_mb ||
            config_fail(err, settings->section, "clip_quota_mb",
                        "rule %s keeps the same folder within %u MiB; give both one quota, or each "
                        "its own clip_dir",

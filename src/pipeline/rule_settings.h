@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "base/registry.h"
 #include "roi/settings.h"
 #include "wire/record.h"
 
@@ -39,13 +40,14 @@ extern const struct config_kind rule_config_kind;
 MUST_USE bool rule_settings_read(const struct config_section *section,
                                  struct rule_settings *settings, struct error *err);
 
-/* Refuses an ROI or a field that these ROIs do not have. A label needs the plan. */
+/* Refuses an ROI or a field that these ROIs do not have. A label needs the plan. `roi_names` has
+ * each of `rois`. */
 MUST_USE bool rule_settings_check_names(const struct rule_settings *settings,
                                         const struct roi_settings *rois, size_t roi_count,
-                                        struct error *err);
+                                        const struct registry *roi_names, struct error *err);
 
-/* Refuses a second quota for the folder of an earlier rule. */
-MUST_USE bool rule_settings_check_apart(const struct rule_settings *settings,
-                                        const struct rule_settings *earlier, struct error *err);
+/* Adds its folder to `folders`, and refuses a second quota for that of an earlier rule. */
+MUST_USE bool rule_settings_claim(const struct rule_settings *settings, struct registry *folders,
+                                  struct error *err);
 
 void rule_clip_folder(const struct rule_settings *settings, char folder[PATH_MAX]);

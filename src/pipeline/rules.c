@@ -6,23 +6,30 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/registry.h"
+
+/* Cells and labels stand in the order of their numbers. */
+static int compare_suffix(const void *suffix, const void *roi)
+{
+    return strverscmp(suffix, ((const struct wire_roi *)roi)->suffix);
+}
 
 /* The section and the field have been checked with the settings. */
-static bool bind_field(struct rule *rule, const struct wire_layout *layout, struct error *err)
+static bool bind_field(struct rule *rule, const struct registry *sections, struct error *err)
 {
     const struct condition *when = &rule->settings->when;
-    const struct wire_section *section = layout->sections;
-    while (strcmp(section->name, when->section) != 0)
-        section++;
+    const struct wire_section *section = registry_find(sections, when->section);
     const struct wire_field *field = section->fields;
     while (strcmp(field->name, when->field) != 0)
         field++;
 
     rule->is_integer = field->type == FIELD_INTEGER;
-    for (uint32_t i = 0; i < section->count; i++) {
-        rule->offset = section->offset + i * section->stride + field->offset;
-        if (strcmp(section->rois[i].suffix, when->suffix) == 0)
-            return true;
+    const struct wire_roi *roi =
+        bsearch(when->suffix, section->rois, section->count, sizeof *roi, compare_suffix);
+    if (roi) {
+        rule->offset =
+            section->offset + (uint32_t)(roi - section->rois) * section->stride + field->offset;
+        return true;
     }
     return config_fail(err, rule->settings->section, "when",
                        "there is no %s%s; its labels run from %s%s to %s%s", section->name,
@@ -93,11 +100,18 @@ static bool add_reel(struct rule *rule, uint32_t history, const struct rules_req
 
 struct rules *rules_compile(const struct rules_request *request, struct error *err)
 {
+    struct registry sections = {0};
     struct rules *rules = memory_new(1, sizeof *rules, "the rules", err);
     if (!rules ||
         !(rules->list = memory_new(request->count, sizeof *rules->list, "the rules", err)) ||
         !(rules->states = memory_new(request->count, sizeof *rules->states, "the rules", err)))
         goto fail;
+
+    for (size_t i = 0; request->count > 0 && i < request->layout->section_count; i++) {
+        const struct wire_section *section = &request->layout->sections[i];
+        if (!registry_add(&sections, section->name, section, err))
+            goto fail;
+    }
 
     share_ring(rules, request);
     while (rules->count < request->count) {
@@ -106,13 +120,15 @@ struct rules *rules_compile(const struct rules_request *request, struct error *e
         struct rule *rule = &rules->list[rules->count++];
         *rule =
             (struct rule){settings, .forerunner = find_named(request->previous, settings->name)};
-        if (!bind_field(rule, request->layout, err) ||
+        if (!bind_field(rule, &sections, err) ||
             (settings->clip.is_wanted && !add_reel(rule, rules->history, request, err)))
             goto fail;
     }
+    registry_clear(&sections);
     return rules;
 
 fail:
+    registry_clear(&sections);
     rules_destroy(rules);
     return NULL;
 }

@@ -55,11 +55,14 @@ static bool build(struct projection *projection, const struct wire_layout *whole
                   const struct projection_choice *choice, struct error *err)
 {
     static const char what[] = "an output's layout";
-    size_t field_count = 0;
-    for (size_t i = 0; i < whole->section_count; i++)
+    size_t section_count = 0, field_count = 0;
+    for (size_t i = 0; i < whole->section_count; i++) {
+        if (!choice->keeps_section(choice->context, whole->sections[i].name))
+            continue;
+        section_count++;
         field_count += whole->sections[i].field_count;
-    projection->sections =
-        memory_new(whole->section_count, sizeof *projection->sections, what, err);
+    }
+    projection->sections = memory_new(section_count, sizeof *projection->sections, what, err);
     projection->fields = memory_new(field_count, sizeof *projection->fields, what, err);
     projection->origins = memory_new(field_count, sizeof *projection->origins, what, err);
     if (!projection->sections || !projection->fields || !projection->origins)
