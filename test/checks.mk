@@ -1,13 +1,14 @@
 # The Makefile's targets for developers. scripts/test installs what they need.
 #
 # make check   unit tests, plain and under the sanitizers, and end-to-end tests
-# make check-client  libroicast and roicastctl
 # make check-python  the Python package and the golden files
 # make check-vm   the package, in a guest with systemd and a real V4L2 driver
-# make check-arm  aarch64 under emulation, and the oldest toolchain
 # make lint    formatters, linters, type checker and the order of the folders
 # make format  rewrites the sources as the formatters want them
 # make bench   measurements; scripts/bench installs what they need
+# make soak    the long runs of test/soak and test/simulation
+#
+# Each folder of test/ that has a checks.mk says there what its targets are.
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
 PYTHON ?= $(firstword $(wildcard $(TOOLS)/python/bin/python) python3)
@@ -22,7 +23,7 @@ TSAN_FLAGS := -O1 -g -fsanitize=thread
 # $(call variant,NAME,CFLAGS) builds in a folder of its own, without nvcc.
 variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) REPORTS=$(REPORTS) CFLAGS='$(2)' NVCC=
 
-.PHONY: check unit unit-asan unit-tsan e2e check-vm bench
+.PHONY: check unit unit-asan unit-tsan e2e check-vm bench soak
 
 SUPPORT_OBJECTS := $(call objects_of,$(wildcard test/support/*.c))
 UNIT_TESTS := $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/test_*.c))
@@ -103,9 +104,7 @@ bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor rec
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 
-include test/arm/checks.mk
-include test/browser/checks.mk
-include test/client/checks.mk
-include test/cuda/checks.mk
-include test/python/checks.mk
+soak: soak-daemon soak-simulation
+
+include $(sort $(wildcard test/*/checks.mk))
 include test/lint.mk

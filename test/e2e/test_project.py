@@ -4,8 +4,9 @@ import base64
 import re
 
 import pytest
+from api import read_pgm
 from harness import ROOT, TcpClient, free_port, run
-from scenes import pgm, random_frames
+from scenes import pgm, random_frames, synthetic
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/*.ini")), ids=lambda path: path.name)
@@ -53,3 +54,15 @@ def test_the_demo_shows_results_and_latency(tmp_path):
     (tmp_path / "empty.pgm").touch()
     assert "it is empty" in run("scripts/demo", tmp_path / "empty.pgm", *ports, status=78)
     assert "needs a number" in run("scripts/demo", "--seconds", "soon", status=64)
+
+
+def test_the_manuals_curl_commands_work(serve, api, tmp_path):
+    serve(synthetic(size="640x480", fps=500))
+    page = (ROOT / "docs/http.md").read_text().replace("127.0.0.1:7480", f"127.0.0.1:{api.port}")
+    page = page.replace("sudo cat /var/lib/roicast", f"cat {api.state}")
+    for script in re.findall(r"(?ms)^```sh\n(.*?)^```", page):
+        run(
+            "env", "no_proxy=*", "sh", "-ec", script.replace("frames=256", "frames=4"), cwd=tmp_path
+        )
+    assert api.get("rois/spot")["threshold"] == "200"
+    assert read_pgm((tmp_path / "dark.pgm").read_bytes())[0].shape == (480, 640)

@@ -3,7 +3,7 @@
 
 .PHONY: check-python lint-package
 
-check-python: $(BUILD)/roicastd $(BUILD)/test/fake_camera.so
+check-python: $(BUILD)/roicastd client $(BUILD)/test/fake_camera.so
 	$(call run_pytest,python,test/python --daemon=$(BUILD)/roicastd)
 
 lint: lint-package

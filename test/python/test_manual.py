@@ -1,4 +1,4 @@
-"""Every example of docs/python.md, taken from the page."""
+"""Every example of docs/python.md and the README, taken from the page."""
 
 import importlib.metadata
 import os
@@ -135,3 +135,17 @@ def test_pip_installs_it(program, tmp_path, monkeypatch):
     )
     printed = run(sys.executable, "-c", reading, ROOT / "test/golden/v1/stream-32.bin", cwd=target)
     assert printed == f"{target}/roicast/__init__.py 6\n"
+
+
+def test_the_readmes_job_is_read_by_its_clients(start, build, api, ports, tmp_path):
+    blocks = dict(re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / "README.md").read_text()))
+    (tmp_path / "beam.ini").write_text(on_ports(blocks["ini"], ports))
+    (tmp_path / "example.py").write_text(on_ports(blocks["python"], ports))
+    daemon = api.attach(start(api.settings, file="beam.ini"))
+    (watch,) = re.findall(r"(?m)^build/(roicastctl [^#]*)", blocks["sh"])
+    address = f"ROICAST_ADDRESS=127.0.0.1:{ports['7400']}"
+    assert "sigma_x" in run("env", address, *f"{build}/{watch} --seconds 2".split())
+    with python(["example.py"], tmp_path) as example:
+        example.wait_for_log("has a frame")
+        daemon.stop()
+        assert re.fullmatch(PRINTS[0], example.wait().out.decode())
