@@ -8,6 +8,7 @@ import signal
 import sys
 
 import pytest
+from api import Api
 from harness import ROOT, Daemon, free_port, run, wait_until
 from scenes import section
 
@@ -137,7 +138,8 @@ def test_pip_installs_it(program, tmp_path, monkeypatch):
     assert printed == f"{target}/roicast/__init__.py 6\n"
 
 
-def test_the_readmes_job_is_read_by_its_clients(start, build, api, ports, tmp_path):
+def test_the_readmes_job_is_read_by_its_clients(start, build, ports, tmp_path):
+    api = Api(tmp_path)
     blocks = dict(re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / "README.md").read_text()))
     (tmp_path / "beam.ini").write_text(on_ports(blocks["ini"], ports))
     (tmp_path / "example.py").write_text(on_ports(blocks["python"], ports))
