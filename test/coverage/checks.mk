@@ -9,7 +9,7 @@ COVERAGE_FLAGS := -O1 -fprofile-instr-generate -fcoverage-mapping \
 	-mllvm -runtime-counter-relocation -Wno-unused-command-line-argument
 # These build programs of their own, or watch the allocations.
 UNCOVERED := $(addprefix --ignore=test/,e2e/test_install.py e2e/test_allocation.py \
-	client/test_manual.py) -k "not demo and not pkg_config"
+	client/test_manual.py) -k "not demo"
 
 coverage:
 	rm -rf $(COVERED)/counts
