@@ -13,17 +13,29 @@ struct image_header {
     const struct pixel_format *format;  /* As the user knows it. */
     const struct pixel_format *storage; /* Differs for a 16-bit PGM, which is big-endian. */
     size_t trailing_bytes;              /* Chroma and alpha planes after the luma. */
-    bool is_clip;                       /* It holds values, and `max_value` is their full scale. */
+    bool is_text;                       /* A plain PGM; see pgm_text.h. */
+    /* Not 0 where the frames of a Y4M may have been written with GStreamer's padding. */
+    size_t padded_stride, padded_trailing_bytes;
+    bool is_clip; /* It holds values, and `max_value` is their full scale. */
 };
 
 enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };
 
-enum { IMAGE_MAGIC_BYTES = 12 };
+/* What a file is wanted for, on which the way to convert it depends. */
+enum image_use {
+    IMAGE_FOR_VALUES,
+    IMAGE_AS_MASK, /* Black must become 0, which in a video or a JPEG it is not. */
+};
+
+/* A plain PGM from an editor that puts a byte-order mark first. */
+#define PGM_MARKED_MAGIC "\ufeffP2"
+
+enum { IMAGE_MAGIC_BYTES = 12, PGM_MARK_BYTES = 3 };
 
 /* Tells the container from a file's first IMAGE_MAGIC_BYTES, or from all of a shorter one. Fails,
  * with the command that converts it, for image and video types that are not raw pixels. */
-MUST_USE bool image_recognise(const uint8_t *bytes, size_t count, enum image_container *container,
-                              struct error *err);
+MUST_USE bool image_recognise(const uint8_t *bytes, size_t count, enum image_use use,
+                              enum image_container *container, struct error *err);
 
 /* On PARSE_DONE, `used` is the header's length. */
 typedef enum parse_result image_parser(const uint8_t *bytes, size_t count,

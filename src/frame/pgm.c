@@ -1,5 +1,5 @@
-/* Binary PGM: "P5", the width, the height and the largest value, with white space and comments
- * between them, and one white-space character before the pixels. */
+/* A PGM's header: "P5", or for a plain one "P2", then the width, the height and the largest value,
+ * with white space and comments between them, and one white-space character before the pixels. */
 #include <ctype.h>
 #include <string.h>
 
@@ -40,17 +40,29 @@ static enum parse_result read_number(struct cursor *cursor, const char *name, un
     return PARSE_FAILED;
 }
 
+/* The length of the magic number with which `bytes` start, or will once there are more; or 0. */
+static size_t magic_length(const uint8_t *bytes, size_t count)
+{
+    static const char *const magics[] = {"P5", "P2", PGM_MARKED_MAGIC};
+    for (size_t i = 0; i < COUNT_OF(magics); i++) {
+        if (memcmp(bytes, magics[i], MIN(count, strlen(magics[i]))) == 0)
+            return strlen(magics[i]);
+    }
+    return 0;
+}
+
 enum parse_result pgm_parse_header(const uint8_t *bytes, size_t count, struct image_header *header,
                                    size_t *used, struct error *err)
 {
     static const char *const names[] = {"width", "height", "largest value"};
-    if (memcmp(bytes, "P5", MIN(count, 2)) != 0) {
+    size_t magic = magic_length(bytes, count);
+    if (magic == 0) {
         error_set_config(err, "something other than a PGM header follows the pixels; the size in "
                               "the header may be wrong, or the file was saved as text");
         return PARSE_FAILED;
     }
 
-    struct cursor cursor = {bytes + MIN(count, 2), bytes + count};
+    struct cursor cursor = {bytes + MIN(count, magic), bytes + count};
     unsigned long numbers[3];
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         enum parse_result result = read_number(&cursor, names[i], &numbers[i], err);
@@ -74,7 +86,8 @@ enum parse_result pgm_parse_header(const uint8_t *bytes, size_t count, struct im
     bool is_wide = numbers[2] > UINT8_MAX;
     *header = (struct image_header){.max_value = (uint32_t)numbers[2],
                                     .format = format_named(is_wide ? "Y16" : "GREY"),
-                                    .storage = format_named(is_wide ? "Y16_BE" : "GREY")};
+                                    .storage = format_named(is_wide ? "Y16_BE" : "GREY"),
+                                    .is_text = bytes[magic - 1] == '2'};
     *used = (size_t)(cursor.at + 1 - bytes);
     return image_set_size(header, numbers[0], numbers[1], err) ? PARSE_DONE : PARSE_FAILED;
 }

@@ -1,5 +1,6 @@
 #include "frame/picture.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,71 +8,135 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "frame/image_header.h"
+#include "frame/pgm_text.h"
 
 enum { LONGEST_HEADER = 64 * 1024 };
 
-/* Returns the header's length, or 0. */
-static size_t read_header(int fd, struct image_header *header, struct error *err)
-{
-    uint8_t bytes[LONGEST_HEADER];
-    struct stat status;
-    if (fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
-        return error_set_config(err, "it is not a regular file");
-    ssize_t count = pread(fd, bytes, sizeof bytes, 0);
-    if (count < 0)
-        return error_set_config_errno(err, errno, "cannot read it");
-
+struct picture_file {
+    int fd;
     enum image_container container;
-    if (!image_recognise(bytes, (size_t)count, &container, err))
-        return 0;
-    if (container != CONTAINER_PGM)
-        return error_set_config(err, "it is not a binary PGM image");
-    size_t used = 0;
-    enum parse_result result = pgm_parse_header(bytes, (size_t)count, header, &used, err);
-    if (result == PARSE_NEEDS_MORE)
-        return error_set_config(err, "its header does not end");
-    return result == PARSE_DONE ? used : 0;
+    struct image_header header;
+    size_t offset; /* Of what has not been consumed. */
+    size_t count;  /* What `look` found there. */
+    uint8_t bytes[LONGEST_HEADER];
+};
+
+static bool look(struct picture_file *file, size_t wanted, struct error *err)
+{
+    ssize_t count = pread(file->fd, file->bytes, wanted, (off_t)file->offset);
+    file->count = (size_t)MAX(count, 0);
+    return count >= 0 || error_set_config_errno(err, errno, "cannot read it");
 }
 
-static bool read_picture(int fd, const struct plane *frame, struct picture *picture,
-                         struct error *err)
+static bool parse(struct picture_file *file, image_parser *parser, struct error *err)
 {
-    struct image_header header = {0};
-    size_t offset = read_header(fd, &header, err);
-    if (offset == 0)
+    size_t used = 0;
+    if (!look(file, sizeof file->bytes, err))
         return false;
-    if (frame && (header.width != frame->width || header.height != frame->height))
-        return error_set_config(err, "it is %ux%u, and must have the frame's size, %ux%u",
-                                header.width, header.height, frame->width, frame->height);
+    enum parse_result result = parser(file->bytes, file->count, &file->header, &used, err);
+    file->offset += used;
+    return result == PARSE_NEEDS_MORE ? error_set_config(err, "its header does not end")
+                                      : result == PARSE_DONE;
+}
 
-    *picture = (struct picture){header.width, header.height,
-                                memory_new((size_t)header.width * header.height,
-                                           sizeof *picture->values, "a picture", err)};
-    size_t row_bytes = format_row_bytes(header.storage, header.width);
-    uint8_t row[2 * PLANE_MAX_SIDE];
-    for (size_t y = 0; picture->values && y < header.height; y++) {
-        ssize_t count = pread(fd, row, row_bytes, (off_t)(offset + y * row_bytes));
-        if (count != (ssize_t)row_bytes)
-            return error_set_config_errno(err, count < 0 ? errno : 0, "it ends in row %zu of %u", y,
-                                          header.height);
-        for (size_t x = 0; x < header.width; x++)
-            picture->values[y * header.width + x] =
-                (uint16_t)unpack_value(header.storage->packing, row, x);
+static bool read_header(struct picture_file *file, enum image_use use, struct error *err)
+{
+    struct stat status;
+    if (fstat(file->fd, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set_config(err, "it is not a regular file");
+    if (!look(file, IMAGE_MAGIC_BYTES, err) ||
+        !image_recognise(file->bytes, file->count, use, &file->container, err))
+        return false;
+    if (file->container == CONTAINER_RAW)
+        return error_set_config(err, "it is not a PGM image");
+    if (file->container == CONTAINER_PGM)
+        return parse(file, pgm_parse_header, err);
+    return parse(file, y4m_parse_header, err) && parse(file, y4m_parse_frame_header, err);
+}
+
+static bool refuse_cut(const struct picture_file *file, size_t row, struct error *err)
+{
+    return error_set_config(err, "it ends in row %zu of %u", row, file->header.height);
+}
+
+static bool read_rows(struct picture_file *file, uint16_t *values, struct error *err)
+{
+    const struct image_header *header = &file->header;
+    size_t row_bytes = format_row_bytes(header->storage, header->width);
+    for (size_t y = 0; y < header->height; y++, file->offset += row_bytes) {
+        if (!look(file, row_bytes, err))
+            return false;
+        if (file->count < row_bytes)
+            return refuse_cut(file, y, err);
+        for (size_t x = 0; x < header->width; x++)
+            *values++ = (uint16_t)unpack_value(header->storage->packing, file->bytes, x);
     }
-    return picture->values != NULL;
+    file->offset += header->trailing_bytes;
+    return true;
+}
+
+static bool read_text(struct picture_file *file, uint16_t *values, struct error *err)
+{
+    struct pgm_text text = {&file->header, values};
+    while (look(file, sizeof file->bytes, err)) {
+        size_t used;
+        enum parse_result result = pgm_text_read(&text, file->bytes, file->count, &used, err);
+        file->offset += used;
+        if (result != PARSE_NEEDS_MORE)
+            return result == PARSE_DONE;
+        if (file->count == 0)
+            return refuse_cut(file, text.count / file->header.width, err);
+    }
+    return false;
+}
+
+/* Anything but a further image means that the pixels were not where the header put them. */
+static bool check_rest(struct picture_file *file, struct error *err)
+{
+    size_t at = 0, used;
+    if (!look(file, sizeof file->bytes, err))
+        return false;
+    if (file->header.is_text)
+        at = pgm_text_skip(&(struct pgm_text){0}, file->bytes, file->count);
+    while (at < file->count && isspace(file->bytes[at]))
+        at++;
+    image_parser *parser =
+        file->container == CONTAINER_PGM ? pgm_parse_header : y4m_parse_frame_header;
+    return parser(file->bytes + at, file->count - at, &file->header, &used, err) != PARSE_FAILED;
+}
+
+static bool read_picture(struct picture_file *file, const struct plane *frame,
+                         struct picture *picture, struct error *err)
+{
+    const struct image_header *header = &file->header;
+    if (frame && (header->width != frame->width || header->height != frame->height))
+        return error_set_config(err, "it is %ux%u, and must have the frame's size, %ux%u",
+                                header->width, header->height, frame->width, frame->height);
+
+    *picture = (struct picture){header->width, header->height,
+                                memory_new((size_t)header->width * header->height,
+                                           sizeof *picture->values, "a picture", err)};
+    return picture->values &&
+           (header->is_text ? read_text : read_rows)(file, picture->values, err) &&
+           check_rest(file, err);
+}
+
+bool picture_load_for(enum image_use use, const char *path, const struct plane *frame,
+                      struct picture *picture, struct error *err)
+{
+    *picture = (struct picture){0};
+    struct picture_file file = {open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)};
+    if (file.fd < 0)
+        return error_set_config_errno(err, errno, "cannot open %s", path);
+    bool is_read = read_header(&file, use, err) && read_picture(&file, frame, picture, err);
+    close(file.fd);
+    return is_read || error_add_context(err, "%s", path);
 }
 
 bool picture_load(const char *path, const struct plane *frame, struct picture *picture,
                   struct error *err)
 {
-    *picture = (struct picture){0};
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0)
-        return error_set_config_errno(err, errno, "cannot open %s", path);
-    bool is_read = read_picture(fd, frame, picture, err);
-    close(fd);
-    return is_read || error_add_context(err, "%s", path);
+    return picture_load_for(IMAGE_FOR_VALUES, path, frame, picture, err);
 }
 
 void picture_free(struct picture *picture)

@@ -25,7 +25,22 @@ static const struct pixel_format *format_for(unsigned long bits)
     return format ? format : format_named("Y16");
 }
 
-static bool set_colour_space(struct image_header *header, const char *name, struct error *err)
+/* Some releases of GStreamer, 1.22.0 among them, write a frame as it lies in memory, with every row
+ * filled up to four bytes and, for 420, to an even number of rows. */
+static void allow_padding(struct image_header *header, size_t planes, size_t across, size_t down)
+{
+    size_t stride = round_up(header->width, 4), rows = round_up(header->height, down);
+    size_t trailing_bytes =
+        (rows - header->height) * stride +
+        planes * round_up((header->width + across - 1) / across, 4) * rows / down;
+    if (stride != header->width || trailing_bytes != header->trailing_bytes) {
+        header->padded_stride = stride;
+        header->padded_trailing_bytes = trailing_bytes;
+    }
+}
+
+static bool set_colour_space(struct image_header *header, const char *name, bool may_be_padded,
+                             struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(colour_spaces); i++) {
         size_t stem = strlen(colour_spaces[i].stem);
@@ -42,6 +57,8 @@ static bool set_colour_space(struct image_header *header, const char *name, stru
         header->trailing_bytes =
             (header->width + across - 1) / across * ((header->height + down - 1) / down) *
             colour_spaces[i].extra_planes * format_sample_bytes(header->format);
+        if (may_be_padded && bits == 8)
+            allow_padding(header, colour_spaces[i].extra_planes, across, down);
         return true;
     }
     return error_set_config(err,
@@ -82,7 +99,11 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
     }
 
     *used = (size_t)(end + 1 - bytes);
-    if (!image_set_size(header, width, height, err) || !set_colour_space(header, colour_space, err))
+    *header = (struct image_header){0};
+    /* Other writers put the size first. */
+    bool is_from_gstreamer = *used > strlen("YUV4MPEG2 ") && bytes[strlen("YUV4MPEG2 ")] == 'C';
+    if (!image_set_size(header, width, height, err) ||
+        !set_colour_space(header, colour_space, is_from_gstreamer, err))
         return PARSE_FAILED;
     header->is_clip = full_scale > 0 && full_scale <= UINT16_MAX;
     if (header->is_clip)

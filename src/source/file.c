@@ -41,8 +41,8 @@ static bool adopt_raw_layout(const struct source_settings *settings, struct fram
 
     if (settings->format->coding != CODING_ROWS)
         return config_fail(err, settings->section, "format",
-                           "%s is read from cameras only; pipe the file through: ffmpeg -i FILE "
-                           "-strict -1 -f yuv4mpegpipe -",
+                           "%s is read from cameras only; save the frames as Y4M, or in a raw "
+                           "format such as GREY or RGB24",
                            settings->format->name);
 
     uint32_t row_bytes = format_row_bytes(settings->format, settings->size.width);
@@ -84,6 +84,20 @@ static bool check_against_header(const struct source_settings *settings,
     return true;
 }
 
+/* At once, since a run may stop long before the end, and --check never gets there. */
+static void check_raw_length(struct file_source *source)
+{
+    const struct frame_file *file = &source->file;
+    uint64_t bytes = input_bytes_left(&file->input), frame_bytes = frame_file_frame_bytes(file);
+    source->has_warned = bytes % frame_bytes != 0;
+    if (source->has_warned)
+        log_once(LOG_LEVEL_WARNING,
+                 "%s: its %" PRIu64 " bytes are %" PRIu64 " frames of %ux%u %s and %" PRIu64
+                 " bytes more; check size, format and stride. The partial frame is left out",
+                 name_of(source->settings), bytes, bytes / frame_bytes, file->header.width,
+                 file->header.height, file->header.format->name, bytes % frame_bytes);
+}
+
 static bool describe(struct file_source *source, struct error *err)
 {
     struct frame_file *file = &source->file;
@@ -99,12 +113,15 @@ static bool describe(struct file_source *source, struct error *err)
                                          : !check_against_header(settings, file, err))
         return false;
 
-    if (file->input.is_regular && input_bytes_left(&file->input) < frame_file_frame_bytes(file))
+    if (frame_file_is_cut(file))
         return config_fail(err, settings->section, "path",
-                           "%s is cut short: a %ux%u %s frame takes %" PRIu64
+                           "%s is cut short: a %ux%u %s frame takes %s%" PRIu64
                            " bytes, and there are only %" PRIu64,
                            name_of(settings), header->width, header->height, header->format->name,
-                           frame_file_frame_bytes(file), input_bytes_left(&file->input));
+                           header->is_text ? "at least " : "", frame_file_frame_bytes(file),
+                           input_bytes_left(&file->input));
+    if (file->container == CONTAINER_RAW && file->input.is_regular)
+        check_raw_length(source);
 
     bool states_max =
         file->container == CONTAINER_PGM || header->format->bits == 16 || header->is_clip;
@@ -147,7 +164,7 @@ static enum source_result open_file(const struct source_settings *settings, stru
 
 static void close_file(struct source *source)
 {
-    input_close(&((struct file_source *)source)->file.input);
+    frame_file_close(&((struct file_source *)source)->file);
     free(source);
 }
 
@@ -179,8 +196,12 @@ static enum source_result reach_end(struct file_source *source, bool is_partial,
     if (source->file.input.was_stopped)
         return SOURCE_END;
     if (source->frames_read == 0) {
-        error_set_config(err, "it ends before its first whole frame of %" PRIu64 " bytes",
-                         frame_file_frame_bytes(&source->file));
+        if (source->file.header.is_text)
+            error_set_config(err, "it has fewer numbers than its %ux%u pixels",
+                             source->file.header.width, source->file.header.height);
+        else
+            error_set_config(err, "it ends before its first whole frame of %" PRIu64 " bytes",
+                             frame_file_frame_bytes(&source->file));
         return blame_file(source, err);
     }
     if (is_partial && !source->has_warned)
@@ -194,12 +215,8 @@ static enum source_result reach_end(struct file_source *source, bool is_partial,
 
 static enum source_result find_frame(struct file_source *source, struct error *err)
 {
-    struct frame_file *file = &source->file;
     bool is_partial;
-    enum source_result result = frame_file_next(file, &is_partial, err);
-    if (result == SOURCE_OK && file->input.is_regular &&
-        input_bytes_left(&file->input) < frame_file_frame_bytes(file))
-        return reach_end(source, true, err);
+    enum source_result result = frame_file_next(&source->file, &is_partial, err);
     if (result == SOURCE_END)
         return reach_end(source, is_partial, err);
     return result == SOURCE_FAILED ? blame_file(source, err) : result;

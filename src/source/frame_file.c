@@ -1,6 +1,12 @@
 #include "source/frame_file.h"
 
 #include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "frame/pgm_text.h"
+#include "frame/y4m_clip.h"
 
 static enum source_result parse(struct input *input, image_parser *parser,
                                 struct image_header *header, struct error *err)
@@ -12,7 +18,7 @@ static enum source_result parse(struct input *input, image_parser *parser,
             input->at += parsed == PARSE_DONE ? used : 0;
             return parsed == PARSE_DONE ? SOURCE_OK : SOURCE_FAILED;
         }
-        if (available == sizeof input->buffer) {
+        if (available >= INPUT_BUFFER_BYTES) {
             error_set_config(err, "a header is longer than the limit of 64 KiB");
             return SOURCE_FAILED;
         }
@@ -20,6 +26,46 @@ static enum source_result parse(struct input *input, image_parser *parser,
         if (result != SOURCE_OK)
             return result;
     }
+}
+
+/* Whether the data ends, or a FRAME line starts, after a first frame of this length. */
+static enum source_result look_past_frame(struct input *input, size_t bytes, bool *is_at_its_end,
+                                          struct error *err)
+{
+    size_t end = strlen(Y4M_FRAME_LINE) + bytes, mark = strlen("FRAME");
+    enum source_result result = input_peek(input, end + mark, err);
+    size_t available = input->size - input->at;
+    *is_at_its_end = available >= end && memcmp(input->buffer + input->at + end, "FRAME",
+                                                MIN(available - end, mark)) == 0;
+    return result == SOURCE_END && !input->was_stopped ? SOURCE_OK : result;
+}
+
+/* The header is the same with padding and without. */
+static enum source_result detect_padding(struct frame_file *file, struct error *err)
+{
+    struct image_header *header = &file->header;
+    bool is_tight, is_padded = false;
+    enum source_result result =
+        look_past_frame(&file->input, frame_file_frame_bytes(file), &is_tight, err);
+    if (result == SOURCE_OK && !is_tight)
+        result = look_past_frame(
+            &file->input, header->padded_stride * header->height + header->padded_trailing_bytes,
+            &is_padded, err);
+    if (is_padded) {
+        file->stride = header->padded_stride;
+        header->trailing_bytes = header->padded_trailing_bytes;
+    }
+    return result;
+}
+
+static bool make_room_for_text(struct frame_file *file, struct error *err)
+{
+    uint16_t *values = memory_grow(file->text_values, &file->text_capacity,
+                                   (size_t)file->header.width * file->header.height, sizeof *values,
+                                   "a plain PGM's pixels", err);
+    if (values)
+        file->text_values = values;
+    return values != NULL;
 }
 
 enum source_result frame_file_begin(struct frame_file *file, struct error *err)
@@ -32,7 +78,7 @@ enum source_result frame_file_begin(struct frame_file *file, struct error *err)
         error_set_config(err, "it is empty");
         return SOURCE_FAILED;
     }
-    if (!image_recognise(input->buffer, input->size, &file->container, err))
+    if (!image_recognise(input->buffer, input->size, IMAGE_FOR_VALUES, &file->container, err))
         return SOURCE_FAILED;
     if (file->container == CONTAINER_RAW)
         return SOURCE_OK;
@@ -44,21 +90,56 @@ enum source_result frame_file_begin(struct frame_file *file, struct error *err)
         error_set_config(err, "it ends inside its header");
         return SOURCE_FAILED;
     }
-    if (result == SOURCE_OK)
-        file->stride = format_row_bytes(file->header.storage, file->header.width);
-    return result;
+    if (result != SOURCE_OK)
+        return result;
+    file->stride = format_row_bytes(file->header.storage, file->header.width);
+    if (file->header.is_text && !make_room_for_text(file, err))
+        return SOURCE_FAILED;
+    return file->header.padded_stride > 0 ? detect_padding(file, err) : SOURCE_OK;
 }
 
-/* Editors and some writers put a line feed after a PGM's pixels. */
-static enum source_result skip_space(struct input *input, struct error *err)
+void frame_file_close(struct frame_file *file)
 {
+    input_close(&file->input);
+    free(file->text_values);
+}
+
+/* Editors and some writers put a line feed after a PGM's pixels, and after a plain one a comment.
+ */
+static enum source_result skip_space(struct frame_file *file, struct error *err)
+{
+    struct input *input = &file->input;
+    struct pgm_text text = {0};
     enum source_result result;
-    while ((result = input_peek(input, 1, err)) == SOURCE_OK && isspace(input->buffer[input->at]))
+    while ((result = input_peek(input, 1, err)) == SOURCE_OK) {
+        const uint8_t *next = input->buffer + input->at;
+        if (file->header.is_text ? pgm_text_skip(&text, next, 1) == 0 : !isspace(*next))
+            break;
         input->at++;
+    }
     return result;
 }
 
-enum source_result frame_file_next(struct frame_file *file, bool *is_partial, struct error *err)
+static enum source_result read_text(struct frame_file *file, struct error *err)
+{
+    struct input *input = &file->input;
+    struct pgm_text text = {&file->header, file->text_values};
+    for (;;) {
+        enum source_result result = input_peek(input, 1, err);
+        if (result == SOURCE_FAILED || input->was_stopped)
+            return result;
+        size_t used;
+        enum parse_result parsed =
+            pgm_text_read(&text, input->buffer + input->at, input->size - input->at, &used, err);
+        input->at += used;
+        if (parsed != PARSE_NEEDS_MORE)
+            return parsed == PARSE_DONE ? SOURCE_OK : SOURCE_FAILED;
+        if (result == SOURCE_END)
+            return result;
+    }
+}
+
+static enum source_result find_pixels(struct frame_file *file, bool *is_partial, struct error *err)
 {
     *is_partial = false;
     if (file->is_header_read) {
@@ -68,7 +149,7 @@ enum source_result frame_file_next(struct frame_file *file, bool *is_partial, st
     if (file->container == CONTAINER_RAW)
         return input_peek(&file->input, 1, err);
 
-    enum source_result result = skip_space(&file->input, err);
+    enum source_result result = skip_space(file, err);
     if (result != SOURCE_OK)
         return result;
 
@@ -87,11 +168,35 @@ enum source_result frame_file_next(struct frame_file *file, bool *is_partial, st
                          first->max_value);
         return SOURCE_FAILED;
     }
+    if (result == SOURCE_OK && header.is_text != first->is_text) {
+        error_set_config(err, "plain and binary PGM images are mixed; all must be alike");
+        return SOURCE_FAILED;
+    }
     return result;
+}
+
+enum source_result frame_file_next(struct frame_file *file, bool *is_partial, struct error *err)
+{
+    enum source_result result = find_pixels(file, is_partial, err);
+    if (result != SOURCE_OK)
+        return result;
+    if (file->header.is_text)
+        result = read_text(file, err);
+    else if (frame_file_is_cut(file))
+        result = SOURCE_END;
+    *is_partial = result == SOURCE_END;
+    return result;
+}
+
+bool frame_file_is_cut(const struct frame_file *file)
+{
+    return file->input.is_regular && input_bytes_left(&file->input) < frame_file_frame_bytes(file);
 }
 
 uint64_t frame_file_frame_bytes(const struct frame_file *file)
 {
+    if (file->header.is_text)
+        return 2 * (uint64_t)file->header.width * file->header.height - 1;
     return (uint64_t)file->stride * file->header.height + file->header.trailing_bytes;
 }
 
@@ -116,9 +221,30 @@ static enum source_result unpack_rows(struct frame_file *file, const struct sour
     return SOURCE_OK;
 }
 
+static void copy_text_values(const struct frame_file *file, const struct source_info *info,
+                             uint8_t *pixels)
+{
+    const struct plane *plane = &info->plane;
+    const uint16_t *value = file->text_values;
+    for (uint8_t *row = pixels; row < pixels + (size_t)plane->height * plane->stride;
+         row += plane->stride) {
+        for (size_t x = 0; x < plane->width; x++, value++) {
+            if (plane->sample_bytes == 2)
+                ((uint16_t *)row)[x] = (uint16_t)(*value >> info->shift);
+            else
+                row[x] = (uint8_t)*value;
+        }
+    }
+}
+
 enum source_result frame_file_take(struct frame_file *file, const struct source_info *info,
                                    uint8_t *pixels, struct error *err)
 {
+    if (file->header.is_text) {
+        if (pixels)
+            copy_text_values(file, info, pixels);
+        return SOURCE_OK;
+    }
     if (!pixels)
         return input_read(&file->input, NULL, frame_file_frame_bytes(file), err);
     enum source_result result = unpack_rows(file, info, pixels, err);

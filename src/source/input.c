@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 bool input_open(struct input *input, const char *path, struct waiter *waiter, struct error *err)
 {
@@ -27,13 +29,15 @@ bool input_open(struct input *input, const char *path, struct waiter *waiter, st
         input->start = lseek(input->fd, 0, SEEK_CUR);
     else /* The default of 64 KiB costs forty wake-ups for one frame. */
         fcntl(input->fd, F_SETPIPE_SZ, (int)MIB);
-    return true;
+    input->capacity = INPUT_BUFFER_BYTES;
+    return (input->buffer = memory_new(1, input->capacity, "reading the file", err)) != NULL;
 }
 
 void input_close(struct input *input)
 {
     if (input->fd >= 0)
         close(input->fd);
+    free(input->buffer);
 }
 
 static enum source_result read_some(struct input *input, uint8_t *out, size_t room, size_t *count,
@@ -60,13 +64,22 @@ static enum source_result read_some(struct input *input, uint8_t *out, size_t ro
 enum source_result input_peek(struct input *input, size_t count, struct error *err)
 {
     while (input->size - input->at < count) {
-        memmove(input->buffer, input->buffer + input->at, input->size - input->at);
+        if (input->at > 0)
+            memmove(input->buffer, input->buffer + input->at, input->size - input->at);
         input->size -= input->at;
         input->at = 0;
 
+        /* Only as the data comes, since a header may promise any amount. */
+        uint8_t *buffer = memory_grow(input->buffer, &input->capacity, input->size + 1, 1,
+                                      "reading the file", err);
+        if (!buffer)
+            return SOURCE_FAILED;
+        input->buffer = buffer;
+
         size_t added = 0;
-        enum source_result result = read_some(input, input->buffer + input->size,
-                                              sizeof input->buffer - input->size, &added, err);
+        enum source_result result = read_some(
+            input, input->buffer + input->size,
+            MIN(input->capacity, MAX(count, INPUT_BUFFER_BYTES)) - input->size, &added, err);
         if (result != SOURCE_OK)
             return result;
         input->size += added;
@@ -78,7 +91,7 @@ enum source_result input_peek(struct input *input, size_t count, struct error *e
 static enum source_result consume_some(struct input *input, uint8_t *out, size_t count,
                                        size_t *consumed, struct error *err)
 {
-    bool bypasses_buffer = input->at == input->size && count >= sizeof input->buffer;
+    bool bypasses_buffer = input->at == input->size && count >= INPUT_BUFFER_BYTES;
     if (bypasses_buffer && out)
         return read_some(input, out, count, consumed, err);
     if (bypasses_buffer && input->is_regular && input_bytes_left(input) >= count &&

@@ -16,7 +16,8 @@ struct input {
     bool is_regular, was_stopped;
     off_t start;     /* Where a regular file's data began. */
     size_t at, size; /* The bytes from `at` up to `size` are read but not consumed. */
-    uint8_t buffer[INPUT_BUFFER_BYTES];
+    size_t capacity;
+    uint8_t *buffer;
 };
 
 /* `-` is standard input. Close it whatever the result. */
@@ -24,7 +25,8 @@ MUST_USE bool input_open(struct input *input, const char *path, struct waiter *w
                          struct error *err);
 void input_close(struct input *input);
 
-/* Makes at least `count` bytes, at most a buffer's worth, stand unconsumed in the buffer. */
+/* Makes at least `count` bytes stand unconsumed in the buffer. It allocates only for more than
+ * INPUT_BUFFER_BYTES, and more than ever before. */
 MUST_USE enum source_result input_peek(struct input *input, size_t count, struct error *err);
 
 /* Consumes `count` bytes into `out`, or with NULL passes over them. */

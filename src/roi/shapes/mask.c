@@ -7,10 +7,17 @@
 
 enum { LABEL_COUNT = UINT16_MAX + 1 };
 
+static bool load(const struct shape *shape, const struct plane *frame, struct picture *picture,
+                 struct error *err)
+{
+    enum image_use use = shape->type->trace_each ? IMAGE_FOR_VALUES : IMAGE_AS_MASK;
+    return picture_load_for(use, shape->text, frame, picture, err);
+}
+
 static bool check(const struct shape *shape, struct error *err)
 {
     struct picture picture;
-    bool is_loaded = picture_load(shape->text, NULL, &picture, err);
+    bool is_loaded = load(shape, NULL, &picture, err);
     picture_free(&picture);
     return is_loaded;
 }
@@ -40,7 +47,7 @@ static bool add_run(struct span_list *list, struct span run, struct error *err)
 static bool trace_mask(const struct shape *shape, struct span_list *list, struct error *err)
 {
     struct picture picture;
-    bool is_traced = picture_load(shape->text, list->plane, &picture, err);
+    bool is_traced = load(shape, list->plane, &picture, err);
     for (uint32_t y = 0; is_traced && y < picture.height; y++) {
         for (uint32_t x = 0; is_traced && x < picture.width;) {
             uint16_t value;
@@ -91,7 +98,7 @@ static bool trace_labels(const struct shape *shape, struct span_list *list, stru
     struct picture picture;
     size_t *ends = NULL;
     struct span *runs = NULL;
-    bool is_traced = picture_load(shape->text, list->plane, &picture, err) &&
+    bool is_traced = load(shape, list->plane, &picture, err) &&
                      (ends = memory_new(LABEL_COUNT, sizeof *ends, "the labels", err)) &&
                      (runs = sort_runs(&picture, ends, err)) &&
                      (ends[LABEL_COUNT - 1] > 0 || refuse_black(shape, err));
