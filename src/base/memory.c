@@ -1,44 +1,26 @@
 #include "base/memory.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "base/memory_room.h"
 
 /* Below this, a look at /proc costs more than it can save. */
 #define UNCHECKED_BYTES (16 * MIB)
-
-static size_t available_bytes(void)
-{
-    static const char label[] = "MemAvailable:";
-    size_t bytes = SIZE_MAX;
-    FILE *file = fopen("/proc/meminfo", "re");
-    if (!file)
-        return bytes;
-    for (char line[128]; fgets(line, sizeof line, file);) {
-        if (strncmp(line, label, strlen(label)) == 0)
-            bytes = strtoull(line + strlen(label), NULL, 10) * KIB;
-    }
-    fclose(file);
-    return bytes;
-}
 
 bool memory_check(size_t bytes, const char *what, struct error *err)
 {
     if (bytes <= UNCHECKED_BYTES)
         return true;
 
-    size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    if (bytes > installed)
-        return error_set_config(err,
-                                "%s would take %zu MiB, and this machine has %zu MiB of memory",
-                                what, bytes / MIB, installed / MIB);
-    size_t available = available_bytes();
-    if (bytes > available)
-        return error_set(err, "%s would take %zu MiB, and only %zu MiB of memory are free", what,
-                         bytes / MIB, available / MIB);
+    struct memory_room room = memory_room_find("");
+    if (bytes > room.total.bytes)
+        return error_set_config(err, "%s would take %zu MiB, and %s has %zu MiB of memory", what,
+                                bytes / MIB, room.total.holder, room.total.bytes / MIB);
+    if (bytes > room.free.bytes)
+        return error_set(err, "%s would take %zu MiB, and only %zu MiB of memory are free in %s",
+                         what, bytes / MIB, room.free.bytes / MIB, room.free.holder);
     return true;
 }
 
@@ -63,7 +45,7 @@ void *memory_grow(void *items, size_t *capacity, size_t needed, size_t size, con
         return items;
 
     size_t count = MAX(needed, *capacity * 2 + 8);
-    if (!memory_check(count * size, what, err))
+    if (!memory_check((count - *capacity) * size, what, err))
         return NULL;
     void *moved = realloc(items, count * size);
     if (!moved)

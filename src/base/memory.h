@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* Refuses more than the machine can give. Linux would grant it, and kill the process later. */
+/* Refuses more than this process can have. Linux might grant it, and kill the process later. */
 MUST_USE bool memory_check(size_t bytes, const char *what, struct error *err);
 
 /* Zeroed memory for free(). */

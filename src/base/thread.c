@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -43,6 +44,11 @@ bool thread_start(struct thread *thread, const char *name, enum thread_rank rank
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
     thread->is_started = failure == 0;
+    if (failure == EAGAIN)
+        return error_set(err,
+                         "cannot start the %s thread: there is no memory for its stack, or the "
+                         "limit on threads is reached",
+                         name);
     return thread->is_started || error_set_errno(err, failure, "cannot start the %s thread", name);
 }
 
