@@ -15,14 +15,14 @@ static uint32_t capacity_for(const struct reel_order *order)
     return MAX(2 * (order->before + 1 + order->after), (uint32_t)spare);
 }
 
-static size_t bytes_for(const struct reel_order *order)
+size_t reel_bytes(const struct reel_order *order)
 {
     return capacity_for(order) * y4m_frame_bytes(&order->film);
 }
 
 bool reel_check(const struct reel_order *order, struct error *err)
 {
-    return memory_check(bytes_for(order), "two such clips", err);
+    return memory_check(reel_bytes(order), "two such clips", err);
 }
 
 struct reel *reel_create(const struct reel_order *order, struct error *err)
@@ -31,7 +31,7 @@ struct reel *reel_create(const struct reel_order *order, struct error *err)
     if (!reel)
         return NULL;
     *reel = (struct reel){1, *order, capacity_for(order)};
-    if ((reel->frames = memory_map(bytes_for(order), "two such clips", err)) &&
+    if ((reel->frames = memory_map(reel_bytes(order), "two such clips", err)) &&
         (reel->seqs = memory_new(reel->capacity, sizeof *reel->seqs, "the clips", err)) &&
         (reel->takes = memory_new(reel->capacity, sizeof *reel->takes, "the clips", err)))
         return reel;
@@ -49,7 +49,7 @@ void reel_release(struct reel *reel)
 {
     if (!reel || --reel->references > 0)
         return;
-    memory_unmap(reel->frames, bytes_for(&reel->order));
+    memory_unmap(reel->frames, reel_bytes(&reel->order));
     free(reel->seqs);
     free(reel->takes);
     free(reel);

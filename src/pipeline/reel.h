@@ -44,6 +44,7 @@ struct reel {
     uint32_t next_row;
 };
 
+size_t reel_bytes(const struct reel_order *order);
 MUST_USE bool reel_check(const struct reel_order *order, struct error *err); /* Its memory. */
 MUST_USE struct reel *reel_create(const struct reel_order *order, struct error *err);
 struct reel *reel_hold(struct reel *reel);

@@ -60,17 +60,44 @@ static void share_ring(struct rules *rules, const struct rules_request *request)
     rules->history = wanted > 0 ? MIN(wanted - half, rules->most_held - (half + 1) / 2) : 0;
 }
 
+static struct reel_order order_for(const struct clip_settings *clip, uint32_t history,
+                                   const struct source_info *info)
+{
+    return (struct reel_order){
+        .before = MIN(clip->before, history),
+        .after = clip->after,
+        .quota_bytes = (uint64_t)clip->quota_mb * MIB,
+        .film = {info->plane, info->full_scale, info->fps},
+    };
+}
+
+/* Each may be too small for its own check to notice that the memory is running out. */
+static bool check_new_reels(const struct rules_request *request, uint32_t history,
+                            struct error *err)
+{
+    const struct rule_settings *last = NULL;
+    size_t count = 0, bytes = 0;
+    for (size_t i = 0; i < request->count; i++) {
+        const struct rule_settings *settings = &request->settings[i];
+        if (!settings->clip.is_wanted)
+            continue;
+        const struct rule *forerunner = find_named(request->previous, settings->name);
+        if (forerunner && forerunner->reel)
+            continue;
+        struct reel_order order = order_for(&settings->clip, history, request->info);
+        bytes += reel_bytes(&order);
+        count++;
+        last = settings;
+    }
+    return count < 2 || memory_check(bytes, "the clips of all the rules", err) ||
+           config_blame(err, last->section, NULL);
+}
+
 static bool add_reel(struct rule *rule, uint32_t history, const struct rules_request *request,
                      struct error *err)
 {
     const struct rule_settings *settings = rule->settings;
-    const struct source_info *info = request->info;
-    struct reel_order order = {
-        .before = MIN(settings->clip.before, history),
-        .after = settings->clip.after,
-        .quota_bytes = (uint64_t)settings->clip.quota_mb * MIB,
-        .film = {info->plane, info->full_scale, info->fps},
-    };
+    struct reel_order order = order_for(&settings->clip, history, request->info);
     snprintf(order.rule, sizeof order.rule, "%s", settings->name);
     rule_clip_folder(settings, order.folder);
 
@@ -114,6 +141,8 @@ struct rules *rules_compile(const struct rules_request *request, struct error *e
     }
 
     share_ring(rules, request);
+    if (!check_new_reels(request, rules->history, err))
+        goto fail;
     while (rules->count < request->count) {
         const struct rule_settings *settings = &request->settings[rules->count];
         rules->states[rules->count] = (struct rule_state){settings->name, settings->when.text};
