@@ -14,6 +14,8 @@
 
 enum { MOST_WORDS = 48 }; /* Kinds in a schema, and keys in a kind. */
 enum { MOST_PAIRS = 256 };
+/* Each takes a hundred times the bytes of its header. This is twice the most ROIs. */
+enum { MOST_SECTIONS = 131072 };
 
 bool config_locate(struct error *err, struct config_origin origin,
                    const struct config_section *section, const char *key)
@@ -53,6 +55,11 @@ static struct config_section *find_or_add(struct config *config, const struct co
     struct config_section **found = tfind(&wanted, &config->index, compare_sections);
     if (found)
         return *found;
+    if (kind->is_named && config->named_count++ == MOST_SECTIONS) {
+        error_set_config(err, "this is one more than the limit of %d named sections",
+                         MOST_SECTIONS);
+        return NULL;
+    }
 
     struct config_section **sections =
         memory_grow(config->sections, &config->section_capacity, config->section_count + 1,

@@ -45,7 +45,7 @@ struct config_schema {
 struct config {
     const struct config_schema *schema;
     struct config_section **sections; /* Every unnamed kind, then the rest in written order. */
-    size_t section_count, section_capacity;
+    size_t section_count, section_capacity, named_count;
     void *index;
     char **files;
     size_t file_count, file_capacity;

@@ -185,6 +185,20 @@ static bool read_named(struct settings *settings, struct error *err)
             output_settings_imply(&settings->outputs[settings->output_count++], err));
 }
 
+/* The plan counts labels too, but there is none until a camera has been seen. */
+static bool count_cells(const struct settings *settings, struct error *err)
+{
+    size_t count = 0;
+    for (const struct roi_settings *roi = settings->rois;
+         roi < settings->rois + settings->roi_count; roi++) {
+        count += MAX((size_t)roi->grid.width * roi->grid.height, 1);
+        if (count > PLAN_MAX_ROIS)
+            return config_fail(err, roi->section, roi->shape.type->key,
+                               "with this the ROIs pass the limit of %d", PLAN_MAX_ROIS);
+    }
+    return true;
+}
+
 static bool check_apart(const struct settings *settings, struct error *err)
 {
     struct registry places = {0}, folders = {0};
@@ -250,7 +264,7 @@ static bool read_sections(struct settings *settings, struct error *err)
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            allocate_named(settings, err) && read_named(settings, err) &&
-           check_apart(settings, err) && check_names(settings, err) &&
+           count_cells(settings, err) && check_apart(settings, err) && check_names(settings, err) &&
            check_trace_file(settings, err);
 }
 
