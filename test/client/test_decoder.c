@@ -146,9 +146,9 @@ static void a_field_follows_its_name_and_never_gives_an_old_value(UNUSED_STATE)
     }
 
     say_hello(&rig, 2, 1, "", SECTION(ONE, FIELD("y", "<f8", 0, 1)));
-    say_frame(&rig, 2, 1, 9);
+    say_frame(&rig, 2, 1, 0);
     assert_true(roicast_field_length(x) == 0 && isnan(roicast_field_real(x, 0)));
-    assert_story(&rig, "hello frame:0 hello frame:1 frame:2 frame:3 hello frame:9");
+    assert_story(&rig, "hello frame:0 hello frame:1 frame:2 frame:3 hello frame:0");
     roicast_field_destroy(x);
     rig_free(&rig);
 }
@@ -196,11 +196,14 @@ static void no_loss_is_invented_where_hello_has_no_every_or_no_frames_are_sent(U
     say_hello(&rig, 1, 1, "", SECTION(ONE, X));
     say_frames(&rig, (int[]){0, 3, 6, 12, -1});
     assert_story(&rig, "hello frame:0 frame:3 frame:6 gap:9+1:network frame:12");
+    rig_free(&rig);
 
+    rig = (struct rig){.client.decoder.has_datagrams = true};
     say_hello(&rig, 2, 1, "'every':1,", SECTION(ONE, X));
     rig_say(&rig, "{'type':'gap','run':2,'seq':5,'count':1,'cause':'camera'}");
     rig_say(&rig, "{'type':'gap','run':2,'seq':50,'count':1,'cause':'camera'}");
-    assert_story(&rig, "hello gap:5+1:camera gap:50+1:camera");
+    rig_say(&rig, "{'type':'end','run':2,'frames':90}");
+    assert_story(&rig, "hello gap:5+1:camera gap:50+1:camera end");
     rig_free(&rig);
 }
 
@@ -236,6 +239,67 @@ static void one_wild_seq_does_not_silence_a_stream_of_datagrams(UNUSED_STATE)
     rig_free(&rig);
 }
 
+static void what_is_missed_at_the_end_of_a_run_is_a_gap_once(UNUSED_STATE)
+{
+    struct rig rig = {.client.decoder.has_datagrams = true};
+    say_hello(&rig, 1, 1, "'every':5,", SECTION(ONE, X));
+    say_frame(&rig, 1, 1, 10);
+    for (int i = 0; i < 2; i++)
+        rig_say(&rig, "{'type':'end','run':1,'frames':25}");
+    say_frame(&rig, 1, 1, 20);
+    assert_story(&rig, "hello frame:10 gap:15+6:network end");
+    rig_free(&rig);
+}
+
+static void what_is_missed_after_a_restart_is_a_gap_but_not_in_a_recording(UNUSED_STATE)
+{
+    for (int is_recording = 0; is_recording < 2; is_recording++) {
+        struct rig rig = {.client.decoder.framing.is_recording = is_recording};
+        for (int run = 1; run <= 2; run++) {
+            if (!is_recording)
+                decoder_interrupt(&rig.client.decoder);
+            say_hello(&rig, run, 1, "'every':1,", SECTION(ONE, X));
+            say_frame(&rig, run, 1, 7);
+        }
+        assert_story(&rig, is_recording ? "hello frame:7 hello frame:7"
+                                        : "hello frame:7 hello gap:0+7:disconnected frame:7");
+        rig_free(&rig);
+    }
+}
+
+static void a_second_daemon_is_reported_once_and_followed_when_the_first_is_gone(UNUSED_STATE)
+{
+    struct rig rig = {.client.decoder.has_datagrams = true};
+    for (int seq = 0; seq < 6; seq++) {
+        for (int run = 1; run <= 2; run++) {
+            say_hello(&rig, run, 1, "'every':1,", SECTION(ONE, X));
+            say_frame(&rig, run, 1, seq);
+        }
+    }
+    assert_story(&rig,
+                 "hello frame:0 hello frame:0 damaged frame:1 frame:2 frame:3 frame:4 frame:5");
+    assert_non_null(strstr(roicast_error(&rig.client), "a second daemon"));
+
+    for (int seq = 6; seq <= 10; seq++) {
+        say_hello(&rig, 1, 1, "'every':1,", SECTION(ONE, X));
+        say_frame(&rig, 1, 1, seq);
+    }
+    assert_story(&rig, "hello gap:0+10:network frame:10");
+    rig_free(&rig);
+}
+
+static void one_wild_layout_does_not_silence_a_stream_of_datagrams(UNUSED_STATE)
+{
+    struct rig rig = {.client.decoder.has_datagrams = true};
+    say_hello(&rig, 1, 2000000000, "'every':1,", SECTION(ONE, X));
+    for (int seq = 0; seq < 6; seq++) {
+        say_hello(&rig, 1, 1, "'every':1,", SECTION(ONE, X));
+        say_frame(&rig, 1, 1, seq);
+    }
+    assert_story(&rig, "hello hello frame:4 frame:5");
+    rig_free(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +313,10 @@ int main(void)
         cmocka_unit_test(no_loss_is_invented_where_hello_has_no_every_or_no_frames_are_sent),
         cmocka_unit_test(datagrams_that_are_late_repeated_or_of_no_known_layout_are_dropped),
         cmocka_unit_test(one_wild_seq_does_not_silence_a_stream_of_datagrams),
+        cmocka_unit_test(what_is_missed_at_the_end_of_a_run_is_a_gap_once),
+        cmocka_unit_test(what_is_missed_after_a_restart_is_a_gap_but_not_in_a_recording),
+        cmocka_unit_test(a_second_daemon_is_reported_once_and_followed_when_the_first_is_gone),
+        cmocka_unit_test(one_wild_layout_does_not_silence_a_stream_of_datagrams),
     };
     return cmocka_run_group_tests_name("decoder", tests, NULL, NULL);
 }

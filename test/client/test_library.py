@@ -46,7 +46,8 @@ def test_tcp_gives_the_reference_s_numbers(start, launch, roicastctl, encoding, 
 @pytest.mark.parametrize(("encoding", "host"), [("json", "[::1]"), ("binary", "127.0.0.1")])
 def test_udp_gives_each_hello_once_and_the_frames(start, probe, encoding, host):
     frames, address = random_frames(5, 32, 20), f"{host}:{free_port()}"
-    reader = probe(f"udp://{address}", "spots.1.2", "sum", "spots.0.0", "profile_y")
+    listened = address.replace("127.0.0.1", "")
+    reader = probe(f"udp://{listened}", "spots.1.2", "sum", "spots.0.0", "profile_y")
     settings = {"output.a.type": "udp", "output.a.address": address, "output.a.encoding": encoding}
     spots = {"rect": (0, 0, 32, 7), "grid": "8x2", "measure": "stats profile_y"}
     daemon = start(raw_source(frames) | roi_settings({"spots": spots}) | settings)
@@ -121,9 +122,8 @@ def test_one_descriptor_and_one_field_last_through_a_start_a_reload_and_a_restar
     assert reader.wait_for("frame", values=[[8], []])["run"] != first["run"]
 
     messages = reader.finish().messages()
-    assert not [
-        gap for gap in of_type(messages, "gap") if gap["cause"] not in ("camera", "ring_full")
-    ]
+    found = [gap for gap in of_type(messages, "gap") if gap["cause"] not in ("camera", "ring_full")]
+    assert [(gap["seq"], gap["cause"]) for gap in found] in ([], [(0, "disconnected")])
     # It wakes for work and not for nothing: at most a few times for each thing that it returned.
     last = of_type(messages, "disconnected")[-1]
     assert last["idle_count"] < 10 * len(messages)
@@ -153,6 +153,19 @@ def test_a_frame_of_many_reads_arrives_whole(start, ctl, tmp_path):
     messages = map(json.loads, ctl("dump", "-", input=both).splitlines())
     pixels = [frame["rois"]["all"]["pixels"] for frame in of_type(messages, "frame")]
     assert b"".join(map(base64.b64decode, pixels)) == frames.tobytes() * 2
+
+
+@pytest.mark.parametrize("name", ["stream.jsonl", "stream-64.bin"])
+def test_a_run_behind_a_torn_frame_is_read_from_a_file_and_a_pipe(
+    launch, roicastctl, tmp_path, name
+):
+    data = (GOLDEN / name).read_bytes()
+    last = max(data.rfind(b"ROIC\1\2"), data.rfind(b'{"type":"frame"'))
+    (tmp_path / "a").write_bytes(data[: last + 99] + data)
+    for command in ([roicastctl, "dump", "a"], ["sh", "-c", 'cat a | "$0" dump -', roicastctl]):
+        reader = launch(*command).wait(1)
+        seqs = [frame["seq"] for frame in of_type(reader.messages(), "frame")]
+        assert seqs == [0, 1, 2, 5, 6, 0, 1, 2, 5, 6, 7] and "by the next run" in reader.log
 
 
 def values_of(name, value):

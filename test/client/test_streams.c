@@ -1,5 +1,6 @@
 /* The golden streams, cut up, shuffled and damaged. SEED and ROUNDS in the environment give other
  * and more damage. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/random.h"
@@ -66,6 +67,50 @@ static void a_stream_reads_the_same_in_each_encoding_wherever_it_is_cut(UNUSED_S
         buffer_free(&file);
     }
     buffer_free(&story);
+}
+
+/* A run of one frame, with seq 0 and 200 bytes of nothing. Returns where that frame begins. */
+static size_t append_run(struct buffer *file, uint8_t run, bool is_binary)
+{
+    char hello[128];
+    int length = snprintf(hello, sizeof hello,
+                          "{\"type\":\"hello\",\"run\":%d,\"version\":1,\"layout\":0,"
+                          "\"record_bytes\":232,\"rois\":[]}\n",
+                          run);
+    const uint8_t header[16] = {'R', 'O', 'I', 'C', 1, 1, [8] = (uint8_t)length, [12] = run};
+    const uint8_t record[16 + 232] = {'R', 'O', 'I', 'C', 1, 2, [8] = 232, [12] = run};
+    buffer_append(file, header, is_binary ? sizeof header : 0);
+    buffer_append(file, hello, (size_t)length);
+    size_t start = file->size;
+    if (is_binary)
+        buffer_append(file, record, sizeof record);
+    else
+        buffer_printf(file,
+                      "{\"type\":\"frame\",\"run\":%d,\"seq\":0,\"layout\":0,\"time_us\":1,"
+                      "\"mono_us\":2,\"rois\":{}}\n",
+                      run);
+    return start;
+}
+
+static void a_frame_that_is_torn_anywhere_is_never_given_and_the_next_run_is(UNUSED_STATE)
+{
+    for (int encodings = 0; encodings < 4; encodings++) {
+        struct buffer file = {0};
+        size_t start = append_run(&file, 1, encodings & 1), end = file.size;
+        for (size_t cut = end - 1; cut > start; cut--) {
+            struct rig rig = {
+                .client.decoder.framing = {.is_recording = true, .looks_ahead = true}};
+            file.size = cut;
+            append_run(&file, '\n', encodings & 2);  /* Its header seems to end a line. */
+            size_t first_read = MIN(end, file.size); /* With it, the frame seems whole. */
+            rig_feed(&rig, file.data, first_read);
+            rig_feed(&rig, file.data + first_read, file.size - first_read);
+            rig_end(&rig);
+            assert_story(&rig, "hello damaged hello frame:0");
+            rig_free(&rig);
+        }
+        buffer_free(&file);
+    }
 }
 
 static void pieces_may_come_in_any_order_and_again(UNUSED_STATE)
@@ -170,7 +215,7 @@ static void damaged_streams_are_read_within_their_bounds(UNUSED_STATE)
         struct buffer file = rig_load_golden(stream_names[i]);
         uint64_t noticed = 0, survived = 0;
         for (uint64_t round = 0; round < rounds; round++) {
-            struct rig rig = {0};
+            struct rig rig = {.client.decoder.framing.is_recording = round % 2};
             feed_damaged(&rig, file.data, file.size, &seed);
             rig_end(&rig);
             noticed += strstr(buffer_text(&rig.story), "damaged") != NULL;
@@ -208,6 +253,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stream_reads_the_same_in_each_encoding_wherever_it_is_cut),
+        cmocka_unit_test(a_frame_that_is_torn_anywhere_is_never_given_and_the_next_run_is),
         cmocka_unit_test(pieces_may_come_in_any_order_and_again),
         cmocka_unit_test(a_lost_piece_costs_its_frame_and_shows_as_a_gap),
         cmocka_unit_test(messages_that_never_end_take_bounded_memory),

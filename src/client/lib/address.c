@@ -37,6 +37,8 @@ bool address_parse_host(const char *text, size_t length, struct address *address
     bool is_bracketed = host_length >= 2 && shown[0] == '[' && colon[-1] == ']';
     snprintf(address->host, sizeof address->host, "%.*s", (int)host_length - 2 * is_bracketed,
              shown + is_bracketed);
+    if (colon == shown && address->transport == TRANSPORT_UDP)
+        snprintf(address->host, sizeof address->host, "0.0.0.0");
     if (!colon || length >= sizeof address->host || !is_valid_host(address->host, is_bracketed))
         return BAD_ADDRESS(err, "'%.80s' is not HOST:PORT or [IPV6]:PORT, such as 127.0.0.1:7400",
                            shown);

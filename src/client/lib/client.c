@@ -21,7 +21,10 @@ struct roicast *roicast_open(const char *address, char *error, size_t error_size
     struct error err;
     struct roicast *client = memory_new(1, sizeof *client, "a client", &err);
     if (client && link_open(&client->link, address ? address : "", &err)) {
-        client->decoder.has_datagrams = client->link.address.transport == TRANSPORT_UDP;
+        enum transport transport = client->link.address.transport;
+        client->decoder.has_datagrams = transport == TRANSPORT_UDP;
+        client->decoder.framing.is_recording = transport == TRANSPORT_FILE;
+        client->decoder.framing.looks_ahead = link_is_regular_file(&client->link);
         return client;
     }
     if (error)

@@ -12,6 +12,10 @@
 
 #define DAMAGED(err, ...) (error_format(err, ERROR_FAILURE, 0, __VA_ARGS__), ROICAST_DAMAGED)
 
+/* UDP repeats a hello each second. One that was passed over this often, with no sign of life from
+ * the one in force, takes its place. */
+enum { MOST_RIVALS_IN_A_ROW = 4 };
+
 static const char *const type_names[] = {
     [ROICAST_HELLO] = "hello", [ROICAST_FRAME] = "frame",   [ROICAST_GAP] = "gap",
     [ROICAST_EVENT] = "event", [ROICAST_STATUS] = "status", [ROICAST_END] = "end"};
@@ -68,6 +72,32 @@ static bool adopt_layout(struct decoder *decoder, struct parcel parcel, struct e
     return true;
 }
 
+/* Over UDP: a hello that was overtaken, or is that of a second daemon. */
+static bool is_rival(struct decoder *decoder, uint32_t run, int64_t number)
+{
+    bool is_former =
+        run == decoder->run ? number < decoder->layout->number : recent_has(&decoder->runs, run);
+    return is_former && decoder->rival_count++ < MOST_RIVALS_IN_A_ROW;
+}
+
+static enum roicast_kind take_rival(struct decoder *decoder, uint32_t run, struct error *err)
+{
+    if (run == decoder->run || decoder->has_reported_rival)
+        return ROICAST_NOTHING;
+    decoder->has_reported_rival = true;
+    return DAMAGED(err, "a second daemon sends here; give each a port of its own");
+}
+
+static void begin_run(struct decoder *decoder, uint32_t run)
+{
+    /* Who had frames before a restart has missed all of the new run that does not come. */
+    bool expects_frames = decoder->sequence.expects_frames && !decoder->framing.is_recording;
+    decoder->sequence = (struct sequence){.expects_frames = expects_frames};
+    decoder->run = run;
+    decoder->has_reported_rival = false;
+    recent_add(&decoder->runs, run);
+}
+
 static enum roicast_kind take_hello(struct decoder *decoder, struct parcel parcel,
                                     struct error *err)
 {
@@ -75,9 +105,13 @@ static enum roicast_kind take_hello(struct decoder *decoder, struct parcel parce
     int64_t version, number = 0, every = 0;
     bool is_same_run = decoder->layout && decoder->run == parcel.run;
     scan_integer_at(json, "layout", 0, UINT32_MAX, &number);
-    if (decoder->has_datagrams && is_same_run &&
-        (number < decoder->layout->number || is_same(&decoder->hello.json, parcel)))
-        return ROICAST_NOTHING;
+    if (decoder->has_datagrams && decoder->layout) {
+        if (is_rival(decoder, parcel.run, number))
+            return take_rival(decoder, parcel.run, err);
+        decoder->rival_count = 0;
+        if (is_same(&decoder->hello.json, parcel))
+            return ROICAST_NOTHING;
+    }
 
     if (!scan_integer_at(json, "version", WIRE_VERSION, WIRE_VERSION, &version))
         return DAMAGED(err, "hello is not of version 1 of the protocol; update this client");
@@ -86,10 +120,9 @@ static enum roicast_kind take_hello(struct decoder *decoder, struct parcel parce
         return ROICAST_DAMAGED;
     }
     if (!is_same_run)
-        decoder->sequence = (struct sequence){0};
+        begin_run(decoder, parcel.run);
     scan_integer_at(json, "every", 1, UINT32_MAX, &every);
     decoder->sequence.every = (uint64_t)every;
-    decoder->run = parcel.run;
     decoder->has_reported_strays = false;
     return ROICAST_HELLO;
 }
@@ -103,10 +136,11 @@ static enum roicast_kind take_stray(struct decoder *decoder, struct error *err)
     return DAMAGED(err, "messages come without the hello that describes them");
 }
 
-/* `kind` is a frame or a gap. It is held back if a gap must come before it. */
+/* `kind` is a frame, a gap or the end. It is held back if a gap must come before it. */
 static enum roicast_kind account(struct decoder *decoder, enum roicast_kind kind, struct span span,
                                  struct error *err)
 {
+    decoder->rival_count = 0;
     if (decoder->has_datagrams && sequence_is_late(&decoder->sequence, span))
         return ROICAST_NOTHING;
     const char *cause = decoder->has_datagrams     ? "network"
@@ -169,17 +203,26 @@ static enum roicast_kind take_gap(struct decoder *decoder, struct scan json, str
     return account(decoder, ROICAST_GAP, (struct span){(uint64_t)seq, (uint64_t)count}, err);
 }
 
+/* There were at least as many sequence numbers as measured frames. */
+static enum roicast_kind take_end(struct decoder *decoder, struct scan json, struct error *err)
+{
+    int64_t frames;
+    if (!scan_integer_at(json, "frames", 0, SEQUENCE_MOST, &frames) ||
+        (uint64_t)frames <= decoder->sequence.next)
+        return ROICAST_END;
+    return account(decoder, ROICAST_END, (struct span){(uint64_t)frames, 0}, err);
+}
+
 /* A JSON datagram has no number, but no two events or ends of a run are alike. */
-static enum roicast_kind take_news(struct decoder *decoder, enum roicast_kind kind,
-                                   struct parcel parcel)
+static bool is_doubled(struct decoder *decoder, struct parcel parcel)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < parcel.size; i++)
         hash = random_next(&(uint64_t){hash ^ (uint8_t)parcel.bytes[i]});
-    if (decoder->has_datagrams && recent_has(&decoder->news, hash))
-        return ROICAST_NOTHING;
+    if (recent_has(&decoder->news, hash))
+        return true;
     recent_add(&decoder->news, hash);
-    return kind;
+    return false;
 }
 
 static enum roicast_kind kind_of(struct scan json)
@@ -216,11 +259,14 @@ static enum roicast_kind take_json(struct decoder *decoder, struct parcel parcel
     if (kind == ROICAST_FRAME)
         return take_json_frame(decoder, json, err);
 
+    if (decoder->has_datagrams && (kind == ROICAST_EVENT || kind == ROICAST_END) &&
+        is_doubled(decoder, parcel))
+        return ROICAST_NOTHING;
     if (!note_set(&decoder->received, parcel.bytes, parcel.size, err))
         return ROICAST_DAMAGED;
-    return kind == ROICAST_GAP      ? take_gap(decoder, json, err)
-           : kind == ROICAST_STATUS ? kind
-                                    : take_news(decoder, kind, parcel);
+    return kind == ROICAST_GAP   ? take_gap(decoder, json, err)
+           : kind == ROICAST_END ? take_end(decoder, json, err)
+                                 : kind;
 }
 
 static struct parcel next_parcel(struct decoder *decoder, struct error *err)

@@ -18,7 +18,8 @@ struct note {
     struct buffer strings; /* As long as `json`, so that each string can be decoded in its place. */
 };
 
-/* All zeros is the start of a stream. Set `has_datagrams` before the first bytes. */
+/* All zeros is the start of a stream. Before the first bytes, set `has_datagrams`, or what
+ * `framing` must know of a recording. */
 struct decoder {
     bool has_datagrams;
     struct framing framing; /* Holds the stream, or one datagram. */
@@ -38,6 +39,10 @@ struct decoder {
     bool was_interrupted;     /* Since the last frame or gap. */
     bool has_reported_strays; /* Since the last hello. */
     struct recent news;       /* Hashes of events and ends. */
+
+    struct recent runs;      /* Those that have been in force. */
+    unsigned rival_count;    /* Hellos passed over since the one in force was last heard of. */
+    bool has_reported_rival; /* In this run. */
 
     enum roicast_kind kind; /* What decoder_next gave last, */
     struct note *note;      /* and its text, or NULL. */

@@ -5,9 +5,12 @@
 #include "wire/message.h"
 
 #define MAGIC "ROIC"
+#define JSON_HEADER MAGIC "\1\1"
+#define HELLO "{\"type\":\"hello\""
 #define NOT_OURS "this is not what roicastd sends with encoding = json or binary"
 
 enum { MAGIC_BYTES = sizeof MAGIC - 1, KIND_JSON = 1, KIND_RECORD = 2 };
+enum { HELLO_BYTES = sizeof HELLO - 1, RUN_START_BYTES = WIRE_HEADER_BYTES + HELLO_BYTES };
 
 struct header {
     char magic[MAGIC_BYTES];
@@ -69,12 +72,44 @@ static struct parcel read_line(struct framing *framing, const char *bytes, size_
 static bool find_footing(struct framing *framing)
 {
     const char *bytes = framing->bytes.data;
-    for (; framing->start + MAGIC_BYTES <= framing->bytes.size; framing->start++) {
+    for (; framing->start + HELLO_BYTES <= framing->bytes.size; framing->start++) {
         const char *at = bytes + framing->start;
-        if (memcmp(at, MAGIC, MAGIC_BYTES) == 0 || memcmp(at, "\n{", 2) == 0)
+        if (memcmp(at, MAGIC, MAGIC_BYTES) == 0 || memcmp(at, "\n{", 2) == 0 ||
+            memcmp(at, HELLO, HELLO_BYTES) == 0)
             return true;
     }
     return false;
+}
+
+/* Where another run begins inside the message that takes the first `length` bytes, or 0. */
+static size_t find_tear(const char *bytes, size_t size, size_t length)
+{
+    const char *end = bytes + MIN(size, length + RUN_START_BYTES);
+    for (const char *at = bytes + 1; (at = memmem(at, (size_t)(end - at), HELLO, HELLO_BYTES));
+         at++) {
+        size_t start = (size_t)(at - bytes);
+        if (start >= WIRE_HEADER_BYTES &&
+            memcmp(at - WIRE_HEADER_BYTES, JSON_HEADER, strlen(JSON_HEADER)) == 0)
+            start -= WIRE_HEADER_BYTES;
+        if (start > 0)
+            return start < length ? start : 0;
+    }
+    return 0;
+}
+
+/* Moves past `parcel`, which is that of the first message and seems whole. */
+static struct parcel take(struct framing *framing, struct parcel parcel, struct error *err)
+{
+    const char *first = framing->bytes.data + framing->start;
+    size_t size = framing->bytes.size - framing->start;
+    size_t length = (size_t)(parcel.bytes - first) + parcel.size;
+    if (framing->looks_ahead && !framing->has_ended && size < length + RUN_START_BYTES)
+        return (struct parcel){PARCEL_NONE};
+
+    size_t tear = framing->is_recording ? find_tear(first, size, length) : 0;
+    framing->start += tear > 0 ? tear : length;
+    framing->searched = tear > 0 && *first == '{' ? length - tear : 0;
+    return tear > 0 ? damaged(err, "a message is cut short by the next run") : parcel;
 }
 
 struct parcel framing_next(struct framing *framing, struct error *err)
@@ -97,9 +132,11 @@ struct parcel framing_next(struct framing *framing, struct error *err)
         parcel = damaged(err, "the last message is cut short");
     if (parcel.kind == PARCEL_NONE)
         return parcel;
+    if (parcel.kind != PARCEL_DAMAGED)
+        return take(framing, parcel, err);
 
-    framing->is_lost = parcel.kind == PARCEL_DAMAGED;
-    framing->start += framing->is_lost ? 1 : (size_t)(parcel.bytes - first) + parcel.size;
+    framing->is_lost = true;
+    framing->start++;
     framing->searched = 0;
     return parcel;
 }

@@ -24,8 +24,12 @@ struct parcel {
 };
 
 /* A stream. All zeros is its start. Bytes are added at the end of `bytes`, after framing_compact.
- */
+ *
+ * In a recording, a run may begin in the middle of the last message of the run before. */
 struct framing {
+    bool is_recording;
+    bool looks_ahead; /* What follows a message can be asked for without a wait. */
+
     struct buffer bytes;
     size_t start;    /* What lies before has been taken. */
     size_t searched; /* This much from `start` has no line feed. */
@@ -33,7 +37,7 @@ struct framing {
     bool has_ended;  /* Set it when no more bytes will come. */
 };
 
-void framing_free(struct framing *framing); /* Leaves it at its start. */
+void framing_free(struct framing *framing); /* Leaves it all zeros. */
 
 /* Drops what has been taken, and with it the parcels. */
 void framing_compact(struct framing *framing);

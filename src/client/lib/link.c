@@ -173,9 +173,14 @@ void link_confirm(struct link *link)
     link->rest_ns = SHORTEST_REST_NS;
 }
 
+bool link_is_regular_file(const struct link *link)
+{
+    return link->address.transport == TRANSPORT_FILE && !link->is_watched;
+}
+
 void link_set_ready(struct link *link, bool is_ready)
 {
-    is_ready = is_ready || (link->address.transport == TRANSPORT_FILE && !link->is_watched);
+    is_ready = is_ready || link_is_regular_file(link);
     if (is_ready && !link->is_ready)
         wake_signal(&link->ready);
     else if (!is_ready && link->is_ready)

@@ -35,6 +35,9 @@ struct link {
 MUST_USE bool link_open(struct link *link, const char *address, struct error *err);
 void link_close(struct link *link);
 
+/* Or anything else that never keeps its reader waiting. */
+bool link_is_regular_file(const struct link *link);
+
 /* `size` is the room on the way in, and what was read on the way out. */
 enum link_outcome link_read(struct link *link, char *bytes, size_t *size, struct error *err);
 

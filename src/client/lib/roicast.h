@@ -30,7 +30,7 @@ enum roicast_kind {
     ROICAST_STATUS = 5,       /* Each second. */
     ROICAST_END = 6,          /* The daemon stops. */
     ROICAST_DISCONNECTED = 7, /* TCP was closed or could not be opened. It is tried again. */
-    ROICAST_DAMAGED = 8       /* Something could not be read. Reading goes on after it. */
+    ROICAST_DAMAGED = 8       /* Something was passed over. Reading goes on after it. */
 };
 
 enum roicast_type {
@@ -46,7 +46,7 @@ const char *roicast_version(void);
 
 /* `address` is one of
  *     HOST:PORT, [IPV6]:PORT or tcp://HOST:PORT   to connect to
- *     udp://0.0.0.0:PORT or udp://[::]:PORT       to listen on
+ *     udp://HOST:PORT or udp://[IPV6]:PORT        to listen on; no HOST is 0.0.0.0
  *     udp://GROUP:PORT[?interface=NAME]           a multicast group to join
  *     PATH or file://PATH                         a recording or a pipe; - is standard input
  * It does not wait for the daemon, which need not be running. On failure, returns NULL and puts the

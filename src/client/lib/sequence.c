@@ -27,12 +27,12 @@ struct span sequence_advance(struct sequence *sequence, struct span span, bool i
 
     /* An output may send gaps and no frames, and then the room between gaps is no loss. */
     struct span missing = {0};
-    if (sequence->has_frames && step > 0 && span.seq > sequence->next) {
+    if (sequence->expects_frames && step > 0 && span.seq > sequence->next) {
         uint64_t first = (sequence->next + step - 1) / step * step;
         uint64_t last = (span.seq - 1) / step * step;
         missing = (struct span){first, first <= last ? last + 1 - first : 0};
     }
-    sequence->has_frames = sequence->has_frames || is_frame;
+    sequence->expects_frames = sequence->expects_frames || is_frame;
     sequence->next = span.seq + span.count;
     sequence->late_count = 0;
     return missing;
