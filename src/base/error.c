@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +11,13 @@ static void append_clause(struct error *err, const char *clause)
     snprintf(err->text + used, sizeof err->text - used, ": %s", clause);
 }
 
+/* The next try may fare better with the same files, and systemd makes none after status 78. */
+static bool is_the_machines_fault(int errnum)
+{
+    return errnum == ENOMEM || errnum == ENOBUFS || errnum == EMFILE || errnum == ENFILE ||
+           errnum == EIO;
+}
+
 void error_format(struct error *err, enum error_code code, int errnum, const char *format, ...)
 {
     va_list arguments;
@@ -17,7 +25,8 @@ void error_format(struct error *err, enum error_code code, int errnum, const cha
     vsnprintf(err->text, sizeof err->text, format, arguments);
     va_end(arguments);
 
-    err->code = code;
+    err->code = is_the_machines_fault(errnum) ? ERROR_FAILURE : code;
+    err->errnum = errnum;
     if (errnum != 0) {
         char reason[128];
         append_clause(err, strerror_r(errnum, reason, sizeof reason));

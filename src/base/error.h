@@ -12,9 +12,11 @@ enum error_code { ERROR_FAILURE = 1, ERROR_USAGE = 64, ERROR_CONFIG = 78 };
 struct error {
     enum error_code code;
     char text[1024];
+    int errnum; /* Unless 0, the system's reason: it was not the input that was refused. */
 };
 
-/* `errnum`, unless 0, is appended in words. */
+/* `errnum`, unless 0, is appended in words. One that tells of a shortage or of a failing disk
+ * makes the code ERROR_FAILURE, whatever was being read. */
 PRINTF_LIKE(4, 5)
 void error_format(struct error *err, enum error_code code, int errnum, const char *format, ...);
 
