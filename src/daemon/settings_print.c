@@ -56,7 +56,7 @@ void settings_advise(const struct settings *settings, struct error *err)
 {
     const char *path = settings->edits_path;
     size_t length = strlen(err->text);
-    if (path[0] && strncmp(err->text, path, strlen(path)) == 0)
+    if (err->code == ERROR_CONFIG && path[0] && strncmp(err->text, path, strlen(path)) == 0)
         snprintf(err->text + length, sizeof err->text - length,
                  ". That file holds the edits made on the page; remove it to discard them");
 }
