@@ -31,6 +31,8 @@ class Model:
     userptr: int = USERPTR_WORKS
     data_offset: int = 0
     plane_count: int = 1
+    first_fps: int = 0
+    rate_errno: int = 0
 
 
 class FakeCamera:

@@ -167,9 +167,11 @@ static int answer(int fd, uint32_t request, void *argument)
         return set_format(argument);
     case VIDIOC_S_PARM:
     case VIDIOC_G_PARM:
+        if (request == VIDIOC_S_PARM)
+            fake.model.first_fps = 0;
         ((struct v4l2_streamparm *)argument)->parm.capture.timeperframe =
-            (struct v4l2_fract){1, fake.model.fps};
-        return fake.model.fps > 0 ? 0 : ENOTTY;
+            (struct v4l2_fract){1, fake.model.first_fps ? fake.model.first_fps : fake.model.fps};
+        return fake.model.fps > 0 ? (int)fake.model.rate_errno : ENOTTY;
     default: {
         int failure = buffers_answer(fd, request, argument);
         return failure == ENOTTY ? controls_answer(request, argument) : failure;

@@ -30,6 +30,8 @@ struct model {
     uint32_t userptr;     /* enum userptr_support */
     uint32_t data_offset; /* Multi-planar devices only. */
     uint32_t plane_count;
+    uint32_t first_fps; /* Unless 0, the rate until VIDIOC_S_PARM. */
+    uint32_t rate_errno;
 };
 
 struct event {

@@ -47,8 +47,8 @@ static enum source_result refuse_value(const struct node *node, const struct con
     return SOURCE_FAILED;
 }
 
-enum source_result controls_apply_one(const struct node *node, const char *name, const char *text,
-                                      struct error *err)
+static enum source_result apply(const struct node *node, const char *name, const char *text,
+                                struct error *err)
 {
     /* Looked up anew each time, since one control changes the range and the flags of another. */
     struct control control;
@@ -84,6 +84,18 @@ enum source_result controls_apply_one(const struct node *node, const char *name,
     else
         return SOURCE_OK;
     return refuse_value(node, &control, text, outcome, err);
+}
+
+enum source_result controls_apply_one(const struct node *node, const char *name, const char *text,
+                                      struct error *err)
+{
+    uint32_t mark = node_stumble_mark();
+    enum source_result result = apply(node, name, text, err);
+    if (result != SOURCE_FAILED || !node_stumble_since(mark))
+        return result;
+    char action[96];
+    snprintf(action, sizeof action, "set %.60s", name);
+    return node_away(node, node_stumble_since(mark), action, err);
 }
 
 /* What was done on the page must not keep the daemon from starting, since the page could then not

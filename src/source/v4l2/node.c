@@ -12,11 +12,37 @@
 
 enum { UDEV_SECONDS = 10 };
 
+static _Thread_local struct {
+    uint32_t count;
+    int last;
+} stumbles;
+
+static int note_failure(int errnum)
+{
+    if (errnum == ENODEV || errnum == EIO || errnum == ETIMEDOUT || errnum == EPROTO ||
+        errnum == EPIPE || errnum == EREMOTEIO || errnum == ENOMEM || errnum == EMFILE ||
+        errnum == ENFILE) {
+        stumbles.count++;
+        stumbles.last = errnum;
+    }
+    return errnum;
+}
+
+uint32_t node_stumble_mark(void)
+{
+    return stumbles.count;
+}
+
+int node_stumble_since(uint32_t mark)
+{
+    return stumbles.count != mark ? stumbles.last : 0;
+}
+
 int node_ioctl(const struct node *node, unsigned long request, void *argument)
 {
     while (v4l2_ioctl(node->fd, request, argument) < 0) {
         if (errno != EINTR)
-            return errno;
+            return note_failure(errno);
     }
     return 0;
 }
@@ -82,7 +108,7 @@ enum source_result node_open(struct node *node, const char *path, bool loads_plu
     *node =
         (struct node){.fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY), .path = path};
     if (node->fd < 0) {
-        int failure = errno;
+        int failure = errno == ENODEV ? errno : note_failure(errno);
         return node_away(node, failure == EACCES && is_new(path) ? ENOENT : failure,
                          "open the camera", err);
     }
@@ -110,7 +136,7 @@ enum source_result node_open(struct node *node, const char *path, bool loads_plu
      * are known to crash. Its conversions stay off, since they hide the camera's own formats. */
     if (loads_plugins && !node->is_multiplanar && !node->is_tegra &&
         v4l2_fd_open(node->fd, V4L2_DISABLE_CONVERSION) < 0)
-        return node_away(node, errno, "query the camera", err);
+        return node_away(node, note_failure(errno), "query the camera", err);
     return SOURCE_OK;
 }
 

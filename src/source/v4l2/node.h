@@ -21,6 +21,12 @@ void node_close(struct node *node);
 /* Returns 0 or an errno. */
 int node_ioctl(const struct node *node, unsigned long request, void *argument);
 
+/* A query that fails reads as "there is no such thing". That is wrong where the camera, its bus or
+ * the machine stumbled, so a refusal is believed only if no call of this thread has since a mark.
+ * The second returns 0 or the last such errno. */
+uint32_t node_stumble_mark(void);
+int node_stumble_since(uint32_t mark);
+
 /* Whether an errno tells of the camera's state, which may pass, rather than of the request. */
 bool node_is_unavailable(int errnum);
 

@@ -17,6 +17,17 @@ void panel_close(struct panel *panel)
     node_close(&panel->node);
 }
 
+enum source_result panel_find(const struct panel *panel, const char *name, struct control *control,
+                              struct error *err)
+{
+    uint32_t mark = node_stumble_mark();
+    if (control_find(&panel->node, name, control))
+        return SOURCE_OK;
+    return node_stumble_since(mark)
+               ? node_away(&panel->node, node_stumble_since(mark), "list the controls", err)
+               : SOURCE_FAILED;
+}
+
 bool panel_needs_restart(const struct panel *panel, const struct control *control)
 {
     return control->query.flags & V4L2_CTRL_FLAG_GRABBED ||
@@ -31,10 +42,13 @@ enum source_result panel_set(struct panel *panel, const char *name, const char *
     struct control control;
     char fallback[24];
     int64_t value;
-    bool is_known = control_find(&panel->node, name, &control);
-    bool has_value = is_known && control.query.type != V4L2_CTRL_TYPE_BUTTON &&
-                     control_get(&panel->node, &control, &value) == 0;
-    if (!text && !has_value)
+    enum source_result found = panel_find(panel, name, &control, err);
+    if (found == SOURCE_AWAY)
+        return found;
+    bool holds_number = found == SOURCE_OK && control.query.type != V4L2_CTRL_TYPE_BUTTON &&
+                        control.query.type != V4L2_CTRL_TYPE_STRING;
+    bool has_value = holds_number && control_get(&panel->node, &control, &value) == 0;
+    if (!text && !holds_number)
         return SOURCE_OK;
     if (!text) {
         snprintf(fallback, sizeof fallback, "%" PRId64, (int64_t)control.query.default_value);

@@ -22,6 +22,10 @@ MUST_USE enum source_result panel_open(struct panel *panel, const struct source_
                                        struct error *err);
 void panel_close(struct panel *panel);
 
+/* SOURCE_FAILED, with `err` untouched, means that the camera has no such control. */
+MUST_USE enum source_result panel_find(const struct panel *panel, const char *name,
+                                       struct control *control, struct error *err);
+
 /* Whether a change of that control would change the stream, and so has to wait for a start. */
 bool panel_needs_restart(const struct panel *panel, const struct control *control);
 

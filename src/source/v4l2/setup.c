@@ -1,6 +1,7 @@
 #include "source/v4l2/setup.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "source/v4l2/controls.h"
@@ -192,6 +193,26 @@ static enum source_result configure(struct setup *setup, double *fps)
     return result == SOURCE_OK ? failed_unless(check_stride(setup)) : result;
 }
 
+/* A stumble may have left the rate or the crop unset. Some cameras fail the same query each time
+ * and work all the same, so a second success stands. */
+static enum source_result configure_warily(const struct setup *wanted, double *fps)
+{
+    enum source_result result = SOURCE_OK;
+    int stumble = 0;
+    for (int round = 0; round == 0 || (round == 1 && stumble && result != SOURCE_AWAY); round++) {
+        struct setup setup = *wanted;
+        uint32_t mark = node_stumble_mark();
+        result = configure(&setup, fps);
+        stumble = node_stumble_since(mark);
+    }
+    if (result != SOURCE_FAILED || !stumble)
+        return result;
+    struct error refusal = *wanted->err;
+    error_set(wanted->err, "%s fails a query (%s), which may be why: %s", wanted->node->path,
+              strerror(stumble), refusal.text);
+    return SOURCE_AWAY;
+}
+
 /* What a run without `size`, `format` or `fps` would find. A refusal must not change it. */
 struct found {
     struct layout layout;
@@ -237,7 +258,7 @@ enum source_result setup_camera(const struct node *node, const struct source_set
         tegra_prepare(node);
 
     struct found found = remember(node);
-    enum source_result result = configure(&setup, fps);
+    enum source_result result = configure_warily(&setup, fps);
     if (result == SOURCE_FAILED)
         restore(node, &found);
     return result;
