@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/difference.h"
+
 static bool open_panel(struct revision *revision, struct error *err)
 {
     revision->has_panel = true;
@@ -36,7 +38,10 @@ bool adjust_one_control(struct revision *revision, bool *is_kept)
         return judge(task, SOURCE_AWAY);
 
     struct control control;
-    if (!control_find(&revision->panel.node, task->name, &control))
+    enum source_result found = panel_find(&revision->panel, task->name, &control, &task->error);
+    if (found == SOURCE_AWAY)
+        return judge(task, found);
+    if (found != SOURCE_OK)
         return task_fail(task, TASK_NOT_FOUND, "there is no control '%s'", task->name);
     if (panel_needs_restart(&revision->panel, &control))
         return task_fail(task, TASK_REFUSED,
@@ -60,8 +65,10 @@ static bool set_control(struct revision *revision, const struct config_section *
     struct task *task = revision->task;
     struct panel *panel = &revision->panel;
     struct control control;
-    bool is_new = !has_value(before, pair),
-         is_known = control_find(&panel->node, pair->key, &control);
+    enum source_result found = panel_find(panel, pair->key, &control, &task->error);
+    bool is_new = !has_value(before, pair), is_known = found == SOURCE_OK;
+    if (is_new && found == SOURCE_AWAY)
+        return judge(task, found);
     if (is_known && panel_needs_restart(panel, &control)) {
         if (!has_value(revision->standing->first->source.controls, pair))
             buffer_printf(&revision->restart_needed, " controls.%s", pair->key);
@@ -73,25 +80,38 @@ static bool set_control(struct revision *revision, const struct config_section *
     return !is_new || judge(task, result) || config_blame(&task->error, after, pair->key);
 }
 
+static void note_change(void *has_changed, const struct config_difference *difference)
+{
+    (void)difference;
+    *(bool *)has_changed = true;
+}
+
 bool adjust_controls(struct revision *revision)
 {
     enum task_kind kind = revision->task->kind;
     const struct config_section *before = revision->standing->latest->source.controls;
     const struct config_section *after = revision->settings->source.controls;
-    struct error unused;
+    struct task *task = revision->task;
     if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !is_camera(revision) ||
-        before->pair_count + after->pair_count == 0 || !revision->standing->job.plan ||
-        !open_panel(revision, &unused))
+        before->pair_count + after->pair_count == 0 || !revision->standing->job.plan)
         return true;
+
+    /* A camera that is away gets them when it returns. One that only stumbled streams on. */
+    uint32_t mark = node_stumble_mark();
+    if (!open_panel(revision, &task->error)) {
+        bool has_changed = false;
+        config_compare_sections(before, after, note_change, &has_changed);
+        return !has_changed || !node_stumble_since(mark) || judge(task, SOURCE_AWAY);
+    }
     revision->has_asked_controls = true;
 
     /* Backwards, so that a manual value is reset before its automatic mode returns. */
     for (size_t i = before->pair_count; i-- > 0;) {
         const struct config_pair *pair = &before->pairs[i];
-        if (pair->entry.origin.is_saved && !config_entry_of(after, pair->key)) {
-            enum source_result result = panel_set(&revision->panel, pair->key, NULL, &unused);
-            (void)result; /* It may be inactive, or gone. */
-        }
+        /* A refusal is no matter, since it may be inactive, or gone. */
+        if (pair->entry.origin.is_saved && !config_entry_of(after, pair->key) &&
+            panel_set(&revision->panel, pair->key, NULL, &task->error) == SOURCE_AWAY)
+            return judge(task, SOURCE_AWAY);
     }
     for (size_t i = 0; i < after->pair_count; i++) {
         if (after->pairs[i].entry.value && !set_control(revision, before, after, &after->pairs[i]))
