@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/buffer_stream.h"
 #include "base/file.h"
 #include "config/copy.h"
 #include "config/reader.h"
@@ -162,20 +163,24 @@ static bool change(struct config *edits, const struct config *files, struct task
     return !config_is_enabled(in_files) || set_key(edits, section, "enabled", "no", &task->error);
 }
 
+static void print_sections(const void *argument, FILE *out)
+{
+    const struct config *edits = argument;
+    for (size_t i = 0; i < edits->section_count; i++) {
+        if (edits->sections[i]->kind != &header_kind)
+            config_print_given(edits->sections[i], out);
+    }
+}
+
 static bool print(const struct config *edits, struct buffer *text)
 {
-    char *sections = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&sections, &size);
-    for (size_t i = 0; stream && i < edits->section_count; i++) {
-        if (edits->sections[i]->kind != &header_kind)
-            config_print_given(edits->sections[i], stream);
-    }
-    bool is_printed = stream && fclose(stream) == 0;
-    if (is_printed && size > 0)
-        buffer_printf(text, "%s%s", header, sections);
-    free(sections);
-    return is_printed && !text->has_failed;
+    struct buffer sections = {0};
+    buffer_print_with(&sections, print_sections, edits);
+    if (sections.size > 0)
+        buffer_printf(text, "%s%s", header, sections.data);
+    bool is_printed = !sections.has_failed && !text->has_failed;
+    buffer_free(&sections);
+    return is_printed;
 }
 
 bool edits_write(const struct config *edits, const struct config *files, struct task *task,
@@ -185,7 +190,7 @@ bool edits_write(const struct config *edits, const struct config *files, struct 
     if (!changed)
         task->outcome = TASK_FAILED;
     else if (task->kind != TASK_LOOK && !change(changed, files, task))
-        task->outcome = TASK_REFUSED;
+        task->outcome = task->error.errnum ? TASK_FAILED : TASK_REFUSED;
     else if (!print(changed, text))
         task_fail(task, TASK_FAILED, "there is no memory left for the edits");
     config_destroy(changed);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer_stream.h"
 #include "config/difference.h"
 #include "http/routes.h"
 #include "roi/measure.h"
@@ -37,16 +38,11 @@ static void append_edit(void *context, const struct config_difference *edit)
 
 static void append_text(struct buffer *out, const struct loaded *loaded)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (stream)
-        loaded->print(loaded->settings, stream);
-    if (stream && fclose(stream) == 0)
-        append_member(out, "text", text);
-    else
-        out->has_failed = true;
-    free(text);
+    struct buffer text = {0};
+    buffer_print_with(&text, loaded->print, loaded->settings);
+    append_member(out, "text", buffer_text(&text));
+    out->has_failed = out->has_failed || text.has_failed;
+    buffer_free(&text);
 }
 
 static void describe_config(struct task *task, const struct loaded *loaded)
