@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Less than a line of the configuration may have. */
@@ -67,11 +68,25 @@ static bool append_members(json_t *object, struct buffer *keys, struct error *er
     return !keys->has_failed || error_set_errno(err, ENOMEM, "cannot read the body");
 }
 
+/* jansson drops a letter that it finds no memory for and goes on, so nothing may succeed after. */
+static _Thread_local bool is_out_of_memory;
+
+static void *allocate(size_t bytes)
+{
+    void *memory = is_out_of_memory ? NULL : malloc(bytes);
+    is_out_of_memory = !memory;
+    return memory;
+}
+
 bool body_read_keys(const char *json, size_t size, struct buffer *keys, struct error *err)
 {
     json_error_t fault;
+    is_out_of_memory = false;
+    json_set_alloc_funcs(allocate, free);
     json_t *root =
         json_loadb(json ? json : "", size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+    if (!root && is_out_of_memory)
+        return error_set_errno(err, ENOMEM, "cannot read the body");
     if (!root)
         return error_set(err, "the body is not JSON: %s, at byte %d", fault.text, fault.position);
     bool is_read = append_members(root, keys, err);
