@@ -112,6 +112,7 @@ static void start_next(struct reload *reload)
             start_step(reload, RELOAD_PREPARING);
         } else {
             task->outcome = TASK_FAILED;
+            log_error("%s; nothing has changed", task->error.text);
             finish_first(reload);
         }
     }

@@ -140,6 +140,8 @@ static bool prepare(struct revision *revision, struct buffer *text)
         return false;
     if (!adjust_hold_back(revision, &task->error))
         return refuse(task);
+    if (revision->restart_needed.has_failed)
+        return task_fail(task, TASK_FAILED, "there is no memory left to compare the changes");
     if (task->kind == TASK_RELOAD)
         return true;
     revision->is_saved = edits_save(standing->first->edits_path, buffer_text(text), &task->error);
