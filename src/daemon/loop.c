@@ -268,8 +268,19 @@ static bool watch(struct loop *loop, enum loop_event name, int fd, short what,
            error_set_errno(err, errno, "cannot set up the event loop");
 }
 
+/* By itself it writes to standard error, which may block the loop. */
+static void log_for_libevent(int severity, const char *text)
+{
+    if (severity == EVENT_LOG_ERR) /* It exits next, so the line cannot wait in the queue. */
+        log_stop();
+    log_once(severity >= EVENT_LOG_WARN ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "libevent: %s",
+             text);
+}
+
 static bool open_event_base(struct loop *loop, struct error *err)
 {
+    event_set_log_callback(log_for_libevent);
+
     /* By default libevent's timers run on a clock that is good to 4 ms. */
     struct event_config *config = event_config_new();
     if (config) {
