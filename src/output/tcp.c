@@ -18,12 +18,16 @@
 
 enum { MAX_CLIENTS = 1024, PARTS_PER_WRITE = 256 };
 
+/* A quarter of an hour in all, which is about as long as the kernel tries to deliver a write. */
+enum { PROBE_AFTER_S = 60, PROBE_EVERY_S = 20, PROBE_COUNT = 42 };
+
 struct client {
     LIST_ENTRY(client) link;
     struct tcp_output *tcp;
     int fd;
     struct event *readable, *writable;
     bool awaits_room;
+    bool has_shut_down; /* It has closed its sending half, or all. */
     struct backlog backlog;
     struct shown_address peer;
 };
@@ -70,8 +74,10 @@ static bool send_backlog(struct client *client)
     }
     backlog_consume(&client->backlog, (size_t)MAX(sent, 0));
     client->awaits_room = client->backlog.count > 0;
-    if (client->awaits_room)
-        event_add(client->writable, NULL);
+    if (client->awaits_room && event_add(client->writable, NULL) != 0) {
+        disconnect(client, LOG_LEVEL_WARNING, strerror(ENOMEM)); /* Nothing would wake it. */
+        return false;
+    }
     return true;
 }
 
@@ -93,9 +99,38 @@ static void on_readable(evutil_socket_t fd, short events, void *argument)
     struct client *client = argument;
     char ignored[4096];
     ssize_t count = recv(fd, ignored, sizeof ignored, 0);
-    /* A client may close its sending half and still listen. One that is gone fails a write. */
-    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
+    struct tcp_output *tcp = client->tcp;
+    if (count == 0) { /* It may still listen. */
+        client->has_shut_down = true;
         event_del(client->readable);
+    } else if (count < 0 && errno != EAGAIN && errno != EINTR) {
+        disconnect(client, LOG_LEVEL_DEBUG, strerror(errno));
+        if (tcp->has_ended)
+            output_notify(&tcp->base);
+    }
+}
+
+/* An output with only events may write nothing for months. Without probes, each client that has
+ * gone would keep its place for as long. */
+static void probe_when_idle(int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_S}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){PROBE_EVERY_S}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){PROBE_COUNT}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+}
+
+/* The loop no longer watches these, since they are readable for good. */
+static void drop_the_departed(struct tcp_output *tcp)
+{
+    for (struct client *client = LIST_FIRST(&tcp->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        int failure = 0;
+        if (client->has_shut_down)
+            getsockopt(client->fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure});
+        if (failure)
+            disconnect(client, LOG_LEVEL_DEBUG, strerror(failure));
+    }
 }
 
 static void offer(struct client *client, struct packet *packet)
@@ -162,6 +197,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     log_debug("output %s: %s is connected", tcp->base.settings->name, client->peer.text);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    probe_when_idle(fd);
     if (!client->readable || !client->writable || event_add(client->readable, NULL) != 0 ||
         (tcp->base.hello && !backlog_force(&client->backlog, tcp->base.hello)))
         disconnect(client, LOG_LEVEL_WARNING, strerror(ENOMEM));
@@ -180,6 +216,7 @@ static void tick(struct output *output)
 {
     struct tcp_output *tcp = (struct tcp_output *)output;
     tcp->has_refused = false;
+    drop_the_departed(tcp);
     for (size_t i = 0; !tcp->has_ended && i < tcp->listener_count; i++)
         evconnlistener_enable(tcp->listeners[i]);
 }
