@@ -140,7 +140,10 @@ static struct bufferevent *on_accept(struct event_base *base, void *argument)
     struct exchange *exchange = calloc(1, sizeof *exchange);
     struct event *timer = exchange ? evtimer_new(base, on_timer, exchange) : NULL;
     struct bufferevent *socket = timer ? bufferevent_socket_new(base, -1, 0) : NULL;
-    if (!socket) {
+    if (!socket || !evbuffer_add_cb(bufferevent_get_input(socket), on_input, exchange) ||
+        !evbuffer_add_cb(bufferevent_get_output(socket), on_output, exchange)) {
+        if (socket)
+            bufferevent_free(socket);
         if (timer)
             event_free(timer);
         free(exchange);
@@ -150,8 +153,6 @@ static struct bufferevent *on_accept(struct event_base *base, void *argument)
     TAILQ_INSERT_TAIL(&connections->exchanges, exchange, link);
     connections->count++;
     bufferevent_incref(socket);
-    evbuffer_add_cb(bufferevent_get_input(socket), on_input, exchange);
-    evbuffer_add_cb(bufferevent_get_output(socket), on_output, exchange);
     event_active(timer, EV_TIMEOUT, 0);
     return socket;
 }

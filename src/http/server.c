@@ -120,6 +120,8 @@ static void on_request(void *argument, struct exchange *exchange)
     char *path = encoded ? evhttp_uridecode(encoded, 0, &length) : NULL;
     if (path && strlen(path) == length)
         dispatch(argument, exchange, path);
+    else if (encoded && !path)
+        exchange_refuse(exchange, HTTP_INTERNAL, "there is no memory left");
     else
         exchange_refuse(exchange, HTTP_BADREQUEST, "the path cannot be read");
     free(path);

@@ -62,7 +62,8 @@ void submit_task(const struct call *call, enum task_kind kind,
                         "the name is longer than %d bytes", CONFIG_NAME_BYTES);
     else if (has_keys && !body_read_keys((const char *)evbuffer_pullup(body, -1),
                                          evbuffer_get_length(body), &task.keys, &task.error))
-        exchange_refuse(exchange, HTTP_BADREQUEST, "%s", task.error.text);
+        exchange_refuse(exchange, task.error.errnum ? HTTP_INTERNAL : HTTP_BADREQUEST, "%s",
+                        task.error.text);
     else if (!(submission = malloc(sizeof *submission)))
         exchange_refuse(exchange, HTTP_INTERNAL, "there is no memory left");
     if (!submission) {

@@ -101,6 +101,8 @@ static int open_path(struct file_writer *writer)
             writer->is_new || !S_ISREG(status.st_mode) || !is_same_file(&status, &writer->file);
         writer->file = status;
         failure = prepare_end(writer);
+        if (!writer->is_new) /* It ends as we left it, and descriptors may have run out. */
+            failure = 0;
     }
     if (failure)
         close_path(writer);

@@ -47,8 +47,11 @@ static bool check(const struct output_settings *settings, const struct hello *he
     size_t largest = encoding == ENCODING_JSON ? json_frame_max_bytes(hello->layout)
                                                : WIRE_HEADER_BYTES + hello->layout->record_bytes;
     largest = view_shows(settings, MESSAGE_FRAME) ? MAX(largest, encoded.size) : encoded.size;
+    bool is_encoded = !encoded.has_failed;
     buffer_free(&encoded);
 
+    if (!is_encoded)
+        return error_set_errno(err, ENOMEM, "cannot encode a message");
     if (encoding == ENCODING_JSON && largest > WIRE_MAX_DATAGRAM_BYTES)
         return config_fail(err, settings->section, "encoding",
                            "a JSON message could take %zu bytes, and a datagram holds 65507; set "
@@ -129,9 +132,8 @@ static void flush(struct output *output)
         return;
     for (int call = 0; call < CALLS_PER_TURN && udp->backlog.count > 0 && send_some(udp); call++)
         continue;
-    udp->awaits_room = udp->backlog.count > 0;
-    if (udp->awaits_room)
-        event_add(udp->writable, NULL);
+    /* If the socket cannot be watched, the next flush tries again. */
+    udp->awaits_room = udp->backlog.count > 0 && event_add(udp->writable, NULL) == 0;
 }
 
 static void on_writable(evutil_socket_t fd, short events, void *argument)
