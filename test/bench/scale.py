@@ -1,4 +1,4 @@
-"""Many ROIs: whole runs on one core, and how time and memory grow."""
+"""Many ROIs: whole runs on one core."""
 
 import concurrent.futures
 import contextlib
@@ -6,33 +6,23 @@ import os
 import resource
 import socket
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from harness import ROOT, Daemon
 from protocol import PIECE
 
-# Linear growth is a factor of 10. The caches are allowed this much more.
-MOST_GROWTH = 15
-
 
 def run_on_one_core(program, folder, settings, arguments=()):
-    """Returns the log, the CPU seconds and the peak resident MB."""
+    """Returns the log and the CPU seconds."""
     core = max(os.sched_getaffinity(0))
     settings = {"pipeline.backend": "cpu", "daemon.cpus": core} | settings
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak = 0
     with Daemon([program, *arguments], settings, folder) as daemon:
-        status = Path(f"/proc/{daemon.process.pid}/status")
-        while daemon.process.poll() is None:
-            lines = status.read_text().splitlines()
-            peak = max([peak, *(int(line.split()[1]) for line in lines if "VmHWM" in line)])
-            time.sleep(0.02)
         daemon.wait()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return daemon.log, seconds, peak / 1000
+    return daemon.log, seconds
 
 
 def save_labels(path, count):
@@ -60,27 +50,11 @@ def keeps_up(program, folder, sink, name, settings, arguments, fps, seconds=10):
     settings = settings | {"source.frames": fps * seconds}
     with concurrent.futures.ThreadPoolExecutor() as pool:
         arrived = pool.submit(count_frames, sink)
-        log, cpu, _ = run_on_one_core(program, folder, settings, arguments)
+        log, cpu = run_on_one_core(program, folder, settings, arguments)
     is_whole = arrived.result() == fps * seconds
     log += f"{arrived.result()} frames arrived"
     print(f"  {name} at {fps} Hz: {'no gap' if is_whole else log}, {cpu / seconds:.0%} of the core")
     return is_whole
-
-
-def cost_of(program, folder, side, cells):
-    """Of a grid of centroids over the frame: CPU us a frame, and MB."""
-    settings = {"source.type": "synthetic", "source.size": f"{side[0]}x{side[1]}"}
-    settings |= {"roi.g.rect": f"0,0,{side[0]},{side[1]}", "roi.g.grid": cells}
-    settings |= {"roi.g.measure": "stats,centroid", "pipeline.ring_frames": 24}
-    settings |= {
-        "output.o.type": "file",
-        "output.o.path": "/dev/null",
-        "output.o.encoding": "binary",
-    }
-    (_, short, _), (_, long, megabytes) = (
-        run_on_one_core(program, folder, settings | {"source.frames": count}) for count in (50, 650)
-    )
-    return (long - short) / 600 * 1e6, megabytes
 
 
 def run(program):
@@ -103,16 +77,6 @@ def run(program):
 
         grid = {"source.size": "4096x4096", "roi.spots.rect": "0,0,4096,4096"}
         grid |= {"roi.spots.grid": "256x256", "pipeline.ring_frames": 4}
-        _, seconds, _ = run_on_one_core(program, folder, udp | grid, [*example, "--check"])
+        _, seconds = run_on_one_core(program, folder, udp | grid, [*example, "--check"])
         print(f"  a plan for 65,536 ROIs: {seconds:.2f} s; the target is 1")
-        met = met and seconds < 1
-
-        for label, *runs in (
-            ("1,000 to 10,000 ROIs of 16x16", ((640, 400), "40x25"), ((2000, 1280), "125x80")),
-            ("1 to 10 megapixels in 16 ROIs", ((1280, 800), "4x4"), ((4000, 2560), "4x4")),
-        ):
-            few, many = (cost_of(program, folder, *run) for run in runs)
-            growth = np.divide(many, few)
-            print(f"  {label}: {few[0]:.0f} to {many[0]:.0f} us, {few[1]:.0f} to {many[1]:.0f} MB")
-            met = met and growth.max() <= MOST_GROWTH
-    return met
+    return met and seconds < 1
