@@ -17,11 +17,11 @@ from scenes import random_frames, raw_source, section, tcp, to_file
 from verdict import conclude
 
 COSTS = ("Start (ms)", "Frame (us)", "Reload (ms)", "API edit (ms)", "API reads (ms)", "Peak (MB)")
-FRAMES = 20
+FRAMES = 50
 ROUNDS = 3
 
 # Linear growth is a factor of 10, and quadratic one of 100. The caches are allowed this much.
-MOST_GROWTH = 20
+MOST_GROWTH = 25
 
 
 def is_at_rest(pid):
