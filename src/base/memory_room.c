@@ -38,7 +38,8 @@ static bool read_number(const char *folder, const char *name, const char *label,
         char *start = line + strlen(label), *end;
         size_t number = strtoull(start, &end, 10);
         is_read = end > start;
-        *value = is_read ? number : *value;
+        if (is_read)
+            *value = number;
     }
     fclose(file);
     return is_read;
