@@ -16,6 +16,7 @@ struct picture_file {
     int fd;
     enum image_container container;
     struct image_header header;
+    size_t size;
     size_t offset; /* Of what has not been consumed. */
     size_t count;  /* What `look` found there. */
     uint8_t bytes[LONGEST_HEADER];
@@ -42,8 +43,11 @@ static bool parse(struct picture_file *file, image_parser *parser, struct error 
 static bool read_header(struct picture_file *file, enum image_use use, struct error *err)
 {
     struct stat status;
-    if (fstat(file->fd, &status) == 0 && !S_ISREG(status.st_mode))
+    if (fstat(file->fd, &status) != 0)
+        return error_set_config_errno(err, errno, "cannot read it");
+    if (!S_ISREG(status.st_mode))
         return error_set_config(err, "it is not a regular file");
+    file->size = (size_t)status.st_size;
     if (!look(file, IMAGE_MAGIC_BYTES, err) ||
         !image_recognise(file->bytes, file->count, use, &file->container, err))
         return false;
@@ -73,6 +77,15 @@ static bool read_rows(struct picture_file *file, uint16_t *values, struct error 
     }
     file->offset += header->trailing_bytes;
     return true;
+}
+
+static bool skip_rows(struct picture_file *file, struct error *err)
+{
+    const struct image_header *header = &file->header;
+    size_t row_bytes = format_row_bytes(header->storage, header->width);
+    size_t rows = (file->size - MIN(file->size, file->offset)) / row_bytes;
+    file->offset += header->height * row_bytes + header->trailing_bytes;
+    return rows >= header->height || refuse_cut(file, rows, err);
 }
 
 static bool read_text(struct picture_file *file, uint16_t *values, struct error *err)
@@ -121,16 +134,40 @@ static bool read_picture(struct picture_file *file, const struct plane *frame,
            check_rest(file, err);
 }
 
+/* Any bytes will do for binary pixels, so only text has to be read. */
+static bool check_picture(struct picture_file *file, struct error *err)
+{
+    if (!file->header.is_text)
+        return skip_rows(file, err) && check_rest(file, err);
+    struct picture picture = {0};
+    bool is_read = read_picture(file, NULL, &picture, err);
+    picture_free(&picture);
+    return is_read;
+}
+
+/* Without a `picture`, it only checks. */
+static bool read_file(enum image_use use, const char *path, const struct plane *frame,
+                      struct picture *picture, struct error *err)
+{
+    struct picture_file file = {open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)};
+    if (file.fd < 0)
+        return error_set_config_errno(err, errno, "cannot open %s", path);
+    bool is_read = read_header(&file, use, err) &&
+                   (picture ? read_picture(&file, frame, picture, err) : check_picture(&file, err));
+    close(file.fd);
+    return is_read || error_add_context(err, "%s", path);
+}
+
+bool picture_check(enum image_use use, const char *path, struct error *err)
+{
+    return read_file(use, path, NULL, NULL, err);
+}
+
 bool picture_load_for(enum image_use use, const char *path, const struct plane *frame,
                       struct picture *picture, struct error *err)
 {
     *picture = (struct picture){0};
-    struct picture_file file = {open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)};
-    if (file.fd < 0)
-        return error_set_config_errno(err, errno, "cannot open %s", path);
-    bool is_read = read_header(&file, use, err) && read_picture(&file, frame, picture, err);
-    close(file.fd);
-    return is_read || error_add_context(err, "%s", path);
+    return read_file(use, path, frame, picture, err);
 }
 
 bool picture_load(const char *path, const struct plane *frame, struct picture *picture,

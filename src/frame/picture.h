@@ -17,3 +17,6 @@ MUST_USE bool picture_load(const char *path, const struct plane *frame, struct p
 MUST_USE bool picture_load_for(enum image_use use, const char *path, const struct plane *frame,
                                struct picture *picture, struct error *err);
 void picture_free(struct picture *picture);
+
+/* Finds what loading it without a frame would, without reading binary pixels. */
+MUST_USE bool picture_check(enum image_use use, const char *path, struct error *err);

@@ -70,6 +70,13 @@ static void free_pictures(struct pictures *pictures)
     picture_free(&pictures->bad);
 }
 
+static bool check_one(const struct correction_settings *settings, const char *key, const char *path,
+                      struct error *err)
+{
+    return !path || picture_check(IMAGE_FOR_VALUES, path, err) ||
+           config_blame(err, settings->section, key);
+}
+
 bool correction_settings_read(const struct config_section *section,
                               struct correction_settings *settings, struct error *err)
 {
@@ -77,10 +84,9 @@ bool correction_settings_read(const struct config_section *section,
     if (!config_bind(section, settings, err))
         return false;
     /* So that a bad file is found without a camera. */
-    struct pictures pictures;
-    bool is_loaded = load_pictures(settings, NULL, &pictures, err);
-    free_pictures(&pictures);
-    return is_loaded;
+    return check_one(settings, "dark", settings->dark, err) &&
+           check_one(settings, "flat", settings->flat, err) &&
+           check_one(settings, "bad_pixels", settings->bad_pixels, err);
 }
 
 bool correction_allocate(struct correction *correction, const struct plane *frame,

@@ -38,6 +38,16 @@ def test_the_size_of_a_picture(refuses, tmp_path, key):
     refuses(source(), "not a regular file", "-s", f"{key}=/dev/zero")
 
 
+def test_the_largest_pictures_are_not_read_to_find_that_they_do_not_fit(accepts, refuses, tmp_path):
+    header, text = b"P5 16384 16384 65535\n", numbered("[roi r#]\nmask = a.pgm\n", 10)
+    text += "[correction]\ndark = a.pgm\nflat = a.pgm\nbad_pixels = a.pgm\n"
+    write_sparse(tmp_path / "a.pgm", header, 512 * MIB)
+    accepts(text)
+    refuses(source() + text, "it is 16384x16384, and must have the frame's size")
+    write_sparse(tmp_path / "a.pgm", header, 512 * MIB - 1)
+    refuses(text, "it ends in row 16383 of 16384")
+
+
 def test_the_number_of_rois(accepts, refuses):
     accepts(source() + numbered(PIXEL_ROIS, 65536))
     refuses(source() + numbered(PIXEL_ROIS, 65537), "limit of 65536 ROIs")

@@ -7,19 +7,20 @@
 
 enum { LABEL_COUNT = UINT16_MAX + 1 };
 
+static enum image_use use_of(const struct shape *shape)
+{
+    return shape->type->trace_each ? IMAGE_FOR_VALUES : IMAGE_AS_MASK;
+}
+
 static bool load(const struct shape *shape, const struct plane *frame, struct picture *picture,
                  struct error *err)
 {
-    enum image_use use = shape->type->trace_each ? IMAGE_FOR_VALUES : IMAGE_AS_MASK;
-    return picture_load_for(use, shape->text, frame, picture, err);
+    return picture_load_for(use_of(shape), shape->text, frame, picture, err);
 }
 
 static bool check(const struct shape *shape, struct error *err)
 {
-    struct picture picture;
-    bool is_loaded = load(shape, NULL, &picture, err);
-    picture_free(&picture);
-    return is_loaded;
+    return picture_check(use_of(shape), shape->text, err);
 }
 
 static bool refuse_black(const struct shape *shape, struct error *err)
