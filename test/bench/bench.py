@@ -23,6 +23,7 @@ PARTS = {
     "overheads": ("daemon", "tools"),
     "sustained": ("daemon", "seconds"),
     "scale": ("daemon",),
+    "growth": ("daemon",),
     "python_client": ("daemon",),
 }
 
