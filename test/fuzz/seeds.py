@@ -34,7 +34,7 @@ CONFIGURATIONS = [
     "[rule r]\nwhen=l.2.mean <= -1.5\nclip_after=2\nclip_dir=a\nclip_quota_mb=1\n"
     "[rule s]\nwhen=m.sum>1\nclip_before=1\nclip_dir=a\nclip_quota_mb=1",
     "[pipeline]\nbackend=cpu\nmemory=mapped\nsimd=off\nthreads=2\nmax_batch=3\nbatch_wait_ms=1.5\n"
-    "ring_frames=8\n[daemon]\nname=“a ;b”\nstate_dir=s\nlog_level=debug\nlatency_log_s=0\n"
+    "ring_frames=8\n[daemon]\nname=“a\u00a0b”\nstate_dir=s\nlog_level=debug\nlatency_log_s=0\n"
     "trace_file=t\ntrace_mb=2\nrealtime_priority=5\ncpus=0, 3-5",
     "[output t]\ntype=tcp\naddress=[::1]:7400\nallow=10.0.0.7, fd00::/8, 192.168.1.0/24\n"
     "queue_kb=8\ndelay_ms=2.5\nmessages=frame gap\n[output u]\ntype=udp\naddress=239.0.0.1:9\n"
@@ -45,7 +45,7 @@ CONFIGURATIONS = [
     "when = é.1.0.max >= 3",
     "[output a]\ntype=file\npath=a\nencoding=csv\nmessages=event\nenabled=1\n[output b]\n"
     "type=file\npath=./b\n[output c]\ntype=tcp\naddress=a:1\n[output d]\ntype=tcp\naddress=a:2\n"
-    "[daemon]\ntrace_file=c\nname='a\" ;b'\n",
+    "[daemon]\nstate_dir=“a ;b”\ntrace_file=c\nname='a\" ;b'\n",
     "[source]\nfps=5\n[controls]\ngain=1\n[roi a]\nrect=0,0,4,4\n;drop-in\n[roi a]\nring=9 9 1 5\n"
     "[source]\nfps=\n-s source.type=synthetic\n-s roi.b.rect=1,1,2,2\n-s daemon.name=a' \"b #",
 ]
