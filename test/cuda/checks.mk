@@ -79,7 +79,7 @@ sim-tsan:
 mutant:
 	@+$(SIM_TSAN) mutant
 
-SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,project install allocation fleet) \
+SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,file_types project install allocation fleet) \
 	--backends=cuda-copy,cuda-mapped
 
 check-cuda:
