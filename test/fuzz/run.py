@@ -5,6 +5,7 @@ seed. Each starts from the inputs of seeds.py.
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -36,6 +37,7 @@ def run(program, options):
     in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
     with tempfile.TemporaryDirectory(prefix="roicast-fuzz-", dir=in_memory) as folder:
         command = [program, f"-timeout={PATIENCE_S}", f"-artifact_prefix={findings}/{name}-"]
+        command += ["-print_funcs=0"]
         if options.replay:
             command += [options.replay.resolve()]
         elif options.seconds:
@@ -44,7 +46,11 @@ def run(program, options):
             command += ["-seed=1", f"-runs={target.quick_runs}", "-reload=0"]
             command += write_inputs(target, Path(folder))
         (Path(folder) / "work").mkdir()
-        result = subprocess.run(command, cwd=f"{folder}/work", capture_output=True, check=False)
+        # The symboliser would otherwise ask a server for the system's debugging information.
+        env = os.environ | {"DEBUGINFOD_URLS": ""}
+        result = subprocess.run(
+            command, cwd=f"{folder}/work", env=env, capture_output=True, check=False
+        )
     log = result.stderr.decode(errors="replace")
     (program.parent / f"{name}.log").write_text(log)
     return result.returncode, log
