@@ -29,6 +29,7 @@ CONTROLS = {
     "Gain": "2",
     "Horizontal Flip": "1",
 }
+KIND_RECORD = 2
 MOST_REFUSALS = 20
 EXPECTED = {width: expected_rois(width) for width in (6, 7)}
 _verified = set()
@@ -80,11 +81,9 @@ def assert_outputs(job, trial, widths):
         rows = [row for row in csv.reader(file) if row[0] != "seq"]
     assert [int(row[5]) for row in rows] == [77, *(own["rois"]["beam"]["sum"] for own in frames)]
     job.receive()
-    firsts = [
-        datagram[PIECE.size :] for datagram in job.datagrams if not PIECE.unpack_from(datagram)[3]
-    ]
-    records = [HEADER.unpack_from(first)[2] for first in firsts].count(2)
-    assert records == len(widths) or complains_of(trial, "output push")
+    first_pieces = [own for own in job.datagrams if PIECE.unpack_from(own)[3] == 0]
+    kinds = [HEADER.unpack_from(piece, PIECE.size)[2] for piece in first_pieces]
+    assert kinds.count(KIND_RECORD) == len(widths) or complains_of(trial, "output push")
 
 
 def assert_clear_failure(trial):
@@ -95,7 +94,12 @@ def assert_clear_failure(trial):
 
 def await_start(trial):
     trial.start()
-    trial.wait_until(lambda: "camera: " in trial.log and "cannot reach the broker" in trial.log)
+    trial.wait_until(lambda: "buffers by" in trial.log and "cannot reach the broker" in trial.log)
+
+
+def await_exit(trial):
+    """After something that only a daemon which is ending may do."""
+    trial.wait_until(lambda: False)
 
 
 def stop(trial):
@@ -110,7 +114,7 @@ def greeted_client(job, trial):
             client = stack.enter_context(job.connect("tcp"))
             if trial.receive(client).startswith(b'{"type":"hello"'):
                 return stack.pop_all()
-    return trial.wait_until(lambda: False)  # Only a daemon that is ending turns two away.
+    return await_exit(trial)
 
 
 def start_up(job, trial):
@@ -139,7 +143,9 @@ def change_while_measuring(job, trial, change, width=6, controls=None):
         trial.arm(spares_libevent=change is not hang_up)
         if (refusal := change(job, trial)) is None:
             break
-        assert trial.is_struck and CAUSE.search(refusal), refusal
+        assert trial.is_struck, refusal
+        if not CAUSE.search(refusal):
+            await_exit(trial)
         assert job.controls() == CONTROLS
         measure_frames(job, trial, len(widths))
         widths.append(6)
@@ -186,7 +192,7 @@ def edit(method, path, body, sign):
         saved = job.folder / "state/edits.ini"
         status, text = ask(job, trial, method, path, body)
         if not status:
-            trial.wait_until(lambda: False)  # Only a daemon that is ending gives no answer.
+            await_exit(trial)
         is_saved = sign in saved.read_text() if sign else not saved.exists()
         assert (is_saved and not sign) or all(own in saved.read_text() for own in EDITS.split("\n"))
         if (status, text) == (500, "") and is_saved:  # There was no memory to say that it is done.

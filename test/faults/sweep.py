@@ -12,12 +12,16 @@ from trial import Aim, ExitedError, Trial
 
 MOST_CALLS = 5000
 
+# The others only go on measuring meanwhile, which the sweeps of the start cover.
+THREADS_OF_A_CHANGE = {"loop", "reload", "process", "file"}
+
 
 def judge(job, trial, scenario):
     try:
         scenario(job, trial)
     except ExitedError:
-        assert trial.is_struck, "it exits without a fault"
+        assert trial.reports("fails"), "it exits without a fault"
+        assert trial.aim.thread not in ("reload", "process"), "a change that fails ends it"
         scenarios.assert_clear_failure(trial)
     else:
         assert all(map(scenarios.CAUSE.search, scenarios.complaints(trial))), "it names no cause"
@@ -49,11 +53,14 @@ def run_trial(job, scenario, aim):
 
 
 def sweep(jobs, scenario, kind):
-    """Each thread's calls fail in turn, until it makes too few for the next number. The jobs work
-    side by side, since many trials wait for the daemon to try again."""
+    """Each thread's calls fail in turn, until it makes too few for the next number or there is a
+    problem. The jobs work side by side, since many trials wait for the daemon to try again."""
     census, problem = run_trial(jobs[0], scenario, Aim(kind, "", itertools.repeat(0)))
     assert not problem, f"{problem}\n{census.log}"
-    aims = [Aim(kind, thread, itertools.count(1)) for thread in {*census.reports("thread")}]
+    threads = {*census.reports("thread")}
+    if scenario is not scenarios.start_up:
+        threads &= THREADS_OF_A_CHANGE
+    aims = [Aim(kind, thread, itertools.count(1)) for thread in threads]
     ended = set()
 
     def run_lane(job):
@@ -63,7 +70,9 @@ def sweep(jobs, scenario, kind):
                 trial, problem = run_trial(job, scenario, aim)
                 outcomes.append((trial, problem))
                 assert max(trial.numbers, default=0) < MOST_CALLS, "the sweep does not end"
-                if trial.is_past_the_end or not trial.numbers:
+                if problem:
+                    ended.update(threads)
+                elif trial.is_past_the_end:
                     ended.add(aim.thread)
         return outcomes
 
