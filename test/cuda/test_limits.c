@@ -119,6 +119,29 @@ static void every_value_finds_its_bin_in_shared_memory_and_past_it(UNUSED_STATE)
           ramp);
 }
 
+static bool trace_every_other_column(const struct shape *rect, struct span_list *list,
+                                     struct error *err)
+{
+    for (int32_t at = 0; at < rect->width * rect->height; at += 2) {
+        if (!span_list_add(list, at / rect->width, at % rect->width, at % rect->width + 1, err))
+            return false;
+    }
+    return true;
+}
+
+static void the_most_bins_have_the_tallest_tile_and_the_most_spans(UNUSED_STATE)
+{
+    static const struct shape_type stripes = {"stripes", .trace = trace_every_other_column};
+    struct roi_settings solid = {.name = "",
+                                 .shape = rect_make(0, 0, 256, 513),
+                                 .measures = measure_bit("histogram"),
+                                 .bins = UINT16_MAX + 1};
+    struct roi_settings rois[] = {solid, solid};
+    rois[1].shape.type = &stripes;
+    check(&(struct plan_request){1, plane_make(256, 513, 2), UINT16_MAX, rois, COUNT_OF(rois)},
+          ramp);
+}
+
 static void corrections_round_and_clip_alike_on_both_sides_of_the_dark_level(UNUSED_STATE)
 {
     const uint32_t gains[] = {0, 1, 32767, 32768, 32769, 65535, 65536, 98304, UINT32_MAX};
@@ -145,6 +168,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(full_tiles_of_the_largest_values_do_not_wrap),
         cmocka_unit_test(every_value_finds_its_bin_in_shared_memory_and_past_it),
+        cmocka_unit_test(the_most_bins_have_the_tallest_tile_and_the_most_spans),
         cmocka_unit_test(corrections_round_and_clip_alike_on_both_sides_of_the_dark_level),
     };
     return cmocka_run_group_tests_name("limits", tests, NULL, NULL);
