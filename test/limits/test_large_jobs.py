@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from capped import MEMORY_CAP, numbered, source
 from protocol import of_type
-from scenes import pgm, random_frames, raw_source, roi_settings, section
+from scenes import pgm, random_frames, raw_source, roi_settings, rule, section
 
 CAP = "this process's address space has 1907 MiB of memory"
 HISTOGRAMS = numbered("[roi r#]\nrect=0,0,4,4\nmeasure=histogram\nbins=65536\n", 63)
@@ -65,6 +65,20 @@ def test_names_are_not_searched_for_among_all_the_rois(accepts):
     job += numbered("[rule q#]\nwhen=r65535.max>1\n", 1024)
     job += "[output o]\ntype=file\npath=-\nfields=max\nrois="
     accepts(job + " ".join(f"r{number}" for number in range(56536, 65536)))
+
+
+@pytest.mark.parametrize("shape", [{"rect": (0, 0, 128, 8), "grid": "128x8"}, {"labels": "a.pgm"}])
+def test_each_of_the_most_rules_finds_its_own_cell_or_label(start, tmp_path, shape):
+    frames = np.arange(1, 1025, dtype=np.uint16).reshape(1, 8, 128)
+    (tmp_path / "a.pgm").write_bytes(pgm(frames[0]))
+    settings = raw_source(frames) | section("roi.a", **shape)
+    for (row, column), value in np.ndenumerate(frames[0]):
+        suffix = value if "labels" in shape else f"{row}.{column}"
+        settings |= rule(f"a.{suffix}.max > 0", value)
+    events = of_type(start(settings).finish(data=frames.tobytes()).messages(), "event")
+    assert [(int(event["rule"]), event["value"]) for event in events] == [
+        (value, value) for value in range(1, 1025)
+    ]
 
 
 def test_a_polygon_of_many_corners_costs_its_corners_and_its_rows(accepts):
