@@ -143,8 +143,8 @@ static enum source_result attempt(const struct source_settings *given, bool is_f
         if (!is_first) /* Another device's node may have taken the number for a while. */
             result = SOURCE_AWAY;
     }
-    if (camera->node.is_tegra)
-        camera->tegra = tegra_identify();
+    if (result == SOURCE_OK && camera->node.is_tegra && !tegra_identify(&camera->tegra, err))
+        result = SOURCE_AWAY;
 
     double fps = 0;
     if (result == SOURCE_OK)

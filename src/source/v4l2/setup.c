@@ -155,12 +155,17 @@ static bool check_stride(const struct setup *setup)
         return config_fail(setup->err, settings->section, "stride",
                            "%s does not grant %u; it offers %u. Remove the key to take that",
                            settings->path, settings->stride, granted);
+    return true;
+}
+
+static void warn_of_shear(const struct setup *setup)
+{
+    uint32_t granted = setup->layout->pixels.bytesperline;
     if (setup->node->is_tegra && granted % TEGRA_ROW_ALIGNMENT != 0)
         log_once(LOG_LEVEL_WARNING,
                  "%s has rows of %u bytes, and a Jetson shears the picture unless that is a "
                  "multiple of %d; choose another source.size or source.stride",
-                 settings->path, granted, TEGRA_ROW_ALIGNMENT);
-    return true;
+                 setup->settings->path, granted, TEGRA_ROW_ALIGNMENT);
 }
 
 static enum source_result verify(const struct setup *setup)
@@ -177,6 +182,8 @@ static enum source_result configure(struct setup *setup, double *fps)
 {
     const struct node *node = setup->node;
     const struct source_settings *settings = setup->settings;
+    if (node->is_tegra)
+        tegra_prepare(node);
     enum source_result result = controls_apply(node, settings->controls, "sensor_mode", setup->err);
     if (result == SOURCE_OK)
         result = agree_on_layout(setup);
@@ -254,11 +261,11 @@ enum source_result setup_camera(const struct node *node, const struct source_set
     struct v4l2_requestbuffers none = {.type = node->buffer_type, .memory = V4L2_MEMORY_MMAP};
     if (node_ioctl(node, VIDIOC_REQBUFS, &none) == EBUSY)
         return node_away(node, EBUSY, "get the driver's buffers", err);
-    if (node->is_tegra)
-        tegra_prepare(node);
 
     struct found found = remember(node);
     enum source_result result = configure_warily(&setup, fps);
+    if (result == SOURCE_OK)
+        warn_of_shear(&setup);
     if (result == SOURCE_FAILED)
         restore(node, &found);
     return result;

@@ -1,5 +1,6 @@
 #include "source/v4l2/tegra.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -10,33 +11,41 @@
 
 enum { CHIP_NANO = 210, CHIP_TX2 = 186 };
 
-/* Returns the length, and ends the text with a NUL. */
-static size_t read_small_file(const char *path, char *text, size_t size)
+/* Ends the text with a NUL. A file that the board lacks or hides reads as empty. */
+static bool read_small_file(const char *path, char *text, size_t size, size_t *length,
+                            struct error *err)
 {
     FILE *file = fopen(path, "re");
-    size_t length = file ? fread(text, 1, size - 1, file) : 0;
-    text[length] = '\0';
+    if (!file && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+        return error_set_errno(err, errno, "cannot open %s", path);
+    *length = file ? fread(text, 1, size - 1, file) : 0;
+    text[*length] = '\0';
     if (file)
         fclose(file);
-    return length;
+    return true;
 }
 
-struct tegra tegra_identify(void)
+bool tegra_identify(struct tegra *tegra, struct error *err)
 {
     static const char prefix[] = "nvidia,tegra";
-    struct tegra tegra = {0};
+    *tegra = (struct tegra){0};
     char text[1024];
-    size_t length = read_small_file("/sys/firmware/devicetree/base/compatible", text, sizeof text);
-    for (const char *name = text; name < text + length && !tegra.chip; name += strlen(name) + 1) {
+    size_t length;
+    if (!read_small_file("/sys/firmware/devicetree/base/compatible", text, sizeof text, &length,
+                         err))
+        return false;
+    for (const char *name = text; name < text + length && !tegra->chip; name += strlen(name) + 1) {
         if (strncmp(name, prefix, strlen(prefix)) == 0)
-            tegra.chip = (unsigned)strtoul(name + strlen(prefix), NULL, 10);
+            tegra->chip = (unsigned)strtoul(name + strlen(prefix), NULL, 10);
     }
 
     /* From L4T 36 on, the file is gone. */
-    tegra.has_offset = read_small_file("/sys/devices/system/clocksource/clocksource0/offset_ns",
-                                       text, sizeof text) > 0;
-    tegra.offset_ns = strtoll(text, NULL, 10);
-    return tegra;
+    if (!read_small_file("/sys/devices/system/clocksource/clocksource0/offset_ns", text,
+                         sizeof text, &length, err))
+        return false;
+    tegra->has_offset = length > 0;
+    tegra->offset_ns = strtoll(text, NULL, 10);
+    return true;
 }
 
 static void set_if_there(const struct node *node, const char *name, int64_t value)
@@ -69,17 +78,29 @@ uint32_t tegra_shift(const struct tegra *tegra, const struct pixel_format *forma
     return (tegra->chip == CHIP_TX2 ? 14U : 16U) - format->bits;
 }
 
-/* The kernel passes on only a value that differs from the last, so this goes by a neighbour. */
-static void rewrite(const struct node *node, const char *name)
+/* The kernel passes on only a value that differs from the last, so this goes by a neighbour.
+ * `value` is read unless it is known. Returns 0 or an errno. */
+static int write_again(const struct node *node, const char *name, int64_t *value, bool *is_known)
 {
     struct control control;
-    int64_t value;
-    if (!control_find(node, name, &control) || control_get(node, &control, &value))
-        return;
-    int64_t step = (int64_t)MAX(control.query.step, 1);
-    int64_t neighbour = value > control.query.minimum ? value - step : value + step;
+    uint32_t mark = node_stumble_mark();
+    if (!control_find(node, name, &control) || (!*is_known && control_get(node, &control, value)))
+        return node_stumble_since(mark);
+    *is_known = true;
+    int64_t step = (int64_t)MAX(control.query.step, 1), wanted = *value;
+    int64_t neighbour = wanted > control.query.minimum ? wanted - step : wanted + step;
     control_set(node, &control, &neighbour);
-    int failure = control_set(node, &control, &value);
+    int failure = control_set(node, &control, &wanted);
+    return failure ? failure : node_stumble_since(mark);
+}
+
+static void rewrite(const struct node *node, const char *name)
+{
+    int64_t value;
+    bool is_known = false;
+    int failure = write_again(node, name, &value, &is_known);
+    if (failure)
+        failure = write_again(node, name, &value, &is_known);
     if (failure)
         log_once(LOG_LEVEL_WARNING, "%s: the running sensor does not take %s: %s", node->path, name,
                  strerror(failure));

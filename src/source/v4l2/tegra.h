@@ -11,7 +11,8 @@ struct tegra {
     int64_t offset_ns; /* Of the hardware's counter from CLOCK_MONOTONIC_RAW. */
 };
 
-struct tegra tegra_identify(void);
+/* Fails only for want of memory or descriptors. */
+MUST_USE bool tegra_identify(struct tegra *tegra, struct error *err);
 
 /* Undoes what Argus and earlier programs may have left set. Call it before the format is set. */
 void tegra_prepare(const struct node *node);
