@@ -20,11 +20,13 @@ static const char *utf16_flavour(const struct buffer *text)
     return NULL;
 }
 
-static bool convert_to_utf8(struct buffer *text, const char *flavour)
+/* Returns 0, EILSEQ if it is no such text, or ENOMEM, which iconv_open does not tell apart from a
+ * missing converter. */
+static int convert_to_utf8(struct buffer *text, const char *flavour)
 {
     iconv_t converter = iconv_open("UTF-8", flavour);
     if ((intptr_t)converter == -1)
-        return false;
+        return ENOMEM;
 
     struct buffer converted = {0};
     char *in = text->data;
@@ -39,7 +41,7 @@ static bool convert_to_utf8(struct buffer *text, const char *flavour)
     }
     buffer_free(text);
     *text = converted;
-    return is_done;
+    return is_done ? 0 : converted.has_failed ? ENOMEM : EILSEQ;
 }
 
 bool text_file_load(const char *path, size_t max_bytes, struct buffer *text, struct error *err)
@@ -62,7 +64,12 @@ bool text_file_load(const char *path, size_t max_bytes, struct buffer *text, str
         return true;
 
     const char *flavour = utf16_flavour(text);
-    if ((flavour && !convert_to_utf8(text, flavour)) || strlen(buffer_text(text)) != text->size)
+    failure = flavour ? convert_to_utf8(text, flavour) : 0;
+    if (failure == ENOMEM)
+        return error_set(
+            err, "%s: memory or the C library's converter for UTF-16 is lacking; save it as UTF-8",
+            path);
+    if (failure || strlen(buffer_text(text)) != text->size)
         return error_set_config(err, "%s:1: this is not a text file; save it as plain UTF-8", path);
     return true;
 }
