@@ -139,9 +139,7 @@ class Job(contextlib.ExitStack):
         keys = {"width": WIDTH, "height": HEIGHT, "io": io, "measures": BEAM_MEASURES}
         (folder / "job.ini").write_text(CONFIGURATION.format(**keys, **self.ports))
 
-        libraries = f"{build / 'test/injector.so'} {self.camera.env['LD_PRELOAD']}"
-        env = self.camera.env | {"LD_PRELOAD": libraries}
-        self.injector = Injector([program, "-c", "job.ini"], folder, env)
+        self.injector = Injector(program, build, folder, self.camera)
         self.callback(self.injector.close)
 
     def reserve_port(self, kind=socket.SOCK_STREAM):

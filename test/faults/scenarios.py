@@ -18,10 +18,10 @@ CAUSE = re.compile(
     "|name cannot be looked up",
     re.IGNORECASE,
 )
-# What the job, or a busy machine, gives without any fault; and the total at the end.
+# What the job, or a busy machine, gives without any fault; and the totals at the end.
 ORDINARY = re.compile(
     "unfinished record|Connection refused|did not reach the broker|CPUs|older than|need a restart"
-    "|lost to an output"
+    "|lost to an output|lost or damaged"
 )
 CONTROLS = {
     "Auto Exposure": "1",

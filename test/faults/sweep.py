@@ -1,5 +1,6 @@
 """Runs a scenario once for each call that it makes, with that call failing."""
 
+import collections
 import dataclasses
 import itertools
 import signal
@@ -10,10 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import scenarios
 from trial import Aim, ExitedError, Trial
 
+LANE_COUNT = 6
 MOST_CALLS = 5000
-
-# The others only go on measuring meanwhile, which the sweeps of the start cover.
-THREADS_OF_A_CHANGE = {"loop", "reload", "process", "file"}
 
 
 def judge(job, trial, scenario):
@@ -52,14 +51,14 @@ def run_trial(job, scenario, aim):
     return trial, problem
 
 
-def sweep(jobs, scenario, kind):
+def sweep(jobs, scenario, kind, only=None):
     """Each thread's calls fail in turn, until it makes too few for the next number or there is a
-    problem. The jobs work side by side, since many trials wait for the daemon to try again."""
+    problem. The jobs work side by side, since many trials wait for the daemon to try again.
+
+    `only` names the threads, if not all. Returns what run_trial did each time."""
     census, problem = run_trial(jobs[0], scenario, Aim(kind, "", itertools.repeat(0)))
     assert not problem, f"{problem}\n{census.log}"
-    threads = {*census.reports("thread")}
-    if scenario is not scenarios.start_up:
-        threads &= THREADS_OF_A_CHANGE
+    threads = {thread for thread in census.reports("thread") if not only or thread in only}
     aims = [Aim(kind, thread, itertools.count(1)) for thread in threads]
     ended = set()
 
@@ -87,3 +86,16 @@ def describe(trial, problem, program):
     command = ["addr2line", "-spfe", program, *own[:5]]
     stack = subprocess.run(command, input="", capture_output=True, text=True, check=True).stdout
     return f"calls {trial.numbers} of {trial.aim.thread}: {problem}\n{stack}{trial.log[-3000:]}"
+
+
+def assert_sound(outcomes, program):
+    """No trial had a problem, and no call was left out. Returns how often each function failed."""
+    problems = [(trial, problem) for trial, problem in outcomes if problem]
+    assert not problems, "\n".join(describe(*each, program) for each in problems[:3])
+
+    trials = [trial for trial, _ in outcomes]
+    for thread in {trial.aim.thread for trial in trials}:
+        own = [trial for trial in trials if trial.aim.thread == thread]
+        past_the_end = min(trial.numbers[-1] for trial in own if trial.is_past_the_end)
+        assert {number for trial in own for number in trial.numbers} >= {*range(1, past_the_end)}
+    return collections.Counter(line.split()[0] for own in trials for line in own.reports("fails"))

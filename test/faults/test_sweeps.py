@@ -3,17 +3,17 @@
 scenarios.py says what must hold. Calls inside the C library, libevent, jansson and libmosquitto
 fail too, but for those that libevent makes for an HTTP request: it crashes on some of them."""
 
-import collections
 import contextlib
 import itertools
 
 import pytest
 from job import Job
 from scenarios import discard_edits, edit_control, edit_roi, reload, start_up
-from sweep import describe, run_trial, sweep
+from sweep import LANE_COUNT, assert_sound, run_trial, sweep
 from trial import Aim
 
-LANE_COUNT = 6
+# The others only go on measuring meanwhile, which the sweeps of the start cover.
+THREADS_OF_A_CHANGE = {"loop", "reload", "process", "file"}
 START_UP_CALLS = """socket setsockopt bind listen accept4 connect sendmsg sendmmsg eventfd pipe2
     epoll_create1 epoll_ctl timerfd_create open openat fopen scandir pread writev mkdir flock fsync
     rename"""
@@ -46,16 +46,9 @@ def open_job(program, build, tmp_path):
     [pytest.param(*row, id=f"{row[0].__name__}-{row[1]}-{row[2]}") for row in SWEEPS],
 )
 def test_each_call_fails_in_turn(open_job, program, scenario, kind, io, fewest, calls):
-    outcomes = sweep([open_job(io) for _ in range(LANE_COUNT)], scenario, kind)
-    problems = [(trial, problem) for trial, problem in outcomes if problem]
-    assert not problems, "\n".join(describe(*each, program) for each in problems[:3])
-
-    trials = [trial for trial, _ in outcomes]
-    for thread in {trial.aim.thread for trial in trials}:
-        own = [trial for trial in trials if trial.aim.thread == thread]
-        past_the_end = min(trial.numbers[-1] for trial in own if trial.is_past_the_end)
-        assert {number for trial in own for number in trial.numbers} >= {*range(1, past_the_end)}
-    faults = collections.Counter(line.split()[0] for t in trials for line in t.reports("fails"))
+    jobs = [open_job(io) for _ in range(LANE_COUNT)]
+    threads = None if scenario is start_up else THREADS_OF_A_CHANGE
+    faults = assert_sound(sweep(jobs, scenario, kind, threads), program)
     print(f"faults: {scenario.__name__}, {kind}, {io}: {faults.total()} {dict(faults)}")
     assert faults.total() >= fewest and faults.keys() >= {*calls.split()}
 

@@ -31,13 +31,17 @@ class Aim:
 
 
 class Injector:
-    def __init__(self, command, folder, env):
+    """For the job.ini in `folder`."""
+
+    def __init__(self, program, build, folder, camera):
         (folder / "orders").write_bytes(bytes(ORDERS.size))
         with (folder / "orders").open("r+b") as file:
             self.orders = mmap.mmap(file.fileno(), ORDERS.size)
         # Freed memory is overwritten, so that a use of it shows. One arena is quicker to make.
-        env = os.environ | env | {"INJECTOR_ORDERS": "orders", "LD_BIND_NOW": "1"}
-        env |= {"MALLOC_PERTURB_": "165", "MALLOC_ARENA_MAX": "1"}
+        env = os.environ | camera.env | {"MALLOC_PERTURB_": "165", "MALLOC_ARENA_MAX": "1"}
+        env["LD_PRELOAD"] = f"{build / 'test/injector.so'} {env['LD_PRELOAD']}"
+        env |= {"INJECTOR_ORDERS": "orders", "LD_BIND_NOW": "1"}
+        command = [program, "-c", "job.ini"]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.process = subprocess.Popen(command, cwd=folder, env=env, bufsize=0, **pipes)
         self.request = b"s"

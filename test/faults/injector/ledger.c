@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "test/faults/injector/injector.h"
@@ -76,7 +77,10 @@ void ledger_report(void)
     if (!has_thread)
         __libc_freeres();
     ledger.is_open = false;
-    for (const struct entry *entry = ledger.entries; entry < ledger.entries + ledger.count; entry++)
-        report("leaks %s %s", names[entry->holding], place_of(entry->caller).text);
+    for (size_t i = 0; i < ledger.count; i++) {
+        struct place place = place_of(ledger.entries[i].caller);
+        if (strncmp(place.text, "ld-", strlen("ld-")) != 0) /* The loader keeps its own. */
+            report("leaks %s %s", names[ledger.entries[i].holding], place.text);
+    }
     report("has counted");
 }
