@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "frame/pgm_text.h"
+#include "frame/y4m_clip.h"
 
 enum { LONGEST_HEADER = 64 * 1024 };
 
@@ -40,6 +42,21 @@ static bool parse(struct picture_file *file, image_parser *parser, struct error 
                                       : result == PARSE_DONE;
 }
 
+/* Unless its first frame ends just where a tight one does, its rows would be read askew. */
+static bool refuse_padding(struct picture_file *file, struct error *err)
+{
+    const struct image_header *header = &file->header;
+    if (header->padded_stride == 0)
+        return true;
+    size_t end = file->offset + strlen(Y4M_FRAME_LINE) + (size_t)header->width * header->height +
+                 header->trailing_bytes;
+    char last_and_next[sizeof "FRAME"];
+    ssize_t count = pread(file->fd, last_and_next, sizeof last_and_next, (off_t)end - 1);
+    return count <= 0 || memcmp(last_and_next + 1, "FRAME", (size_t)count - 1) == 0 ||
+           error_set_config(err, "its rows seem to have GStreamer's padding; play it as a source, "
+                                 "and save a PGM from /api/v1/snapshot");
+}
+
 static bool read_header(struct picture_file *file, enum image_use use, struct error *err)
 {
     struct stat status;
@@ -55,7 +72,8 @@ static bool read_header(struct picture_file *file, enum image_use use, struct er
         return error_set_config(err, "it is not a PGM image");
     if (file->container == CONTAINER_PGM)
         return parse(file, pgm_parse_header, err);
-    return parse(file, y4m_parse_header, err) && parse(file, y4m_parse_frame_header, err);
+    return parse(file, y4m_parse_header, err) && refuse_padding(file, err) &&
+           parse(file, y4m_parse_frame_header, err);
 }
 
 static bool refuse_cut(const struct picture_file *file, size_t row, struct error *err)

@@ -123,6 +123,15 @@ def test_y4m_as_gstreamer_writes_it(start, tmp_path, space, width, height, strid
     assert "warning" not in piped.log + repeated.log
 
 
+def test_padded_rows_are_not_taken_for_a_dark_frame(as_dark, tmp_path):
+    """Its pixels are the code of a line feed, so what is left over could pass for white space."""
+    header = f"YUV4MPEG2 C444 W{WIDTH} H{HEIGHT} Ip F30:1 A1:1\nFRAME\n".encode()
+    (tmp_path / "padded.y4m").write_bytes(header + b"\n" * (3 * (WIDTH + 2) * HEIGHT))
+    assert "GStreamer's padding" in as_dark("padded.y4m").finish(78).log
+    (tmp_path / "tight.y4m").write_bytes(header + b"\n" * (3 * WIDTH * HEIGHT))
+    assert np.all(values_of(as_dark("tight.y4m")) == 65535 - 10)
+
+
 def ffmpeg(folder, words, data=None):
     command = ["ffmpeg", "-v", "error", "-y", *words]
     return subprocess.run(
