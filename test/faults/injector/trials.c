@@ -88,7 +88,8 @@ bool is_to_leak(void)
     return leaks;
 }
 
-__attribute__((constructor)) static void serve(void)
+/* Returns only in a daemon. */
+static void serve(void)
 {
     const char *path = getenv("INJECTOR_ORDERS");
     int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
@@ -120,8 +121,28 @@ __attribute__((constructor)) static void serve(void)
     _exit(0);
 }
 
+typedef int main_function(int argc, char **argv, char **environment);
+static main_function *daemons_main;
+
+static int serve_and_run(int argc, char **argv, char **environment)
+{
+    serve();
+    int status = daemons_main(argc, argv, environment);
+    orders = NULL;
+    return status;
+}
+
+/* Nothing fails before main or after it, where the CUDA runtime registers its kernels. */
+int __libc_start_main(main_function *run, int argc, char **argv, void *init, void *fini,
+                      void *loaders_fini, void *stack_end);
+int __libc_start_main(main_function *run, int argc, char **argv, void *init, void *fini,
+                      void *loaders_fini, void *stack_end)
+{
+    daemons_main = run;
+    return REAL(__libc_start_main)(serve_and_run, argc, argv, init, fini, loaders_fini, stack_end);
+}
+
 __attribute__((destructor)) static void conclude(void)
 {
-    orders = NULL;
     ledger_report();
 }
