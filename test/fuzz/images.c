@@ -99,7 +99,9 @@ static void compare_picture(const struct film *film)
 {
     struct picture picture;
     struct error err;
-    if (picture_load("input", NULL, &picture, &err)) {
+    bool is_loaded = picture_load("input", NULL, &picture, &err);
+    REQUIRE(picture_check(IMAGE_FOR_VALUES, "input", &err) == is_loaded);
+    if (is_loaded) {
         /* It does not ask that the planes after the luma are whole, as a source does. */
         size_t bytes = (size_t)picture.width * picture.height * sizeof *picture.values;
         REQUIRE(film->values.size == 0 || (film->values.size >= bytes &&
