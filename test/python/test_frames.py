@@ -1,7 +1,9 @@
 """What a frame and a series give, on the golden run."""
 
+import copy
 import gc
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -113,6 +115,21 @@ def test_collecting_in_parts_loses_nothing(path):
     parts = [stream.collect(count) for count in (0, 3, 1, 5, 5)]
     assert [part.seq.tolist() for part in parts] == [[], [0, 1, 2], [5], [6, 7], []]
     assert [len(part.events) for part in parts] == [0, 3, 1, 2, 0]
+
+
+def test_frames_and_series_are_copied_and_compared(path):
+    frames = list(roicast.open(path))
+    series = roicast.Series(frames)
+    for duplicate in (copy.deepcopy, lambda own: pickle.loads(pickle.dumps(own))):
+        assert [frames.index(duplicate(own)) for own in frames] == list(range(len(frames)))
+        assert duplicate(frames[3]).gaps == frames[3].gaps != ()
+        assert duplicate(frames[0]["spots"]) == frames[0]["spots"] != frames[1]["spots"]
+        assert duplicate(series)["beam"]["sum"].tolist() == series["beam"]["sum"].tolist()
+        assert duplicate(series)["cells"] == series["cells"]
+
+    alike = line(hello()) + b"".join(line(frame(seq, rois={"a": {"x": 1.0}})) for seq in (0, 1))
+    first, second = roicast.open(io.BytesIO(alike))
+    assert first != second and first["a"] == second["a"] == {"x": 1} and first != 0
 
 
 def test_labels_that_change_are_not_put_in_one_column():

@@ -26,7 +26,7 @@ PRINTS = [
     r"20 frames in \d+\.\d+ s; x varies by \d+\.\d+\n\(20, 6, 8\)\n",
     r"\d+ frames, \d+ gaps, events: \[\{.*'bright'.*\nbrightest at seq \d+\n",
     r"(lost .*\n)*after the last frame: \(.*\) \(\)\n",
-    r"(.*\n)*bright is cleared at \d+\n(.*\n)*the daemon has measured \d+ frames\n",
+    r"(.*\n)*bright is raised\n(.*\n)*bright is cleared\n(.*\n)*the daemon has measured \d+ frames\n",
     r"(.*no frame within 1 s.*\n)*a run of job with \['beam', 'spots'\]\n(.*no frame within.*\n)+",
     r"(\d+ \d+\.\d+ \(.*\)\n)+",
 ]
@@ -81,21 +81,23 @@ def test_the_page_has_no_other_examples():
 def test_each_program(daemon, ports, tmp_path, index):
     text, expected = PROGRAMS[index], PRINTS[index]
     (tmp_path / "example.py").write_text(on_ports(text, ports))
-    if "run.bin" in text:
+    if "run.bin" in text or '"event"' in text:
         wait_until(lambda: b'"event"' in (tmp_path / "run.bin").read_bytes(), "an event")
+    if "run.bin" in text:
         daemon.stop()
 
     with python(["example.py"], tmp_path) as example:
         example.wait_for_log("has a frame")
         if '"event"' in text:
+            wait_until(lambda: b"raised" in example.out, "the rule that was raised before")
             job = tmp_path / "job.ini"
             job.write_text(job.read_text().replace("> 10000", "> 70000"))
             daemon.process.send_signal(signal.SIGHUP)
             wait_until(lambda: b"cleared" in example.out, "the event")
         if re.search(r"(?m)^ *for .* in (stream|roicast\.connect.*):|^while", text):
             daemon.stop()
-        if "while True" in text:
-            wait_until(lambda: re.fullmatch(expected, example.out.decode()), "a time-out")
+        if "reconnect=True" in text:
+            wait_until(lambda: re.fullmatch(expected, example.out.decode()), "its last line")
         else:
             assert re.fullmatch(expected, example.wait().out.decode())
 

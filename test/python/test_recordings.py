@@ -6,6 +6,7 @@ import os
 
 import pytest
 import roicast
+from harness import run
 from roicast import _recording
 from samples import GOLDEN, MEASURED, frame, hello, line, outline, split
 from scenes import random_frames, raw_source, to_file
@@ -49,6 +50,34 @@ def test_a_frame_that_is_torn_anywhere_is_never_given(first, second, monkeypatch
     # Among these, the tear at which the next hello ends just where the frame would have.
     for cut in [*range(start, start + 20), *range(end - 35, end), end - len(split(BINARY)[0])]:
         assert sums(first[:cut] + second) == sums(first)[:2] + sums(second), cut - start
+
+
+def test_a_torn_frame_s_header_is_not_taken_for_that_of_the_next_hello():
+    start, _ = place_of_frame_2(BINARY)
+    second = b"".join(split(JSON)[1:])
+    assert sums(BINARY[: start + 16] + second) == sums(BINARY)[:2] + sums(JSON)
+
+
+def test_ctrl_c_in_a_collect_has_its_frames():
+    class Interrupted(io.BytesIO):
+        def read1(self, size):
+            if data := super().read1(size):
+                return data
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as interruption:
+        roicast.open(Interrupted(BINARY)).collect()
+    assert interruption.value.series.seq.tolist() == MEASURED
+
+
+def test_what_dump_has_chosen_is_read(build):
+    choice = ["--rois=beam,spots.1,cells.7", "--fields=x,max,profile_x,pixels"]
+    dumped = run(build / "roicastctl", "dump", GOLDEN / "stream-64.bin", *choice)
+    frames = list(roicast.open(io.BytesIO(dumped.encode())))
+    first, whole = frames[0], next(roicast.open(io.BytesIO(JSON)))
+    assert [own.seq for own in frames] == MEASURED and list(first) == ["beam", "spots", "cells"]
+    assert first["spots.1.2"] == {name: whole["spots.1.2"][name] for name in ("x", "profile_x")}
+    assert first["spots.0.2"]["x"] is None and first["cells.3"]["max"] is None
 
 
 @pytest.mark.parametrize("data", [JSON, BINARY], ids=["json", "binary"])

@@ -1,5 +1,6 @@
 """TCP from the daemon: layouts, time-outs, restarts and failures."""
 
+import logging
 import select
 import signal
 import socket
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 import roicast
 from harness import PATIENCE_S, TcpClient, free_port, wait_until
-from roicast import _source
+from roicast import _network, _source
 from samples import end, frame, hello, line, outline, tcp_peer
 from scenes import file_source, random_frames, tcp, y4m
 
@@ -157,6 +158,40 @@ def test_a_daemon_that_fails_is_an_error_after_its_frames():
         assert next(stream).seq == 0
         with pytest.raises(roicast.Disconnected, match="has failed: 'the GPU is lost'"):
             next(stream)
+
+
+def test_what_interrupts_a_collect_has_its_frames():
+    event = {"type": "event", "run": 7, "rule": "a", "state": "raised", "seq": 1}
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        stream = roicast.connect(f"127.0.0.1:{listener.getsockname()[1]}", timeout=PATIENCE_S)
+        with listener.accept()[0] as connection:
+            connection.sendall(b"".join(map(line, [hello(), frame(0), frame(1), event])))
+            assert stream.hello  # The frames are read with it.
+            stream.timeout = 0
+            with pytest.raises(roicast.Timeout) as silence:
+                stream.collect()
+            connection.sendall(line(frame(2)))
+    assert silence.value.series["a"]["x"].tolist() == [0, 0.5]
+    assert silence.value.series.events == [event]
+
+    stream.timeout, failures = PATIENCE_S, []
+    for _ in range(2):
+        with pytest.raises(roicast.Disconnected, match="messages key leaves out end") as failure:
+            stream.collect()
+        failures.append(failure.value)
+    assert [own.series.seq.tolist() for own in failures] == [[2], []]
+
+
+def test_a_port_that_says_nothing_is_warned_of_before_the_time_out(monkeypatch, caplog):
+    monkeypatch.setattr(_network, "HELLO_PATIENCE_S", 0)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        stream = roicast.connect(f"127.0.0.1:{listener.getsockname()[1]}", timeout=PATIENCE_S)
+        with listener.accept()[0] as connection:
+            # The port speaks only once the warning is there.
+            answer = logging.Handler()
+            answer.emit = lambda _: connection.sendall(line(hello()))
+            monkeypatch.setattr(_source.log, "handlers", [answer])
+            assert stream.hello and "Is this the port of a tcp output" in caplog.text
 
 
 def test_no_daemon_and_one_that_turns_clients_away(serve, port):

@@ -12,7 +12,7 @@ import roicast
 from harness import PATIENCE_S, free_port
 from protocol import PIECE
 from record import read_datagrams
-from roicast import _pieces
+from roicast import _ledger, _pieces
 from samples import GOLDEN, binary, end, frame, hello, line, outline, pieces, udp_peer
 from scenes import random_frames, raw_source, section, synthetic
 
@@ -106,6 +106,28 @@ def test_a_restart_is_followed_and_a_second_daemon_is_not(caplog):
     frames = udp_peer(map(line, sent), reconnect=True).collect(3)
     assert (frames.run.tolist(), frames.seq.tolist()) == ([7, 8, 8], [40, 1, 2])
     assert outline(frames.gaps) == [(0, 1, "network")] and "a second daemon" in caplog.text
+
+
+def test_a_second_daemon_is_followed_when_the_first_is_gone():
+    sent = [hello(), hello(run=8), frame(0, run=8)]
+    sent += [own for seq in range(5) for own in (hello(), frame(seq))]
+    assert outline(udp_peer(map(line, [*sent, end(5)])).messages()) == [0, (0, 4, "network"), 4]
+
+
+def test_one_wild_seq_or_layout_does_not_silence_the_stream(monkeypatch):
+    monkeypatch.setattr(_ledger, "MOST_LATE_IN_A_ROW", 8)  # So that the socket's buffer holds all.
+    sent = [hello(), frame(2**40), *map(frame, range(10)), end(10)]
+    assert outline(udp_peer(map(line, sent)).messages()) == [2**40, 8, 9]
+    sent = [hello(layout=2**30), *(own for seq in range(6) for own in (hello(), frame(seq)))]
+    assert outline(udp_peer(map(line, [*sent, end(6)])).messages()) == [4, 5]
+
+
+def test_what_is_missed_at_the_end_of_a_run_is_a_gap_once():
+    sent = [hello(every=5), frame(10), end(25), end(25), frame(20), hello(run=8)]
+    messages = udp_peer(map(line, sent), reconnect=True).messages()
+    found = [next(messages) for _ in range(5)]
+    assert [own.type for own in found] == ["hello", "frame", "gap", "end", "hello"]
+    assert outline(found) == [10, (15, 6, "network")]
 
 
 def test_the_silence_after_an_end_is_explained():

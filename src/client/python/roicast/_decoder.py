@@ -1,8 +1,7 @@
 """Turns packets into frames and messages, and keeps frames and gaps in order and complete."""
 
 import collections
-import time
-from typing import Deque, Optional, Tuple, Union
+from typing import Deque, Optional, Union
 
 from ._errors import ProtocolError
 from ._frame import Frame
@@ -13,8 +12,9 @@ from ._ledger import Ledger
 from ._message import MOST_I64, MOST_U32, Message, integer, parse, text
 from ._source import Source
 
-# Three times the period of a hello over UDP.
-SILENCE_S = 3
+# UDP repeats a hello each second. One that was passed over this often, with no sign of life from
+# the one in force, takes its place.
+MOST_RIVALS_IN_A_ROW = 4
 
 
 class Decoder:
@@ -25,9 +25,9 @@ class Decoder:
         self.record_maker: Optional[RecordMaker] = None
         self.ledger = Ledger(None, None)
         self.has_frames = False  # An output may leave them out, and then none is missing.
-        self.former_runs: Deque[int] = collections.deque(maxlen=16)
-        self.recent_events: Deque[Message] = collections.deque(maxlen=64)
-        self.heard_at = 0.0
+        self.former_runs: Deque[int] = collections.deque(maxlen=64)
+        self.news: Deque[Message] = collections.deque(maxlen=64)  # Events and ends.
+        self.rival_count = 0
         self.connections = 0  # The source's, when a frame or gap last came.
 
     def feed(self, packet: Packet) -> None:
@@ -55,10 +55,9 @@ class Decoder:
             self.add_gap(message)
         elif message.type == "event":
             self.add_event(message)
+        elif message.type == "end":
+            self.add_end(message)
         else:
-            if message.type == "end" and "frames" in message:
-                # There were at least as many sequence numbers as measured frames.
-                self.add_loss(self.ledger.missing_before(integer(message, "frames", 0, MOST_I64)))
             self.ready.append(message)
 
     def pass_over(self, what: str) -> None:
@@ -75,13 +74,17 @@ class Decoder:
     def is_stale(self, hello: Message) -> bool:
         """Over UDP: repeated, overtaken, or from a second daemon that sends to this address."""
         run, number = integer(hello, "run", 0, MOST_U32), integer(hello, "layout", 0, MOST_U32)
-        if self.layout and run == self.layout.run:
-            self.heard_at = time.monotonic()
-            return number < self.layout.number or hello == self.layout.hello
-        if run in self.former_runs and time.monotonic() < self.heard_at + SILENCE_S:
+        if not self.layout:
+            return False
+        is_same_run = run == self.layout.run
+        is_former = number < self.layout.number if is_same_run else run in self.former_runs
+        if not is_former or self.rival_count == MOST_RIVALS_IN_A_ROW:
+            self.rival_count = 0
+            return hello == self.layout.hello
+        self.rival_count += 1
+        if not is_same_run:
             self.source.warn("ignored: a second daemon sends here; give each a port of its own")
-            return True
-        return False
+        return True
 
     def add_hello(self, hello: Message) -> None:
         try:
@@ -99,7 +102,6 @@ class Decoder:
             self.ledger = Ledger(layout.every, 0 if self.has_frames else None)
         if not is_repeated:
             self.layout, self.record_maker = layout, None
-        self.heard_at = time.monotonic()
         self.ready.append(hello)
 
     def add_frame(self, layout: Layout, record: bytes) -> None:
@@ -108,19 +110,30 @@ class Decoder:
         frame = Frame(layout, record)
         if frame.seq > MOST_I64:
             raise ProtocolError("a frame's seq is out of range")
-        if self.source.is_ordered or not self.ledger.is_past(frame.seq):
-            self.has_frames = True
-            self.add_loss(self.ledger.enter(frame.seq, 1))
-            self.ready.append(frame)
+        self.account(frame, frame.seq, 1)
 
     def add_gap(self, gap: Message) -> None:
         seq, count = integer(gap, "seq", 0, MOST_I64), integer(gap, "count", 1, MOST_I64)
         text(gap, "cause")
-        if self.source.is_ordered or not self.ledger.is_past(seq):
-            self.add_loss(self.ledger.enter(seq, count))
-            self.ready.append(gap)
+        self.account(gap, seq, count)
 
-    def add_loss(self, missing: Optional[Tuple[int, int]]) -> None:
+    def add_end(self, end: Message) -> None:
+        # There were at least as many sequence numbers as measured frames.
+        frames = integer(end, "frames", 0, MOST_I64) if "frames" in end else 0
+        if self.is_doubled(end):
+            return
+        if self.ledger.is_past(frames):
+            self.ready.append(end)
+        else:
+            self.account(end, frames, 0)
+
+    def account(self, message: Union[Frame, Message], seq: int, count: int) -> None:
+        """Makes it ready unless it is late, behind a gap for what is missing before it."""
+        self.rival_count = 0
+        if not self.source.is_ordered and self.ledger.is_late(seq):
+            return
+        self.has_frames = self.has_frames or message.type == "frame"
+        missing = self.ledger.enter(seq, count)
         was_interrupted = self.connections != self.source.connections
         self.connections = self.source.connections
         if missing and self.layout and self.has_frames:
@@ -128,13 +141,20 @@ class Decoder:
             cause = "disconnected" if was_interrupted else "unknown"
             cause = cause if self.source.is_ordered else "network"
             self.ready.append(Message(type="gap", run=run, seq=seq, count=count, cause=cause))
+        self.ready.append(message)
 
     def add_event(self, event: Message) -> None:
         integer(event, "seq", 0, MOST_I64)
         text(event, "rule")
         text(event, "state")
-        if not self.source.is_ordered:  # A datagram of JSON has no number to tell its double by.
-            if event in self.recent_events:
-                return
-            self.recent_events.append(Message(event))
-        self.ready.append(event)
+        if not self.is_doubled(event):
+            self.ready.append(event)
+
+    def is_doubled(self, message: Message) -> bool:
+        """A datagram of JSON has no number, but no two events or ends of a run are alike."""
+        if self.source.is_ordered:
+            return False
+        if message in self.news:
+            return True
+        self.news.append(Message(message))
+        return False

@@ -1,11 +1,16 @@
 """What can go wrong."""
 
 import itertools
-from typing import Iterable
+from typing import TYPE_CHECKING, Iterable, Optional
+
+if TYPE_CHECKING:
+    from ._series import Series
 
 
 class Error(Exception):
-    """The base of this package's errors."""
+    """The base of this package's errors. `series` is what a `collect` had gathered by then."""
+
+    series: Optional["Series"] = None
 
 
 class Timeout(Error, TimeoutError):
@@ -13,7 +18,7 @@ class Timeout(Error, TimeoutError):
 
 
 class Disconnected(Error, ConnectionError):
-    """The daemon cannot be reached, has failed, or has gone without sending `end`."""
+    """The daemon cannot be reached, has failed, or has closed the connection with no `end`."""
 
 
 class ProtocolError(Error):

@@ -1,5 +1,7 @@
 """One frame's measurements, as views of its record."""
 
+import collections.abc
+import struct
 from typing import Any, Iterator, Mapping, Optional, Tuple
 
 import numpy as np
@@ -17,7 +19,24 @@ def with_nan_for_null(values: Array) -> Array:
     return np.where(is_null, np.nan, values) if is_null.any() else values
 
 
-class Roi(Mapping[str, Any]):
+def is_same(first: Array, second: Array) -> bool:
+    if first.shape != second.shape:
+        return False
+    return bool(np.all((first == second) | ((first != first) & (second != second))))
+
+
+class Fields(Mapping[str, Any]):
+    """Compares as a dict does, except that arrays compare as wholes and a null equals a null."""
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, collections.abc.Mapping):
+            return NotImplemented
+        return set(self) == set(other) and all(
+            is_same(np.asarray(self[name]), np.asarray(other[name])) for name in self
+        )
+
+
+class Roi(Fields):
     """The fields of an ROI by name, or those of all the ROIs of a grid or a label image.
 
     A single number is an int or a float, or None for null. All else is an array, where null is NaN.
@@ -46,7 +65,7 @@ class Roi(Mapping[str, Any]):
         if index is None or field.shape:
             return with_nan_for_null(section.view(self._record, index, field))
         offset = section.offset + index * section.stride + field.offset
-        (value,) = field.scalar.unpack_from(self._record, offset)
+        (value,) = struct.unpack_from(field.format, self._record, offset)
         return None if value != value or value == field.null else value
 
     def __iter__(self) -> Iterator[str]:
@@ -82,6 +101,11 @@ class Frame(Mapping[str, Roi]):
         self.hello = layout.hello
         self.gaps: Tuple[Message, ...] = ()
         self.events: Tuple[Message, ...] = ()
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Frame) and (self.run, self.seq) != (other.run, other.seq):
+            return False
+        return super().__eq__(other)
 
     def __getitem__(self, name: str) -> Roi:
         section, index = self._layout.find(name)

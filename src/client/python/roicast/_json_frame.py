@@ -15,10 +15,10 @@ def array_bytes(field: Field, value: Any) -> bytes:
     else:
         numbers = [field.null if number is None else number for number in value]
         data = struct.pack(f"<{len(numbers)}{field.code}", *numbers)
-    missing, rest = divmod(field.length * field.scalar.size - len(data), field.scalar.size)
+    missing, rest = divmod(field.length * field.dtype.itemsize - len(data), field.dtype.itemsize)
     if missing < 0 or rest:
         raise ValueError("not the length of the field")
-    return data + field.scalar.pack(field.null or 0) * missing
+    return data + struct.pack(field.format, field.null or 0) * missing
 
 
 def put_field(record: bytearray, offset: int, field: Field, value: Any) -> None:
@@ -26,14 +26,14 @@ def put_field(record: bytearray, offset: int, field: Field, value: Any) -> None:
         data = array_bytes(field, value)
         record[offset : offset + len(data)] = data
     else:
-        field.scalar.pack_into(record, offset, field.null if value is None else value)
+        struct.pack_into(field.format, record, offset, field.null if value is None else value)
 
 
 class RecordMaker:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.rois = [
-            (name, section.offset + index * section.stride, section.fields)
+            (name, section.offset + index * section.stride, section)
             for section in layout.sections.values()
             if section.fields
             for index, name in enumerate(section.roi_names())
@@ -44,11 +44,13 @@ class RecordMaker:
         seq, layout = integer(frame, "seq", 0, MOST_I64), integer(frame, "layout", 0, MOST_U32)
         times = (integer(frame, key, -MOST_I64, MOST_I64) for key in ("time_us", "mono_us"))
         STAMP.pack_into(record, 0, seq, *times, layout)
-        for roi_name, start, fields in self.rois:
+        for roi_name, start, section in self.rois:
             try:
-                values = frame["rois"][roi_name]
-                for name, field in fields.items():
-                    put_field(record, start + field.offset, field, values[name])
+                # roicastctl dump may have chosen a part of a grid or label image. The rest is null.
+                is_left_out = section.shape and roi_name not in frame["rois"]
+                for name, field in section.fields.items():
+                    value = [] if is_left_out else frame["rois"][roi_name][name]
+                    put_field(record, start + field.offset, field, value)
             except (LookupError, TypeError, ValueError, OverflowError, struct.error):
                 raise ProtocolError(
                     f"a frame's {roi_name[:60]!r} is not as its hello says"

@@ -71,7 +71,7 @@ class Field:
         self.length = integer(entry, "length", 1, MOST_RECORD_BYTES)
         self.dtype = np.dtype(entry["dtype"])
         self.code = STRUCT_CODES[entry["dtype"]]
-        self.scalar = struct.Struct("<" + self.code)
+        self.format = "<" + self.code  # A Struct could not be pickled.
         self.null = {"f": float("nan"), "i": -1}.get(self.dtype.kind)
 
         is_array = self.length > 1 or self.name in BOX_ARRAYS + OTHER_ARRAYS

@@ -17,9 +17,16 @@ from ._source import Deadline, Source, log
 READ_BYTES = 1 << 16
 UDP_BUFFER_BYTES = 8 << 20
 LEAST_CONNECT_S, MOST_CONNECT_S = 1.0, 10.0
+HELLO_PATIENCE_S = 3.0
 FIRST_RETRY_S, LAST_RETRY_S = 0.05, 1.0
 # A host that has lost its power is noticed after 10 s.
 KEEPALIVE = {"TCP_KEEPIDLE": 4, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}
+
+NO_HELLO = "connected, but no hello has come. Is this the port of a tcp output?"
+NO_END = (
+    "the daemon has closed the connection with no end message: it has died or dropped this client, "
+    "or it has stopped and the output's messages key leaves out end"
+)
 
 # Unlike epoll, these have no descriptor of their own to be closed.
 Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -91,7 +98,7 @@ class TcpSource(Source):
                 connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
         self.reader, self.splitter = Reader(connection), Splitter()
         self.connections += 1
-        self.trouble = "connected, but no hello has come. Is this the port of a tcp output?"
+        self.trouble = NO_HELLO
 
     def lose(self, reason: str) -> None:
         self.close()
@@ -111,6 +118,9 @@ class TcpSource(Source):
         self.dial(deadline)
 
     def read_more(self, reader: Reader, deadline: Deadline) -> None:
+        is_long_wait = self.trouble == NO_HELLO and deadline.left() > HELLO_PATIENCE_S
+        if is_long_wait and not reader.selector.select(HELLO_PATIENCE_S):
+            self.warn(NO_HELLO)
         try:
             data = reader.read(deadline)
         except Timeout:
@@ -121,7 +131,7 @@ class TcpSource(Source):
         if data:
             self.splitter.buffer += data
         elif self.splitter.position > 0:
-            self.lose("the daemon has closed the connection; its log says why")
+            self.lose(NO_END)
         else:
             self.lose("closed before any hello. Check the port, and the output's allow key")
 

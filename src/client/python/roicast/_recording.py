@@ -10,6 +10,7 @@ from ._source import Deadline, Source
 
 READ_BYTES = 1 << 20
 HELLO = b'{"type":"hello"'
+JSON_HEADER = MAGIC + b"\1\1"
 HELLO_START_BYTES = HEADER.size + len(HELLO)
 ANY_START = re.compile(rb'ROIC\x01[\x01\x02]\x00\x00|\{"type":"')
 
@@ -46,7 +47,7 @@ class FileSource(Source):
         buffer = self.splitter.buffer
         found = buffer.find(HELLO, 1, size + HELLO_START_BYTES)
         while found >= 0:
-            is_binary = found >= HEADER.size and buffer.startswith(MAGIC, found - HEADER.size)
+            is_binary = found >= HEADER.size and buffer.startswith(JSON_HEADER, found - HEADER.size)
             start = found - HEADER.size if is_binary else found
             if start > 0:
                 return start if start < size else None

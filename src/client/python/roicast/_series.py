@@ -1,11 +1,11 @@
 """Many frames as arrays over time."""
 
-from typing import Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Tuple
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
 import numpy as np
 
 from ._errors import unknown_name
-from ._frame import Frame, with_nan_for_null
+from ._frame import Fields, Frame, with_nan_for_null
 from ._layout import Array, Layout, Section
 from ._message import Message
 
@@ -33,13 +33,22 @@ class Series:
         self.gaps: List[Message] = []
         self.events: List[Message] = []
         self._stretches: List[Stretch] = []
-        for index, frame in enumerate(frames):
-            if not self._stretches or self._stretches[-1].layout is not frame._layout:
-                self._stretches.append(Stretch(index, frame._layout, bytearray()))
-            self._stretches[-1].records.extend(frame._record)
-            self.gaps += frame.gaps
-            self.events += frame.events
+        self._fill(frames)
 
+    def _fill(self, frames: Iterable[Frame]) -> None:
+        """For an empty one. After an exception it has the frames up to there."""
+        try:
+            for index, frame in enumerate(frames):
+                if self._stretches and self._stretches[-1].layout is frame._layout:
+                    self._stretches[-1].records.extend(frame._record)
+                else:
+                    self._stretches.append(Stretch(index, frame._layout, bytearray(frame._record)))
+                self.gaps += frame.gaps
+                self.events += frame.events
+        finally:
+            self._index()
+
+    def _index(self) -> None:
         self.seq, self.time_us, self.mono_us = map(self._stamps, (0, 8, 16))
         lengths = np.array([own.length for own in self._stretches], np.intp)
         runs = np.array([own.layout.run for own in self._stretches], np.int64)
@@ -84,7 +93,7 @@ class Series:
         return f"<Series of {len(self)} frames: {', '.join(self)}>"
 
 
-class RoiSeries(Mapping[str, Array]):
+class RoiSeries(Fields):
     """The fields of an ROI, a grid or a label image over time."""
 
     def __init__(

@@ -88,12 +88,20 @@ class Stream(Iterator[Frame]):
         return newest
 
     def collect(self, count: Optional[int] = None) -> Series:
-        """The next `count` frames, fewer if the stream ends, or all to its end."""
-        series = Series(itertools.islice(self, count))
-        series.gaps += self._gaps
-        series.events += self._events
-        self._gaps.clear()
-        self._events.clear()
+        """The next `count` frames, fewer if the stream ends, or all to its end.
+
+        An exception, even KeyboardInterrupt, has those up to there as its `series`.
+        """
+        series = Series(())
+        try:
+            series._fill(itertools.islice(self, count))
+        except BaseException as interruption:
+            vars(interruption)["series"] = series
+            raise
+        finally:
+            gaps, events = self._take_waiting()
+            series.gaps += gaps
+            series.events += events
         return series
 
     def close(self) -> None:
@@ -130,10 +138,14 @@ class Stream(Iterator[Frame]):
         if isinstance(message, Message):
             self._note(message)
         elif self._gaps or self._events:
-            message.gaps, message.events = self.gaps, self.events
-            self._gaps.clear()
-            self._events.clear()
+            message.gaps, message.events = self._take_waiting()
         return message
+
+    def _take_waiting(self) -> Tuple[Tuple[Message, ...], Tuple[Message, ...]]:
+        waiting = self.gaps, self.events
+        self._gaps.clear()
+        self._events.clear()
+        return waiting
 
     def _note(self, message: Message) -> None:
         self._is_between_runs = message.type == "end"
@@ -164,8 +176,8 @@ class Stream(Iterator[Frame]):
             except ProtocolError as error:
                 advice = "Check that it is an output of roicastd with encoding json or binary"
                 self._finish(ProtocolError(f"{self._source.name}: {error}. {advice}"))
-        if self._failure:
-            raise self._failure.with_traceback(None)
+        if self._failure:  # A new one each time, so that none loses its `series`.
+            raise type(self._failure)(*self._failure.args)
         return bool(self._decoder.ready)
 
     def _read_packet(self, deadline: Deadline) -> None:
