@@ -61,6 +61,12 @@ def test_rois_are_added_changed_and_deleted(serve, ctl, api):
     assert json.loads(ctl("roi", "list", "--json")) == {"größe": {"rect": "0,0,1,1"}}
 
 
+def test_the_list_says_where_a_shape_is_a_file(serve, ctl, tmp_path):
+    (tmp_path / "mask.pgm").write_bytes(pgm(np.ones((48, 64), np.uint8)))
+    serve(text="[roi all]\nmask = mask.pgm\n")
+    assert ctl("roi", "list").startswith("[roi all]\n; Its shape is a mask or labels file")
+
+
 def test_the_token_comes_from_the_option_or_else_the_environment(serve, ctl, api, monkeypatch):
     serve()
     wrong = "w" * 48

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import socket
 
 import pytest
 from harness import TcpClient, free_port, wait_until
@@ -61,15 +62,48 @@ def test_dump_writes_the_csv_of_today_s_daemon(start, ctl, tmp_path):
 
 
 def test_dump_chooses_rois_and_fields_and_its_output_reads_again(ctl):
-    chosen = ctl("dump", GOLDEN / "stream-64.bin", "-r", "spots.1,beam", "-f", "x, max", "-n", 2)
+    chosen = ctl("dump", GOLDEN / "stream-64.bin", "-rspots.1", "-rbeam", "-fx, max", "-fx", "-n2")
     frames = of_type(map(json.loads, chosen.splitlines()), "frame")
     assert len(frames) == 2
     assert {roi: list(fields) for roi, fields in frames[1]["rois"].items()} == {
         "beam": ["max", "x"],
         **{f"spots.1.{column}": ["x"] for column in range(3)},
     }
-    again = ctl("dump", "-", "--csv", "-rbeam", "-fmin,max", input=chosen.encode())
-    assert again.endswith(",,,,65535\n")
+    header, _, row = ctl("dump", "-", "--csv", input=chosen.encode()).splitlines()
+    cells = [f"spots.{y}.{x}.x" for y in range(2) for x in range(3)]
+    assert header.split(",")[5:] == ["beam.max", "beam.x", *cells]
+    assert row.split(",")[5] == "65535" and row.split(",")[7:10] == [""] * 3
+
+
+def test_an_array_that_comes_later_is_left_out_of_the_csv(launch, roicastctl, ctl, tmp_path):
+    golden = GOLDEN / "stream.jsonl"
+    (tmp_path / "a.json").write_text(ctl("dump", golden, "-fmax", "-n1") + golden.read_text())
+    reader = launch(roicastctl, "dump", "a.json", "--csv", "-rbeam").wait()
+    assert "beam.profile_x is an array" in reader.log
+    rows = [line.split(",") for line in reader.out.decode().splitlines()]
+    assert rows[0][5:] == ["beam.max"] and rows[-1][0] == "8"
+    header = []
+    for row in rows:
+        header = row if row[0] == "seq" else header
+        assert len(row) == len(header) and "beam.profile_x" not in header
+
+
+def test_dump_says_why_it_prints_nothing(launch, roicastctl, tmp_path):
+    (tmp_path / "a.json").write_text((GOLDEN / "stream.jsonl").read_text().splitlines()[0])
+    assert "has seen no camera" in launch(roicastctl, "dump", "a.json", "--csv").wait().log
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        reader = launch(roicastctl, "dump", f"127.0.0.1:{mute.getsockname()[1]}")
+        reader.wait_for_log("no hello has come from 127.0.0.1:")
+        reader.stop()
+
+
+def test_watch_says_when_status_is_overdue(launch, roicastctl):
+    lines = (GOLDEN / "stream.jsonl").read_bytes().splitlines(keepends=True)
+    status = next(line for line in lines if b'"source":"streaming"' in line)
+    reader = launch(roicastctl, "watch", "-", "--json")
+    reader.feed(lines[1] + status)
+    wait_until(lambda: b'"state":"silent"' in reader.out, "the silence")
+    assert reader.finish(data=status).messages()[-1]["state"] == "streaming"
 
 
 @pytest.mark.parametrize(
@@ -78,6 +112,9 @@ def test_dump_chooses_rois_and_fields_and_its_output_reads_again(ctl):
         ("dump GOLDEN --csv", 64, "beam.profile_x is an array, .* --fields"),
         ("dump GOLDEN -r spot", 64, "no ROI 'spot'; its sections are beam, spots, cells, größe$"),
         ("watch GOLDEN -r größe -f x", 64, "field 'x'; they have profile_x, focus$"),
+        ("dump GOLDEN --rois=", 64, "--rois takes one name or more"),
+        ("dump GOLDEN -fx -f,", 64, "--fields takes one name or more"),
+        ("snapshot a.PNG", 64, "a snapshot is a PGM image"),
         ("dump GOLDEN -n 0", 64, "--count takes a whole number"),
         ("dump GOLDEN -s soon", 64, "--seconds takes a number"),
         ("dump GOLDEN --csv --json", 64, "one of --json and --csv"),
@@ -130,7 +167,7 @@ def test_dump_fails_when_the_daemon_dies_unless_it_follows(start, launch, roicas
     plain = launch(roicastctl, "dump", f"127.0.0.1:{port}")
     plain.wait_for("frame")
     daemon.stop(-9, signal.SIGKILL)
-    assert "--follow would connect again" in plain.wait(69).log
+    assert "leaves out end; --follow would connect again" in plain.wait(69).log
 
     daemon = start(synthetic(fps=100) | tcp(port))
     run = TcpClient(port, daemon).hello["run"]

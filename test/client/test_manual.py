@@ -24,8 +24,9 @@ def prefix(build, tmp_path, monkeypatch):
         shutil.copy(build / name, tmp_path / "built")
     run("make", "install-client", f"BUILD={tmp_path}/built", f"PREFIX={folder}")
     monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
-    monkeypatch.setenv("PKG_CONFIG_PATH", f"{folder}/lib/pkgconfig")
-    monkeypatch.setenv("LD_LIBRARY_PATH", f"{folder}/lib")
+    (exports,) = [block for block in blocks("sh") if block.startswith("export ")]
+    for name, value in re.findall(r"(\w+)=(\S+)", exports):
+        monkeypatch.setenv(name, value.replace("/opt/roicast", str(folder)))
     return folder
 
 
@@ -47,7 +48,9 @@ def shell(prefix, start, apart, tmp_path, monkeypatch):
 
 def test_the_page_has_only_examples_that_are_run_here():
     assert set(re.findall(r"^```(\w+)", PAGE, re.M)) == {"ini", "sh", "c", "text"}
-    assert all(block.startswith(("roicastctl ", "cc ", "make ")) for block in blocks("sh"))
+    assert all(
+        block.startswith(("roicastctl ", "cc ", "make ", "export ")) for block in blocks("sh")
+    )
 
 
 @pytest.mark.parametrize(

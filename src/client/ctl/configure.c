@@ -40,6 +40,15 @@ bool command_reload(const struct options *options, struct error *err)
            change(&api, &(struct request){EVHTTP_REQ_POST, "/api/v1/reload"}, "Reloaded", err);
 }
 
+static bool has_shape(const json_t *keys)
+{
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        if (json_object_get(keys, shapes[i]))
+            return true;
+    }
+    return false;
+}
+
 /* As in a configuration file, so that it can be copied into one. */
 static bool print_sections(json_t *rois, struct error *err)
 {
@@ -51,6 +60,9 @@ static bool print_sections(json_t *rois, struct error *err)
         json_t *keys = json_object_iter_value(roi);
         buffer_append(&out, "\n", out.size > 0);
         text_append_line(&out, "[roi %s]", json_object_iter_key(roi));
+        if (!has_shape(keys))
+            text_append_line(&out,
+                             "; Its shape is a mask or labels file, which the API does not name.");
         for (void *at = json_object_iter(keys); at; at = json_object_iter_next(keys, at))
             text_append_line(&out, "%s = %s", json_object_iter_key(at),
                              report_text(keys, json_object_iter_key(at), "?"));

@@ -5,6 +5,8 @@
 #include "client/ctl/text.h"
 
 #define FLUSH_BYTES (64 * KIB)
+#define HELLO_PATIENCE_NS (3 * NS_PER_S)
+#define IS_ARRAY "%s.%s is an array, and a CSV cell holds one number; "
 
 enum { MOST_WARNINGS = 10 };
 
@@ -13,23 +15,48 @@ struct dump {
     struct buffer out;
     int64_t run, layout; /* Of the last CSV header. */
     uint64_t frame_count, damaged_count;
+    int64_t hello_due_ns;
     bool is_away, is_done;
 };
+
+/* An array that a reload or a restart brings is no reason to end a recording. */
+static bool check_arrays(const struct selection *selection, bool is_first, struct error *err)
+{
+    for (size_t i = 0; i < selection->cell_count; i++) {
+        const struct cell *cell = &selection->cells[i];
+        if (!cell->is_array)
+            continue;
+        if (is_first)
+            return error_set_usage(err,
+                                   IS_ARRAY "choose other fields with --fields, or leave out --csv",
+                                   cell->roi, cell->name);
+        text_warn(IS_ARRAY "arrays are left out", cell->roi, cell->name);
+        break;
+    }
+    return true;
+}
 
 static bool take_hello(struct dump *dump, struct error *err)
 {
     struct feed *feed = &dump->feed;
     int64_t run = roicast_integer(feed->client, "run");
     int64_t layout = roicast_integer(feed->client, "layout");
+    bool is_first = !feed->has_rois;
     dump->is_away = false;
     if (!feed_take_hello(feed, err))
         return false;
-    if (!feed->options->wants_csv || !roicast_roi_name(feed->client, 0) ||
-        (run == dump->run && layout == dump->layout))
+    if (!feed->options->wants_csv) {
+        rows_append_json_hello(&dump->out, &feed->selection, feed->client);
         return true;
+    }
+    if (!roicast_roi_name(feed->client, 0) || (run == dump->run && layout == dump->layout))
+        return true;
+    if (!check_arrays(&feed->selection, is_first, err))
+        return false;
     dump->run = run;
     dump->layout = layout;
-    return rows_append_csv_header(&dump->out, &feed->selection, err);
+    rows_append_csv_header(&dump->out, &feed->selection);
+    return true;
 }
 
 /* A recording may hold several runs. */
@@ -49,7 +76,12 @@ static bool take_disconnection(struct dump *dump, struct error *err)
     const char *reason = roicast_error(dump->feed.client);
     if (!dump->feed.options->follows)
         return feed_check_heard(&dump->feed, err) &&
-               error_set_code(err, ERROR_UNREACHABLE, "%s; --follow would connect again", reason);
+               error_set_code(
+                   err, ERROR_UNREACHABLE,
+                   "%s, with no end message: the daemon has died or dropped this client, "
+                   "or it has stopped and the output's messages key leaves out end; "
+                   "--follow would connect again",
+                   reason);
     if (!dump->is_away)
         text_warn("%s; trying again", reason);
     dump->is_away = true;
@@ -60,8 +92,8 @@ static bool take(struct dump *dump, int kind, struct error *err)
 {
     struct feed *feed = &dump->feed;
     bool wants_csv = feed->options->wants_csv;
-    if (kind == ROICAST_HELLO && !take_hello(dump, err))
-        return false;
+    if (kind == ROICAST_HELLO)
+        return take_hello(dump, err);
 
     if (kind == ROICAST_FRAME) {
         (wants_csv ? rows_append_csv_frame : rows_append_json_frame)(&dump->out, &feed->selection,
@@ -80,6 +112,17 @@ static bool take(struct dump *dump, int kind, struct error *err)
                                           : true;
 }
 
+/* Such as at the HTTP port, which takes a connection and then waits for a request. */
+static void explain_silence(struct dump *dump)
+{
+    const struct feed *feed = &dump->feed;
+    if (feed->has_hello || feed->is_file || dump->is_away || clock_now_ns() < dump->hello_due_ns)
+        return;
+    text_warn("no hello has come from %s yet; is this the address of an [output] section?",
+              feed->options->address);
+    dump->hello_due_ns = NO_DEADLINE;
+}
+
 static bool run(struct dump *dump, struct error *err)
 {
     struct feed *feed = &dump->feed;
@@ -89,10 +132,14 @@ static bool run(struct dump *dump, struct error *err)
                                 dump->out.size > 0 ? 0 : feed_patience_ms(feed, NO_DEADLINE));
         if (!take(dump, kind, err))
             return false;
+        explain_silence(dump);
         if ((kind == ROICAST_NOTHING || dump->out.size >= FLUSH_BYTES || dump->out.has_failed) &&
             !text_flush(&dump->out, err))
             return false;
     }
+    /* JSON has hello and status to say so. */
+    if (feed->options->wants_csv && feed->has_hello && dump->frame_count == 0)
+        text_warn("no frame has come%s", feed->has_rois ? "" : ": the daemon has seen no camera");
     return feed_check_heard(feed, err) &&
            (dump->damaged_count == 0 ||
             error_set(err, "damaged input was passed over in %llu place%s",
@@ -101,7 +148,7 @@ static bool run(struct dump *dump, struct error *err)
 
 bool command_dump(const struct options *options, struct error *err)
 {
-    struct dump dump = {.run = -1};
+    struct dump dump = {.run = -1, .hello_due_ns = clock_now_ns() + HELLO_PATIENCE_NS};
     struct error later;
     bool is_clean = feed_open(&dump.feed, options, err) && run(&dump, err);
     is_clean = text_flush(&dump.out, is_clean ? err : &later) && is_clean;

@@ -11,8 +11,11 @@ int main(int argc, char **argv)
 
     struct options options;
     struct error err;
-    if (options_parse(argc, argv, &options, &err) && options.command(&options, &err) &&
-        (fflush(stdout) == 0 || error_set_errno(&err, errno, "cannot write to standard output")))
+    bool is_done =
+        options_parse(argc, argv, &options, &err) && options.command(&options, &err) &&
+        (fflush(stdout) == 0 || error_set_errno(&err, errno, "cannot write to standard output"));
+    options_free(&options);
+    if (is_done)
         return 0;
     text_warn("%s", err.text);
     return (int)err.code;

@@ -124,11 +124,22 @@ static bool read_seconds(int letter, int64_t *duration_ns, struct error *err)
     return true;
 }
 
+static bool add_names(int letter, char **list, struct error *err)
+{
+    char *longer;
+    if (!optarg[strspn(optarg, OPTIONS_SEPARATORS)])
+        return error_set_usage(err, "--%s takes one name or more; leave it out for all",
+                               name_of(letter));
+    if (asprintf(&longer, "%s,%s", *list ? *list : "", optarg) < 0)
+        return error_set(err, "there is no memory left");
+    free(*list);
+    *list = longer;
+    return true;
+}
+
 static bool apply(struct options *options, int letter, const char *word, struct error *err)
 {
-    const char **text = letter == 'r'   ? &options->rois
-                        : letter == 'f' ? &options->fields
-                        : letter == 'H' ? &options->http
+    const char **text = letter == 'H'   ? &options->http
                         : letter == 'T' ? &options->token_file
                                         : NULL;
     bool *flag = letter == 'j'   ? &options->wants_json
@@ -144,6 +155,8 @@ static bool apply(struct options *options, int letter, const char *word, struct 
         *text = optarg;
     else if (flag)
         *flag = true;
+    else if (letter == 'r' || letter == 'f')
+        return add_names(letter, letter == 'r' ? &options->rois : &options->fields, err);
     else if (letter == 'n')
         return read_whole(letter, INT64_MAX, &options->count, err);
     else if (letter == 'A')
@@ -225,4 +238,10 @@ bool options_parse(int argc, char **argv, struct options *options, struct error 
             given[strlen(given)] = (char)letter;
     }
     return take_command(options, argv + optind, given, err);
+}
+
+void options_free(struct options *options)
+{
+    free(options->rois);
+    free(options->fields);
 }

@@ -12,6 +12,8 @@
 #define error_set_code(err, code, ...) (error_format(err, code, 0, __VA_ARGS__), error_raised())
 #define error_set_usage(err, ...) error_set_code(err, ERROR_USAGE, __VA_ARGS__)
 
+#define OPTIONS_SEPARATORS ", "
+
 struct options;
 typedef bool command_function(const struct options *options, struct error *err);
 
@@ -20,10 +22,10 @@ struct options {
     char **arguments; /* What follows the command's words. */
     size_t argument_count;
 
-    const char *address;       /* The output that watch and dump read. */
-    const char *rois, *fields; /* NULL for all. */
-    uint64_t count;            /* UINT64_MAX for no limit. */
-    int64_t duration_ns;       /* 0 for no limit. */
+    const char *address; /* The output that watch and dump read. */
+    char *rois, *fields; /* Lists of names; NULL for all. */
+    uint64_t count;      /* UINT64_MAX for no limit. */
+    int64_t duration_ns; /* 0 for no limit. */
     bool wants_json, wants_csv, follows;
 
     const char *http, *token_file;
@@ -32,7 +34,9 @@ struct options {
     bool replaces;
 };
 
+/* Free them whatever the result. */
 MUST_USE bool options_parse(int argc, char **argv, struct options *options, struct error *err);
+void options_free(struct options *options);
 
 command_function command_watch, command_dump, command_status, command_reload, command_snapshot;
 command_function command_roi_list, command_roi_set, command_roi_delete;

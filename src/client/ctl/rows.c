@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/ctl/text.h"
+#include "client/lib/layout.h"
 #include "wire/json.h"
 
 static void append_text(struct buffer *out, const char *text)
@@ -86,28 +88,73 @@ void rows_append_json_frame(struct buffer *out, const struct selection *selectio
     append_text(out, "}\n");
 }
 
-bool rows_append_csv_header(struct buffer *out, const struct selection *selection,
-                            struct error *err)
+/* Goes into the array that `scan` is at, and copies the text from `copied` up to there. */
+static void enter_list(struct buffer *out, const char *copied, struct scan *scan)
 {
-    size_t start = out->size;
-    append_text(out, "seq,time_us,mono_us,gap_count,gap_cause");
-    for (const struct row *row = selection->rows; row < selection->rows + selection->row_count;
-         row++) {
-        for (size_t i = row->first; i < row->first + row->count; i++) {
-            const struct cell *cell = &selection->cells[i];
-            if (roicast_field_is_array(cell->field)) {
-                out->size = start;
-                return error_set_usage(err,
-                                       "%s.%s is an array, and a CSV cell holds one number; choose "
-                                       "other fields with --fields, or leave out --csv",
-                                       row->name, cell->name);
-            }
-            /* A spreadsheet takes a leading minus for a formula. */
-            buffer_printf(out, ",%s%s.%s", row->name[0] == '-' ? "'" : "", row->name, cell->name);
+    scan_enter(scan, '[');
+    buffer_append(out, copied, (size_t)(scan->at - copied));
+}
+
+/* Copies the text from `copied` to the end of `value`. */
+static void append_rest(struct buffer *out, const char *copied, struct scan value)
+{
+    scan_skip(&value);
+    buffer_append(out, copied, (size_t)(value.at - copied));
+}
+
+static void append_section(struct buffer *out, struct scan section, const struct cell *cells,
+                           size_t count)
+{
+    struct scan fields = scan_find(section, "fields");
+    enter_list(out, section.at, &fields);
+    for (size_t found = 0; scan_item(&fields); scan_skip(&fields)) {
+        char name[LAYOUT_NAME_BYTES];
+        scan_string_at(fields, "name", name, sizeof name);
+        if (found < count && strcmp(name, cells[found].name) == 0) {
+            append_text(out, found++ == 0 ? "" : ",");
+            append_rest(out, fields.at, fields);
         }
     }
+    append_text(out, "]");
+    append_rest(out, fields.at, section);
+}
+
+/* The library has checked the hello, and the selection is in its order. */
+void rows_append_json_hello(struct buffer *out, const struct selection *selection,
+                            const struct roicast *client)
+{
+    const char *text = roicast_json(client);
+    struct scan hello = scan_start(text, strlen(text)), sections = scan_find(hello, "rois");
+    struct buffer json = {0};
+    enter_list(&json, text, &sections);
+    for (size_t next = 0; scan_item(&sections); scan_skip(&sections)) {
+        char name[LAYOUT_NAME_BYTES];
+        scan_string_at(sections, "name", name, sizeof name);
+        size_t first = next;
+        while (next < selection->row_count &&
+               selection_word_chooses(name, strlen(name), selection->rows[next].name))
+            next++;
+        if (next > first) {
+            const struct row *row = &selection->rows[first];
+            append_text(&json, first == 0 ? "" : ",");
+            append_section(&json, sections, &selection->cells[row->first], row->count);
+        }
+    }
+    append_text(&json, "]");
+    append_rest(&json, sections.at, hello);
+    text_append_built_json(out, &json);
+}
+
+void rows_append_csv_header(struct buffer *out, const struct selection *selection)
+{
+    append_text(out, "seq,time_us,mono_us,gap_count,gap_cause");
+    for (size_t i = 0; i < selection->cell_count; i++) {
+        const struct cell *cell = &selection->cells[i];
+        /* A spreadsheet takes a leading minus for a formula. */
+        if (!cell->is_array)
+            buffer_printf(out, ",%s%s.%s", cell->roi[0] == '-' ? "'" : "", cell->roi, cell->name);
+    }
     append_text(out, "\n");
-    return true;
 }
 
 void rows_append_csv_frame(struct buffer *out, const struct selection *selection,
@@ -116,6 +163,8 @@ void rows_append_csv_frame(struct buffer *out, const struct selection *selection
     buffer_printf(out, "%" PRId64 ",%" PRId64 ",%" PRId64 ",,", roicast_integer(client, "seq"),
                   roicast_integer(client, "time_us"), roicast_integer(client, "mono_us"));
     for (size_t i = 0; i < selection->cell_count; i++) {
+        if (selection->cells[i].is_array)
+            continue;
         append_text(out, ",");
         append_element(out, selection->cells[i].field, 0, "");
     }
@@ -130,6 +179,6 @@ void rows_append_csv_gap(struct buffer *out, const struct selection *selection,
     buffer_printf(out, "%" PRId64 ",,,%" PRId64 ",%s", roicast_integer(client, "seq"),
                   roicast_integer(client, "count"), is_word ? cause : "unknown");
     for (size_t i = 0; i < selection->cell_count; i++)
-        append_text(out, ",");
+        append_text(out, selection->cells[i].is_array ? "" : ",");
     append_text(out, "\n");
 }

@@ -11,9 +11,12 @@ void rows_append_json_rois(struct buffer *out, const struct selection *selection
 void rows_append_json_frame(struct buffer *out, const struct selection *selection,
                             const struct roicast *client);
 
-/* Refuses an array. */
-MUST_USE bool rows_append_csv_header(struct buffer *out, const struct selection *selection,
-                                     struct error *err);
+/* With only the sections and fields that are chosen. One of which some ROIs are stays whole. */
+void rows_append_json_hello(struct buffer *out, const struct selection *selection,
+                            const struct roicast *client);
+
+/* These leave out arrays. */
+void rows_append_csv_header(struct buffer *out, const struct selection *selection);
 void rows_append_csv_frame(struct buffer *out, const struct selection *selection,
                            const struct roicast *client);
 void rows_append_csv_gap(struct buffer *out, const struct selection *selection,

@@ -6,19 +6,16 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 
-#define SEPARATORS ", "
-
 enum { MOST_LISTED_BYTES = 300 };
 
 /* Moves `list` to its next word, and returns that word's length. */
 static size_t next_word(const char **list)
 {
-    *list += strspn(*list, SEPARATORS);
-    return strcspn(*list, SEPARATORS);
+    *list += strspn(*list, OPTIONS_SEPARATORS);
+    return strcspn(*list, OPTIONS_SEPARATORS);
 }
 
-/* `spots` chooses spots.3.4, and so does `spots.3`. */
-static bool word_chooses(const char *word, size_t length, const char *name)
+bool selection_word_chooses(const char *word, size_t length, const char *name)
 {
     return strncmp(word, name, length) == 0 && (name[length] == '\0' || name[length] == '.');
 }
@@ -26,7 +23,7 @@ static bool word_chooses(const char *word, size_t length, const char *name)
 static bool list_chooses(const char *list, const char *name)
 {
     for (size_t length; list && (length = next_word(&list)) > 0; list += length) {
-        if (word_chooses(list, length, name))
+        if (selection_word_chooses(list, length, name))
             return true;
     }
     return !list;
@@ -40,8 +37,11 @@ static bool add_cell(struct selection *selection, const struct roicast *client, 
     if (!cells)
         return false;
     selection->cells = cells;
-    cells[selection->cell_count] = (struct cell){name, roicast_field_create(client, roi, name)};
-    return cells[selection->cell_count++].field || error_set(err, "there is no memory left");
+    struct roicast_field *field = roicast_field_create(client, roi, name);
+    if (!field)
+        return error_set(err, "there is no memory left");
+    cells[selection->cell_count++] = (struct cell){roi, name, field, roicast_field_is_array(field)};
+    return true;
 }
 
 static bool add_row(struct selection *selection, const struct roicast *client, const char *roi,
@@ -106,7 +106,8 @@ static bool check_roi(const struct roicast *client, const char *word, size_t len
 {
     struct buffer known = {0};
     const char *roi;
-    for (size_t i = 0; (roi = roicast_roi_name(client, i)) && !word_chooses(word, length, roi); i++)
+    for (size_t i = 0;
+         (roi = roicast_roi_name(client, i)) && !selection_word_chooses(word, length, roi); i++)
         offer(&known, roi);
     if (!roi)
         error_set_usage(err, "the output has no ROI '%.*s'; its sections are %s", (int)length, word,
@@ -119,7 +120,7 @@ static bool check_field(const struct selection *selection, const struct roicast 
                         const char *rois, const char *word, size_t length, struct error *err)
 {
     for (size_t i = 0; i < selection->cell_count; i++) {
-        if (word_chooses(word, length, selection->cells[i].name))
+        if (selection_word_chooses(word, length, selection->cells[i].name))
             return true;
     }
     struct buffer known = {0};

@@ -5,8 +5,9 @@
 #include "client/lib/roicast.h"
 
 struct cell {
-    const char *name;
+    const char *roi, *name;
     struct roicast_field *field;
+    bool is_array;
 };
 
 struct row {
@@ -20,6 +21,9 @@ struct selection {
     struct cell *cells;
     size_t row_count, row_capacity, cell_count, cell_capacity;
 };
+
+/* `spots` chooses spots.3.4, and so does `spots.3`. */
+bool selection_word_chooses(const char *word, size_t length, const char *name);
 
 /* An ROI with none of the fields is left out. */
 MUST_USE bool selection_make(struct selection *selection, const struct roicast *client,

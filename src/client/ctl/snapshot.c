@@ -161,6 +161,18 @@ static int save(const char *path, const struct picture *picture)
     return failure;
 }
 
+static bool names_another_format(const char *path)
+{
+    static const char *const endings[] = {".png", ".jpg", ".jpeg", ".tif",  ".tiff",
+                                          ".bmp", ".gif", ".webp", ".fits", ".npy"};
+    const char *ending = strrchr(path, '.');
+    for (size_t i = 0; ending && i < COUNT_OF(endings); i++) {
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Before an average, which can take minutes. */
 static bool check_destination(const struct options *options, const char *path, struct error *err)
 {
@@ -168,6 +180,8 @@ static bool check_destination(const struct options *options, const char *path, s
         return (!isatty(STDOUT_FILENO) && !options->wants_json) ||
                error_set_usage(err,
                                "a picture goes neither to a terminal nor with --json; name a file");
+    if (names_another_format(path))
+        return error_set_usage(err, "a snapshot is a PGM image; name it so, such as frame.pgm");
     struct stat status;
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
@@ -183,13 +197,13 @@ static bool announce(const struct options *options, const char *path, const stru
 {
     uint64_t frames = MAX(options->average, 1);
     struct buffer out = {0};
-    struct buffer json = {0};
     if (options->wants_json) {
+        struct buffer json = {0};
         buffer_printf(&json, "{\"path\":");
         json_append_string(&json, path);
         buffer_printf(&json, ",\"width\":%lu,\"height\":%lu,\"maxval\":%lu,\"frames\":%" PRIu64 "}",
                       picture->width, picture->height, picture->maxval, frames);
-        text_append_json(&out, buffer_text(&json));
+        text_append_built_json(&out, &json);
     } else if (frames > 1) {
         text_append_line(&out, "Saved %s: %lux%lu, the mean of %" PRIu64 " frames", path,
                          picture->width, picture->height, frames);
@@ -197,7 +211,6 @@ static bool announce(const struct options *options, const char *path, const stru
         text_append_line(&out, "Saved %s: %lux%lu", path, picture->width, picture->height);
     }
     bool is_printed = text_flush(&out, err);
-    buffer_free(&json);
     buffer_free(&out);
     return is_printed;
 }

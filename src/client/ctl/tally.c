@@ -7,6 +7,9 @@
 #include "base/clock.h"
 #include "client/ctl/report.h"
 
+/* Three times the period of status. */
+#define SILENCE_NS (3 * NS_PER_S)
+
 enum { MOST_CAUSES = 16, MOST_RULES = 4096, MOST_STATUS_BYTES = 1 << 20, US_PER_S = 1000000 };
 
 static void replace(json_t **place, json_t *value)
@@ -111,6 +114,10 @@ static void take_status(struct tally *tally, const char *json)
 
 void tally_take(struct tally *tally, struct roicast *client, int kind)
 {
+    if (kind >= ROICAST_HELLO && kind <= ROICAST_END)
+        tally->heard_ns = clock_now_ns();
+    tally->is_silent = tally->status && clock_now_ns() - tally->heard_ns > SILENCE_NS;
+
     if (kind == ROICAST_HELLO)
         take_hello(tally, client);
     else if (kind == ROICAST_FRAME)
@@ -139,9 +146,11 @@ void tally_take(struct tally *tally, struct roicast *client, int kind)
 
 const char *tally_state(const struct tally *tally)
 {
-    return tally->state
-               ? tally->state
-               : report_text(tally->status, "source", tally->hello ? "connected" : "waiting");
+    if (tally->state)
+        return tally->state;
+    if (tally->is_silent)
+        return "silent";
+    return report_text(tally->status, "source", tally->hello ? "connected" : "waiting");
 }
 
 double tally_rate_hz(const struct tally *tally)

@@ -13,6 +13,8 @@ struct tally {
     json_t *rules;     /* States by name, which events change before the next status does. */
     json_t *losses;    /* Frames by cause. */
     const char *state; /* "disconnected", "ended" or "failed", in place of the source's; or NULL. */
+    int64_t heard_ns;  /* When the latest message came. */
+    bool is_silent;    /* The daemon sends status, and that is overdue. */
     char trouble[TALLY_LINE_BYTES];
     char events[TALLY_EVENTS][TALLY_LINE_BYTES]; /* The newest first; then empty ones. */
 

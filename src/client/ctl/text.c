@@ -82,6 +82,15 @@ void text_append_json(struct buffer *out, const char *json)
     buffer_append(out, "\n", 1);
 }
 
+void text_append_built_json(struct buffer *out, struct buffer *json)
+{
+    if (json->has_failed)
+        out->has_failed = true;
+    else
+        text_append_json(out, buffer_text(json));
+    buffer_free(json);
+}
+
 bool text_flush(struct buffer *out, struct error *err)
 {
     size_t written;

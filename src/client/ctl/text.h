@@ -15,6 +15,9 @@ PRINTF_LIKE(2, 3) void text_append_line(struct buffer *out, const char *format, 
 /* Valid JSON as one line that means the same, with such characters escaped. */
 void text_append_json(struct buffer *out, const char *json);
 
+/* The same for JSON that was put together in a buffer, which this frees. */
+void text_append_built_json(struct buffer *out, struct buffer *json);
+
 /* A line on standard error, after the program's name. */
 PRINTF_LIKE(1, 2) void text_warn(const char *format, ...);
 

@@ -139,11 +139,7 @@ static bool print_json(struct watch *watch, struct error *err)
     buffer_printf(&json, "{%s,\"rois\":", members);
     rows_append_json_rois(&json, &watch->feed.selection);
     buffer_printf(&json, "}");
-    if (json.has_failed)
-        watch->lines.has_failed = true;
-    else
-        text_append_json(&watch->lines, json.data);
-    buffer_free(&json);
+    text_append_built_json(&watch->lines, &json);
     free(members);
     return text_flush(&watch->lines, err);
 }
