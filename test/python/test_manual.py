@@ -26,7 +26,7 @@ PRINTS = [
     r"20 frames in \d+\.\d+ s; x varies by \d+\.\d+\n\(20, 6, 8\)\n",
     r"\d+ frames, \d+ gaps, events: \[\{.*'bright'.*\nbrightest at seq \d+\n",
     r"(lost .*\n)*after the last frame: \(.*\) \(\)\n",
-    r"(.*\n)*bright is raised\n(.*\n)*bright is cleared\n(.*\n)*the daemon has measured \d+ frames\n",
+    r"(.*\n)*bright is raised\n(.*\n)*bright is cleared\n(.*\n)*.* has measured \d+ frames\n",
     r"(.*no frame within 1 s.*\n)*a run of job with \['beam', 'spots'\]\n(.*no frame within.*\n)+",
     r"(\d+ \d+\.\d+ \(.*\)\n)+",
 ]

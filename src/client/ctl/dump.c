@@ -1,4 +1,6 @@
 /* roicastctl dump. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "client/ctl/feed.h"
 #include "client/ctl/rows.h"
@@ -13,7 +15,8 @@ enum { MOST_WARNINGS = 10 };
 struct dump {
     struct feed feed;
     struct buffer out;
-    int64_t run, layout; /* Of the last CSV header. */
+    struct buffer header; /* The last CSV header, */
+    int64_t run, layout;  /* and what it was for. */
     uint64_t frame_count, damaged_count;
     int64_t hello_due_ns;
     bool is_away, is_done;
@@ -36,26 +39,40 @@ static bool check_arrays(const struct selection *selection, bool is_first, struc
     return true;
 }
 
-static bool take_hello(struct dump *dump, struct error *err)
+/* Recordings of one run and layout may be put together, and differ in their fields. */
+static bool add_csv_header(struct dump *dump, bool is_first, struct error *err)
 {
     struct feed *feed = &dump->feed;
     int64_t run = roicast_integer(feed->client, "run");
     int64_t layout = roicast_integer(feed->client, "layout");
+    struct buffer header = {0};
+    rows_append_csv_header(&header, &feed->selection);
+    bool is_same = run == dump->run && layout == dump->layout &&
+                   strcmp(buffer_text(&header), buffer_text(&dump->header)) == 0;
+    buffer_free(&dump->header);
+    dump->header = header;
+    dump->run = run;
+    dump->layout = layout;
+    if (header.has_failed)
+        return error_set(err, "there is no memory left");
+    if (is_same)
+        return true;
+    if (!check_arrays(&feed->selection, is_first, err))
+        return false;
+    buffer_append(&dump->out, header.data, header.size);
+    return true;
+}
+
+static bool take_hello(struct dump *dump, struct error *err)
+{
+    struct feed *feed = &dump->feed;
     bool is_first = !feed->has_rois;
     dump->is_away = false;
     if (!feed_take_hello(feed, err))
         return false;
-    if (!feed->options->wants_csv) {
-        rows_append_json_hello(&dump->out, &feed->selection, feed->client);
-        return true;
-    }
-    if (!roicast_roi_name(feed->client, 0) || (run == dump->run && layout == dump->layout))
-        return true;
-    if (!check_arrays(&feed->selection, is_first, err))
-        return false;
-    dump->run = run;
-    dump->layout = layout;
-    rows_append_csv_header(&dump->out, &feed->selection);
+    if (feed->options->wants_csv)
+        return !roicast_roi_name(feed->client, 0) || add_csv_header(dump, is_first, err);
+    rows_append_json_hello(&dump->out, &feed->selection, feed->client);
     return true;
 }
 
@@ -154,5 +171,6 @@ bool command_dump(const struct options *options, struct error *err)
     is_clean = text_flush(&dump.out, is_clean ? err : &later) && is_clean;
     feed_close(&dump.feed);
     buffer_free(&dump.out);
+    buffer_free(&dump.header);
     return is_clean;
 }

@@ -15,10 +15,11 @@ def array_bytes(field: Field, value: Any) -> bytes:
     else:
         numbers = [field.null if number is None else number for number in value]
         data = struct.pack(f"<{len(numbers)}{field.code}", *numbers)
-    missing, rest = divmod(field.length * field.dtype.itemsize - len(data), field.dtype.itemsize)
+    filler = struct.pack(field.format, field.null or 0)
+    missing, rest = divmod(field.length * len(filler) - len(data), len(filler))
     if missing < 0 or rest:
         raise ValueError("not the length of the field")
-    return data + struct.pack(field.format, field.null or 0) * missing
+    return data + filler * missing
 
 
 def put_field(record: bytearray, offset: int, field: Field, value: Any) -> None:
