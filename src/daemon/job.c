@@ -85,11 +85,11 @@ bool job_check(const struct settings *settings, bool compiles, struct error *err
     struct source_info info = {0};
     if (!source_type_at(settings->source.type)->inspect(&settings->source, &info, err))
         return false;
-    /* A large synthetic source takes seconds to open, which need not come before this refusal. */
-    uint32_t ring_frames;
-    if (!compiles)
-        return !info.format ||
-               pipeline_ring_frames(&settings->pipeline, &info.plane, &ring_frames, err);
+    /* Rendering so large a pattern takes seconds, which a refusal should not wait for. */
+    bool is_slow_to_open =
+        source_type_at(settings->source.type) == &source_synthetic && info.plane.bytes > 32 * MIB;
+    if (!compiles && !is_slow_to_open)
+        return true;
     if (!info.format) {
         if (settings->rois[0].section)
             log_info("the ROIs are checked against the frame when its size is known");

@@ -21,7 +21,7 @@ MUST_USE bool job_compile(const struct settings *settings, const struct source_i
 void job_free(struct job *job); /* Leaves zeros. */
 
 /* Checks the source without opening a camera; with `compiles`, also all that job_compile does, as
- * far as the frame's size is known. */
+ * far as the frame's size is known. It does that too before a source that is slow to open. */
 MUST_USE bool job_check(const struct settings *settings, bool compiles, struct error *err);
 
 /* There is no `info` and no job while no camera has been seen. */

@@ -102,6 +102,11 @@ def test_the_size_of_a_record(accepts, refuses):
         refuses(text, ".measure: with this a frame's record passes the limit of 32 MiB")
 
 
+def test_a_run_refuses_before_it_renders_the_largest_pattern(capped):
+    log = capped(LARGEST + numbered(WHOLE_ROIS, 1) + "measure = pixels\n", status=78)
+    assert "limit of 32 MiB" in log and "back end" not in log
+
+
 def test_the_size_of_a_plan(refuses):
     """256 of these are the limit. The refusal comes before their gigabyte is filled."""
     for text in (numbered(WHOLE_ROIS, 257), numbered(WHOLE_ROIS + "measure=peak,focus\n", 10000)):
