@@ -6,7 +6,7 @@
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) \
 	$(wildcard systemd/deb/* test/*.sh test/*/*.sh)
-LINTED_C_SOURCES := $(SOURCES) $(wildcard src/client/*/*.c cuda/*.c test/*/*.c)
+LINTED_C_SOURCES := $(SOURCES) $(wildcard src/client/*/*.c cuda/*.c test/*/*.c test/*/*/*.c)
 LINTED_CXX_SOURCES := $(filter-out $(OPENCV_SOURCES),$(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp))
 
 lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
