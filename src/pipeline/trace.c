@@ -9,7 +9,8 @@
 
 #define WRITE_INTERVAL_NS (100 * NS_PER_MS)
 
-enum { PRODUCER_COUNT = 3, QUEUED_SPANS = 16384 };
+/* A queue takes one producer, so each thread has its own. */
+enum producer { PRODUCER_CAPTURE, PRODUCER_PROCESS, PRODUCER_LOOP, PRODUCER_COUNT };
 
 struct trace {
     struct trace_file *file;
@@ -18,14 +19,21 @@ struct trace {
     atomic_bool should_stop;
     _Atomic uint64_t dropped;
     struct queue queues[PRODUCER_COUNT];
-    struct trace_span spans[PRODUCER_COUNT][QUEUED_SPANS];
+    struct trace_span spans[PRODUCER_COUNT][TRACE_QUEUED_SPANS];
 };
+
+static enum producer producer_of(uint32_t track)
+{
+    if (track == TRACK_CAPTURE)
+        return PRODUCER_CAPTURE;
+    return track == TRACK_LOOP || track == TRACK_RELEASE ? PRODUCER_LOOP : PRODUCER_PROCESS;
+}
 
 void trace_add(struct trace *trace, struct trace_span span)
 {
     if (!trace)
         return;
-    size_t producer = span.track == TRACK_CAPTURE ? 0 : span.track == TRACK_LOOP ? 2 : 1;
+    enum producer producer = producer_of(span.track);
     struct queue *queue = &trace->queues[producer];
     if (!queue_has_room(queue, 1)) {
         trace->dropped++;
@@ -62,7 +70,7 @@ struct trace *trace_start(struct trace_file *file, struct error *err)
     }
     trace->file = file;
     for (size_t producer = 0; producer < PRODUCER_COUNT; producer++)
-        queue_init(&trace->queues[producer], QUEUED_SPANS, NULL, NULL);
+        queue_init(&trace->queues[producer], TRACE_QUEUED_SPANS, NULL, NULL);
     if (wake_open(&trace->wake, err) && wake_open(&trace->stopped, err) &&
         thread_start(&trace->thread, "trace", THREAD_BACKGROUND, run_writer, trace, err))
         return trace;

@@ -1,12 +1,14 @@
 /* Carries timed spans from the real-time threads to a thread that writes the trace file.
  *
  * Threads:   the capture thread adds the spans of TRACK_CAPTURE, the event loop those of
- *            TRACK_LOOP, and the process thread all others. Adding takes no lock, allocates
- *            nothing and makes no system call.
+ *            TRACK_LOOP and TRACK_RELEASE, and the process thread all others. Adding takes no lock,
+ *            allocates nothing and makes no system call.
  * When full: the span is dropped, and the number dropped is logged at the end. */
 #pragma once
 
 #include "pipeline/trace_file.h"
+
+enum { TRACE_QUEUED_SPANS = 16384 }; /* For each of the three threads. */
 
 struct trace;
 
