@@ -1,8 +1,57 @@
-/* The running daemon: the event loop that joins the pipeline to the outputs. */
+/* The event loop: carries the pipeline's messages to the outputs, answers signals, and decides when
+ * the run is over. Then it breaks out of `base`.
+ *
+ * Threads: the main one. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "daemon/reload.h"
+#include "daemon/reporter.h"
+#include "daemon/service.h"
+#include "http/server.h"
 
-/* Runs until the source ends, a signal comes or something fails. Logs any failure, and returns
- * the exit status. */
-int loop_run(const struct options *options, const struct settings *settings);
+enum loop_event {
+    ON_PIPELINE,
+    ON_TICK,
+    ON_GRACE_OVER,
+    ON_LOOK_AGAIN,
+    ON_TERM,
+    ON_INT,
+    ON_HUP,
+    LOOP_EVENT_COUNT
+};
+
+/* run.c makes the parts in the first group, but for `base` and `events`. */
+struct loop {
+    const struct settings *settings;
+    struct event_base *base;
+    struct event *events[LOOP_EVENT_COUNT];
+    struct backend *backend; /* The pipeline's. */
+    struct pipeline *pipeline;
+    struct hub *hub;
+    struct http *http; /* NULL without [http]. */
+    int state_fd;
+    struct reload reload;
+    struct service service;
+    struct reporter reporter;
+    struct timing timing;
+
+    bool has_greeted;     /* Some hello has gone out. */
+    bool is_stopping;     /* A signal came, or something failed. */
+    bool has_ended;       /* `end` is queued. */
+    bool is_grace_over;   /* Clients have had their two seconds. */
+    bool awaits_outputs;  /* There is work to do when the hub changes. */
+    bool is_frozen;       /* A pipeline's or an output's thread hangs, and cannot be joined. */
+    int64_t clips_due_ns; /* Once it is known. */
+    bool has_failed;
+    struct error error;
+};
+
+/* Makes `base`, and takes over the signals. Close it whatever the result. */
+MUST_USE bool loop_open(struct loop *loop, struct error *err);
+
+/* Once the parts are gone. From then on this thread takes no signal. */
+void loop_close(struct loop *loop);
+
+/* Once the parts are there; and before the pipeline is destroyed. */
+MUST_USE bool loop_watch_pipeline(struct loop *loop, struct error *err);
+void loop_forget_pipeline(struct loop *loop);

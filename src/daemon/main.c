@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "cuda/backend.h"
 #include "daemon/job.h"
-#include "daemon/loop.h"
+#include "daemon/run.h"
 #include "daemon/self_test.h"
 #include "daemon/service.h"
 #include "http/server.h"
@@ -73,7 +73,7 @@ static int act_on_settings(const struct options *options)
         log_info("the configuration is valid");
     } else {
         signal(SIGHUP, SIG_IGN); /* Until the loop takes it. */
-        status = loop_run(options, &settings);
+        status = run_daemon(options, &settings);
     }
 
     settings_free(&settings);

@@ -6,7 +6,7 @@
 
 # A thread can be pre-empted at any branch of these.
 PREEMPTED := $(wildcard src/pipeline/*.c) $(addprefix src/base/,queue.c errand.c crew.c) \
-	$(addprefix src/daemon/,loop.c reload.c) src/output/file_writer.c
+	$(addprefix src/daemon/,loop.c reload.c run.c) src/output/file_writer.c
 WRAPPED := pthread_create pthread_join pthread_detach ppoll getrandom sendmsg writev fsync _exit \
 	memory_map memory_unmap
 

@@ -7,7 +7,7 @@
 
 #include "base/thread.h"
 #include "base/wake.h"
-#include "daemon/loop.h"
+#include "daemon/run.h"
 
 #define STOP_NS (15 * NS_PER_S) /* The service's TimeoutStopSec. */
 #define LONGEST_NS (600 * NS_PER_S)
@@ -205,7 +205,7 @@ void story_play(void (*finish)(void))
     clients_start(every);
     uint32_t branches = one_in(5) ? 0 : 20 + (uint32_t)random_ns(20000);
     world_set_manner((struct world_manner){branches, one_in(2) ? 2 + 5000 / (branches + 1) : 0});
-    int status = loop_run(&options, &settings);
+    int status = run_daemon(&options, &settings);
     if (play.is_left_behind)
         __wrap__exit(status);
 
