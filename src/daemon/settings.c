@@ -11,70 +11,8 @@
 #include "config/reader.h"
 #include "daemon/edits.h"
 #include "daemon/state.h"
-#include "output/view.h"
 #include "roi/plan.h"
 #include "source/source.h"
-
-static const struct config_key keys[] = {
-    {
-        .name = "name",
-        KEY_TEXT(struct daemon_settings, name),
-        .max = 255,
-        .help = "The name in hello. By default the configuration file's, without its extension.",
-    },
-    {
-        .name = "state_dir",
-        KEY_TEXT(struct daemon_settings, state_dir),
-        .max = 4000,
-        .help = "Where the token and the saved edits are kept. By default the service's folder, or "
-                "FILE.state.",
-    },
-    {
-        .name = "log_level",
-        KEY_WORD(struct daemon_settings, log_level),
-        .fallback = "info",
-        .words = {.list = (const char *const[]){"error", "warning", "info", "debug", NULL}},
-        .help = "error, warning, info or debug.",
-    },
-    {
-        .name = "latency_log_s",
-        KEY_WHOLE(struct daemon_settings, latency_log_s),
-        .fallback = "60",
-        .max = 86400,
-        .help = "Log the latency of every stage this often; 0 for never.",
-    },
-    {
-        .name = "trace_file",
-        KEY_TEXT(struct daemon_settings, trace_file),
-        .help = "Keep a trace of the latest batches and their stages in this file, for Perfetto.",
-    },
-    {
-        .name = "trace_mb",
-        KEY_WHOLE(struct daemon_settings, trace_mb),
-        .fallback = "32",
-        .min = 1,
-        .max = 1024,
-        .help = "The trace's largest size. From there on, the newest spans replace the oldest.",
-    },
-    {
-        .name = "realtime_priority",
-        KEY_WHOLE(struct daemon_settings, scheduling.priority),
-        .fallback = "0",
-        .max = 98,
-        .help = "Run under SCHED_FIFO at this priority, and capture at one more; 0 for not.",
-    },
-    {
-        .name = "cpus",
-        CONFIG_FIELD(struct daemon_settings, scheduling.cpus, cpu_set_t, scheduling_parse_cpus),
-        .help = "The CPUs to run on, such as 0, 3-5. By default any.",
-    },
-};
-
-static const struct config_kind daemon_config_kind = {
-    .name = "daemon",
-    .keys = keys,
-    .key_count = COUNT_OF(keys),
-};
 
 static const struct config_kind *const kinds[] = {
     &daemon_config_kind,     &source_config_kind,   &controls_config_kind,
@@ -185,74 +123,6 @@ static bool read_named(struct settings *settings, struct error *err)
             output_settings_imply(&settings->outputs[settings->output_count++], err));
 }
 
-/* The plan counts labels too, but there is none until a camera has been seen. */
-static bool count_cells(const struct settings *settings, struct error *err)
-{
-    size_t count = 0;
-    for (const struct roi_settings *roi = settings->rois;
-         roi < settings->rois + settings->roi_count; roi++) {
-        count += MAX((size_t)roi->grid.width * roi->grid.height, 1);
-        if (count > PLAN_MAX_ROIS)
-            return config_fail(err, roi->section, roi->shape.type->key,
-                               "with this the ROIs pass the limit of %d", PLAN_MAX_ROIS);
-    }
-    return true;
-}
-
-static bool check_apart(const struct settings *settings, struct error *err)
-{
-    struct registry places = {0}, folders = {0};
-    bool are_apart = true;
-    for (size_t i = 0; are_apart && i < settings->output_count; i++)
-        are_apart = output_settings_claim(&settings->outputs[i], &places, err);
-    for (size_t i = 0; are_apart && i < settings->rule_count; i++)
-        are_apart = rule_settings_claim(&settings->rules[i], &folders, err);
-    registry_clear(&places);
-    registry_clear(&folders);
-    return are_apart;
-}
-
-static bool check_rule_names(const struct settings *settings, struct error *err)
-{
-    struct registry names = {0};
-    bool are_known = true;
-    for (size_t i = 0; are_known && i < settings->roi_count; i++)
-        are_known = registry_add(&names, settings->rois[i].name, &settings->rois[i], err);
-    for (size_t i = 0; are_known && i < settings->rule_count; i++)
-        are_known = rule_settings_check_names(&settings->rules[i], settings->rois,
-                                              settings->roi_count, &names, err);
-    registry_clear(&names);
-    return are_known;
-}
-
-static bool check_names(const struct settings *settings, struct error *err)
-{
-    if (settings->rule_count > 0 && !check_rule_names(settings, err))
-        return false;
-    for (size_t i = 0; i < settings->output_count; i++) {
-        if (!view_check_names(&settings->outputs[i], settings->rois, settings->roi_count, err))
-            return false;
-    }
-    return true;
-}
-
-static bool check_trace_file(const struct settings *settings, struct error *err)
-{
-    const struct config_section *section = settings->daemon.section;
-    const char *path = settings->daemon.trace_file;
-    if (path && strcmp(path, "-") == 0)
-        return config_fail(
-            err, section, "trace_file",
-            "a trace is rewritten in place, so it cannot go to standard output; name a file");
-    for (size_t i = 0; path && i < settings->output_count; i++) {
-        const struct output_settings *output = &settings->outputs[i];
-        if (output->path && path_is_same(path, output->path))
-            return config_fail(err, section, "trace_file",
-                               "output %s writes there; give the trace another file", output->name);
-    }
-    return true;
-}
-
 static bool read_sections(struct settings *settings, struct error *err)
 {
     const struct config *config = settings->config;
@@ -264,8 +134,7 @@ static bool read_sections(struct settings *settings, struct error *err)
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            allocate_named(settings, err) && read_named(settings, err) &&
-           count_cells(settings, err) && check_apart(settings, err) && check_names(settings, err) &&
-           check_trace_file(settings, err);
+           settings_check(settings, err);
 }
 
 /* These two, which no edit changes, say where the edits are. */

@@ -1,10 +1,10 @@
-/* The whole configuration, as each module's settings; and the [daemon] section. */
+/* The whole configuration, as each module's settings. */
 #pragma once
 
 #include <limits.h>
 
+#include "daemon/daemon_settings.h"
 #include "daemon/options.h"
-#include "daemon/scheduling.h"
 #include "http/settings.h"
 #include "output/settings.h"
 #include "pipeline/rule_settings.h"
@@ -13,30 +13,19 @@
 #include "roi/settings.h"
 #include "source/settings.h"
 
-struct daemon_settings {
-    const struct config_section *section;
-    const char *name;
-    const char *state_dir; /* NULL when not given. */
-    uint32_t log_level;    /* enum log_level */
-    uint32_t latency_log_s;
-    const char *trace_file;
-    uint32_t trace_mb;
-    struct scheduling scheduling;
-};
-
 struct settings {
-    struct config *files; /* With the -s options. */
-    struct config *edits; /* The saved ones. */
-    struct config
-        *config; /* Both together, which the rest points into. It may be `files` itself. */
+    struct config *files;  /* With the -s options. */
+    struct config *edits;  /* The saved ones. */
+    struct config *config; /* Both together, or `files` itself. The rest points into it. */
     char state_dir[PATH_MAX], edits_path[PATH_MAX + 16];
     struct daemon_settings daemon;
     struct http_settings http;
     struct source_settings source;
     struct correction_settings correction;
     struct pipeline_settings pipeline;
-    struct roi_settings *rois; /* The enabled ones, or the implied one. Outputs likewise, but with
-                                  [http] there may be none. */
+
+    /* The enabled ones. With none, an ROI is implied, and without [http] an output. */
+    struct roi_settings *rois;
     size_t roi_count;
     struct output_settings *outputs;
     size_t output_count;
@@ -55,11 +44,13 @@ MUST_USE bool settings_load(const struct options *options, const struct settings
 MUST_USE bool settings_revise(const struct settings *from, const char *edits,
                               struct settings *settings, struct error *err);
 
+/* The last step of those two: refuses sections that do not go together. */
+MUST_USE bool settings_check(const struct settings *settings, struct error *err);
+
 void settings_free(struct settings *settings);
 void settings_destroy(struct settings *settings); /* For one in the heap. Accepts NULL. */
 
-/* What a reload leaves as it was, with the ROIs, rules and correction of `latest`. It owns nothing.
- */
+/* `first`, with the ROIs, rules and correction of `latest`. It owns nothing. */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
 /* Logs each key of the files or of -s that a saved edit overrides. */
