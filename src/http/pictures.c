@@ -15,25 +15,19 @@
 #define MEAN_PATIENCE_NS (10 * NS_PER_S)
 #define BOUNDARY "roicast-frame"
 
-enum { MOST_SNAPSHOTS = 4, MOST_MEAN_FRAMES = 10000 };
-
-enum wish { WISH_PREVIEW, WISH_SNAPSHOT, WISH_MEAN, WISH_PIXEL, WISH_COUNT };
+enum { MOST_SNAPSHOTS = 4 };
 
 struct customer {
     LIST_ENTRY(customer) link;
     struct pictures *pictures;
     struct exchange *exchange;
-    enum wish wish;
-    int64_t due_ns, period_ns;
+    struct picture_request request; /* A mean's `frames` become 0 when it is ordered. */
+    int64_t due_ns;
     bool is_in_order; /* In the one that the darkroom has. */
 
-    struct contrast contrast; /* A viewer's, */
-    size_t preview;           /* its place in the order, */
-    uint64_t last_number;     /* and the tap's number at its last picture. */
-    uint32_t frames; /* A mean's, until it is ordered. It is given up at `deadline_ns` without a new
-                        frame. */
-    int64_t deadline_ns;
-    uint32_t x, y; /* A pixel's. */
+    size_t preview;       /* A viewer's place in the order, */
+    uint64_t last_number; /* and the tap's number at its last picture. */
+    int64_t deadline_ns;  /* A mean is given up then, unless a new frame comes. */
 };
 
 struct pictures {
@@ -48,17 +42,23 @@ struct pictures {
     struct darkroom darkroom;
 };
 
+/* How long a mean waits for a new frame. */
+static int64_t patience_ns(const struct picture_request *request)
+{
+    return MEAN_PATIENCE_NS + 3 * request->period_ns;
+}
+
 static void dismiss(void *argument)
 {
     struct customer *customer = argument;
     LIST_REMOVE(customer, link);
-    customer->pictures->counts[customer->wish]--;
+    customer->pictures->counts[customer->request.wish]--;
     free(customer);
 }
 
 static void turn_away(struct customer *customer, const char *reason)
 {
-    if (customer->wish == WISH_PREVIEW)
+    if (customer->request.wish == WISH_PREVIEW)
         exchange_end_stream(customer->exchange);
     else
         exchange_refuse(customer->exchange, HTTP_SERVUNAVAIL, "%s", reason);
@@ -77,13 +77,13 @@ static bool order_preview(struct darkroom *darkroom, struct customer *viewer)
     struct order *order = &darkroom->order;
     struct preview_order *preview = order->previews;
     while (preview < order->previews + order->preview_count &&
-           (preview->wanted.low != viewer->contrast.low ||
-            preview->wanted.high != viewer->contrast.high))
+           (preview->wanted.low != viewer->request.contrast.low ||
+            preview->wanted.high != viewer->request.contrast.high))
         preview++;
     viewer->preview = (size_t)(preview - order->previews);
     if (viewer->preview == order->preview_count) {
         *preview = (struct preview_order){
-            viewer->contrast, .after = UINT64_MAX,
+            viewer->request.contrast, .after = UINT64_MAX,
             .jpeg = print_create(thumbnail_most_bytes(darkroom->thumbnail), NULL)};
         if (!preview->jpeg)
             return false;
@@ -97,13 +97,14 @@ static bool order_mean(struct pictures *pictures, struct customer *customer)
 {
     const struct plane *plane = &pictures->darkroom.plane;
     struct mean_order *mean = &pictures->darkroom.order.mean;
-    if (customer->frames == 0)
+    if (customer->request.frames == 0)
         return true;
     clear_mean(mean);
     *mean = (struct mean_order){
-        customer->frames, .sums = calloc((size_t)plane->width * plane->height, sizeof(uint32_t)),
+        customer->request.frames,
+        .sums = calloc((size_t)plane->width * plane->height, sizeof(uint32_t)),
         .pgm = print_create(render_pgm_most_bytes(plane), &pictures->snapshot_count)};
-    customer->frames = 0;
+    customer->request.frames = 0;
     if (mean->sums && mean->pgm)
         return true;
     clear_mean(mean);
@@ -115,14 +116,14 @@ static bool add_to_order(struct pictures *pictures, struct customer *customer)
 {
     struct darkroom *darkroom = &pictures->darkroom;
     struct print **snapshot = &darkroom->order.snapshot;
-    if (customer->wish == WISH_PREVIEW)
+    if (customer->request.wish == WISH_PREVIEW)
         return order_preview(darkroom, customer);
-    if (customer->wish == WISH_MEAN)
+    if (customer->request.wish == WISH_MEAN)
         return order_mean(pictures, customer);
-    if (customer->wish == WISH_SNAPSHOT && !*snapshot)
+    if (customer->request.wish == WISH_SNAPSHOT && !*snapshot)
         *snapshot =
             print_create(render_pgm_most_bytes(&darkroom->plane), &pictures->snapshot_count);
-    return customer->wish == WISH_PIXEL || *snapshot;
+    return customer->request.wish == WISH_PIXEL || *snapshot;
 }
 
 /* Periods count from the clock's start, so that viewers of one rate share their pictures. */
@@ -130,8 +131,8 @@ static bool is_due(struct customer *customer, int64_t now_ns)
 {
     if (customer->due_ns > now_ns)
         return false;
-    customer->due_ns = (now_ns / customer->period_ns + 1) * customer->period_ns;
-    return customer->wish != WISH_PREVIEW || exchange_backlog(customer->exchange) == 0;
+    customer->due_ns = (now_ns / customer->request.period_ns + 1) * customer->request.period_ns;
+    return customer->request.wish != WISH_PREVIEW || exchange_backlog(customer->exchange) == 0;
 }
 
 static void place_order(struct pictures *pictures)
@@ -151,7 +152,8 @@ static void place_order(struct pictures *pictures)
         has_order = has_order || wants_it;
         next_ns = MIN(next_ns, customer->due_ns);
         /* A mean that has begun takes every frame that is copied, whoever it is for. */
-        customer->is_in_order = wants_it || (customer->wish == WISH_MEAN && customer->frames == 0);
+        customer->is_in_order =
+            wants_it || (customer->request.wish == WISH_MEAN && customer->request.frames == 0);
         if (wants_it && !add_to_order(pictures, customer))
             turn_away(customer, "there is no memory left");
     }
@@ -199,8 +201,9 @@ static void tell_pixel(const struct darkroom *darkroom, struct customer *custome
 {
     struct buffer text = {0};
     buffer_printf(&text, "{\"seq\":%" PRIu64 ",\"x\":%u,\"y\":%u,\"value\":%u}\n",
-                  darkroom->tap.seq, customer->x, customer->y,
-                  render_value(&darkroom->plane, darkroom->tap.pixels, customer->x, customer->y));
+                  darkroom->tap.seq, customer->request.x, customer->request.y,
+                  render_value(&darkroom->plane, darkroom->tap.pixels, customer->request.x,
+                               customer->request.y));
     exchange_send_text(customer->exchange, HTTP_OK, JSON_TYPE, &text);
     dismiss(customer);
 }
@@ -208,20 +211,21 @@ static void tell_pixel(const struct darkroom *darkroom, struct customer *custome
 static void serve(struct pictures *pictures, struct customer *customer, bool is_new)
 {
     const struct darkroom *darkroom = &pictures->darkroom;
+    enum wish wish = customer->request.wish;
     int64_t now_ns = clock_now_ns();
-    if (customer->wish == WISH_PREVIEW)
+    if (wish == WISH_PREVIEW)
         show(pictures, customer);
-    else if (customer->wish == WISH_MEAN && darkroom->order.mean.pgm->size > 0)
+    else if (wish == WISH_MEAN && darkroom->order.mean.pgm->size > 0)
         hand_over(customer, darkroom->order.mean.pgm);
-    else if (customer->wish == WISH_MEAN && is_new)
-        customer->deadline_ns = now_ns + MEAN_PATIENCE_NS + 3 * customer->period_ns;
-    else if (customer->wish == WISH_MEAN && now_ns > customer->deadline_ns)
+    else if (wish == WISH_MEAN && is_new)
+        customer->deadline_ns = now_ns + patience_ns(&customer->request);
+    else if (wish == WISH_MEAN && now_ns > customer->deadline_ns)
         turn_away(customer, "no more frames are coming");
-    else if (customer->wish != WISH_MEAN && darkroom->tap.number == 0)
+    else if (wish != WISH_MEAN && darkroom->tap.number == 0)
         turn_away(customer, "no frame has been measured yet");
-    else if (customer->wish == WISH_SNAPSHOT)
+    else if (wish == WISH_SNAPSHOT)
         hand_over(customer, darkroom->order.snapshot);
-    else if (customer->wish == WISH_PIXEL)
+    else if (wish == WISH_PIXEL)
         tell_pixel(darkroom, customer);
 }
 
@@ -273,77 +277,34 @@ static const char *obstacle(const struct call *call, enum wish wish, struct erro
                : err->text;
 }
 
-static void admit(const struct call *call, struct customer wishes)
+void pictures_admit(const struct call *call, struct picture_request request)
 {
     struct pictures *pictures = call->pictures;
     struct error err;
-    const char *reason = obstacle(call, wishes.wish, &err);
+    const char *reason = obstacle(call, request.wish, &err);
     struct customer *customer = reason ? NULL : malloc(sizeof *customer);
     if (!customer) {
         exchange_refuse(call->exchange, HTTP_SERVUNAVAIL, "%s",
                         reason ? reason : "there is no memory left");
         return;
     }
-    *customer = wishes;
-    customer->pictures = pictures;
-    customer->exchange = call->exchange;
-    customer->due_ns = pictures->started_ns + REQUEST_INTERVAL_NS;
+    *customer = (struct customer){
+        .pictures = pictures,
+        .exchange = call->exchange,
+        .request = request,
+        .due_ns = pictures->started_ns + REQUEST_INTERVAL_NS,
+        .deadline_ns = clock_now_ns() + patience_ns(&request),
+    };
     LIST_INSERT_HEAD(&pictures->customers, customer, link);
-    pictures->counts[customer->wish]++;
+    pictures->counts[customer->request.wish]++;
     exchange_keep(call->exchange, dismiss, customer);
 
-    if (customer->wish == WISH_PREVIEW) {
+    if (customer->request.wish == WISH_PREVIEW) {
         exchange_start_stream(call->exchange, "multipart/x-mixed-replace; boundary=" BOUNDARY);
         evbuffer_add_printf(pictures->chunk, "--" BOUNDARY "\r\n");
         exchange_push(call->exchange, pictures->chunk);
     }
     place_order(pictures);
-}
-
-void get_preview(const struct call *call)
-{
-    double hz = 10;
-    struct contrast contrast = {0};
-    const struct query *query = call->query;
-    if (!query_real(query, "hz", 0.01, 30, &hz) ||
-        !query_whole(query, "low", 0, UINT16_MAX, &contrast.low) ||
-        !query_whole(query, "high", 1, UINT16_MAX, &contrast.high))
-        return;
-    if (query_text(query, "low") ? contrast.low >= contrast.high : contrast.high > 0)
-        exchange_refuse(call->exchange, HTTP_BADREQUEST,
-                        "give both low and high, with low the smaller, or neither");
-    else
-        admit(call, (struct customer){.wish = WISH_PREVIEW,
-                                      .period_ns = (int64_t)(NS_PER_S / hz),
-                                      .contrast = contrast});
-}
-
-void get_snapshot(const struct call *call)
-{
-    uint32_t frames = 0;
-    if (!query_whole(call->query, "frames", 1, MOST_MEAN_FRAMES, &frames))
-        return;
-    /* Twice for each frame, so that a slow camera loses none to a wavering clock. */
-    double fps = call->hello && call->hello->fps > 0 ? call->hello->fps : 100;
-    int64_t period_ns = MAX((int64_t)(NS_PER_S / 2 / fps), 2 * NS_PER_MS);
-    admit(call,
-          (struct customer){.wish = frames > 0 ? WISH_MEAN : WISH_SNAPSHOT,
-                            .period_ns = period_ns,
-                            .frames = frames,
-                            .deadline_ns = clock_now_ns() + MEAN_PATIENCE_NS + 3 * period_ns});
-}
-
-void get_pixel(const struct call *call)
-{
-    struct customer wishes = {.wish = WISH_PIXEL, .period_ns = 1};
-    bool has_frames = call->hello && call->hello->format;
-    if (!query_text(call->query, "x") || !query_text(call->query, "y"))
-        exchange_refuse(call->exchange, HTTP_BADREQUEST, "give x and y, as in ?x=10&y=20");
-    else if (query_whole(call->query, "x", 0, has_frames ? call->hello->width - 1 : UINT16_MAX,
-                         &wishes.x) &&
-             query_whole(call->query, "y", 0, has_frames ? call->hello->height - 1 : UINT16_MAX,
-                         &wishes.y))
-        admit(call, wishes);
 }
 
 void pictures_end(struct pictures *pictures)
