@@ -41,11 +41,9 @@ static struct roi_settings make_roi(const struct trial *trial, uint32_t index, u
     int32_t x = (int32_t)random_below(random, trial->width - (uint32_t)width + 1);
     int32_t y = (int32_t)random_below(random, trial->height - (uint32_t)height + 1);
 
-    uint32_t all = 0;
-    for (size_t i = 0; measure_at(i); i++)
-        all |= (uint32_t)(!trial->is_about_order || measure_at(i) == &measure_stats ||
-                          measure_at(i) == &measure_motion)
-               << i;
+    uint32_t all = trial->is_about_order
+                       ? measure_bit(&measure_stats) | measure_bit(&measure_motion)
+                       : measure_all_bits();
     uint32_t top = (1U << 8 * trial->sample_bytes) - 1, low = random_below(random, top);
     return (struct roi_settings){
         .name = "trial",

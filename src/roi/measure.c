@@ -14,13 +14,23 @@ const struct measure *measure_at(size_t index)
     return index < COUNT_OF(measures) ? measures[index] : NULL;
 }
 
-bool measure_is_wanted(const struct measure *measure, const struct roi_settings *settings)
+uint32_t measure_bit(const struct measure *measure)
 {
     for (size_t i = 0; i < COUNT_OF(measures); i++) {
         if (measures[i] == measure)
-            return settings->measures >> i & 1;
+            return 1U << i;
     }
-    return false;
+    return 0;
+}
+
+uint32_t measure_all_bits(void)
+{
+    return UINT32_MAX >> (32 - COUNT_OF(measures));
+}
+
+bool measure_is_wanted(const struct measure *measure, const struct roi_settings *settings)
+{
+    return settings->measures & measure_bit(measure);
 }
 
 size_t measure_field_count(const struct measure *measure, const struct roi_settings *settings)

@@ -58,6 +58,10 @@ extern const struct measure measure_stats, measure_centroid, measure_peak, measu
 /* The table, in the order of the fields in a record, to its end at NULL. */
 const struct measure *measure_at(size_t index);
 
+/* For an ROI's `measures`. */
+uint32_t measure_bit(const struct measure *measure);
+uint32_t measure_all_bits(void);
+
 bool measure_is_wanted(const struct measure *measure, const struct roi_settings *settings);
 size_t measure_field_count(const struct measure *measure, const struct roi_settings *settings);
 uint32_t measure_passes(const struct roi_settings *settings);

@@ -51,14 +51,6 @@ static void check(const struct plan_request *request, painter *paint)
     wake_close(&wake);
 }
 
-static uint32_t measure_bit(const char *name)
-{
-    size_t index = 0;
-    while (strcmp(measure_at(index)->name, name) != 0)
-        index++;
-    return 1U << index;
-}
-
 static uint32_t white(uint32_t x, uint32_t y)
 {
     return x | y | UINT16_MAX;
@@ -76,14 +68,15 @@ static uint32_t ramp(uint32_t x, uint32_t y)
 
 static void full_tiles_of_the_largest_values_do_not_wrap(UNUSED_STATE)
 {
-    uint32_t tall = measure_bit("centroid") | measure_bit("profile_x") | measure_bit("ridge");
+    uint32_t tall = measure_bit(&measure_centroid) | measure_bit(&measure_profile_x) |
+                    measure_bit(&measure_ridge);
     struct roi_settings rois[] = {
         {.name = "", .shape = rect_make(0, 0, 256, 256), .measures = tall},
         {.name = "", .shape = rect_make(3, 0, 9, 256), .measures = tall, .threshold = 1},
         {.name = "", .shape = rect_make(0, 0, 512, 64), .measures = tall, .threshold = 1},
     };
     struct roi_settings focus = {
-        .name = "", .shape = rect_make(0, 0, 512, 34), .measures = measure_bit("focus")};
+        .name = "", .shape = rect_make(0, 0, 512, 34), .measures = measure_bit(&measure_focus)};
     for (uint32_t sample_bytes = 1; sample_bytes <= 2; sample_bytes++) {
         struct plane plane = plane_make(512, 256, sample_bytes);
         check(&(struct plan_request){1, plane, 255, rois, COUNT_OF(rois)}, white);
@@ -111,7 +104,7 @@ static void every_value_finds_its_bin_in_shared_memory_and_past_it(UNUSED_STATE)
             (struct roi_settings){.name = "",
                                   .shape = i % 3 == 0 ? rect_make(0, 0, 256, 256)
                                                       : rect_make(3, i % 3 == 1 ? 0 : 254, 253, 2),
-                                  .measures = measure_bit("histogram"),
+                                  .measures = measure_bit(&measure_histogram),
                                   .range = {each[0], each[1]},
                                   .bins = each[2]};
     }
@@ -134,7 +127,7 @@ static void the_most_bins_have_the_tallest_tile_and_the_most_spans(UNUSED_STATE)
     static const struct shape_type stripes = {"stripes", .trace = trace_every_other_column};
     struct roi_settings solid = {.name = "",
                                  .shape = rect_make(0, 0, 256, 513),
-                                 .measures = measure_bit("histogram"),
+                                 .measures = measure_bit(&measure_histogram),
                                  .bins = UINT16_MAX + 1};
     struct roi_settings rois[] = {solid, solid};
     rois[1].shape.type = &stripes;
@@ -148,7 +141,7 @@ static void corrections_round_and_clip_alike_on_both_sides_of_the_dark_level(UNU
     const uint16_t darks[] = {0, 1, 2000, 2001, UINT16_MAX};
     const uint32_t pedestals[] = {0, 3000, UINT16_MAX};
     struct roi_settings roi = {
-        .name = "", .shape = rect_make(0, 0, 256, 16), .measures = measure_bit("pixels")};
+        .name = "", .shape = rect_make(0, 0, 256, 16), .measures = measure_bit(&measure_pixels)};
     for (size_t i = 0; i < 2 * COUNT_OF(pedestals); i++) {
         struct error err;
         struct plan_request request = {1, plane_make(256, 16, 2), UINT16_MAX, &roi, 1};

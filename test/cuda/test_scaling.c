@@ -42,8 +42,7 @@ static struct plan *compile(uint32_t roi_count)
         rois[i] = (struct roi_settings){.name = "", .bins = 256, .background.border = 64};
         rois[i].shape = roi_count == 1 ? rect_make(0, 0, WIDTH, HEIGHT)
                                        : rect_make(5 + i % 16 * 79, i / 16 * 16, 16, 16);
-        for (size_t measure = 0; measure_at(measure); measure++)
-            rois[i].measures |= 1U << measure;
+        rois[i].measures = measure_all_bits();
     }
 
     struct error err;

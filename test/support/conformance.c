@@ -32,9 +32,7 @@ struct plan *conformance_plan(uint64_t seed, struct error *err)
     struct plane plane =
         plane_make(width, random_below(&random, width < 200 ? 300 : 90) + 1, sample_bytes);
 
-    uint32_t all = 0; /* So that a new measurement is checked without being named here. */
-    for (size_t i = 0; measure_at(i); i++)
-        all |= 1U << i;
+    uint32_t all = measure_all_bits();
     struct roi_settings rois[ROI_COUNT];
     for (size_t i = 0; i < ROI_COUNT; i++) {
         const uint32_t top = (1U << 8 * sample_bytes) - 1;

@@ -31,12 +31,8 @@ struct plan *workload_compile(size_t workload, bool with_centroid, struct error 
     static struct roi_settings rois[32 * 32];
     const struct workload *w = &workloads[workload];
 
-    uint32_t measures = 0;
-    for (size_t i = 0; measure_at(i); i++) {
-        if (measure_at(i) == &measure_stats ||
-            (with_centroid && measure_at(i) == &measure_centroid))
-            measures |= 1U << i;
-    }
+    uint32_t measures =
+        measure_bit(&measure_stats) | (with_centroid ? measure_bit(&measure_centroid) : 0);
     for (int32_t i = 0; i < w->grid * w->grid; i++) {
         int32_t x = w->left + i % w->grid * w->step_x, y = i / w->grid * w->step_y;
         struct shape rect = w->roi_width > 0
