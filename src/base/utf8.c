@@ -1,5 +1,7 @@
 #include "base/utf8.h"
 
+#include <string.h>
+
 size_t utf8_decode(const char *text, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -22,4 +24,10 @@ size_t utf8_decode(const char *text, uint32_t *character)
         (*character >= 0xd800 && *character <= 0xdfff))
         return 0;
     return length;
+}
+
+const char *utf8_skip_mark(const char *text)
+{
+    static const char mark[] = "\ufeff";
+    return strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text;
 }

@@ -7,3 +7,6 @@
 /* Decodes the character that starts the NUL-terminated `text`. Returns its length in bytes, or 0
  * if the bytes are not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *character);
+
+/* The text after its byte-order mark, if it has one. */
+const char *utf8_skip_mark(const char *text);

@@ -9,13 +9,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/utf8.h"
 #include "config/text_file.h"
 
 static bool take_text(struct token *token, const char *text)
 {
-    static const char mark[] = "\ufeff";
-    struct slice word =
-        slice_trim(slice_of(strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text));
+    struct slice word = slice_trim(slice_of(utf8_skip_mark(text)));
     *token = (struct token){0};
     for (size_t i = 0; i < MIN(word.length, TOKEN_MOST_BYTES); i++) {
         if (!isgraph((unsigned char)word.start[i]))

@@ -82,14 +82,12 @@ void mqtt_choose_client_id(const char *topic, char id[MQTT_CLIENT_ID_BYTES])
 bool mqtt_read_password(const struct output_settings *settings, struct buffer *password,
                         struct error *err)
 {
-    static const char mark[] = "\ufeff";
     const char *path = settings->password_file;
     if (!path)
         return true;
     struct buffer file = {0};
     bool is_read = text_file_load(path, MOST_PASSWORD_BYTES, &file, err);
-    const char *line = buffer_text(&file);
-    line += strncmp(line, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    const char *line = utf8_skip_mark(buffer_text(&file));
     size_t length = strcspn(line, "\r\n");
     if (is_read && (length == 0 || file.size > MOST_PASSWORD_BYTES ||
                     slice_trim(slice_of(line + length)).length > 0))
