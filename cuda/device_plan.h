@@ -30,7 +30,6 @@ MUST_USE bool device_plan_load(struct device_plan *loaded, const struct plan *pl
                                const struct device *device, struct error *err);
 void device_plan_free(struct device_plan *loaded);
 
-/* One launch for each pass that has tiles. `batch_job` brings the frames and the place of the sums.
- */
+/* One launch for each pass that has tiles. `batch_job` brings the frames and the sums' place. */
 MUST_USE bool device_plan_launch(const struct device_plan *loaded, struct kernel_job batch_job,
                                  uint32_t frame_count, cudaStream_t stream, struct error *err);

@@ -21,8 +21,7 @@ struct errand {
 MUST_USE bool errand_open(struct errand *errand, const char *name, enum thread_rank rank,
                           struct error *err);
 
-/* Gives work in progress a second. False if it is still going on, and so still owns what it uses.
- */
+/* Gives work in progress a second. False if it still goes on, and so still owns what it uses. */
 MUST_USE bool errand_close(struct errand *errand);
 
 void errand_start(struct errand *errand, void (*run)(void *argument), void *argument);

@@ -5,8 +5,8 @@
 
 #include "http/task.h"
 
-/* From the file, where a missing one is no edits. With `text`, which is changed, from that instead.
- */
+/* From the file, where a missing one is no edits. With `text`, from that instead; reading changes
+ * it. */
 MUST_USE struct config *edits_read(const char *path, struct buffer *text, struct error *err);
 
 bool edits_are_empty(const struct config *edits);

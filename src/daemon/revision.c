@@ -1,6 +1,5 @@
 #include "daemon/revision.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 

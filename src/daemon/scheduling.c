@@ -1,7 +1,6 @@
 #include "daemon/scheduling.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>

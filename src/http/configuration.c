@@ -1,5 +1,4 @@
 /* The routes of the configuration and of its ROIs. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer_stream.h"

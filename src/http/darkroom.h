@@ -2,7 +2,7 @@
  * would. The loop makes all the buffers: it must never wait for a lock of that thread's allocator.
  *
  * Threads:   every call is the event loop's.
- * Ownership: an order is the darkroom's from darkroom_start until darkroom_collect says yes. */
+ * Ownership: an order is the darkroom's from darkroom_start until its errand is collected. */
 #pragma once
 
 #include <event2/buffer.h>
@@ -62,8 +62,7 @@ struct darkroom {
 /* Close it whatever the result. */
 MUST_USE bool darkroom_open(struct darkroom *darkroom, struct error *err);
 
-/* After the pipeline's threads have ended. False if it is still at work, and must be left as it is.
- */
+/* After the pipeline's threads have ended. False if it is still at work, and must be left alone. */
 MUST_USE bool darkroom_close(struct darkroom *darkroom);
 
 /* Makes room for frames of this source, unless that is done. */

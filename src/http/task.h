@@ -37,8 +37,7 @@ struct task {
     char name[CONFIG_NAME_BYTES + 1]; /* Of the ROI or the control. */
     struct buffer keys;               /* KEY, NUL, VALUE, NUL, and so on. A control's is `value`. */
 
-    /* Optional, and on that thread. Writes the answer, of a TASK_LOOK or once a change is in force.
-     */
+    /* Optional, and on that thread. Answers a TASK_LOOK, or a change once it is in force. */
     void (*describe)(struct task *task, const struct loaded *loaded);
     /* On the event loop, once in any case. The task is the caller's again. */
     void (*finish)(struct task *task);

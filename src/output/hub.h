@@ -30,8 +30,7 @@ struct hub_options {
     void (*on_release)(void *argument, struct release frame);
     void *argument;
     const char *daemon_name;
-    /* hub_destroy sets it if it leaves a thread behind, and the process must then end with _exit.
-     */
+    /* hub_destroy sets it if it leaves a thread behind. The process must then end with _exit. */
     bool *is_stuck;
 };
 

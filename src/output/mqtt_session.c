@@ -17,10 +17,8 @@
 #include "output/mqtt_login.h"
 
 #define FIRST_PAUSE_NS (250 * NS_PER_MS)
-#define LONGEST_PAUSE_NS                                                                           \
-    (15 * NS_PER_S)               /* A connection that lasted this long starts them anew.          \
-                                   */
-#define CONNECT_NS (5 * NS_PER_S) /* For each of the broker's addresses. */
+#define LONGEST_PAUSE_NS (15 * NS_PER_S) /* A connection that lasts this long resets the pause. */
+#define CONNECT_NS (5 * NS_PER_S)        /* For each of the broker's addresses. */
 #define ANSWER_NS (10 * NS_PER_S)
 #define STOP_NS (500 * NS_PER_MS)
 

@@ -26,8 +26,7 @@ struct udp_output {
 struct datagrams {
     size_t count;
     struct mmsghdr headers[DATAGRAMS_PER_CALL];
-    struct iovec parts[DATAGRAMS_PER_CALL]
-                      [2]; /* The piece's header, which JSON has not, and data. */
+    struct iovec parts[DATAGRAMS_PER_CALL][2]; /* The piece's header (not in JSON), and data. */
     struct piece_header pieces[DATAGRAMS_PER_CALL];
 };
 

@@ -73,7 +73,6 @@ static bool await_turn(struct run *run, struct source_frame *frame)
 {
     struct capture *capture = run->capture;
     if (run->pacer.fps > 0) {
-
         frame->mono_ns = pacer_next(&run->pacer, clock_now_ns(), &frame->is_damaged);
         return wait_for(&run->waiter, -1, frame->mono_ns - run->pacer.lead_ns) != WAIT_STOPPED;
     }

@@ -21,8 +21,7 @@ enum pipeline_phase {
     PIPELINE_NO_CAMERA,  /* No camera has been seen yet. */
     PIPELINE_NEEDS_PLAN, /* The frame's size is known: call pipeline_start. */
     PIPELINE_RUNNING,
-    PIPELINE_DRAINING, /* The threads are done and will wake nobody: take the rest, and poll again.
-                        */
+    PIPELINE_DRAINING, /* No thread will wake the loop: take the rest, and poll again. */
     PIPELINE_OVER,     /* Every message has been taken. */
 };
 
@@ -51,8 +50,8 @@ MUST_USE bool pipeline_start(struct pipeline *pipeline, const struct plan *plan,
                              struct rules *rules, struct error *err);
 
 /* After pipeline_start, and one at a time. Either a hello is taken, between the last frame of the
- * old plan and the first of this one, or pipeline_refuses_plan says yes and the old plan goes on.
- */
+ * old plan and the first of this one, or pipeline_refuses_plan says yes and the old plan goes
+ * on. */
 void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan, struct rules *rules);
 MUST_USE bool pipeline_refuses_plan(struct pipeline *pipeline, struct error *err);
 
@@ -73,8 +72,8 @@ MUST_USE bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *ite
 void pipeline_flush_gaps(struct pipeline *pipeline);
 
 /* Fills the source's state, the frames, the frames lost before the outputs, the rules and the
- * clips. An outage shows in one periodic report at least, even if it began and ended between two.
- */
+ * clips. An outage shows in one periodic report at least, even if it began and ended between
+ * two. */
 void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status *status);
 
 struct queue_load {

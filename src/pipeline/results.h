@@ -18,8 +18,7 @@ struct results {
     uint8_t *slots;
 };
 
-/* With room for `fewest` results, and more if they are small. Its items are numbered from `first`.
- */
+/* With room for `fewest` results, and more if they are small. Items count from `first`. */
 MUST_USE struct results *results_create(uint32_t record_bytes, size_t rule_count, uint32_t fewest,
                                         uint64_t first, const struct wake *producer,
                                         const struct wake *consumer, struct error *err);

@@ -1,7 +1,7 @@
 /* A copy of the latest measured frame, for previews and snapshots. The process thread makes it
  * between two batches, and only when asked, so that nobody else ever holds a ring slot.
  *
- * Ownership: the asker's, but from pipeline_fill_tap until `is_answered` is set. */
+ * Ownership: the asker's, except from pipeline_fill_tap until `is_answered` is set. */
 #pragma once
 
 #include "frame/ring.h"

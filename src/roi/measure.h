@@ -133,8 +133,7 @@ static inline double wide_to_double(wide_int value)
     return value == (int64_t)value ? (double)(int64_t)value : (double)value;
 }
 
-/* The variance times count^2. In integers, since subtracting two doubles would cancel its digits.
- */
+/* The variance times count^2. In integers, since subtracting two doubles would cancel digits. */
 static inline double spread_of(wide_int squares, int64_t sum, int64_t count)
 {
     return wide_to_double(squares * count - (wide_int)sum * sum);
