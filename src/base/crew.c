@@ -94,7 +94,7 @@ static void run_worker(void *argument)
 
 void crew_run(struct crew *crew, crew_task *task, void *context, size_t count)
 {
-    size_t hands = MIN(crew_size(crew), count);
+    size_t hands = crew ? MIN(crew->size, count) : 1;
     if (hands < 2) {
         for (size_t index = 0; index < count; index++)
             task(context, index, index > 0);
@@ -115,11 +115,6 @@ void crew_run(struct crew *crew, crew_task *task, void *context, size_t count)
     crew->gate -= GATE_OPEN;
     for (uint64_t gate = crew->gate; gate & GATE_INSIDE; gate = crew->gate)
         await_change(&crew->members[0], gate);
-}
-
-uint32_t crew_size(const struct crew *crew)
-{
-    return crew ? crew->size : 1;
 }
 
 struct crew_shift crew_take_shift(struct crew *crew, uint32_t worker)

@@ -15,11 +15,8 @@ typedef void crew_task(void *context, size_t index, bool follows_last);
 MUST_USE struct crew *crew_create(uint32_t size, struct error *err);
 void crew_destroy(struct crew *crew); /* Accepts NULL. */
 
-/* Here and below, NULL is a foreman alone. */
-uint32_t crew_size(const struct crew *crew);
-
 /* Returns when `task` has run once for each index below `count`. Each member takes neighbouring
- * indices, for as long as it has any of its own left. */
+ * indices, for as long as it has any of its own left. NULL is a foreman alone. */
 void crew_run(struct crew *crew, crew_task *task, void *context, size_t count);
 
 struct crew_shift {

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "wire/csv.h"
 #include "wire/message.h"
 
 #define HELLO_START "{\"type\":\"hello\",\"run\":"
-#define CSV_HEADER_START "seq,time_us,mono_us,gap_count,gap_cause"
 #define BINARY_START "ROIC\1"
 
 /* Wherever the last frame record was cut, its header and the one before lie within this. */

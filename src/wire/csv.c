@@ -20,7 +20,7 @@ size_t csv_count_cells(const struct wire_layout *layout)
  * just one, and its field keeps it from looking like a number or a date. */
 void csv_append_header(const struct wire_layout *layout, struct buffer *out)
 {
-    buffer_printf(out, "seq,time_us,mono_us,gap_count,gap_cause");
+    buffer_printf(out, CSV_HEADER_START);
     for (const struct wire_section *section = layout->sections;
          section < layout->sections + layout->section_count; section++) {
         for (size_t i = 0; i < section->count; i++) {

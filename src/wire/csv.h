@@ -4,6 +4,8 @@
 
 #include "wire/message.h"
 
+#define CSV_HEADER_START "seq,time_us,mono_us,gap_count,gap_cause"
+
 void csv_append_header(const struct wire_layout *layout, struct buffer *out);
 void csv_append_frame(struct frame_record frame, struct buffer *out);
 
