@@ -10,8 +10,7 @@
 struct share {
     enum pass pass;
     uint32_t first_tile, tile_count; /* In `tiles`. */
-    uint32_t first_line,
-        line_count; /* In `lines`. Those of the pass's earlier shares are left out. */
+    uint32_t first_line, line_count; /* In `lines`, less those of the pass's earlier shares. */
     uint64_t pixel_count;
 };
 

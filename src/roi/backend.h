@@ -6,7 +6,7 @@
  *            for nothing but, on the CPU, their own arithmetic.
  * Ownership: the back end owns the frames. A batch's slots must stay untouched from its `submit`
  *            until it is collected. The listener must outlive the back end, and a plan its use. If
- * load_plan fails, the plan before it stays. */
+ *            load_plan fails, the plan before it stays. */
 #pragma once
 
 #include "base/crew.h"

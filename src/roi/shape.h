@@ -41,8 +41,8 @@ struct shape_type {
 
 struct shape {
     const struct shape_type *type;
-    int32_t x, y, width,
-        height;              /* A rect in pixels; an ellipse's or ring's four numbers in units. */
+    /* A rect in pixels; an ellipse's or ring's four numbers in units. */
+    int32_t x, y, width, height;
     const char *text;        /* A polygon's corners, or a file's path. */
     struct config_size grid; /* Columns and rows; 0 for none. */
 };
