@@ -19,6 +19,7 @@ PARTS = {
     "latency": ("daemon", "tools"),
     "steadiness": ("daemon", "tools"),
     "watching": ("daemon", "tools"),
+    "clips": ("daemon", "tools"),
     "fan_out": ("daemon", "tools"),
     "overheads": ("daemon", "tools"),
     "sustained": ("daemon", "seconds"),
