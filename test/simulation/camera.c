@@ -75,7 +75,7 @@ static enum source_result reopen(const struct source_settings *settings,
 
 static void produce(enum fate fate)
 {
-    if (story.frames > 0 && facts.produced == story.frames)
+    if (facts.produced == story.frames)
         return;
     CHECK(facts.produced < MOST_SEQS);
     facts.frames[facts.produced++].fate = fate;
@@ -140,6 +140,7 @@ static enum source_result take(struct source *base, uint8_t *pixels, struct erro
             ((uint16_t *)(pixels + (size_t)y * base->info.plane.stride))[x] = pixel_of(seq, x, y);
     }
     bool is_damaged = camera->is_damaged || (pixels && one_in(story.damage_chance));
+    sights->damaged_frames += is_damaged;
     produce(is_damaged ? FATE_LOST : pixels ? FATE_TAKEN : FATE_PASSED_OVER);
     facts.frames[seq].mono_ns = camera->due_ns;
     facts.frames[seq].taken_ns = clock_now_ns();

@@ -88,6 +88,7 @@ static void run_client(void *argument)
         bool is_connected = connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
         if (is_connected && !read_on(fd, &reader))
             sights->vanished_clients++;
+        sights->prompt_readers += client->is_steady && reader.frames > 0;
         if (client->is_steady && reader.has_hello)
             CHECK(reader.has_ended && reader.unread.size == 0 && !reader.was_behind);
         buffer_free(&reader.unread);

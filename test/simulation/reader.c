@@ -124,6 +124,8 @@ static void take_gap(struct reader *reader, const json_t *gap)
     for (uint64_t i = seq; (is_camera || is_ring) && i < seq + count; i += reader->every)
         CHECK(facts.frames[i].fate != FATE_TAKEN);
     CHECK(story.source != SOURCE_LOSSLESS || !(is_camera || is_ring));
+    CHECK(is_camera || is_ring || says(gap, "cause", "slow_client") ||
+          (says(gap, "cause", "output_error") && reader->is_from_start && facts.has_disk_failed));
     reader->camera_losses += is_camera ? count : 0;
     reader->was_behind = reader->was_behind || !(is_camera || is_ring);
     sights->camera_gaps += is_camera;

@@ -10,7 +10,7 @@ enum source_kind { SOURCE_CAMERA, SOURCE_PACED, SOURCE_LOSSLESS };
 /* A chance is "one in so many", or 0 for never. */
 struct story {
     enum source_kind source;
-    uint32_t fps, frames; /* 0 for no limit. */
+    uint32_t fps, frames;
     uint32_t stall_timeout_ms, batch_wait_ms;
     uint32_t loss_chance, damage_chance, stall_chance, unplug_chance, hang_chance;
     uint32_t device_depth, device_fault_chance, refusal_chance;
@@ -36,8 +36,9 @@ struct facts {
 /* So that a run of many seeds can show that each thing was tried. */
 #define SIGHTS(each)                                                                               \
     each(frames) each(camera_gaps) each(ring_gaps) each(slow_gaps) each(disk_gaps) each(stalls)    \
-        each(unplugs) each(layouts) each(refused_plans) each(events) each(clips)                   \
-            each(vanished_clients) each(stops) each(device_faults) each(threads_left_behind)
+        each(damaged_frames) each(prompt_readers) each(unplugs) each(layouts) each(refused_plans)  \
+            each(events) each(clips) each(vanished_clients) each(stops) each(device_faults)        \
+                each(threads_left_behind)
 #define AS_MEMBER(name) uint64_t name;
 struct sights {
     SIGHTS(AS_MEMBER)

@@ -64,14 +64,15 @@ def play_round(pool, keeper, ports, number, deadline):
 
 
 def assert_books_agree(file, status, totals, log):
-    """The file has the run from seq 0, so its totals must be the daemon's own."""
+    """The file has the run from seq 0, so it has all that the daemon's last status counts."""
     assert file.end["frames"] == file.counts["frame"]
     assert status["dropped"]["camera"] > 0
     for cause in ("camera", "ring_full"):
         assert status["dropped"][cause] <= file.counts[cause]
     assert totals["TCP visitors"]["sent_away"] <= log.count("it is too far behind to be given")
     assert totals["UDP"]["frame"] and totals["MQTT"]["frame"] and status["clips"]["saved"]
-    assert file.next_seq > 0.9 * FPS * SECONDS
+    assert not file.counts["slow_client"] and not file.counts["output_error"]
+    assert file.next_seq > 0.9 * FPS * SECONDS and file.counts["frame"] > 0.8 * file.next_seq
 
 
 def report(totals, history, cpu_share):

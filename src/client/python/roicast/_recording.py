@@ -1,5 +1,6 @@
 """The file source. A daemon that dies while it writes leaves a torn message. It removes that when
-it appends again, but a file that was joined with cat, or by an earlier release, has a run behind it."""
+it appends again, but a file that was joined with cat, or by an earlier release,
+has a run behind it."""
 
 import re
 from typing import BinaryIO, Optional
