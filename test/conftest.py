@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import zlib
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def pytest_addoption(parser):
     parser.addoption("--daemon", type=Path, default=ROOT / "build/roicastd")
     parser.addoption("--build", type=Path, default=ROOT / "build")
     parser.addoption("--backends", default="cpu", help=f"some of {','.join(BACKENDS)}")
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and the programs under test would inherit that."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):
