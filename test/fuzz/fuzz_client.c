@@ -1,8 +1,9 @@
 /* The C library's decoder, and all that a program can then ask of it. A stream must give the same
  * messages however it is cut up, and fields must lie where they can be read.
  *
- * The first byte says what the rest is: 'S' a stream, 'A' an address, 'U' datagrams, 'C' one
- * connection after another. For the last two, each is behind its length as a little-endian u16. */
+ * The first byte says what the rest is: 'S' a stream, 'R' a recording, 'P' one from a pipe, 'A' an
+ * address, 'U' datagrams, 'C' one connection after another. For the last two, each is behind its
+ * length as a little-endian u16. */
 #include <sanitizer/asan_interface.h>
 #include <string.h>
 
@@ -123,7 +124,9 @@ static uint64_t read_all(uint8_t mode, const uint8_t *data, size_t size, size_t 
 {
     struct reader reader = {.client.decoder.has_datagrams = mode == 'U'};
     REQUIRE((reader.follower = roicast_field_create(&reader.client, "beam", "x")));
-    if (mode == 'S') {
+    reader.client.decoder.framing.is_recording = mode == 'R' || mode == 'P';
+    reader.client.decoder.framing.looks_ahead = mode == 'R';
+    if (mode != 'U' && mode != 'C') {
         for (size_t at = 0; at < size; at += piece_bytes, piece_bytes += 1 + piece_bytes / 4)
             receive(&reader, data + at, MIN(piece_bytes, size - at));
         decoder_end(&reader.client.decoder);
@@ -158,7 +161,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_address(data, size);
     else if (mode == 'S')
         REQUIRE(read_all(mode, data, size, size) == read_all(mode, data, size, 1 + size % 16));
-    else if (mode == 'U' || mode == 'C')
-        read_all(mode, data, size, 0);
+    else if (mode == 'R' || mode == 'P' || mode == 'U' || mode == 'C')
+        read_all(mode, data, size, 1 + size % 16);
     return 0;
 }

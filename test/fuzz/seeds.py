@@ -189,6 +189,8 @@ def client_seeds():
     ]
     for lines, binary, run in short_runs():
         seeds += [b"S" + b"".join(lines), b"U" + each_behind_its_length(lines + lines)]
+        seeds += [b"R" + b"".join([binary[0], binary[1][:-9], *binary])]
+        seeds += [b"P" + b"".join([lines[0], lines[1][:-9], *lines])]
         seeds += [b"U" + each_behind_its_length(pieces_of(binary, run))]
         seeds += [b"C" + each_behind_its_length([binary[0] + binary[1], binary[0] + binary[2]])]
     return seeds + encoded(
