@@ -20,4 +20,4 @@ coverage:
 	llvm-profdata merge -o $(COVERED)/all.profdata $(COVERED)/counts/*.profraw
 	llvm-cov report --instr-profile=$(COVERED)/all.profdata --show-branch-summary=false \
 		--show-region-summary=false $(COVERED)/roicastd --object $(COVERED)/client-asan/roicastctl \
-		--sources src 2> /dev/null
+		--ignore-filename-regex='^/usr|/cuda/'
