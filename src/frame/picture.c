@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "frame/pgm_text.h"
 #include "frame/y4m_clip.h"
@@ -15,6 +16,7 @@
 enum { LONGEST_HEADER = 64 * 1024 };
 
 struct picture_file {
+    const char *path;
     int fd;
     enum image_container container;
     struct image_header header;
@@ -121,7 +123,8 @@ static bool read_text(struct picture_file *file, uint16_t *values, struct error 
     return false;
 }
 
-/* Anything but a further image means that the pixels were not where the header put them. */
+/* Anything but a further image may mean that the pixels were not where the header put them. It may
+ * also be a writer's padding, so it is no error. */
 static bool check_rest(struct picture_file *file, struct error *err)
 {
     size_t at = 0, used;
@@ -133,7 +136,10 @@ static bool check_rest(struct picture_file *file, struct error *err)
         at++;
     image_parser *parser =
         file->container == CONTAINER_PGM ? pgm_parse_header : y4m_parse_frame_header;
-    return parser(file->bytes + at, file->count - at, &file->header, &used, err) != PARSE_FAILED;
+    struct error doubt;
+    if (parser(file->bytes + at, file->count - at, &file->header, &used, &doubt) == PARSE_FAILED)
+        log_once(LOG_LEVEL_WARNING, "%s: %s", file->path, doubt.text);
+    return true;
 }
 
 static bool read_picture(struct picture_file *file, const struct plane *frame,
@@ -167,7 +173,7 @@ static bool check_picture(struct picture_file *file, struct error *err)
 static bool read_file(enum image_use use, const char *path, const struct plane *frame,
                       struct picture *picture, struct error *err)
 {
-    struct picture_file file = {open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)};
+    struct picture_file file = {path, open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)};
     if (file.fd < 0)
         return error_set_config_errno(err, errno, "cannot open %s", path);
     bool is_read = read_header(&file, use, err) &&

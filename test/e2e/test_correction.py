@@ -107,3 +107,12 @@ def test_a_mistake_names_its_section(start, save, keys, roi, cause):
 def test_a_dark_frame_on_another_scale_is_a_warning(start, save):
     settings = synthetic(format="GREY") | save(dark=ONES * np.uint16(4000))
     assert "above the frames' full scale of 255" in start(settings, ["--check"]).finish().log
+
+
+def test_a_picture_with_bytes_left_over_is_used_with_a_warning(start, tmp_path):
+    frames = random_frames(1, 6, 4)
+    (tmp_path / "dark.pgm").write_bytes(pgm(frames[0]) + bytes(9))
+    daemon = start(raw_source(frames) | {"correction.dark": "dark.pgm"})
+    assert daemon.finish(data=frames.tobytes()).messages()[-1]["frames"] == 1
+    assert b'"max":0}' in daemon.out
+    assert daemon.log.count("dark.pgm: something other than a PGM header follows") == 1
