@@ -121,7 +121,8 @@ static void abandon_if_frozen(struct loop *loop)
     error_set(&err, "the %s thread does not respond, and is left behind", frozen);
     fail(loop, &err);
     loop->is_frozen = true;
-    send_end(loop);
+    if (!loop->has_ended)
+        send_end(loop);
 }
 
 static bool awaits_clips(const struct loop *loop)
@@ -132,7 +133,9 @@ static bool awaits_clips(const struct loop *loop)
 /* A run that promised to lose nothing waits for its files for as long as it is left to. */
 static bool may_exit(const struct loop *loop)
 {
-    if (!loop->has_ended || awaits_clips(loop))
+    /* A back end's failure ends the run while capture may still be inside the driver. */
+    if (!loop->has_ended || awaits_clips(loop) ||
+        (pipeline_is_capturing(loop->pipeline) && !loop->is_frozen))
         return false;
     if (hub_is_drained(loop->hub) && reload_is_idle(&loop->reload) && http_is_drained(loop->http))
         return true;
@@ -157,7 +160,7 @@ static void advance(struct loop *loop)
         send_end(loop);
 
     reload_poll(&loop->reload);
-    if (loop->is_stopping && !loop->has_ended)
+    if (loop->is_stopping && !loop->is_frozen)
         abandon_if_frozen(loop);
     if (may_exit(loop))
         event_base_loopbreak(loop->base);

@@ -337,6 +337,11 @@ const struct error *pipeline_error(const struct pipeline *pipeline)
     return pipeline->capture.state == CAPTURE_FAILED ? &pipeline->capture.error : NULL;
 }
 
+bool pipeline_is_capturing(const struct pipeline *pipeline)
+{
+    return !capture_is_over(&pipeline->capture);
+}
+
 const char *pipeline_frozen_thread(const struct pipeline *pipeline, int64_t since_ns)
 {
     const struct thread *threads[] = {&pipeline->capture.thread, &pipeline->process.thread};

@@ -90,5 +90,7 @@ size_t pipeline_clips_in_hand(const struct pipeline *pipeline);
 /* At PIPELINE_OVER: why it ended, or NULL if all went well. */
 const struct error *pipeline_error(const struct pipeline *pipeline);
 
+bool pipeline_is_capturing(const struct pipeline *pipeline);
+
 /* The name of a thread that has not shown life since then, or NULL. */
 const char *pipeline_frozen_thread(const struct pipeline *pipeline, int64_t since_ns);

@@ -70,7 +70,8 @@ static enum collect_result collect(struct backend *backend, struct batch_result 
     struct device *device = (struct device *)backend;
     if (device->collected == device->finished)
         return COLLECT_NOTHING;
-    if (one_in(story.device_fault_chance)) {
+    /* Chance alone would hardly ever bring it together with a driver that hangs. */
+    if (one_in(facts.has_hung ? 2 : story.device_fault_chance)) {
         sights->device_faults++;
         facts.has_device_failed = true;
         backend->is_broken = one_in(2);

@@ -41,7 +41,7 @@ static void draw_story(void)
         story.damage_chance = sometimes(2, 20);
         story.stall_chance = sometimes(2, 30);
         story.unplug_chance = sometimes(2, 60);
-        story.hang_chance = sometimes(15, 100);
+        story.hang_chance = sometimes(6, 60);
     }
     story.device_depth = 1 + random_up_to(2);
     story.device_ns = random_ns(30 * NS_PER_MS);
