@@ -131,7 +131,8 @@ size_t tiling_count(const struct span_list *list, const struct pass_type *pass)
     size_t count = list->count;
     for (size_t i = 0; strips.count > 1 && i < list->count; i++) {
         struct span span = list->spans[i];
-        count += strip_at(strips, span.x + span.length - 1U) - strip_at(strips, span.x);
+        uint32_t last_x = (uint32_t)span.x + span.length - 1;
+        count += strip_at(strips, last_x) - strip_at(strips, span.x);
     }
     return count;
 }

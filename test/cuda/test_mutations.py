@@ -57,7 +57,7 @@ def mutants():
         "process->batch_count++;",
         "process->batch_count++; queue_pop(&process->ring->queue, count);",
     )
-    not_later = ("process->measured == 0 ? count - 1 : count", "0")
+    not_later = ("recorder_release(&process->recorder, process->measured,", "(void)(")
     yield "ring slot reused early", process, edited(process, at_submit, not_later), RACE
 
     shared = edited(
