@@ -22,8 +22,8 @@ FUZZ_DAEMON_SOURCES := $(wildcard src/config/*.c src/*/*settings*.c src/roi/shap
 	$(patsubst %,src/base/%.c,buffer error utf8) \
 	$(patsubst %,src/daemon/%.c,edits scheduling) \
 	$(patsubst %,src/frame/%.c,format image_header pgm pgm_text picture unpack y4m) \
-	$(patsubst %,src/http/%.c,body query) \
-	$(patsubst %,src/output/%.c,address allow mqtt_login view) \
+	$(patsubst %,src/http/%.c,body guard query token) \
+	$(patsubst %,src/output/%.c,address allow mqtt_login tail view) \
 	$(patsubst %,src/pipeline/%.c,rules) \
 	$(patsubst %,src/roi/%.c,background correction coverage layout plan shape spans tiling) \
 	$(patsubst %,src/source/%.c,file frame_file input source v4l2/control) \

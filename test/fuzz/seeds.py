@@ -93,6 +93,29 @@ def api_words():
     return encoded([*words, *members, "null", "true", "[]", '\\"', "\\n", "\\u0000", "%00", "&hz="])
 
 
+def headers_seeds():
+    hosts = ["localhost:7480", "[::1]", "127.0.0.1:80", "rig.local", "10.0.0.7", "lab.example"]
+    rest = "Bearer 0123456789abcdef\nsame-origin\nimage"
+    return encoded([f"{host}\nhttp://{host}\n{rest}" for host in hosts] + ["rig\n\n\nnone"])
+
+
+def headers_words():
+    return encoded(["https://", "::ffff:", "cross-site", "document", "cam", "a" * 60, *"[]:.@, "])
+
+
+def tail_seeds():
+    """Runs in each encoding, whole and cut, alone and behind each other."""
+    lines, binary, _ = next(short_runs())
+    runs = [b"".join(lines), b"".join(binary), (GOLDEN / "stream.csv").read_bytes()[:900]]
+    return [first + second[:cut] for first in runs for second in runs for cut in (0, 9, -9)]
+
+
+def tail_words():
+    starts = [f'{{"type":"{kind}","run":1,' for kind in ("hello", "frame")]
+    starts += ["seq,time_us,mono_us,gap_count,gap_cause", "1,2,3,,", "1,,,2,", "\r\n", "}\n"]
+    return encoded(starts) + [wrapped(kind, bytes(32), 1)[:16] for kind in (1, 2)]
+
+
 def pgm_seeds():
     pixels = bytes(range(7, 247, 10))
     return [
@@ -226,7 +249,9 @@ class Target(NamedTuple):
 TARGETS = {
     "api": Target(api_seeds, api_words, 2048, 20000),
     "client": Target(client_seeds, client_words, 6000, 4000),
+    "headers": Target(headers_seeds, headers_words, 1024, 10000),
     "ini": Target(ini_seeds, ini_words, 4096, 4000),
     "pgm": Target(pgm_seeds, pgm_words, 1024, 10000),
+    "tail": Target(tail_seeds, tail_words, 6000, 4000),
     "y4m": Target(y4m_seeds, y4m_words, 1024, 10000),
 }

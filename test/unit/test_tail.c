@@ -1,58 +1,10 @@
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "output/tail.h"
+#include "test/support/results_file.h"
 #include "test/unit/unit.h"
-#include "wire/csv.h"
-#include "wire/message.h"
-
-enum { SMALL_BYTES = 48 };
-
-static const struct wire_roi roi = {"", 0, 0, 0, 1, 1};
-static const struct wire_field field = {"sum", FIELD_INTEGER, EXTENT_ONE, 0, 0, 1, 3};
-static const struct wire_section section = {
-    "a", .count = 1, .offset = 32, .stride = 8, .rois = &roi, .fields = &field, .field_count = 1};
-
-/* Only the binary encoding shows `pixels`, which are put at the record's end. */
-static void add(struct buffer *file, enum encoding encoding, enum message_type type,
-                uint32_t record_bytes, const struct buffer *pixels)
-{
-    struct wire_layout layout = {1, record_bytes, &section, 1};
-    struct record_header *record = calloc(1, record_bytes);
-    REQUIRE(record);
-    *record = (struct record_header){41, 1798187700123456, 2210123456, 1, 0};
-    memcpy(record + 1, &(int64_t){61022}, sizeof(int64_t));
-    if (pixels)
-        memcpy((char *)record + record_bytes - pixels->size, pixels->data, pixels->size);
-
-    struct message message = {type};
-    if (type == MESSAGE_HELLO)
-        message.hello = (struct hello){"a } in \"quotes\\", "cpu", "due", .layout = &layout};
-    else if (type == MESSAGE_FRAME)
-        message.frame = (struct frame_record){&layout, record};
-    else
-        message.gap = (struct gap){42, 3, CAUSE_RING_FULL};
-
-    if (encoding != ENCODING_CSV)
-        message_encode(&message, encoding, 7031, file);
-    else if (type == MESSAGE_HELLO)
-        csv_append_header(&layout, file);
-    else if (type == MESSAGE_FRAME)
-        csv_append_frame(message.frame, file);
-    else
-        csv_append_gap(message.gap, 1, file);
-    free(record);
-}
-
-static struct buffer run_of(enum encoding encoding, size_t frame_count)
-{
-    struct buffer file = {0};
-    for (size_t i = 0; i <= frame_count; i++)
-        add(&file, encoding, i == 0 ? MESSAGE_HELLO : MESSAGE_FRAME, SMALL_BYTES, NULL);
-    return file;
-}
 
 static struct tail tail_of(const char *bytes, size_t size)
 {
@@ -68,10 +20,10 @@ static void a_record_that_is_cut_anywhere_is_found_after_any_encoding(UNUSED_STA
 {
     for (enum encoding first = 0; first <= ENCODING_CSV; first++) {
         for (enum encoding second = 0; second <= ENCODING_CSV; second++) {
-            struct buffer file = run_of(first, 2);
+            struct buffer file = results_file_run(first, 2);
             for (enum message_type type = MESSAGE_HELLO; type <= MESSAGE_GAP; type++) {
                 size_t start = file.size;
-                add(&file, second, type, SMALL_BYTES, NULL);
+                results_file_add(&file, second, type, SMALL_RECORD_BYTES, NULL);
                 for (size_t size = start; size <= file.size; size++) {
                     bool is_open = second == ENCODING_JSON && size == file.size - 1;
                     struct tail tail = tail_of(file.data, size);
@@ -88,17 +40,18 @@ static void a_record_that_is_cut_anywhere_is_found_after_any_encoding(UNUSED_STA
 static void a_run_behind_a_torn_record_is_kept(UNUSED_STATE)
 {
     for (enum encoding later = 0; later <= ENCODING_CSV; later++) {
-        struct buffer run = run_of(later, 2);
+        struct buffer run = results_file_run(later, 2);
         for (size_t kept = 1; kept < 40; kept++) {
-            struct buffer file = run_of(ENCODING_BINARY, 1);
+            struct buffer file = results_file_run(ENCODING_BINARY, 1);
             size_t start = file.size;
-            add(&file, ENCODING_BINARY, MESSAGE_FRAME, kept % 2 ? SMALL_BYTES : 9000, NULL);
+            results_file_add(&file, ENCODING_BINARY, MESSAGE_FRAME,
+                             kept % 2 ? SMALL_RECORD_BYTES : 9000, NULL);
             file.size = start + kept;
             buffer_append(&file, run.data, run.size);
             assert_int_equal(tail_of(file.data, file.size).torn_bytes, 0);
 
             start = file.size;
-            add(&file, later, MESSAGE_FRAME, SMALL_BYTES, NULL);
+            results_file_add(&file, later, MESSAGE_FRAME, SMALL_RECORD_BYTES, NULL);
             assert_int_equal(tail_of(file.data, start + 20).torn_bytes, 20);
             buffer_free(&file);
         }
@@ -109,9 +62,10 @@ static void a_run_behind_a_torn_record_is_kept(UNUSED_STATE)
 static void pixels_that_spell_torn_records_are_kept(UNUSED_STATE)
 {
     for (enum encoding spelt = 0; spelt <= ENCODING_CSV; spelt++) {
-        struct buffer pixels = run_of(spelt, 3), file = run_of(ENCODING_BINARY, 0);
+        struct buffer pixels = results_file_run(spelt, 3),
+                      file = results_file_run(ENCODING_BINARY, 0);
         pixels.size -= 5;
-        add(&file, ENCODING_BINARY, MESSAGE_FRAME, 3 * MIB, &pixels);
+        results_file_add(&file, ENCODING_BINARY, MESSAGE_FRAME, 3 * MIB, &pixels);
         assert_int_equal(tail_of(file.data, file.size).torn_bytes, 0);
         buffer_free(&pixels);
         buffer_free(&file);
@@ -120,13 +74,13 @@ static void pixels_that_spell_torn_records_are_kept(UNUSED_STATE)
 
 static void a_long_record_is_found_from_its_far_end(UNUSED_STATE)
 {
-    struct buffer file = run_of(ENCODING_BINARY, 2);
+    struct buffer file = results_file_run(ENCODING_BINARY, 2);
     size_t start = file.size;
-    add(&file, ENCODING_BINARY, MESSAGE_FRAME, WIRE_MAX_RECORD_BYTES, NULL);
+    results_file_add(&file, ENCODING_BINARY, MESSAGE_FRAME, WIRE_MAX_RECORD_BYTES, NULL);
     assert_int_equal(tail_of(file.data, file.size - 1).torn_bytes, file.size - 1 - start);
     buffer_free(&file);
 
-    file = run_of(ENCODING_JSON, 2);
+    file = results_file_run(ENCODING_JSON, 2);
     start = file.size;
     buffer_printf(&file, "{\"type\":\"frame\",\"run\":1,%*s", (int)(3 * MIB), "");
     assert_int_equal(tail_of(file.data, file.size).torn_bytes, file.size - start);
@@ -145,7 +99,7 @@ static void what_others_wrote_is_never_torn(UNUSED_STATE)
         assert_int_equal(tail_of(files[i], strlen(files[i])).torn_bytes, 0);
     for (enum encoding encoding = 0; encoding <= ENCODING_CSV; encoding++) {
         for (size_t i = 0; i < COUNT_OF(notes); i++) {
-            struct buffer file = run_of(encoding, 2);
+            struct buffer file = results_file_run(encoding, 2);
             buffer_printf(&file, "%s", notes[i]);
             assert_int_equal(tail_of(file.data, file.size).torn_bytes, 0);
             buffer_free(&file);
