@@ -85,16 +85,30 @@ static void describe_rois(struct task *task, const struct loaded *loaded)
     buffer_printf(out, "}\n");
 }
 
-static void describe_roi(struct task *task, const struct loaded *loaded)
+static const struct config_section *find_roi(const struct task *task, const struct loaded *loaded)
 {
-    const struct config_section *section =
-        config_find_named(loaded->merged, &roi_config_kind, task->name);
-    if (!config_is_enabled(section)) {
+    return config_find_named(loaded->merged, &roi_config_kind, task->name);
+}
+
+static void answer_with_roi(struct task *task, const struct config_section *section)
+{
+    if (!section) {
         task_fail(task, TASK_NOT_FOUND, "there is no [roi %s]", task->name);
         return;
     }
     append_roi(&task->answer, section);
     buffer_printf(&task->answer, "\n");
+}
+
+static void describe_any_roi(struct task *task, const struct loaded *loaded)
+{
+    answer_with_roi(task, find_roi(task, loaded));
+}
+
+static void describe_roi(struct task *task, const struct loaded *loaded)
+{
+    const struct config_section *section = find_roi(task, loaded);
+    answer_with_roi(task, config_is_enabled(section) ? section : NULL);
 }
 
 void get_config(const struct call *call)
@@ -119,7 +133,9 @@ void get_rois(const struct call *call)
 
 void get_roi(const struct call *call)
 {
-    submit_task(call, TASK_LOOK, describe_roi);
+    uint32_t takes_disabled = 0;
+    if (query_whole(call->query, "disabled", 0, 1, &takes_disabled))
+        submit_task(call, TASK_LOOK, takes_disabled ? describe_any_roi : describe_roi);
 }
 
 void put_roi(const struct call *call)

@@ -61,6 +61,23 @@ def test_rois_are_added_changed_and_deleted(serve, ctl, api):
     assert json.loads(ctl("roi", "list", "--json")) == {"größe": {"rect": "0,0,1,1"}}
 
 
+@pytest.mark.parametrize("shape", ["rect = 0,0,8,8", "mask = mask.pgm"])
+def test_an_roi_that_was_off_comes_back_with_its_keys(serve, ctl, api, tmp_path, shape):
+    (tmp_path / "mask.pgm").write_bytes(pgm(np.ones((48, 64), np.uint8)))
+    keys = f"{shape}\nmeasure = centroid\nthreshold = 5\n"
+    serve(text=f"[roi on]\n{keys}[roi off]\n{keys}enabled = no\n")
+    ctl("roi", "set", "new", "ring=9,9,2,5", "measure=peak")
+    before = api.get("rois")
+    assert before["on"]["threshold"] == "5" and "off" not in before
+
+    for name in ("on", "new", "new"):
+        ctl("roi", "set", name, "enabled=no")
+    assert api.get("rois") == {}
+    for name in ("on", "new", "off"):
+        ctl("roi", "set", name, "enabled=yes")
+    assert api.get("rois") == before | {"off": before["on"]}
+
+
 def test_the_list_says_where_a_shape_is_a_file(serve, ctl, tmp_path):
     (tmp_path / "mask.pgm").write_bytes(pgm(np.ones((48, 64), np.uint8)))
     serve(text="[roi all]\nmask = mask.pgm\n")

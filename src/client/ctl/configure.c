@@ -116,11 +116,13 @@ static bool apply_setting(json_t *keys, const char *setting, struct error *err)
            error_set_usage(err, "'%s' is not UTF-8", setting);
 }
 
-/* The API replaces a whole section, so this starts from the keys that it has. */
+/* The API replaces a whole section, so this starts from the keys that it has, even if it is off. */
 static char *make_body(struct api *api, const char *path, struct error *err)
 {
     const struct options *options = api->options;
-    struct request request = {EVHTTP_REQ_GET, path};
+    char query[PATH_BYTES + 16];
+    snprintf(query, sizeof query, "%s?disabled=1", path);
+    struct request request = {EVHTTP_REQ_GET, query};
     json_t *keys = options->replaces ? NULL : api_call(api, &request, err);
     if (!keys && !options->replaces && request.status != HTTP_NOTFOUND)
         return NULL;
