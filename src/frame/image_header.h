@@ -14,8 +14,8 @@ struct image_header {
     const struct pixel_format *storage; /* Differs for a 16-bit PGM, which is big-endian. */
     size_t trailing_bytes;              /* Chroma and alpha planes after the luma. */
     bool is_text;                       /* A plain PGM; see pgm_text.h. */
-    /* Not 0 where the frames of a Y4M may have been written with GStreamer's padding. */
-    size_t padded_stride, padded_trailing_bytes;
+    /* Not 0 where a Y4M's writer may have laid its frames out in this other way. */
+    size_t quirk_stride, quirk_trailing_bytes;
     bool is_clip; /* It holds values, and `max_value` is their full scale. */
 };
 

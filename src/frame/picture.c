@@ -48,7 +48,7 @@ static bool parse(struct picture_file *file, image_parser *parser, struct error 
 static bool refuse_padding(struct picture_file *file, struct error *err)
 {
     const struct image_header *header = &file->header;
-    if (header->padded_stride == 0)
+    if (header->quirk_stride == 0 || format_sample_bytes(header->storage) == 2)
         return true;
     size_t end = file->offset + strlen(Y4M_FRAME_LINE) + (size_t)header->width * header->height +
                  header->trailing_bytes;

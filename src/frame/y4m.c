@@ -34,9 +34,17 @@ static void allow_padding(struct image_header *header, size_t planes, size_t acr
         (rows - header->height) * stride +
         planes * round_up((header->width + across - 1) / across, 4) * rows / down;
     if (stride != header->width || trailing_bytes != header->trailing_bytes) {
-        header->padded_stride = stride;
-        header->padded_trailing_bytes = trailing_bytes;
+        header->quirk_stride = stride;
+        header->quirk_trailing_bytes = trailing_bytes;
     }
+}
+
+/* ffmpeg 5.1 divides a row's bytes where it should divide its pixels, so with words and an odd
+ * width each row of chroma lacks its last byte. The luma is whole. */
+static void allow_short_chroma(struct image_header *header, size_t planes, size_t down)
+{
+    header->quirk_stride = 2 * (size_t)header->width;
+    header->quirk_trailing_bytes = planes * header->width * ((header->height + down - 1) / down);
 }
 
 static bool set_colour_space(struct image_header *header, const char *name, bool may_be_padded,
@@ -59,6 +67,8 @@ static bool set_colour_space(struct image_header *header, const char *name, bool
             colour_spaces[i].extra_planes * format_sample_bytes(header->format);
         if (may_be_padded && bits == 8)
             allow_padding(header, colour_spaces[i].extra_planes, across, down);
+        else if (bits > 8 && across == 2 && header->width % 2 == 1)
+            allow_short_chroma(header, colour_spaces[i].extra_planes, down);
         return true;
     }
     return error_set_config(err,

@@ -40,20 +40,20 @@ static enum source_result look_past_frame(struct input *input, size_t bytes, boo
     return result == SOURCE_END && !input->was_stopped ? SOURCE_OK : result;
 }
 
-/* The header is the same with padding and without. */
-static enum source_result detect_padding(struct frame_file *file, struct error *err)
+/* The header is the same with a writer's quirk and without. */
+static enum source_result detect_quirk(struct frame_file *file, struct error *err)
 {
     struct image_header *header = &file->header;
-    bool is_tight, is_padded = false;
+    bool is_tight, has_quirk = false;
     enum source_result result =
         look_past_frame(&file->input, frame_file_frame_bytes(file), &is_tight, err);
     if (result == SOURCE_OK && !is_tight)
         result = look_past_frame(
-            &file->input, header->padded_stride * header->height + header->padded_trailing_bytes,
-            &is_padded, err);
-    if (is_padded) {
-        file->stride = header->padded_stride;
-        header->trailing_bytes = header->padded_trailing_bytes;
+            &file->input, header->quirk_stride * header->height + header->quirk_trailing_bytes,
+            &has_quirk, err);
+    if (has_quirk) {
+        file->stride = header->quirk_stride;
+        header->trailing_bytes = header->quirk_trailing_bytes;
     }
     return result;
 }
@@ -95,7 +95,7 @@ enum source_result frame_file_begin(struct frame_file *file, struct error *err)
     file->stride = format_row_bytes(file->header.storage, file->header.width);
     if (file->header.is_text && !make_room_for_text(file, err))
         return SOURCE_FAILED;
-    return file->header.padded_stride > 0 ? detect_padding(file, err) : SOURCE_OK;
+    return file->header.quirk_stride > 0 ? detect_quirk(file, err) : SOURCE_OK;
 }
 
 void frame_file_close(struct frame_file *file)

@@ -123,6 +123,17 @@ def test_y4m_as_gstreamer_writes_it(start, tmp_path, space, width, height, strid
     assert "warning" not in piped.log + repeated.log
 
 
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(("space", "chroma_rows"), [("420p10", 4), ("422p12", 7)])
+@pytest.mark.parametrize("chroma_row_bytes", [9, 10], ids=["as ffmpeg 5.1 cuts it", "whole"])
+def test_deep_y4m_of_odd_width(start, tmp_path, count, space, chroma_rows, chroma_row_bytes):
+    frames = random_frames(count, 9, 7) >> 6
+    chroma = bytes(2 * chroma_rows * chroma_row_bytes)
+    data = b"".join(b"FRAME\n" + frame.tobytes() + chroma for frame in frames)
+    (tmp_path / "odd.y4m").write_bytes(f"YUV4MPEG2 W9 H7 F5:1 C{space}\n".encode() + data)
+    assert_all_measured(start(file_source("odd.y4m")).finish().messages(), frames)
+
+
 def test_padded_rows_are_not_taken_for_a_dark_frame(as_dark, tmp_path):
     """Its pixels are the code of a line feed, so what is left over could pass for white space."""
     header = f"YUV4MPEG2 C444 W{WIDTH} H{HEIGHT} Ip F30:1 A1:1\nFRAME\n".encode()
