@@ -153,7 +153,13 @@ def test_dump_reads_past_damage_and_then_fails(launch, roicastctl, ctl, tmp_path
     assert "cut short" in reader.log and reader.log.endswith("passed over in 2 places\n")
     assert [frame["seq"] for frame in of_type(reader.messages(), "frame")] == [0, 2, 5, 6, 7]
     assert reader.wait_for("gap", seq=1)["count"] == 1
+    assert f"at byte {second}: " in reader.log
     assert "holds no results" in ctl("dump", GOLDEN / "stream.csv", status=1)
+
+
+def test_an_editors_byte_order_mark_is_no_damage(ctl, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(b"\xef\xbb\xbf" + (GOLDEN / "stream.jsonl").read_bytes())
+    assert ctl("dump", "a.jsonl") == ctl("dump", GOLDEN / "stream.jsonl") != ""
     full = ["sh", "-c", 'exec "$@" > /dev/full', "sh"]
     assert "No space left" in ctl("dump", GOLDEN / "stream.jsonl", wrapper=full, status=1)
 

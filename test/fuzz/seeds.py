@@ -144,6 +144,7 @@ def y4m_seeds():
             ("W2 H2 C422p10", b"FRAME\n", 16),
             ("W1 H2 C444alpha", b"FRAME\n", 8),
             ("C420 W3 H3 Ip F30:1 A1:1", b"FRAME\n", 32),
+            ("W3 H2 C420p10", b"FRAME\n", 18),
             ("C411 W5 H1 Ip F30:1 A1:1", b"FRAME\n", 9),
         )
     ]
@@ -228,6 +229,7 @@ def client_words():
         "ROIC\1\1\0\0",
         "ROIC\1\2\0\0",
         "ROIP",
+        "\ufeff",
         "\n{",
         "null",
         "true",

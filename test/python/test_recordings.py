@@ -18,6 +18,10 @@ def sums(data):
     return [(own.seq, own["beam"]["sum"]) for own in roicast.open(io.BytesIO(data))]
 
 
+def test_an_editors_byte_order_mark_is_no_damage(caplog):
+    assert sums(b"\xef\xbb\xbf" + JSON) == sums(JSON) != [] and not caplog.text
+
+
 def place_of_frame_2(data):
     messages = split(data)
     index = [own.type for own in roicast.open(io.BytesIO(data)).messages()].index("gap") - 2

@@ -7,6 +7,7 @@
 #define MAGIC "ROIC"
 #define JSON_HEADER MAGIC "\1\1"
 #define HELLO "{\"type\":\"hello\""
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NOT_OURS "this is not what roicastd sends with encoding = json or binary"
 
 enum { MAGIC_BYTES = sizeof MAGIC - 1, KIND_JSON = 1, KIND_RECORD = 2 };
@@ -112,10 +113,22 @@ static struct parcel take(struct framing *framing, struct parcel parcel, struct 
     return tear > 0 ? damaged(err, "a message is cut short by the next run") : parcel;
 }
 
+/* An editor may put one before a recording. False if more bytes are needed to tell. */
+static bool skip_mark(struct framing *framing)
+{
+    size_t size = MIN(framing->bytes.size, strlen(BYTE_ORDER_MARK));
+    if (!framing->is_recording || framing->dropped + framing->start > 0 || size == 0 ||
+        memcmp(framing->bytes.data, BYTE_ORDER_MARK, size) != 0)
+        return true;
+    if (size == strlen(BYTE_ORDER_MARK))
+        framing->start = size;
+    return framing->start > 0 || framing->has_ended;
+}
+
 struct parcel framing_next(struct framing *framing, struct error *err)
 {
     const char *bytes = framing->bytes.data;
-    if (framing->is_lost && !find_footing(framing))
+    if (!skip_mark(framing) || (framing->is_lost && !find_footing(framing)))
         return (struct parcel){PARCEL_NONE};
     framing->is_lost = false;
     while (framing->start < framing->bytes.size &&
@@ -135,6 +148,9 @@ struct parcel framing_next(struct framing *framing, struct error *err)
     if (parcel.kind != PARCEL_DAMAGED)
         return take(framing, parcel, err);
 
+    unsigned long long position = framing->dropped + framing->start;
+    if (framing->is_recording && position > 0)
+        error_prepend(err, "at byte %llu", position);
     framing->is_lost = true;
     framing->start++;
     framing->searched = 0;
@@ -145,6 +161,7 @@ void framing_compact(struct framing *framing)
 {
     if (framing->start == 0)
         return;
+    framing->dropped += framing->start;
     framing->bytes.size -= framing->start;
     memmove(framing->bytes.data, framing->bytes.data + framing->start, framing->bytes.size);
     framing->start = 0;

@@ -31,10 +31,11 @@ struct framing {
     bool looks_ahead; /* What follows a message can be asked for without a wait. */
 
     struct buffer bytes;
-    size_t start;    /* What lies before has been taken. */
-    size_t searched; /* This much from `start` has no line feed. */
-    bool is_lost;    /* Damage has been reported, and the next message is being looked for. */
-    bool has_ended;  /* Set it when no more bytes will come. */
+    uint64_t dropped; /* The bytes of the stream that came before these. */
+    size_t start;     /* What lies before has been taken. */
+    size_t searched;  /* This much from `start` has no line feed. */
+    bool is_lost;     /* Damage has been reported, and the next message is being looked for. */
+    bool has_ended;   /* Set it when no more bytes will come. */
 };
 
 void framing_free(struct framing *framing); /* Leaves it all zeros. */

@@ -3,6 +3,7 @@ it appends again, but a file that was joined with cat, or by an earlier release,
 has a run behind it."""
 
 import re
+from codecs import BOM_UTF8
 from typing import BinaryIO, Optional
 
 from ._errors import ProtocolError
@@ -70,6 +71,9 @@ class FileSource(Source):
 
     def receive(self, deadline: Deadline) -> Optional[Packet]:
         while self.splitter.buffer or self.read_more():
+            if self.splitter.position == 0 and self.splitter.buffer.startswith(BOM_UTF8):
+                self.splitter.skip(len(BOM_UTF8))  # An editor's.
+                continue
             self.message_position = self.splitter.position
             try:
                 size = self.first_size()
