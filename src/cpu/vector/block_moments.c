@@ -71,8 +71,8 @@ SPECIALISED void add_word_band(struct block *block, struct strip *strip, const u
                                uint32_t rows, words mask)
 {
     struct strip sums = *strip;
-    struct column_pairs triangle = {
-        0}; /* Together at most 2 * 65535 * 8 * 2016, or for a cell 4960. */
+    /* Together at most 2 * 65535 * 8 * 2016, or for a cell 2 * 65535 * 4960. */
+    struct column_pairs triangle = {0};
     FOR_EACH_ROW (pixels, rows, block->stride) {
         words values = words_at(pixels);
         block->min = words_min(block->min, values | ~mask);
