@@ -72,25 +72,32 @@ static void start_measuring(struct loop *loop)
         fail(loop, &err);
 }
 
+/* A frame's events go in its own turn, so that no status has the frame without its alarms. */
+static bool may_take(struct loop *loop, size_t taken)
+{
+    return pipeline_has_event(loop->pipeline) ||
+           (taken < MESSAGES_PER_TURN && !(loop->awaits_outputs = hub_is_full(loop->hub)));
+}
+
 static void deliver(struct loop *loop, bool is_draining)
 {
-    struct pipeline_item items[MESSAGES_PER_TURN];
-    size_t count = 0;
-    while (count < COUNT_OF(items) && !(loop->awaits_outputs = hub_is_full(loop->hub)) &&
-           pipeline_take(loop->pipeline, &items[count])) {
-        const struct message *message = &items[count++].message;
-        if (message->type == MESSAGE_HELLO) {
+    struct pipeline_item frames[MESSAGES_PER_TURN], item;
+    size_t taken = 0, frame_count = 0;
+    for (; may_take(loop, taken) && pipeline_take(loop->pipeline, &item); taken++) {
+        if (item.message.type == MESSAGE_FRAME)
+            frames[frame_count++] = item;
+        if (item.message.type == MESSAGE_HELLO) {
             reload_take_plan(&loop->reload);
             greet(loop);
         } else {
-            hub_queue(loop->hub, message);
-            http_queue(loop->http, message);
+            hub_queue(loop->hub, &item.message);
+            http_queue(loop->http, &item.message);
         }
     }
     hub_flush(loop->hub);
 
-    reporter_time_sending(&loop->reporter, items, count);
-    if (count == COUNT_OF(items) || (is_draining && !loop->awaits_outputs))
+    reporter_time_sending(&loop->reporter, frames, frame_count);
+    if (taken >= MESSAGES_PER_TURN || (is_draining && !loop->awaits_outputs))
         pipeline_wake(loop->pipeline);
 }
 

@@ -80,14 +80,12 @@ struct status reporter_finish(struct reporter *reporter)
     return status;
 }
 
-void reporter_time_sending(struct reporter *reporter, const struct pipeline_item *items,
+void reporter_time_sending(struct reporter *reporter, const struct pipeline_item *frames,
                            size_t count)
 {
     bool has_left = hub_delays(reporter->hub).shortest_ns == 0;
     struct trace_span span = {stage_names[STAGE_SEND], TRACK_LOOP, .end_ns = clock_now_ns()};
-    for (const struct pipeline_item *item = items; item < items + count; item++) {
-        if (item->message.type != MESSAGE_FRAME)
-            continue;
+    for (const struct pipeline_item *item = frames; item < frames + count; item++) {
         timing_record(reporter->timing, STAGE_SEND, span.end_ns - item->ready_ns);
         if (has_left)
             timing_record(reporter->timing, STAGE_TOTAL, span.end_ns - item->mono_ns);

@@ -31,8 +31,8 @@ struct status reporter_glance(struct reporter *reporter);
 /* Logs what is left at the end of the run, and returns the last status. */
 struct status reporter_finish(struct reporter *reporter);
 
-/* Time the last stages: for messages that have just been flushed, and for a frame that delay_ms has
+/* Time the last stages: for frames that have just been flushed, and for a frame that delay_ms has
  * just let go. */
-void reporter_time_sending(struct reporter *reporter, const struct pipeline_item *items,
+void reporter_time_sending(struct reporter *reporter, const struct pipeline_item *frames,
                            size_t count);
 void reporter_time_release(struct reporter *reporter, struct release frame);

@@ -6,7 +6,8 @@
 #include "base/log.h"
 #include "output/output.h"
 
-/* More than one turn of the loop can add, so that the line does not fall behind. */
+/* More than one turn of the loop can add, so that the line does not fall behind. As there, a turn
+ * goes on to the last event of its last frame. */
 enum { PACKETS_PER_TURN = 64 };
 
 /* A timer always fires a little after its time. */
@@ -67,8 +68,10 @@ void delay_release(struct output *output)
     struct release frames[PACKETS_PER_TURN];
     size_t frame_count = 0;
     int64_t now_ns = clock_now_ns();
-    for (size_t i = 0; i < PACKETS_PER_TURN && line->first && line->first->due_ns <= now_ns; i++) {
+    for (size_t i = 0; line->first && line->first->due_ns <= now_ns; i++) {
         const struct packet *packet = line->first;
+        if (i >= PACKETS_PER_TURN && packet->type != MESSAGE_EVENT)
+            break;
         if (packet->type == MESSAGE_FRAME) {
             frames[frame_count++] = (struct release){packet->span.seq, packet->due_ns};
             line->late += !packet->is_late && now_ns - packet->due_ns > TOLERANCE_NS;

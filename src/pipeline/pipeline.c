@@ -180,8 +180,8 @@ static bool read_trailing_losses(const struct pipeline *pipeline,
     return queue_pushed(&pipeline->ring->queue) == pipeline->ledger.frames;
 }
 
-/* Whether the frame that was last taken has another event, which is then `next_rule`'s. */
-static bool find_event(struct pipeline *pipeline)
+/* The event is then `next_rule`'s. */
+bool pipeline_has_event(struct pipeline *pipeline)
 {
     uint64_t frame = pipeline->ledger.frames - 1;
     if (!pipeline->holds_result || !results_at(pipeline->results, frame)->has_events)
@@ -197,7 +197,7 @@ static bool has_anything_to_take(struct pipeline *pipeline)
     uint64_t lost[CAPTURE_CAUSE_COUNT];
     struct ledger trial = pipeline->ledger;
     struct gap gap;
-    return find_event(pipeline) ||
+    return pipeline_has_event(pipeline) ||
            queue_pushed(&pipeline->results->queue) > pipeline->ledger.frames ||
            pipeline->process.handover.state == HANDOVER_DONE ||
            (read_trailing_losses(pipeline, lost) && ledger_take_gap(&trial, lost, &gap));
@@ -245,7 +245,7 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
         return false;
     struct queue *queue = &pipeline->results->queue;
     struct ledger *ledger = &pipeline->ledger;
-    if (find_event(pipeline)) {
+    if (pipeline_has_event(pipeline)) {
         const struct result *result = results_at(pipeline->results, ledger->frames - 1);
         item->message = (struct message){
             MESSAGE_EVENT,

@@ -67,6 +67,9 @@ void pipeline_request_stop(struct pipeline *pipeline);
 /* The next message, if there is one. */
 MUST_USE bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item);
 
+/* Whether the next message is an event, of the frame that was last taken. */
+bool pipeline_has_event(struct pipeline *pipeline);
+
 /* A gap normally comes out just before the frame that ends it. After this call, one that no frame
  * has ended yet comes out too. */
 void pipeline_flush_gaps(struct pipeline *pipeline);

@@ -1,6 +1,8 @@
 """Rules, and the events that they give."""
 
 import operator
+import os
+import re
 import socket
 
 import numpy as np
@@ -134,6 +136,29 @@ def test_an_event_is_sent_whatever_the_output_leaves_out(start):
     order = [(message["type"], message["seq"]) for message in messages[1:-1]]
     assert order == [("frame", 0), ("event", 1), ("event", 3), ("frame", 4)]
     assert changes(receiver.read_to_end()) == [(1, "raised"), (3, "cleared")]
+
+
+def test_no_status_comes_between_a_frame_and_its_events(start, tmp_path):
+    """A pipe that nobody reads holds the run back, within one frame's events if that can be."""
+    frames, names = levels([9, 1] * 10), [f"r{i}" for i in range(200)]
+    (tmp_path / "frames.raw").write_bytes(frames.tobytes())
+    os.mkfifo(tmp_path / "pipe")
+    settings = raw_source(frames, "frames.raw") | to_file("pipe", "pipe", queue_kb=1)
+    settings |= to_file() | to_file("copy", "copy", messages="status")
+    for name in names:
+        settings |= rule("frame.max > 5", name)
+    with open(os.open(tmp_path / "pipe", os.O_RDWR), "rb", buffering=0) as pipe:
+        daemon, path = start(settings), tmp_path / "copy"
+        wait_until(lambda: path.exists() and b'"status"' in path.read_bytes(), "a status")
+        piped = b""
+        while b'"type":"end"' not in piped:
+            piped += pipe.read(1 << 20)
+        messages = daemon.finish().messages()
+
+    kinds = "".join(message["type"][0] for message in messages[1:-1])
+    assert "s" in kinds.rstrip("s") and re.fullmatch(r"(s*fe{200}){20}s*", kinds)
+    for status in of_type(messages, "status"):
+        assert len(set(status["rules"].values())) == 1
 
 
 @pytest.mark.whole_pipeline

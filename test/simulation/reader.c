@@ -170,6 +170,12 @@ static void take_end(struct reader *reader, const json_t *end)
               (story.source != SOURCE_CAMERA || reader->camera_losses == lost));
 }
 
+static void take_status(const struct reader *reader, const json_t *status)
+{
+    CHECK(says(status, "type", "status"));
+    check_state(reader);
+}
+
 static void take_text(struct reader *reader, const char *text, size_t size)
 {
     json_t *message = json_loadb(text, size, 0, NULL);
@@ -183,7 +189,7 @@ static void take_text(struct reader *reader, const char *text, size_t size)
     else if (says(message, "type", "end"))
         take_end(reader, message);
     else
-        CHECK(says(message, "type", "status"));
+        take_status(reader, message);
     json_decref(message);
 }
 
