@@ -29,6 +29,8 @@ $(BUILD)/tidy/src/cpu/neon/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-l
 $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
 $(BUILD)/tidy/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)
 $(BUILD)/tidy/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -I. -include cudasim_kernel.h
+# Huge pages take about a tenth off the analyzer's time.
+$(BUILD)/tidy/%.ok: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
 $(BUILD)/tidy/%.ok: % $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(TIDY_FLAGS) -isystem test/cudasim/include > $@ 2>&1 || \
