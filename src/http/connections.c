@@ -14,6 +14,7 @@
 
 enum {
     MOST_CONNECTIONS = 64,
+    SPARED_NEWEST = 8, /* A browser opens six at once, and only then speaks on them. */
     PATIENCE_S = 10,
     MOST_HEADER_BYTES = 8 * 1024,
     MOST_BODY_BYTES = 128 * 1024
@@ -81,20 +82,25 @@ static void await_request(struct exchange *exchange)
         event_add(exchange->timer, &(struct timeval){.tv_sec = PATIENCE_S});
 }
 
-/* Slow clients must not be able to keep a new one out. */
+/* Slow clients must not be able to keep a new one out. Lasting exchanges are too few to take all
+ * the places, so there is always another to go. */
 static void make_room(struct connections *connections)
 {
     size_t staying = 0;
-    struct exchange *exchange, *idlest = NULL;
+    struct exchange *exchange, *idlest = NULL, *slowest = NULL;
     TAILQ_FOREACH (exchange, &connections->exchanges, link) {
         if (exchange->is_doomed || !exchange->connection)
             continue;
         staying++;
+        if (staying > MOST_CONNECTIONS + 1 - SPARED_NEWEST || exchange->is_lasting)
+            continue;
         if (!idlest && exchange->state == EXCHANGE_READING)
             idlest = exchange;
+        if (!slowest)
+            slowest = exchange;
     }
-    if (idlest && staying > MOST_CONNECTIONS)
-        exchange_doom(idlest);
+    if (slowest && staying > MOST_CONNECTIONS)
+        exchange_doom(idlest ? idlest : slowest);
 }
 
 /* By now libevent has made its connection, which is the argument of the socket's callbacks. */

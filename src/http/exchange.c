@@ -45,6 +45,7 @@ static struct evhttp_request *let_go(struct exchange *exchange)
     struct evhttp_request *request = exchange->request;
     exchange->request = NULL;
     exchange->on_abandon = NULL;
+    exchange->is_lasting = false;
     return request;
 }
 
@@ -85,6 +86,7 @@ void exchange_refuse(struct exchange *exchange, int status, const char *format, 
 void exchange_start_stream(struct exchange *exchange, const char *type)
 {
     begin_answer(exchange, type);
+    exchange->is_lasting = true;
     evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
 }
 

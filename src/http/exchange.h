@@ -37,6 +37,7 @@ struct exchange {
     struct evhttp_request *request; /* NULL once the whole answer has been given. */
     void (*on_abandon)(void *keeper);
     void *keeper;
+    bool is_lasting; /* A stream or a mean is being made for it: no newcomer displaces it. */
 };
 
 const char *exchange_header(const struct exchange *exchange, const char *name); /* Or NULL. */

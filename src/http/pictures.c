@@ -298,6 +298,7 @@ void pictures_admit(const struct call *call, struct picture_request request)
     LIST_INSERT_HEAD(&pictures->customers, customer, link);
     pictures->counts[customer->request.wish]++;
     exchange_keep(call->exchange, dismiss, customer);
+    call->exchange->is_lasting = request.wish == WISH_MEAN;
 
     if (customer->request.wish == WISH_PREVIEW) {
         exchange_start_stream(call->exchange, "multipart/x-mixed-replace; boundary=" BOUNDARY);

@@ -4,7 +4,7 @@ import contextlib
 import socket
 
 import pytest
-from api import Api
+from api import Api, read_part
 from harness import PATIENCE_S, TcpClient, free_port, wait_until
 from scenes import synthetic, tcp
 
@@ -111,6 +111,35 @@ def test_idle_connections_are_displaced_and_timed_out(serve, api):
         idle[-1].sendall(b"GET /healthz HT")
         assert is_closed(idle[0]) and 60 <= api.metrics()["http_connections"] <= 65
         assert all(map(is_closed, idle))
+
+
+def test_slow_readers_keep_nobody_out_and_end_no_stream_or_mean(start, api):
+    many = {f"roi.{number:040}.rect": "0, 0, 2, 2" for number in range(1000)}  # A long hello.
+    api.attach(start(synthetic(fps=2) | many | api.settings))
+    with contextlib.ExitStack() as stack:
+
+        def ask(path):
+            connection = stack.enter_context(socket.socket())
+            connection.settimeout(PATIENCE_S)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
+            connection.connect(("127.0.0.1", api.port))
+            connection.sendall(f"GET /api/v1/{path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            return connection
+
+        ask("snapshot?frames=10000")
+        wait_until(lambda: api.metrics()["pictures_total"] > 0, "the mean to begin")
+        preview = stack.enter_context(api.open("GET", "preview"))
+        for _ in range(70):
+            assert not is_closed(ask("hello"))
+        browser = [stack.enter_context(api.connect()) for _ in range(6)]
+        assert 60 <= api.metrics()["http_connections"] <= 65
+        for connection in browser:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert not is_closed(connection)
+        assert "another mean" in api.get("snapshot?frames=2", 503)["error"]
+        latest = api.get("pixel?x=0&y=0")["seq"]
+        wait_until(lambda: int(read_part(preview)[0]["X-Seq"]) > latest, "a new picture")
 
 
 @pytest.mark.parametrize("path", ["results", "preview"])
