@@ -1,5 +1,6 @@
 """Runs the real daemon, and talks to it over loopback."""
 
+import atexit
 import collections
 import contextlib
 import itertools
@@ -17,17 +18,35 @@ ROOT = Path(__file__).parents[2]
 # Generous, because it only ends a test that has failed anyway.
 PATIENCE_S = 60
 
+MOST_CLAIMS = 64  # More ports than any one test takes.
+
 _numbers = itertools.count()
+_claims = collections.deque()
+
+
+@atexit.register
+def _give_up_claims():
+    for claim in _claims:
+        claim.close()
 
 
 def free_port():
-    """Below the range that the kernel hands out by itself, and apart for each pytest worker."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-    for _ in range(500):
-        port = 20000 + worker % 16 * 500 + (os.getpid() + next(_numbers)) % 500
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            return port
+    """Below the range that the kernel hands out by itself. Until its user binds it, a claim keeps
+    it from the other test processes: an abstract socket, which ends with this process."""
+    for _ in range(8000):
+        port = 20000 + (os.getpid() * 500 + next(_numbers)) % 8000
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0roicast-test-port-{port}")
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
+        if len(_claims) > MOST_CLAIMS:
+            _claims.popleft().close()
+        return port
     raise AssertionError("no free port")
 
 
