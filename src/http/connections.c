@@ -25,11 +25,17 @@ struct connections {
     struct evhttp *http;
     struct evconnlistener *listeners[MAX_LISTENERS];
     size_t listener_count;
-    TAILQ_HEAD(, exchange) exchanges; /* The one that has waited longest for a request first. */
+    TAILQ_HEAD(, exchange) exchanges; /* The one that has been longest in its state first. */
     size_t count;
     void (*on_request)(void *argument, struct exchange *exchange);
     void *argument;
 };
+
+static void move_to_back(struct exchange *exchange)
+{
+    TAILQ_REMOVE(&exchange->connections->exchanges, exchange, link);
+    TAILQ_INSERT_TAIL(&exchange->connections->exchanges, exchange, link);
+}
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *argument)
 {
@@ -46,6 +52,8 @@ static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *ch
     struct exchange *exchange = argument;
     exchange->has_progressed =
         exchange->has_progressed || change->n_deleted > 0 || change->orig_size == 0;
+    if (change->orig_size == 0 && !exchange->is_lasting) /* An answer begins. */
+        move_to_back(exchange);
 }
 
 static void forget(struct exchange *exchange)
@@ -64,6 +72,9 @@ static void on_close(struct evhttp_connection *connection, void *argument)
 {
     struct exchange *exchange = argument;
     evhttp_connection_set_closecb(connection, NULL, NULL);
+    /* libevent would close the socket first, and then take out of epoll a number that may be
+     * another thread's by then. */
+    bufferevent_disable(exchange->socket, EV_READ | EV_WRITE);
     if (exchange->on_abandon)
         exchange->on_abandon(exchange->keeper);
     /* After an error, libevent leaves a request that was being answered to us. */
@@ -74,10 +85,8 @@ static void on_close(struct evhttp_connection *connection, void *argument)
 
 static void await_request(struct exchange *exchange)
 {
-    struct connections *connections = exchange->connections;
     exchange->state = EXCHANGE_READING;
-    TAILQ_REMOVE(&connections->exchanges, exchange, link);
-    TAILQ_INSERT_TAIL(&connections->exchanges, exchange, link);
+    move_to_back(exchange);
     if (!exchange->is_doomed)
         event_add(exchange->timer, &(struct timeval){.tv_sec = PATIENCE_S});
 }
@@ -182,6 +191,7 @@ static void on_request(struct evhttp_request *request, void *argument)
         return;
     }
     exchange->state = EXCHANGE_WORKING;
+    move_to_back(exchange);
     exchange->request = request;
     evhttp_request_set_on_complete_cb(request, on_answered, exchange);
     connections->on_request(connections->argument, exchange);

@@ -68,7 +68,7 @@ def read_pgm(data):
 
 def read_part(response):
     """The headers and the JPEG of a preview's next part."""
-    while not response.readline().startswith(b"--"):
-        pass
+    while not (line := response.readline()).startswith(b"--"):
+        assert line, "the preview has ended"
     headers = http.client.parse_headers(response)
     return headers, response.read(int(headers["Content-Length"]))

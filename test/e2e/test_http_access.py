@@ -1,12 +1,14 @@
 """Who may use the HTTP server and the TCP outputs, and how much."""
 
 import contextlib
+import http.client
+import json
 import socket
 
 import pytest
 from api import Api, read_part
 from harness import PATIENCE_S, TcpClient, free_port, wait_until
-from scenes import synthetic, tcp
+from scenes import random_frames, raw_source, synthetic, tcp
 
 SOURCE = synthetic(fps=100)
 CHANGES = [
@@ -113,25 +115,38 @@ def test_idle_connections_are_displaced_and_timed_out(serve, api):
         assert all(map(is_closed, idle))
 
 
-def test_slow_readers_keep_nobody_out_and_end_no_stream_or_mean(start, api):
-    many = {f"roi.{number:040}.rect": "0, 0, 2, 2" for number in range(1000)}  # A long hello.
-    api.attach(start(synthetic(fps=2) | many | api.settings))
+@pytest.fixture
+def slow_reader(api):
+    """Makes connections on which a long answer stays under way."""
     with contextlib.ExitStack() as stack:
 
-        def ask(path):
+        def connect():
             connection = stack.enter_context(socket.socket())
             connection.settimeout(PATIENCE_S)
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
             connection.connect(("127.0.0.1", api.port))
-            connection.sendall(f"GET /api/v1/{path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
             return connection
 
-        ask("snapshot?frames=10000")
-        wait_until(lambda: api.metrics()["pictures_total"] > 0, "the mean to begin")
+        yield connect
+
+
+def ask(connection, path):
+    connection.sendall(f"GET /api/v1/{path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    return connection
+
+
+LONG_HELLO = {f"roi.{number:040}.rect": "0, 0, 2, 2" for number in range(1000)}
+
+
+def test_slow_readers_keep_nobody_out_and_end_no_stream_or_mean(start, api, slow_reader):
+    api.attach(start(synthetic(fps=2) | LONG_HELLO | api.settings))
+    ask(slow_reader(), "snapshot?frames=10000")
+    wait_until(lambda: api.metrics()["pictures_total"] > 0, "the mean to begin")
+    with contextlib.ExitStack() as stack:
         preview = stack.enter_context(api.open("GET", "preview"))
         for _ in range(70):
-            assert not is_closed(ask("hello"))
+            assert not is_closed(ask(slow_reader(), "hello"))
         browser = [stack.enter_context(api.connect()) for _ in range(6)]
         assert 60 <= api.metrics()["http_connections"] <= 65
         for connection in browser:
@@ -140,6 +155,39 @@ def test_slow_readers_keep_nobody_out_and_end_no_stream_or_mean(start, api):
         assert "another mean" in api.get("snapshot?frames=2", 503)["error"]
         latest = api.get("pixel?x=0&y=0")["seq"]
         wait_until(lambda: int(read_part(preview)[0]["X-Seq"]) > latest, "a new picture")
+
+
+def test_a_new_answer_on_an_old_connection_is_not_the_first_to_go(start, api, slow_reader):
+    api.attach(start(synthetic(fps=2) | LONG_HELLO | api.settings))
+    oldest = slow_reader()
+    for _ in range(55):
+        assert not is_closed(ask(slow_reader(), "hello"))
+    with http.client.HTTPResponse(ask(oldest, "hello")) as response:
+        response.begin()
+        for _ in range(15):
+            assert not is_closed(ask(slow_reader(), "hello"))
+        assert len(json.load(response)["rois"]) >= 1000
+
+
+def test_a_socket_leaves_epoll_before_its_number_is_free_for_another_thread(start, api, tmp_path):
+    frames, port, trace = random_frames(1, 16, 4), free_port(), tmp_path / "trace"
+    strace = ["strace", "-qq", "-e", "trace=epoll_ctl", "-o", trace]
+    daemon = start(raw_source(frames) | tcp(port) | api.settings, wrapper=strace)
+    api.attach(daemon, ready="listening")
+    TcpClient(port, daemon).socket.close()
+    api.get("status")
+    api.open("GET", "results").close()
+    api.connect().close()
+    with api.connect() as connection:
+        connection.sendall(b"nonsense\r\n\r\n")
+        assert not is_closed(connection)
+    with api.connect() as connection:
+        assert not is_closed(ask(connection, "status"))
+    wait_until(lambda: api.metrics()["http_connections"] == 1, "the others to be closed")
+    daemon.finish(data=frames.tobytes())
+    calls = trace.read_text().splitlines()
+    assert sum("EPOLL_CTL_DEL" in call for call in calls) >= 6
+    assert [call for call in calls if "EBADF" in call] == []
 
 
 @pytest.mark.parametrize("path", ["results", "preview"])
