@@ -5,12 +5,11 @@
 #include <libv4l2.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #define CAP_META_CAPTURE 0x00800000 /* Not in the headers of Linux 4.9. */
 
-enum { UDEV_SECONDS = 10 };
+enum { UDEV_ARRIVAL_S = 10, UDEV_STEP_S = 2 };
 
 static _Thread_local struct {
     uint32_t count;
@@ -94,12 +93,17 @@ static const char *unfit_because(uint32_t capabilities)
     return "it gives no video";
 }
 
-/* A node is root's alone for a moment, until udev has given it its group. */
-static bool is_new(const char *path)
+/* A node is root's alone until udev has given it its group, and then its mode. udev may also have
+ * done both since the open that failed. */
+bool node_is_settling(const struct stat *status, time_t now)
+{
+    return llabs(now - status->st_ctime) <= (status->st_gid == 0 ? UDEV_ARRIVAL_S : UDEV_STEP_S);
+}
+
+static bool is_coming_or_going(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && status.st_gid == 0 &&
-           llabs(time(NULL) - status.st_ctime) <= UDEV_SECONDS;
+    return stat(path, &status) == 0 ? node_is_settling(&status, time(NULL)) : errno == ENOENT;
 }
 
 enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
@@ -109,7 +113,7 @@ enum source_result node_open(struct node *node, const char *path, bool loads_plu
         (struct node){.fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY), .path = path};
     if (node->fd < 0) {
         int failure = errno == ENODEV ? errno : note_failure(errno);
-        return node_away(node, failure == EACCES && is_new(path) ? ENOENT : failure,
+        return node_away(node, failure == EACCES && is_coming_or_going(path) ? ENOENT : failure,
                          "open the camera", err);
     }
 

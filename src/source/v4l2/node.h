@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/videodev2.h>
+#include <sys/stat.h>
 
 #include "source/source.h"
 
@@ -17,6 +18,9 @@ struct node {
 MUST_USE enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
                                       struct error *err);
 void node_close(struct node *node);
+
+/* Whether a node that refused an open may just have been plugged in. */
+bool node_is_settling(const struct stat *status, time_t now);
 
 /* Returns 0 or an errno. */
 int node_ioctl(const struct node *node, unsigned long request, void *argument);
