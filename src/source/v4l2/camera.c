@@ -135,7 +135,7 @@ static enum source_result attempt(const struct source_settings *given, bool is_f
     camera->stream = (struct stream){.node = &camera->node, .layout = &camera->layout};
 
     enum source_result result =
-        node_open(&camera->node, settings->path, settings->loads_plugins, err);
+        node_open_awaited(&camera->node, settings->path, settings->loads_plugins, err);
     if (result == SOURCE_FAILED) {
         struct error cause = *err;
         config_fail(err, settings->section, "path", "%s; choose one from roicastd --list-cameras",

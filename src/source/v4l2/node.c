@@ -106,15 +106,16 @@ static bool is_coming_or_going(const char *path)
     return stat(path, &status) == 0 ? node_is_settling(&status, time(NULL)) : errno == ENOENT;
 }
 
-enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
-                             struct error *err)
+static enum source_result open_node(struct node *node, const char *path, bool loads_plugins,
+                                    bool is_awaited, struct error *err)
 {
     *node =
         (struct node){.fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOCTTY), .path = path};
     if (node->fd < 0) {
         int failure = errno == ENODEV ? errno : note_failure(errno);
-        return node_away(node, failure == EACCES && is_coming_or_going(path) ? ENOENT : failure,
-                         "open the camera", err);
+        if (failure == EACCES && is_awaited && is_coming_or_going(path))
+            failure = ENOENT;
+        return node_away(node, failure, "open the camera", err);
     }
 
     const struct v4l2_capability *capability = &node->capability;
@@ -142,6 +143,18 @@ enum source_result node_open(struct node *node, const char *path, bool loads_plu
         v4l2_fd_open(node->fd, V4L2_DISABLE_CONVERSION) < 0)
         return node_away(node, note_failure(errno), "query the camera", err);
     return SOURCE_OK;
+}
+
+enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
+                             struct error *err)
+{
+    return open_node(node, path, loads_plugins, false, err);
+}
+
+enum source_result node_open_awaited(struct node *node, const char *path, bool loads_plugins,
+                                     struct error *err)
+{
+    return open_node(node, path, loads_plugins, true, err);
 }
 
 void node_close(struct node *node)

@@ -17,6 +17,9 @@ struct node {
 /* SOURCE_FAILED means that `path` is no capture node. Close the node whatever the result. */
 MUST_USE enum source_result node_open(struct node *node, const char *path, bool loads_plugins,
                                       struct error *err);
+/* The same for a caller that will try again: a node that udev is setting up is not there yet. */
+MUST_USE enum source_result node_open_awaited(struct node *node, const char *path,
+                                              bool loads_plugins, struct error *err);
 void node_close(struct node *node);
 
 /* Whether a node that refused an open may just have been plugged in. */
