@@ -7,17 +7,22 @@ from pathlib import Path
 
 # From the top down. Folders in one row do not include each other.
 ORDER = [
-    ["client", "daemon"],
+    ["client", "examples"],
+    ["daemon"],
     ["http"],
-    ["output"],
+    ["control"],
     ["pipeline"],
-    ["source"],
-    ["cpu", "cuda"],
+    ["source", "output"],
+    ["alarm"],
+    ["telemetry"],
+    ["cpu", "cuda", "plugin"],
+    ["measure"],
     ["roi"],
+    ["imageio"],
     ["frame"],
-    ["wire"],
+    ["wire", "net"],
     ["config"],
-    ["base"],
+    ["base", "include"],
 ]
 RANK = {folder: rank for rank, row in enumerate(ORDER) for folder in row}
 

@@ -4,7 +4,7 @@
  * Threads: the main one. */
 #pragma once
 
-#include "daemon/reload.h"
+#include "control/reload.h"
 #include "daemon/reporter.h"
 #include "daemon/service.h"
 #include "http/server.h"

@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "control/job.h"
 #include "cuda/backend.h"
-#include "daemon/job.h"
+#include "daemon/options.h"
 #include "daemon/run.h"
 #include "daemon/self_test.h"
 #include "daemon/service.h"
@@ -47,7 +48,7 @@ static int act_on_cameras(const struct options *options)
     struct error err;
     const struct source_settings *source = &settings.source;
     bool is_listed =
-        settings_load(options, NULL, &settings, &err) &&
+        settings_load(&options->input, NULL, &settings, &err) &&
         list_cameras(config_is_given(source->section, "path") ? source->path : NULL, stdout, &err);
     settings_free(&settings);
     return is_listed ? EXIT_SUCCESS : report(&err);
@@ -59,7 +60,7 @@ static int act_on_settings(const struct options *options)
     struct error err;
     int status = EXIT_SUCCESS;
 
-    if (!settings_load(options, NULL, &settings, &err) ||
+    if (!settings_load(&options->input, NULL, &settings, &err) ||
         (options->action == ACTION_CHECK &&
          (!http_check(&settings.http, &err) ||
           !hub_inspect(settings.outputs, settings.output_count, &err))) ||
@@ -73,7 +74,7 @@ static int act_on_settings(const struct options *options)
         log_info("the configuration is valid");
     } else {
         signal(SIGHUP, SIG_IGN); /* Until the loop takes it. */
-        status = run_daemon(options, &settings);
+        status = run_daemon(&options->input, &settings);
     }
 
     settings_free(&settings);

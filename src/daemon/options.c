@@ -60,13 +60,13 @@ static bool apply(struct options *options, int option, const char *word, struct 
 {
     switch (option) {
     case 'c':
-        if (options->config_path)
+        if (options->input.config_path)
             return USAGE_ERROR(err, "-c is given twice; put further files in %s.d",
-                               options->config_path);
-        options->config_path = optarg;
+                               options->input.config_path);
+        options->input.config_path = optarg;
         return true;
     case 's':
-        options->overrides[options->override_count++] = optarg;
+        options->input.overrides[options->input.override_count++] = optarg;
         return true;
     case 't':
         return set_action(options, ACTION_CHECK, "--check", err);
@@ -92,8 +92,8 @@ static bool apply(struct options *options, int option, const char *word, struct 
 bool options_parse(int argc, char **argv, struct options *options, struct error *err)
 {
     *options = (struct options){0};
-    options->overrides = memory_new((size_t)argc, sizeof(const char *), "the options", err);
-    if (!options->overrides)
+    options->input.overrides = memory_new((size_t)argc, sizeof(const char *), "the options", err);
+    if (!options->input.overrides)
         return false;
 
     for (int option; (option = getopt_long(argc, argv, ":c:s:tVh", long_options, NULL)) != -1;) {
@@ -103,12 +103,13 @@ bool options_parse(int argc, char **argv, struct options *options, struct error 
     if (optind < argc)
         return USAGE_ERROR(err, "unexpected '%s'; a file follows -c, and a key follows -s",
                            argv[optind]);
-    if (options->action < ACTION_SELF_TEST && !options->config_path && options->override_count == 0)
+    if (options->action < ACTION_SELF_TEST && !options->input.config_path &&
+        options->input.override_count == 0)
         return USAGE_ERROR(err, "nothing to do; give %s", "-c FILE or -s KEY=VALUE");
     return true;
 }
 
 void options_free(struct options *options)
 {
-    free(options->overrides);
+    free(options->input.overrides);
 }

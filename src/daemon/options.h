@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "control/settings.h"
 
 enum action {
     ACTION_RUN,
@@ -17,9 +17,7 @@ enum action {
 
 struct options {
     enum action action;
-    const char *config_path; /* NULL without -c. */
-    const char **overrides;  /* The -s options, in order. */
-    size_t override_count;
+    struct settings_input input;
 };
 
 /* `options` points into `argv`. Free it whatever the result. */

@@ -3,7 +3,7 @@
  * Threads: the event loop's. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "control/settings.h"
 #include "output/hub.h"
 #include "pipeline/pipeline.h"
 

@@ -7,9 +7,9 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/job.h"
+#include "control/job.h"
+#include "control/state.h"
 #include "daemon/loop.h"
-#include "daemon/state.h"
 #include "pipeline/capture.h"
 
 static uint32_t random_run(void)
@@ -142,7 +142,7 @@ static int dismantle(struct loop *loop)
     return status;
 }
 
-int run_daemon(const struct options *options, const struct settings *settings)
+int run_daemon(const struct settings_input *input, const struct settings *settings)
 {
     struct error err;
     struct loop *loop = memory_new(1, sizeof *loop, "the daemon", &err);
@@ -151,7 +151,7 @@ int run_daemon(const struct options *options, const struct settings *settings)
         return (int)err.code;
     }
     loop->settings = settings;
-    loop->reload.standing = (struct standing){options, settings};
+    loop->reload.standing = (struct standing){input, settings};
     loop->state_fd = -1;
     scheduling_apply(&settings->daemon.scheduling, settings->daemon.section);
     scheduling_check_threads(&settings->pipeline);

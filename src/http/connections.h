@@ -5,7 +5,7 @@
 #pragma once
 
 #include "http/exchange.h"
-#include "output/listeners.h"
+#include "net/listeners.h"
 
 struct connections;
 

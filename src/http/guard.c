@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "output/allow.h"
+#include "net/allow.h"
 
 /* Without its port and brackets. False if it is not of the form HOST or HOST:PORT. */
 static bool read_host(const char *header, char name[256])

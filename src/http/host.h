@@ -1,14 +1,9 @@
 /* What the HTTP server needs of the daemon. Every call is the event loop's. */
 #pragma once
 
-#include "http/task.h"
+#include "control/reload.h"
 #include "output/hub.h"
 #include "pipeline/pipeline.h"
-
-struct reload_counts {
-    uint64_t done, refused;
-    bool was_last_refused;
-};
 
 struct http_host {
     struct event_base *base;

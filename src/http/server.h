@@ -5,8 +5,8 @@
  *            until the next hello. */
 #pragma once
 
+#include "control/http_settings.h"
 #include "http/host.h"
-#include "http/settings.h"
 
 struct http;
 

@@ -1,7 +1,7 @@
 /* The bearer token. It is never logged. */
 #pragma once
 
-#include "http/settings.h"
+#include "control/http_settings.h"
 
 enum { TOKEN_FEWEST_BYTES = 8, TOKEN_MOST_BYTES = 512 };
 

@@ -5,10 +5,10 @@
 
 #include <event2/event.h>
 
+#include "net/inherited.h"
 #include "output/backlog.h"
 #include "output/delay.h"
 #include "output/hub.h"
-#include "output/inherited.h"
 #include "output/view.h"
 
 enum { OUTPUT_MAX_BACKLOG_KIB = 256 * 1024 }; /* For all the outputs together. */

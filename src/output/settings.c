@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "output/allow.h"
+#include "net/allow.h"
 #include "output/mqtt_login.h"
 #include "output/output.h"
 #include "wire/piece.h"

@@ -3,7 +3,7 @@
 
 #include "base/registry.h"
 #include "config/section.h"
-#include "output/address.h"
+#include "net/address.h"
 
 enum float_bits { FLOAT_64, FLOAT_32 };
 

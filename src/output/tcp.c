@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "output/allow.h"
-#include "output/listeners.h"
+#include "net/allow.h"
+#include "net/listeners.h"
 #include "output/output.h"
 
 enum { MAX_CLIENTS = 1024, PARTS_PER_WRITE = 256 };

@@ -10,8 +10,8 @@
 
 #include "base/thread.h"
 #include "frame/ring.h"
-#include "pipeline/timing.h"
 #include "source/source.h"
+#include "telemetry/timing.h"
 
 enum capture_state { CAPTURE_OPENING, CAPTURE_AWAY, CAPTURE_OPEN, CAPTURE_ENDED, CAPTURE_FAILED };
 

@@ -7,12 +7,12 @@
  *            hello. It takes over the back end. */
 #pragma once
 
-#include "pipeline/rules.h"
+#include "alarm/rules.h"
 #include "pipeline/settings.h"
 #include "pipeline/tap.h"
-#include "pipeline/timing.h"
 #include "roi/backend.h"
 #include "source/source.h"
+#include "telemetry/timing.h"
 
 struct pipeline;
 

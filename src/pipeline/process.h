@@ -6,8 +6,8 @@
  *          `error` is valid from PROCESS_FAILED on. */
 #pragma once
 
+#include "alarm/recorder.h"
 #include "pipeline/capture.h"
-#include "pipeline/recorder.h"
 #include "pipeline/results.h"
 #include "pipeline/tap.h"
 #include "roi/backend.h"

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "frame/picture.h"
+#include "imageio/picture.h"
 
 enum { UNIT_GAIN = 65536 };
 

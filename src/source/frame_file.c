@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "frame/pgm_text.h"
-#include "frame/y4m_clip.h"
+#include "imageio/pgm_text.h"
+#include "imageio/y4m_clip.h"
 
 static enum source_result parse(struct input *input, image_parser *parser,
                                 struct image_header *header, struct error *err)

@@ -2,7 +2,7 @@
  * the key; the file source adds them. */
 #pragma once
 
-#include "frame/image_header.h"
+#include "imageio/image_header.h"
 #include "source/input.h"
 
 struct frame_file {

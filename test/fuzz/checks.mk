@@ -20,11 +20,11 @@ FUZZ_LINK = $(FUZZ_CC) $(FUZZ_CFLAGS) -no-pie -o $@
 # Only what reads the input, or is driven by it, is compiled again. The rest is the daemon's own.
 FUZZ_DAEMON_SOURCES := $(wildcard src/config/*.c src/*/*settings*.c src/roi/shapes/*.c) \
 	$(patsubst %,src/base/%.c,buffer error utf8) \
-	$(patsubst %,src/daemon/%.c,edits scheduling) \
-	$(patsubst %,src/frame/%.c,format image_header pgm pgm_text picture unpack y4m) \
+	$(patsubst %,src/control/%.c,edits scheduling) \
+	$(patsubst %,src/frame/%.c,format unpack) $(wildcard src/imageio/*.c) \
 	$(patsubst %,src/http/%.c,body guard query token) \
-	$(patsubst %,src/output/%.c,address allow mqtt_login tail view) \
-	$(patsubst %,src/pipeline/%.c,rules) \
+	$(patsubst %,src/net/%.c,address allow) $(patsubst %,src/output/%.c,mqtt_login tail view) \
+	$(patsubst %,src/alarm/%.c,rules) \
 	$(patsubst %,src/roi/%.c,background correction coverage layout plan shape spans tiling) \
 	$(patsubst %,src/source/%.c,file frame_file input source v4l2/control) \
 	$(patsubst %,src/wire/%.c,json projection)

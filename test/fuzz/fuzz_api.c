@@ -9,7 +9,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "daemon/edits.h"
+#include "control/edits.h"
 #include "http/body.h"
 #include "http/query.h"
 #include "output/view.h"
@@ -32,7 +32,7 @@ static void prepare(void)
     struct error err;
     jobs_prepare_folder();
     fuzz_write_file("job.ini", text, strlen(text));
-    REQUIRE(jobs_load(&(struct options){.config_path = "job.ini"}, &files, &err));
+    REQUIRE(jobs_load(&(struct settings_input){.config_path = "job.ini"}, &files, &err));
     REQUIRE(source_synthetic.inspect(&files.source, &info, &err));
     REQUIRE(job_compile(&files, &info, job, &job, &err));
     hello = job_hello(&files, &(struct backend){.name = "cpu"}, &info, job);

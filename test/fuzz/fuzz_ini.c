@@ -22,15 +22,15 @@ static struct slice cut_at(struct slice *text, const char *mark)
     return (struct slice){rest, (size_t)(end - rest)};
 }
 
-static void lay_out(struct slice text, struct options *options)
+static void lay_out(struct slice text, struct settings_input *input)
 {
     struct slice rest = cut_at(&text, "\n-s "), drop_in = cut_at(&text, "\n;drop-in\n");
     fuzz_write_file("job.ini", text.start, text.length);
     fuzz_write_file("job.ini.d/more.ini", drop_in.start, drop_in.length);
-    while (rest.length > 0 && options->override_count < MOST_OPTIONS) {
+    while (rest.length > 0 && input->override_count < MOST_OPTIONS) {
         struct slice option = rest;
         rest = cut_at(&option, "\n-s ");
-        options->overrides[options->override_count++] = strndup(option.start, option.length);
+        input->overrides[input->override_count++] = strndup(option.start, option.length);
     }
 }
 
@@ -49,19 +49,19 @@ static bool leaves_the_folder(const struct config *config)
 
 /* Reads the text alone, which opens none of the files that it names. A camera is given a path,
  * since the default one is outside. */
-static bool confine(struct options *options)
+static bool confine(struct settings_input *input)
 {
     struct error err;
     struct config *config = config_create(&settings_schema, &err);
     REQUIRE(config);
-    bool is_read = config_read(config, options->config_path, &err);
-    for (size_t i = 0; is_read && i < options->override_count; i++)
-        is_read = config_override(config, options->overrides[i], &err);
+    bool is_read = config_read(config, input->config_path, &err);
+    for (size_t i = 0; is_read && i < input->override_count; i++)
+        is_read = config_override(config, input->overrides[i], &err);
 
     const struct config_section *source = config_find(config, &source_config_kind);
     const struct config_entry *type = config_entry_of(source, "type");
     if (!config_entry_of(source, "path") && !(type && slice_is(slice_of(type->value), "synthetic")))
-        options->overrides[options->override_count++] = strdup("source.path=camera");
+        input->overrides[input->override_count++] = strdup("source.path=camera");
     bool is_confined = !is_read || !leaves_the_folder(config);
     config_destroy(config);
     return is_confined;
@@ -108,7 +108,7 @@ static void read_back(const struct settings *settings)
 
     struct settings copy;
     struct error err;
-    bool is_loaded = jobs_load(&(struct options){.config_path = "printed.ini"}, &copy, &err);
+    bool is_loaded = jobs_load(&(struct settings_input){.config_path = "printed.ini"}, &copy, &err);
     if (!is_loaded)
         fprintf(stderr, "%s\n", err.text);
     REQUIRE(is_loaded);
@@ -120,11 +120,11 @@ static void read_back(const struct settings *settings)
     settings_free(&copy);
 }
 
-static void load(const struct options *options)
+static void load(const struct settings_input *input)
 {
     struct settings settings;
     struct error err;
-    if (jobs_load(options, &settings, &err)) {
+    if (jobs_load(input, &settings, &err)) {
         read_controls(settings.source.controls);
         read_back(&settings);
     } else {
@@ -167,11 +167,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     const char *overrides[MOST_OPTIONS + 1];
-    struct options options = {.config_path = "job.ini", .overrides = overrides};
-    lay_out((struct slice){(const char *)data, size}, &options);
-    if (confine(&options))
-        load(&options);
-    for (size_t i = 0; i < options.override_count; i++)
+    struct settings_input input = {.config_path = "job.ini", .overrides = overrides};
+    lay_out((struct slice){(const char *)data, size}, &input);
+    if (confine(&input))
+        load(&input);
+    for (size_t i = 0; i < input.override_count; i++)
         free((char *)overrides[i]);
     return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
-#include "frame/picture.h"
+#include "imageio/picture.h"
 #include "source/source.h"
 #include "test/fuzz/fuzz.h"
 

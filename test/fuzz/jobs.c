@@ -26,10 +26,10 @@ void jobs_prepare_folder(void)
     fuzz_write_file("frames.raw", (uint8_t[4096]){0}, 4096);
 }
 
-bool jobs_load(const struct options *options, struct settings *settings, struct error *err)
+bool jobs_load(const struct settings_input *input, struct settings *settings, struct error *err)
 {
     static const struct settings first = {.edits_path = "edits.ini"};
-    return settings_load(options, &first, settings, err);
+    return settings_load(input, &first, settings, err);
 }
 
 bool jobs_check(const struct settings *settings, struct error *err)

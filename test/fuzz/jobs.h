@@ -1,13 +1,13 @@
 /* For the targets that load whole configurations. */
 #pragma once
 
-#include "daemon/job.h"
+#include "control/job.h"
 
 /* Once, first. Quietens the log and makes the pictures that the seeds name, of 64x48 pixels. */
 void jobs_prepare_folder(void);
 
 /* As a reload does, so that no state folder is looked for. Free `settings` whatever the result. */
-MUST_USE bool jobs_load(const struct options *options, struct settings *settings,
+MUST_USE bool jobs_load(const struct settings_input *input, struct settings *settings,
                         struct error *err);
 
 /* As --check does, but a camera's frame, or a large one, is taken to be small. */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/thread.h"
-#include "output/listeners.h"
+#include "net/listeners.h"
 #include "test/simulation/reader.h"
 
 enum { MOST_CLIENTS = 4 };

@@ -196,16 +196,16 @@ void story_play(void (*finish)(void))
     write_job(false);
 
     struct error err;
-    struct options options = {.config_path = "job.ini"};
+    struct settings_input input = {.config_path = "job.ini"};
     struct settings settings;
-    if (!settings_load(&options, NULL, &settings, &err))
+    if (!settings_load(&input, NULL, &settings, &err))
         world_fail("%s", err.text);
     CHECK(wake_open(&play.over, &err) &&
           thread_start(&play.operator, "operator", THREAD_EQUAL, operate, NULL, &err));
     clients_start(every);
     uint32_t branches = one_in(5) ? 0 : 20 + (uint32_t)random_ns(20000);
     world_set_manner((struct world_manner){branches, one_in(2) ? 2 + 5000 / (branches + 1) : 0});
-    int status = run_daemon(&options, &settings);
+    int status = run_daemon(&input, &settings);
     if (play.is_left_behind)
         __wrap__exit(status);
 

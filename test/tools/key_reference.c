@@ -1,7 +1,7 @@
 /* Prints the key tables as the last section of roicast.ini(5). */
 #include <stdio.h>
 
-#include "daemon/settings.h"
+#include "control/settings.h"
 
 static void print_text(const char *text)
 {

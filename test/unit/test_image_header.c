@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "frame/image_header.h"
+#include "imageio/image_header.h"
 
 static const struct {
     image_parser *parse;

@@ -1,7 +1,7 @@
 #include "test/unit/unit.h"
 
-#include "base/latency.h"
 #include "base/thread.h"
+#include "telemetry/latency.h"
 
 static struct latency_meter meter;
 static struct latency_histogram histogram;

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "pipeline/trace.h"
+#include "telemetry/trace.h"
 #include "test/unit/unit.h"
 
 static size_t count_lines_with(const char *path, const char *text)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "frame/picture.h"
+#include "imageio/picture.h"
 #include "roi/shape.h"
 
 enum { LABEL_COUNT = UINT16_MAX + 1 };

@@ -1,0 +1,247 @@
+#include "alarm/rules.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/registry.h"
+
+/* Cells and labels stand in the order of their numbers. */
+static int compare_suffix(const void *suffix, const void *roi)
+{
+    return strverscmp(suffix, ((const struct wire_roi *)roi)->suffix);
+}
+
+/* The section and the field have been checked with the settings. */
+static bool bind_field(struct rule *rule, const struct registry *sections, struct error *err)
+{
+    const struct condition *when = &rule->settings->when;
+    const struct wire_section *section = registry_find(sections, when->section);
+    const struct wire_field *field = section->fields;
+    while (strcmp(field->name, when->field) != 0)
+        field++;
+
+    rule->is_integer = field->type == FIELD_INTEGER;
+    const struct wire_roi *roi =
+        bsearch(when->suffix, section->rois, section->count, sizeof *roi, compare_suffix);
+    if (roi) {
+        rule->offset =
+            section->offset + (uint32_t)(roi - section->rois) * section->stride + field->offset;
+        return true;
+    }
+    return config_fail(err, rule->settings->section, "when",
+                       "there is no %s%s; its labels run from %s%s to %s%s", section->name,
+                       when->suffix, section->name, section->rois[0].suffix, section->name,
+                       section->rois[section->count - 1].suffix);
+}
+
+static const struct rule *find_named(const struct rules *rules, const char *name)
+{
+    for (size_t i = 0; rules && i < rules->count; i++) {
+        if (strcmp(rules->list[i].settings->name, name) == 0)
+            return &rules->list[i];
+    }
+    return NULL;
+}
+
+/* At the start the ring is made longer by the history, and by half of ring_frames to bridge the
+ * copying. A reload must do with the ring as it is, and may take that half from the measuring. */
+static void share_ring(struct rules *rules, const struct rules_request *request)
+{
+    uint32_t half = request->ring_frames / 2, wanted = 0;
+    for (size_t i = 0; i < request->count; i++) {
+        const struct clip_settings *clip = &request->settings[i].clip;
+        wanted = MAX(wanted, clip->is_wanted ? clip->before + half : 0);
+    }
+    rules->extra_slots = request->previous ? request->previous->extra_slots : wanted;
+    rules->most_held = MIN(wanted, rules->extra_slots + half);
+    rules->history = wanted > 0 ? MIN(wanted - half, rules->most_held - (half + 1) / 2) : 0;
+}
+
+static struct reel_order order_for(const struct clip_settings *clip, uint32_t history,
+                                   struct film film)
+{
+    return (struct reel_order){
+        .before = MIN(clip->before, history),
+        .after = clip->after,
+        .quota_bytes = (uint64_t)clip->quota_mb * MIB,
+        .film = film,
+    };
+}
+
+/* Each may be too small for its own check to notice that the memory is running out. */
+static bool check_new_reels(const struct rules_request *request, uint32_t history,
+                            struct error *err)
+{
+    const struct rule_settings *last = NULL;
+    size_t count = 0, bytes = 0;
+    for (size_t i = 0; i < request->count; i++) {
+        const struct rule_settings *settings = &request->settings[i];
+        if (!settings->clip.is_wanted)
+            continue;
+        const struct rule *forerunner = find_named(request->previous, settings->name);
+        if (forerunner && forerunner->reel)
+            continue;
+        struct reel_order order = order_for(&settings->clip, history, request->film);
+        bytes += reel_bytes(&order);
+        count++;
+        last = settings;
+    }
+    return count < 2 || memory_check(bytes, "the clips of all the rules", err) ||
+           config_blame(err, last->section, NULL);
+}
+
+static bool add_reel(struct rule *rule, uint32_t history, const struct rules_request *request,
+                     struct error *err)
+{
+    const struct rule_settings *settings = rule->settings;
+    struct reel_order order = order_for(&settings->clip, history, request->film);
+    snprintf(order.rule, sizeof order.rule, "%s", settings->name);
+    rule_clip_folder(settings, order.folder);
+
+    if (order.before < settings->clip.before)
+        config_warn(settings->section, "clip_before",
+                    "the ring has room for %u until the daemon is restarted", order.before);
+    uint64_t bytes = y4m_clip_bytes(&order.film, settings->clip.before + 1 + order.after);
+    if (bytes > order.quota_bytes)
+        return config_fail(err, settings->section, "clip_quota_mb",
+                           "one clip takes %zu MiB; raise this, or shorten the clip",
+                           round_up(bytes, MIB) / MIB);
+
+    const struct rule *forerunner = rule->forerunner;
+    if (forerunner && forerunner->reel && reel_is_for(forerunner->reel, &order)) {
+        rule->reel = reel_hold(forerunner->reel);
+        return true;
+    }
+    int failure = file_check_folder(order.folder);
+    if (failure)
+        config_warn(settings->section, "clip_dir", "clips cannot be saved in %s: %s", order.folder,
+                    strerror(failure));
+    return (request->is_trial ? reel_check(&order, err)
+                              : (rule->reel = reel_create(&order, err)) != NULL) ||
+           config_blame(err, settings->section,
+                        order.before > order.after ? "clip_before" : "clip_after");
+}
+
+struct rules *rules_compile(const struct rules_request *request, struct error *err)
+{
+    struct registry sections = {0};
+    struct rules *rules = memory_new(1, sizeof *rules, "the rules", err);
+    if (!rules ||
+        !(rules->list = memory_new(request->count, sizeof *rules->list, "the rules", err)) ||
+        !(rules->states = memory_new(request->count, sizeof *rules->states, "the rules", err)))
+        goto fail;
+
+    for (size_t i = 0; request->count > 0 && i < request->layout->section_count; i++) {
+        const struct wire_section *section = &request->layout->sections[i];
+        if (!registry_add(&sections, section->name, section, err))
+            goto fail;
+    }
+
+    share_ring(rules, request);
+    if (!check_new_reels(request, rules->history, err))
+        goto fail;
+    while (rules->count < request->count) {
+        const struct rule_settings *settings = &request->settings[rules->count];
+        rules->states[rules->count] = (struct rule_state){settings->name, settings->when.text};
+        struct rule *rule = &rules->list[rules->count++];
+        *rule =
+            (struct rule){settings, .forerunner = find_named(request->previous, settings->name)};
+        if (!bind_field(rule, &sections, err) ||
+            (settings->clip.is_wanted && !add_reel(rule, rules->history, request, err)))
+            goto fail;
+    }
+    registry_clear(&sections);
+    return rules;
+
+fail:
+    registry_clear(&sections);
+    rules_destroy(rules);
+    return NULL;
+}
+
+void rules_destroy(struct rules *rules)
+{
+    if (!rules)
+        return;
+    for (size_t i = 0; rules->list && i < rules->count; i++)
+        reel_release(rules->list[i].reel);
+    free(rules->list);
+    free(rules->states);
+    free(rules);
+}
+
+void rules_inherit_tallies(struct rules *rules)
+{
+    for (struct rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
+        if (!rule->forerunner)
+            continue;
+        rule->tally = rule->forerunner->tally;
+        if (strcmp(rule->settings->when.text, rule->forerunner->settings->when.text) != 0)
+            rule->tally.count = 0;
+    }
+}
+
+void rules_inherit_states(struct rules *rules, const struct rules *previous)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        if (!rules->list[i].forerunner)
+            continue;
+        const struct rule_state *state =
+            &previous->states[rules->list[i].forerunner - previous->list];
+        rules->states[i].is_raised = state->is_raised;
+        rules->states[i].raises = state->raises;
+    }
+}
+
+/* NaN for null. No integer field passes 2^53, so a double holds it exactly. */
+static double value_of(const struct rule *rule, const struct record_header *record)
+{
+    union {
+        double real;
+        int64_t integer;
+    } value;
+    memcpy(&value, (const uint8_t *)record + rule->offset, sizeof value);
+    if (!rule->is_integer)
+        return value.real;
+    return value.integer == WIRE_NULL_INTEGER ? NAN : (double)value.integer;
+}
+
+static bool holds(const struct condition *when, double value)
+{
+    return value == when->limit ? when->includes_limit : (value > when->limit) == when->is_above;
+}
+
+bool rules_judge(struct rules *rules, const struct record_header *record, bool follows_outage,
+                 bool *has_changed)
+{
+    bool has_any_changed = false;
+    for (size_t i = 0; i < rules->count; i++) {
+        struct rule *rule = &rules->list[i];
+        struct rule_tally *tally = &rule->tally;
+        double value = value_of(rule, record);
+        if (isnan(value) || holds(&rule->settings->when, value) == tally->is_raised)
+            tally->count = 0;
+        else
+            tally->count = follows_outage ? 1 : tally->count + 1;
+
+        has_changed[i] = tally->count >= rule->settings->for_frames;
+        if (has_changed[i])
+            *tally = (struct rule_tally){.is_raised = !tally->is_raised};
+        has_any_changed = has_any_changed || has_changed[i];
+    }
+    return has_any_changed;
+}
+
+struct rule_event rules_take_event(struct rules *rules, size_t index,
+                                   const struct record_header *record)
+{
+    struct rule_state *state = &rules->states[index];
+    state->is_raised = !state->is_raised;
+    state->raises += state->is_raised;
+    const struct rule *rule = &rules->list[index];
+    return (struct rule_event){state->name,     state->is_raised,       record->seq,
+                               record->time_us, value_of(rule, record), rule->is_integer};
+}

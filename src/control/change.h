@@ -1,0 +1,42 @@
+/* One change of the configuration, as far as it is made away from the event loop: reading,
+ * checking, compiling, setting controls and saving. It is all or nothing.
+ *
+ * Threads: any one. Every call may block. */
+#pragma once
+
+#include "control/job.h"
+#include "control/task.h"
+#include "source/v4l2/panel.h"
+
+/* What is in force. */
+struct standing {
+    const struct settings_input *input;
+    const struct settings *first;   /* As started, which the source and the outputs keep to. */
+    const struct settings *latest;  /* As last loaded. */
+    const struct settings *planned; /* The job's, which it points into. */
+    struct job job;                 /* This and the next are zeros until a camera has been seen. */
+    const struct source_info *info;
+    struct buffer restart_needed; /* Names such as source.fps, each after a space. */
+};
+
+/* Fill the first two members, with zeros after them. */
+struct revision {
+    struct task *task;
+    const struct standing *standing;
+
+    struct settings *settings; /* NULL if there is nothing to take up. */
+    struct job job;            /* None if the one in force will do. */
+    struct config *controls;   /* For the capture thread. */
+    struct buffer restart_needed;
+    bool is_saved, has_panel, has_asked_controls;
+    struct panel panel;
+};
+
+/* The task's outcome says how it went. */
+void revision_prepare(struct revision *revision);
+
+/* Takes back what revision_prepare did to the camera and the disk, whether or not it succeeded. */
+void revision_undo(struct revision *revision);
+
+/* Frees what has not been taken out of it. */
+void revision_free(struct revision *revision);

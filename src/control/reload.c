@@ -1,0 +1,255 @@
+#include "control/reload.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+
+static void print_settings(const void *settings, FILE *out)
+{
+    settings_print(settings, out);
+}
+
+static void log_outcome(const struct reload *reload, const struct task *task)
+{
+    static const char *const deeds[] = {[TASK_RELOAD] = "the configuration is reloaded",
+                                        [TASK_PUT_ROI] = "an edit sets the ROI ",
+                                        [TASK_DELETE_ROI] = "an edit deletes the ROI ",
+                                        [TASK_SET_CONTROL] = "an edit sets the control ",
+                                        [TASK_DISCARD_EDITS] = "the saved edits are discarded"};
+    const struct plan *plan = reload->standing.job.plan;
+    if (task->outcome == TASK_DONE)
+        log_info("%s%s; layout %u", deeds[task->kind], task->name, plan ? plan->layout.number : 0);
+    else if (task->kind == TASK_RELOAD || task->outcome == TASK_FAILED)
+        log_error("%s; nothing has changed", task->error.text);
+    if (task->outcome != TASK_DONE || task->kind != TASK_RELOAD)
+        return;
+    settings_log_edits(reload->standing.latest);
+    if (reload->standing.restart_needed.size > 0)
+        log_warning("these changes need a restart:%s", reload->standing.restart_needed.data);
+}
+
+static void free_old(struct reload *reload)
+{
+    job_free(&reload->old_job);
+    for (size_t i = 0; i < COUNT_OF(reload->old_settings); i++) {
+        settings_destroy((struct settings *)reload->old_settings[i]);
+        reload->old_settings[i] = NULL;
+    }
+}
+
+/* This and the next run on the errand's thread. */
+static void prepare(void *argument)
+{
+    revision_prepare(((struct reload *)argument)->revision);
+}
+
+static void conclude(void *argument)
+{
+    struct reload *reload = argument;
+    struct task *task = STAILQ_FIRST(&reload->tasks);
+    const struct standing *standing = &reload->standing;
+    if (reload->revision) {
+        if (task->outcome != TASK_DONE)
+            revision_undo(reload->revision);
+        revision_free(reload->revision);
+        free_old(reload);
+        log_outcome(reload, task);
+    }
+    if (task->outcome == TASK_DONE && task->describe)
+        task->describe(task,
+                       &(struct loaded){standing->first->daemon.name,
+                                        standing->job.plan ? standing->job.plan->layout.number : 0,
+                                        standing->latest->files, standing->latest->config,
+                                        &standing->first->source, print_settings, standing->latest,
+                                        buffer_text(&reload->standing.restart_needed)});
+}
+
+static void start_step(struct reload *reload, enum reload_step step)
+{
+    reload->step = step;
+    errand_start(&reload->errand, step == RELOAD_PREPARING ? prepare : conclude, reload);
+}
+
+static void finish_first(struct reload *reload)
+{
+    struct task *task = STAILQ_FIRST(&reload->tasks);
+    STAILQ_REMOVE_HEAD(&reload->tasks, link);
+    free(reload->revision);
+    reload->revision = NULL;
+    reload->step = RELOAD_IDLE;
+    if (task->kind == TASK_RELOAD) {
+        reload->counts.was_last_refused = task->outcome != TASK_DONE;
+        ++*(task->outcome == TASK_DONE ? &reload->counts.done : &reload->counts.refused);
+    }
+    if (task == &reload->signalled)
+        reload->has_signalled = false;
+    else
+        task->finish(task);
+}
+
+static void start_next(struct reload *reload)
+{
+    if (reload->is_signalled_again && !reload->has_signalled) {
+        reload->signalled = (struct task){.kind = TASK_RELOAD};
+        reload->has_signalled = true;
+        reload->is_signalled_again = false;
+        STAILQ_INSERT_TAIL(&reload->tasks, &reload->signalled, link);
+    }
+
+    struct task *task;
+    while (reload->step == RELOAD_IDLE && (task = STAILQ_FIRST(&reload->tasks))) {
+        if (reload->is_refusing) {
+            task_fail(task, TASK_UNAVAILABLE, "the daemon is stopping");
+            finish_first(reload);
+        } else if (task->kind == TASK_LOOK) {
+            start_step(reload, RELOAD_CONCLUDING);
+        } else if ((reload->revision =
+                        memory_new(1, sizeof *reload->revision, "a change", &task->error))) {
+            reload->revision->task = task;
+            reload->revision->standing = &reload->standing;
+            start_step(reload, RELOAD_PREPARING);
+        } else {
+            task->outcome = TASK_FAILED;
+            log_error("%s; nothing has changed", task->error.text);
+            finish_first(reload);
+        }
+    }
+}
+
+static void retire_unused(struct reload *reload, const struct standing *before)
+{
+    const struct standing *now = &reload->standing;
+    if (before->latest != now->first && before->latest != now->latest &&
+        before->latest != now->planned)
+        reload->old_settings[0] = before->latest;
+    if (before->planned != now->first && before->planned != now->planned &&
+        before->planned != before->latest)
+        reload->old_settings[1] = before->planned;
+    if (before->job.plan != now->job.plan)
+        reload->old_job = before->job;
+}
+
+static void put_in_force(struct reload *reload)
+{
+    struct revision *revision = reload->revision;
+    struct standing *standing = &reload->standing, before = *standing;
+    if (!revision->settings)
+        return;
+    standing->latest = revision->settings;
+    if (revision->job.plan) {
+        standing->planned = revision->settings;
+        standing->job = revision->job;
+    }
+    retire_unused(reload, &before);
+    pipeline_change_controls(reload->pipeline, revision->controls);
+    log_set_level((enum log_level)standing->latest->daemon.log_level);
+
+    struct buffer names = reload->standing.restart_needed;
+    reload->standing.restart_needed = revision->restart_needed;
+    revision->restart_needed = names;
+    revision->settings = NULL;
+    revision->job = (struct job){0};
+    revision->controls = NULL;
+}
+
+static void on_done(evutil_socket_t fd, short events, void *argument)
+{
+    (void)fd;
+    (void)events;
+    struct reload *reload = argument;
+    if (!errand_collect(&reload->errand))
+        return;
+
+    struct revision *revision = reload->revision;
+    if (reload->step == RELOAD_CONCLUDING) {
+        finish_first(reload);
+        start_next(reload);
+    } else if (revision->task->outcome == TASK_DONE && revision->job.plan) {
+        reload->step = RELOAD_SWITCHING;
+        pipeline_change_plan(reload->pipeline, revision->job.plan, revision->job.rules);
+    } else {
+        if (revision->task->outcome == TASK_DONE)
+            put_in_force(reload);
+        start_step(reload, RELOAD_CONCLUDING);
+    }
+    /* The loop may be waiting for this to be idle, or the pipeline's threads may be gone. */
+    pipeline_wake(reload->pipeline);
+}
+
+void reload_take_plan(struct reload *reload)
+{
+    put_in_force(reload);
+}
+
+void reload_poll(struct reload *reload)
+{
+    if (reload->step != RELOAD_SWITCHING)
+        return;
+    struct task *task = reload->revision->task;
+    if (reload->revision->job.plan && pipeline_refuses_plan(reload->pipeline, &task->error))
+        task->outcome = TASK_FAILED;
+    if (!reload->revision->job.plan || task->outcome != TASK_DONE)
+        start_step(reload, RELOAD_CONCLUDING);
+}
+
+void reload_submit(struct reload *reload, struct task *task)
+{
+    STAILQ_INSERT_TAIL(&reload->tasks, task, link);
+    start_next(reload);
+}
+
+/* The files may have changed again since a reload in hand read them. */
+void reload_on_signal(struct reload *reload)
+{
+    reload->is_signalled_again = true;
+    start_next(reload);
+}
+
+void reload_refuse(struct reload *reload)
+{
+    reload->is_refusing = true;
+}
+
+bool reload_is_idle(const struct reload *reload)
+{
+    return reload->step == RELOAD_IDLE;
+}
+
+bool reload_compile_first(struct reload *reload, struct error *err)
+{
+    struct standing *standing = &reload->standing;
+    struct settings running = settings_in_force(standing->first, standing->latest);
+    standing->info = pipeline_source_info(reload->pipeline);
+    standing->planned = standing->latest;
+    return job_compile(&running, standing->info, (struct job){0}, &standing->job, err);
+}
+
+bool reload_open(struct reload *reload, struct event_base *base, struct error *err)
+{
+    STAILQ_INIT(&reload->tasks);
+    reload->standing.latest = reload->standing.planned = reload->standing.first;
+    if (!errand_open(&reload->errand, "reload", THREAD_BACKGROUND, err))
+        return false;
+    reload->done = event_new(base, reload->errand.done.fd, EV_READ | EV_PERSIST, on_done, reload);
+    return (reload->done && event_add(reload->done, NULL) == 0) ||
+           error_set_errno(err, ENOMEM, "cannot watch the reload thread");
+}
+
+bool reload_close(struct reload *reload)
+{
+    if (reload->done)
+        event_free(reload->done);
+    return errand_close(&reload->errand) && reload->step == RELOAD_IDLE;
+}
+
+void reload_free(struct reload *reload)
+{
+    struct standing before = reload->standing;
+    reload->standing.latest = reload->standing.planned = before.first;
+    reload->standing.job = (struct job){0};
+    retire_unused(reload, &before);
+    free_old(reload);
+    buffer_free(&reload->standing.restart_needed);
+}

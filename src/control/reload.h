@@ -1,0 +1,60 @@
+/* The configuration while the daemon runs. Tasks take turns: each is prepared on a thread of its
+ * own, then put in force from the event loop, and then described and tidied up on that thread.
+ *
+ * Threads: the event loop's. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/errand.h"
+#include "control/change.h"
+#include "pipeline/pipeline.h"
+
+struct reload_counts {
+    uint64_t done, refused;
+    bool was_last_refused;
+};
+
+enum reload_step { RELOAD_IDLE, RELOAD_PREPARING, RELOAD_SWITCHING, RELOAD_CONCLUDING };
+
+/* Fill `standing`'s first two members and `pipeline`, with zeros for the rest. */
+struct reload {
+    struct standing standing;
+    struct pipeline *pipeline;
+    struct reload_counts counts;
+
+    struct errand errand;
+    struct event *done;
+    STAILQ_HEAD(, task) tasks; /* The first is in hand, unless the step is RELOAD_IDLE. */
+    enum reload_step step;
+    struct revision *revision;
+    struct task signalled; /* SIGHUP's. */
+    bool has_signalled, is_signalled_again, is_refusing;
+    struct job old_job; /* This and the next are no longer in force, and wait to be freed. */
+    const struct settings *old_settings[2];
+};
+
+/* Close it whatever the result. */
+MUST_USE bool reload_open(struct reload *reload, struct event_base *base, struct error *err);
+
+/* False if a task is still in hand, and may be using what it was given. */
+MUST_USE bool reload_close(struct reload *reload);
+
+/* After the pipeline and all who hold a hello are gone. */
+void reload_free(struct reload *reload);
+
+void reload_submit(struct reload *reload, struct task *task);
+void reload_on_signal(struct reload *reload);
+
+/* From now on, tasks that are not yet in hand are turned away. */
+void reload_refuse(struct reload *reload);
+bool reload_is_idle(const struct reload *reload);
+
+/* Compiles the first plan. Only while it is idle. */
+MUST_USE bool reload_compile_first(struct reload *reload, struct error *err);
+
+/* The pipeline has changed to the new plan, which `standing` has on return. The old one lasts until
+ * reload_poll, so call that once the new hello is out; and whenever the pipeline has woken the
+ * loop. */
+void reload_take_plan(struct reload *reload);
+void reload_poll(struct reload *reload);

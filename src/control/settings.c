@@ -1,0 +1,236 @@
+#include "control/settings.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "config/copy.h"
+#include "config/reader.h"
+#include "control/edits.h"
+#include "control/state.h"
+#include "roi/plan.h"
+#include "source/source.h"
+
+static const struct config_kind *const kinds[] = {
+    &daemon_config_kind,     &source_config_kind,   &controls_config_kind,
+    &correction_config_kind, &pipeline_config_kind, &roi_config_kind,
+    &rule_config_kind,       &output_config_kind,   &http_config_kind};
+
+const struct config_schema settings_schema = {
+    .kinds = kinds,
+    .kind_count = COUNT_OF(kinds),
+};
+
+static bool read_text(const struct settings_input *input, struct config *config, struct error *err)
+{
+    if (input->config_path && !config_read(config, input->config_path, err))
+        return false;
+    for (size_t i = 0; i < input->override_count; i++) {
+        if (!config_override(config, input->overrides[i], err))
+            return false;
+    }
+    return true;
+}
+
+/* Into the document, so that --print-config shows it. */
+static bool name_after_file(struct config *config, const char *path, struct error *err)
+{
+    if (config_is_given(config_find(config, &daemon_config_kind), "name"))
+        return true;
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    const char *name = slash ? slash + 1 : path ? path : "roicast";
+    const char *dot = strrchr(name, '.');
+
+    char option[NAME_MAX + 16];
+    snprintf(option, sizeof option, "daemon.name=%.*s",
+             dot && dot > name ? (int)(dot - name) : NAME_MAX, name);
+    return config_override(config, option, err);
+}
+
+/* Each array gets one place more than there are sections, for the implied one. */
+static bool allocate_named(struct settings *settings, struct error *err)
+{
+    size_t rois = 1, outputs = 1, rules = 1;
+    for (size_t i = 0; i < settings->config->section_count; i++) {
+        rois += settings->config->sections[i]->kind == &roi_config_kind;
+        outputs += settings->config->sections[i]->kind == &output_config_kind;
+        rules += settings->config->sections[i]->kind == &rule_config_kind;
+    }
+    settings->rois = memory_new(rois, sizeof *settings->rois, "the ROIs", err);
+    settings->outputs = memory_new(outputs, sizeof *settings->outputs, "the outputs", err);
+    settings->rules = memory_new(rules, sizeof *settings->rules, "the rules", err);
+    return settings->rois && settings->outputs && settings->rules;
+}
+
+static bool add_roi(struct settings *settings, const struct config_section *section,
+                    struct error *err)
+{
+    struct roi_settings *roi = &settings->rois[settings->roi_count];
+    if (!roi_settings_read(section, roi, err))
+        return false;
+    settings->roi_count += roi->is_enabled;
+    return settings->roi_count <= PLAN_MAX_ROIS ||
+           config_fail(err, section, NULL, "this is one more than the limit of %d ROIs",
+                       PLAN_MAX_ROIS);
+}
+
+static bool add_output(struct settings *settings, const struct config_section *section,
+                       struct error *err)
+{
+    struct output_settings *output = &settings->outputs[settings->output_count];
+    if (!output_settings_read(section, output, err))
+        return false;
+    if (!output->is_enabled)
+        return true;
+
+    const char *input =
+        config_is_given(settings->source.section, "path") ? settings->source.path : NULL;
+    if (input && output->path && strcmp(input, "-") != 0 && path_is_same(input, output->path))
+        return config_fail(err, section, "path",
+                           "this is the source; give the results another file");
+    settings->output_count++;
+    return true;
+}
+
+static bool add_rule(struct settings *settings, const struct config_section *section,
+                     struct error *err)
+{
+    struct rule_settings *rule = &settings->rules[settings->rule_count];
+    if (!rule_settings_read(section, rule, err))
+        return false;
+    if (!rule->is_enabled)
+        return true;
+    return ++settings->rule_count <= RULES_MOST ||
+           config_fail(err, section, NULL, "this is one more than the limit of %d rules",
+                       RULES_MOST);
+}
+
+static bool read_named(struct settings *settings, struct error *err)
+{
+    for (size_t i = 0; i < settings->config->section_count; i++) {
+        const struct config_section *section = settings->config->sections[i];
+        if ((section->kind == &roi_config_kind && !add_roi(settings, section, err)) ||
+            (section->kind == &rule_config_kind && !add_rule(settings, section, err)) ||
+            (section->kind == &output_config_kind && !add_output(settings, section, err)))
+            return false;
+    }
+    return (settings->roi_count > 0 ||
+            roi_settings_imply(&settings->rois[settings->roi_count++], err)) &&
+           (settings->output_count > 0 || settings->http.is_enabled ||
+            output_settings_imply(&settings->outputs[settings->output_count++], err));
+}
+
+static bool read_sections(struct settings *settings, struct error *err)
+{
+    const struct config *config = settings->config;
+    return source_settings_read(config_find(config, &source_config_kind),
+                                config_find(config, &controls_config_kind), &settings->source,
+                                err) &&
+           correction_settings_read(config_find(config, &correction_config_kind),
+                                    &settings->correction, err) &&
+           pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
+                                  err) &&
+           allocate_named(settings, err) && read_named(settings, err) &&
+           settings_check(settings, err);
+}
+
+/* These two, which no edit changes, say where the edits are. */
+static bool read_daemon_and_http(struct settings *settings, struct error *err)
+{
+    settings->daemon.section = config_find(settings->files, &daemon_config_kind);
+    return config_bind(settings->daemon.section, &settings->daemon, err) &&
+           http_settings_read(config_find(settings->files, &http_config_kind), &settings->http,
+                              err);
+}
+
+static bool add_edits(struct settings *settings, struct buffer *text, struct error *err)
+{
+    if (!(settings->edits = edits_read(settings->edits_path, text, err)))
+        return false;
+    bool has_edits = !edits_are_empty(settings->edits);
+    settings->config = has_edits ? config_clone(settings->files, NULL, err) : settings->files;
+    return settings->config && (!has_edits || edits_apply(settings->edits, settings->edits_path,
+                                                          settings->config, err));
+}
+
+static void find_state(const struct settings_input *input, struct settings *settings)
+{
+    if (settings->daemon.state_dir)
+        snprintf(settings->state_dir, sizeof settings->state_dir, "%s", settings->daemon.state_dir);
+    else
+        state_default_folder(input->config_path, settings->state_dir);
+    /* A run on -s options alone must not take the edits of another in the same folder. */
+    if (input->config_path || settings->daemon.state_dir || settings->http.is_enabled)
+        snprintf(settings->edits_path, sizeof settings->edits_path, "%s/edits.ini",
+                 settings->state_dir);
+}
+
+static void keep_state(const struct settings *from, struct settings *settings)
+{
+    memcpy(settings->state_dir, from->state_dir, sizeof settings->state_dir);
+    memcpy(settings->edits_path, from->edits_path, sizeof settings->edits_path);
+}
+
+bool settings_load(const struct settings_input *input, const struct settings *first,
+                   struct settings *settings, struct error *err)
+{
+    *settings = (struct settings){.files = config_create(&settings_schema, err)};
+    if (!settings->files || !read_text(input, settings->files, err) ||
+        !name_after_file(settings->files, input->config_path, err) ||
+        !read_daemon_and_http(settings, err))
+        return false;
+    if (first) {
+        keep_state(first, settings);
+    } else {
+        log_set_level((enum log_level)settings->daemon.log_level);
+        find_state(input, settings);
+    }
+    return add_edits(settings, NULL, err) && read_sections(settings, err);
+}
+
+bool settings_revise(const struct settings *from, const char *edits, struct settings *settings,
+                     struct error *err)
+{
+    *settings = (struct settings){.files = config_clone(from->files, NULL, err)};
+    keep_state(from, settings);
+    struct buffer text = {0};
+    buffer_printf(&text, "%s", edits);
+    bool is_read = settings->files &&
+                   (!text.has_failed || error_set(err, "there is no memory left for the edits")) &&
+                   read_daemon_and_http(settings, err) && add_edits(settings, &text, err) &&
+                   read_sections(settings, err);
+    buffer_free(&text);
+    return is_read;
+}
+
+void settings_free(struct settings *settings)
+{
+    free(settings->rois);
+    free(settings->outputs);
+    free(settings->rules);
+    if (settings->config != settings->files)
+        config_destroy(settings->config);
+    config_destroy(settings->edits);
+    config_destroy(settings->files);
+}
+
+void settings_destroy(struct settings *settings)
+{
+    if (settings)
+        settings_free(settings);
+    free(settings);
+}
+
+struct settings settings_in_force(const struct settings *first, const struct settings *latest)
+{
+    struct settings running = *first;
+    running.rois = latest->rois;
+    running.roi_count = latest->roi_count;
+    running.rules = latest->rules;
+    running.rule_count = latest->rule_count;
+    running.correction = latest->correction;
+    return running;
+}

@@ -1,0 +1,69 @@
+/* The whole configuration, as each module's settings. */
+#pragma once
+
+#include <limits.h>
+
+#include "alarm/rule_settings.h"
+#include "control/daemon_settings.h"
+#include "control/http_settings.h"
+#include "output/settings.h"
+#include "pipeline/settings.h"
+#include "roi/correction.h"
+#include "roi/settings.h"
+#include "source/settings.h"
+
+/* What the command line gives. */
+struct settings_input {
+    const char *config_path; /* NULL without -c. */
+    const char **overrides;  /* The -s options, in order. */
+    size_t override_count;
+};
+
+struct settings {
+    struct config *files;  /* With the -s options. */
+    struct config *edits;  /* The saved ones. */
+    struct config *config; /* Both together, or `files` itself. The rest points into it. */
+    char state_dir[PATH_MAX], edits_path[PATH_MAX + 16];
+    struct daemon_settings daemon;
+    struct http_settings http;
+    struct source_settings source;
+    struct correction_settings correction;
+    struct pipeline_settings pipeline;
+
+    /* The enabled ones. With none, an ROI is implied, and without [http] an output. */
+    struct roi_settings *rois;
+    size_t roi_count;
+    struct output_settings *outputs;
+    size_t output_count;
+    struct rule_settings *rules;
+    size_t rule_count;
+};
+
+extern const struct config_schema settings_schema;
+
+/* For a reload, `first` is what the daemon was started with. With NULL, it also sets the log's
+ * level. Free `settings` whatever the result, here and in the next. */
+MUST_USE bool settings_load(const struct settings_input *input, const struct settings *first,
+                            struct settings *settings, struct error *err);
+
+/* The files as `from` read them, with this text as the saved edits. */
+MUST_USE bool settings_revise(const struct settings *from, const char *edits,
+                              struct settings *settings, struct error *err);
+
+/* The last step of those two: refuses sections that do not go together. */
+MUST_USE bool settings_check(const struct settings *settings, struct error *err);
+
+void settings_free(struct settings *settings);
+void settings_destroy(struct settings *settings); /* For one in the heap. Accepts NULL. */
+
+/* `first`, with the ROIs, rules and correction of `latest`. It owns nothing. */
+struct settings settings_in_force(const struct settings *first, const struct settings *latest);
+
+/* Logs each key of the files or of -s that a saved edit overrides. */
+void settings_log_edits(const struct settings *settings);
+
+/* If the error is placed in the saved edits, adds how to be rid of them. */
+void settings_advise(const struct settings *settings, struct error *err);
+
+/* The merged configuration with its defaults, itself a valid file. */
+void settings_print(const struct settings *settings, FILE *out);

@@ -1,0 +1,139 @@
+/* YUV4MPEG2: a line of parameters, then for each frame a "FRAME" line and its planes. Only the
+ * luma plane is measured. Samples of more than 8 bits are little-endian words. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "imageio/image_header.h"
+#include "imageio/y4m_clip.h"
+
+/* Each stem may be followed by a number of bits: mono12, 420p10. */
+static const struct {
+    const char *stem;
+    unsigned extra_planes, pixels_across, pixels_down; /* The pixels that share a sample there. */
+} colour_spaces[] = {
+    {"mono", 0, 1, 1}, {"420jpeg", 2, 2, 2},  {"420mpeg2", 2, 2, 2}, {"420paldv", 2, 2, 2},
+    {"420p", 2, 2, 2}, {"420", 2, 2, 2},      {"422p", 2, 2, 1},     {"422", 2, 2, 1},
+    {"411", 2, 4, 1},  {"444alpha", 3, 1, 1}, {"444p", 2, 1, 1},     {"444", 2, 1, 1},
+};
+
+static const struct pixel_format *format_for(unsigned long bits)
+{
+    char name[24];
+    snprintf(name, sizeof name, "Y%lu", bits);
+    const struct pixel_format *format = format_named(bits == 8 ? "GREY" : name);
+    return format ? format : format_named("Y16");
+}
+
+/* Some releases of GStreamer, 1.22.0 among them, write a frame as it lies in memory, with every row
+ * filled up to four bytes and, for 420, to an even number of rows. */
+static void allow_padding(struct image_header *header, size_t planes, size_t across, size_t down)
+{
+    size_t stride = round_up(header->width, 4), rows = round_up(header->height, down);
+    size_t trailing_bytes =
+        (rows - header->height) * stride +
+        planes * round_up((header->width + across - 1) / across, 4) * rows / down;
+    if (stride != header->width || trailing_bytes != header->trailing_bytes) {
+        header->quirk_stride = stride;
+        header->quirk_trailing_bytes = trailing_bytes;
+    }
+}
+
+/* ffmpeg 5.1 divides a row's bytes where it should divide its pixels, so with words and an odd
+ * width each row of chroma lacks its last byte. The luma is whole. */
+static void allow_short_chroma(struct image_header *header, size_t planes, size_t down)
+{
+    header->quirk_stride = 2 * (size_t)header->width;
+    header->quirk_trailing_bytes = planes * header->width * ((header->height + down - 1) / down);
+}
+
+static bool set_colour_space(struct image_header *header, const char *name, bool may_be_padded,
+                             struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(colour_spaces); i++) {
+        size_t stem = strlen(colour_spaces[i].stem);
+        if (strncmp(name, colour_spaces[i].stem, stem) != 0)
+            continue;
+        char *end = (char *)name + stem;
+        unsigned long bits = *end ? strtoul(end, &end, 10) : 8;
+        if (*end || bits < 8 || bits > 16)
+            break;
+
+        size_t across = colour_spaces[i].pixels_across, down = colour_spaces[i].pixels_down;
+        header->format = header->storage = format_for(bits);
+        header->max_value = (1U << bits) - 1;
+        header->trailing_bytes =
+            (header->width + across - 1) / across * ((header->height + down - 1) / down) *
+            colour_spaces[i].extra_planes * format_sample_bytes(header->format);
+        if (may_be_padded && bits == 8)
+            allow_padding(header, colour_spaces[i].extra_planes, across, down);
+        else if (bits > 8 && across == 2 && header->width % 2 == 1)
+            allow_short_chroma(header, colour_spaces[i].extra_planes, down);
+        return true;
+    }
+    return error_set_config(err,
+                            "the Y4M colour space '%s' is not mono, 420, 411, 422 or 444 "
+                            "of 8 to 16 bits",
+                            name);
+}
+
+static unsigned long read_side(const char *digits)
+{
+    return digits[strspn(digits, "0123456789")] == '\0' ? strtoul(digits, NULL, 10) : 0;
+}
+
+enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct image_header *header,
+                                   size_t *used, struct error *err)
+{
+    const uint8_t *end = memchr(bytes, '\n', count);
+    if (!end)
+        return PARSE_NEEDS_MORE;
+
+    unsigned long width = 0, height = 0, full_scale = 0;
+    char colour_space[32] = "420";
+    for (const uint8_t *at = bytes; at < end;) {
+        const uint8_t *space = memchr(at, ' ', (size_t)(end - at));
+        size_t length = (size_t)((space ? space : end) - at);
+        char parameter[sizeof colour_space] = "";
+        memcpy(parameter, at, MIN(length, sizeof parameter - 1));
+        at += length + 1;
+
+        if (parameter[0] == 'W')
+            width = read_side(parameter + 1);
+        else if (parameter[0] == 'H')
+            height = read_side(parameter + 1);
+        else if (parameter[0] == 'C')
+            snprintf(colour_space, sizeof colour_space, "%s", parameter + 1);
+        else if (strncmp(parameter, Y4M_CLIP_TAG, strlen(Y4M_CLIP_TAG)) == 0)
+            full_scale = strtoul(parameter + strlen(Y4M_CLIP_TAG), NULL, 10);
+    }
+
+    *used = (size_t)(end + 1 - bytes);
+    *header = (struct image_header){0};
+    /* Other writers put the size first. */
+    bool is_from_gstreamer = *used > strlen("YUV4MPEG2 ") && bytes[strlen("YUV4MPEG2 ")] == 'C';
+    if (!image_set_size(header, width, height, err) ||
+        !set_colour_space(header, colour_space, is_from_gstreamer, err))
+        return PARSE_FAILED;
+    header->is_clip = full_scale > 0 && full_scale <= UINT16_MAX;
+    if (header->is_clip)
+        header->max_value = (uint32_t)full_scale;
+    return PARSE_DONE;
+}
+
+enum parse_result y4m_parse_frame_header(const uint8_t *bytes, size_t count,
+                                         struct image_header *header, size_t *used,
+                                         struct error *err)
+{
+    (void)header;
+    if (memcmp(bytes, "FRAME", MIN(count, 5)) != 0) {
+        error_set_config(err, "no FRAME line stands where the frame should start; the Y4M "
+                              "header's size or colour space does not fit the data");
+        return PARSE_FAILED;
+    }
+    const uint8_t *end = memchr(bytes, '\n', count);
+    if (!end)
+        return PARSE_NEEDS_MORE;
+    *used = (size_t)(end + 1 - bytes);
+    return PARSE_DONE;
+}
