@@ -9,60 +9,60 @@
 #define FEWEST_BYTES (4 * MIB)
 enum { MOST_SPARE_FRAMES = 256 };
 
-static uint32_t capacity_for(const struct reel_order *order)
+static uint32_t capacity_for(const struct clip_spec *spec)
 {
-    size_t spare = MIN(FEWEST_BYTES / y4m_frame_bytes(&order->film), MOST_SPARE_FRAMES);
-    return MAX(2 * (order->before + 1 + order->after), (uint32_t)spare);
+    size_t spare = MIN(FEWEST_BYTES / y4m_frame_bytes(&spec->format), MOST_SPARE_FRAMES);
+    return MAX(2 * (spec->before + 1 + spec->after), (uint32_t)spare);
 }
 
-size_t reel_bytes(const struct reel_order *order)
+size_t clip_buffer_bytes(const struct clip_spec *spec)
 {
-    return capacity_for(order) * y4m_frame_bytes(&order->film);
+    return capacity_for(spec) * y4m_frame_bytes(&spec->format);
 }
 
-bool reel_check(const struct reel_order *order, struct error *err)
+bool clip_buffer_check(const struct clip_spec *spec, struct error *err)
 {
-    return memory_check(reel_bytes(order), "two such clips", err);
+    return memory_check(clip_buffer_bytes(spec), "two such clips", err);
 }
 
-struct reel *reel_create(const struct reel_order *order, struct error *err)
+struct clip_buffer *clip_buffer_create(const struct clip_spec *spec, struct error *err)
 {
-    struct reel *reel = memory_new(1, sizeof *reel, "the clips", err);
-    if (!reel)
+    struct clip_buffer *buffer = memory_new(1, sizeof *buffer, "the clips", err);
+    if (!buffer)
         return NULL;
-    *reel = (struct reel){1, *order, capacity_for(order)};
-    if ((reel->frames = memory_map(reel_bytes(order), "two such clips", err)) &&
-        (reel->seqs = memory_new(reel->capacity, sizeof *reel->seqs, "the clips", err)) &&
-        (reel->takes = memory_new(reel->capacity, sizeof *reel->takes, "the clips", err)))
-        return reel;
-    reel_release(reel);
+    *buffer = (struct clip_buffer){1, *spec, capacity_for(spec)};
+    if ((buffer->frames = memory_map(clip_buffer_bytes(spec), "two such clips", err)) &&
+        (buffer->seqs = memory_new(buffer->capacity, sizeof *buffer->seqs, "the clips", err)) &&
+        (buffer->pending = memory_new(buffer->capacity, sizeof *buffer->pending, "the clips", err)))
+        return buffer;
+    clip_buffer_release(buffer);
     return NULL;
 }
 
-struct reel *reel_hold(struct reel *reel)
+struct clip_buffer *clip_buffer_hold(struct clip_buffer *buffer)
 {
-    reel->references++;
-    return reel;
+    buffer->references++;
+    return buffer;
 }
 
-void reel_release(struct reel *reel)
+void clip_buffer_release(struct clip_buffer *buffer)
 {
-    if (!reel || --reel->references > 0)
+    if (!buffer || --buffer->references > 0)
         return;
-    memory_unmap(reel->frames, reel_bytes(&reel->order));
-    free(reel->seqs);
-    free(reel->takes);
-    free(reel);
+    memory_unmap(buffer->frames, clip_buffer_bytes(&buffer->spec));
+    free(buffer->seqs);
+    free(buffer->pending);
+    free(buffer);
 }
 
-bool reel_is_for(const struct reel *reel, const struct reel_order *order)
+bool clip_buffer_is_for(const struct clip_buffer *buffer, const struct clip_spec *spec)
 {
-    const struct reel_order *own = &reel->order;
-    return own->before == order->before && own->after == order->after &&
-           own->quota_bytes == order->quota_bytes && strcmp(own->folder, order->folder) == 0;
+    const struct clip_spec *own = &buffer->spec;
+    return own->before == spec->before && own->after == spec->after &&
+           own->quota_bytes == spec->quota_bytes && strcmp(own->folder, spec->folder) == 0;
 }
 
-uint8_t *reel_frame(const struct reel *reel, uint64_t position)
+uint8_t *clip_buffer_frame(const struct clip_buffer *buffer, uint64_t position)
 {
-    return reel->frames + position % reel->capacity * y4m_frame_bytes(&reel->order.film);
+    return buffer->frames + position % buffer->capacity * y4m_frame_bytes(&buffer->spec.format);
 }

@@ -3,8 +3,8 @@
  * count from 0 for ever.
  *
  * Threads:   the process thread fills it, and the clip writer reads what it is told of.
- * Ownership: counted, by any thread. A reel outlives a reload that leaves its order as it was, and
- *            any reload while it has work in hand. */
+ * Ownership: reference-counted, by any thread. A buffer survives a reload if its spec is unchanged,
+ *            or while it has clips to save. */
 #pragma once
 
 #include <limits.h>
@@ -14,43 +14,43 @@
 #include "config/document.h"
 #include "imageio/y4m_clip.h"
 
-struct reel_order {
+struct clip_spec {
     char rule[CONFIG_NAME_BYTES + 1], folder[PATH_MAX];
     uint32_t before, after;
     uint64_t quota_bytes;
-    struct film film;
+    struct clip_format format;
 };
 
 /* A clip that is not whole yet. Frames are named by the ring's item numbers. */
-struct take {
+struct pending_clip {
     uint64_t first, end;
     uint64_t seq; /* This and the next are the raising frame's. */
     int64_t unix_ns;
 };
 
-struct reel {
+struct clip_buffer {
     _Atomic size_t references;
-    struct reel_order order;
+    struct clip_spec spec;
     uint32_t capacity;
     uint8_t *frames;
     uint64_t *seqs;
 
     /* The recorder's. */
-    LIST_ENTRY(reel) link;
-    struct take *takes; /* A circle of `capacity`. */
-    uint64_t takes_begun, takes_ended;
+    LIST_ENTRY(clip_buffer) link;
+    struct pending_clip *pending; /* A circle of `capacity`. */
+    uint64_t pending_begun, pending_ended;
     uint64_t run_first; /* The frames from here up to `next_frame` end at `next_position`. */
     uint64_t next_frame, next_position;
     uint32_t next_row;
 };
 
-size_t reel_bytes(const struct reel_order *order);
-MUST_USE bool reel_check(const struct reel_order *order, struct error *err); /* Its memory. */
-MUST_USE struct reel *reel_create(const struct reel_order *order, struct error *err);
-struct reel *reel_hold(struct reel *reel);
-void reel_release(struct reel *reel); /* Accepts NULL. */
+size_t clip_buffer_bytes(const struct clip_spec *spec);
+MUST_USE bool clip_buffer_check(const struct clip_spec *spec, struct error *err); /* Its memory. */
+MUST_USE struct clip_buffer *clip_buffer_create(const struct clip_spec *spec, struct error *err);
+struct clip_buffer *clip_buffer_hold(struct clip_buffer *buffer);
+void clip_buffer_release(struct clip_buffer *buffer); /* Accepts NULL. */
 
-bool reel_is_for(const struct reel *reel, const struct reel_order *order);
+bool clip_buffer_is_for(const struct clip_buffer *buffer, const struct clip_spec *spec);
 
 /* Its rows have no padding. */
-uint8_t *reel_frame(const struct reel *reel, uint64_t position);
+uint8_t *clip_buffer_frame(const struct clip_buffer *buffer, uint64_t position);

@@ -65,7 +65,7 @@ static bool has_space(int folder, uint64_t bytes, uint64_t freed)
 }
 
 /* Deletes the oldest clips as far as the quota needs it, unless that would be in vain. */
-static int make_room(int folder, const struct reel_order *order, uint64_t bytes)
+static int make_room(int folder, const struct clip_spec *spec, uint64_t bytes)
 {
     struct dirent **entries;
     int found = scandirat(folder, ".", &entries, is_clip, NULL);
@@ -79,7 +79,7 @@ static int make_room(int folder, const struct reel_order *order, uint64_t bytes)
 
     uint64_t kept = bytes, freed = 0;
     while (doomed > 0 &&
-           (kept += size_of(folder, entries[doomed - 1]->d_name)) <= order->quota_bytes)
+           (kept += size_of(folder, entries[doomed - 1]->d_name)) <= spec->quota_bytes)
         doomed--;
     for (size_t i = 0; i < doomed; i++)
         freed += size_of(folder, entries[i]->d_name);
@@ -87,7 +87,7 @@ static int make_room(int folder, const struct reel_order *order, uint64_t bytes)
     int failure = has_space(folder, bytes, freed) ? 0 : ENOSPC;
     for (size_t i = 0; !failure && i < doomed; i++) {
         if (unlinkat(folder, entries[i]->d_name, 0) == 0)
-            log_info("deleted %s/%s, to keep within clip_quota_mb", order->folder,
+            log_info("deleted %s/%s, to keep within clip_quota_mb", spec->folder,
                      entries[i]->d_name);
         else if (errno != ENOENT && errno != EISDIR)
             failure = errno;
@@ -100,15 +100,17 @@ static int make_room(int folder, const struct reel_order *order, uint64_t bytes)
 
 static int write_frames(const struct clip *clip, int fd)
 {
-    const struct reel *reel = clip->reel;
-    const struct film *film = &reel->order.film;
+    const struct clip_buffer *buffer = clip->buffer;
+    const struct clip_format *format = &buffer->spec.format;
     char header[Y4M_HEADER_BYTES + 1];
-    size_t length = y4m_write_header(film, reel->seqs[clip->position % reel->capacity], header);
+    size_t length =
+        y4m_write_header(format, buffer->seqs[clip->position % buffer->capacity], header);
     size_t written;
     int failure = io_write_all(fd, &(struct iovec){header, length}, 1, &written);
     for (uint32_t i = 0; !failure && i < clip->frame_count; i++) {
-        struct iovec parts[] = {{Y4M_FRAME_LINE, strlen(Y4M_FRAME_LINE)},
-                                {reel_frame(reel, clip->position + i), y4m_frame_bytes(film)}};
+        struct iovec parts[] = {
+            {Y4M_FRAME_LINE, strlen(Y4M_FRAME_LINE)},
+            {clip_buffer_frame(buffer, clip->position + i), y4m_frame_bytes(format)}};
         failure = io_write_all(fd, parts, COUNT_OF(parts), &written);
     }
     return failure;
@@ -134,13 +136,13 @@ static int write_file(const struct clip *clip, int folder, const char *name)
 /* On a file of its own, since another daemon may hold a lock on the folder as its state_dir. */
 static int save_under_lock(const struct clip *clip, int folder, const char *name)
 {
-    const struct reel_order *order = &clip->reel->order;
+    const struct clip_spec *spec = &clip->buffer->spec;
     int lock = openat(folder, ".clip.lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (lock < 0)
         return errno;
     flock(lock, LOCK_EX); /* Where a file system has no locks, a folder cannot be shared. */
     unlinkat(folder, unfinished, 0);
-    int failure = make_room(folder, order, y4m_clip_bytes(&order->film, clip->frame_count));
+    int failure = make_room(folder, spec, y4m_clip_bytes(&spec->format, clip->frame_count));
     if (!failure)
         failure = write_file(clip, folder, name);
     close(lock);
@@ -149,9 +151,9 @@ static int save_under_lock(const struct clip *clip, int folder, const char *name
 
 bool clip_file_save(const struct clip *clip, char name[NAME_MAX + 1], struct error *err)
 {
-    const char *path = clip->reel->order.folder;
+    const char *path = clip->buffer->spec.folder;
     size_t length = write_time(clip->unix_ns, name);
-    snprintf(name + length, NAME_MAX + 1 - length, "-%s-%" PRIu64 ".y4m", clip->reel->order.rule,
+    snprintf(name + length, NAME_MAX + 1 - length, "-%s-%" PRIu64 ".y4m", clip->buffer->spec.rule,
              clip->seq);
     int failure = file_make_folder(path);
     int folder = failure ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

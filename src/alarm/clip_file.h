@@ -5,7 +5,7 @@
 #include "alarm/clip_buffer.h"
 
 struct clip {
-    struct reel *reel;
+    struct clip_buffer *buffer;
     uint64_t position;
     uint32_t frame_count;
     uint64_t seq; /* This and the next are the raising frame's. */

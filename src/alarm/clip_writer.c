@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 
-void clip_writer_note_loss(struct clip_writer *writer, const struct reel *reel, uint64_t seq,
-                           const char *reason)
+void clip_writer_note_loss(struct clip_writer *writer, const struct clip_buffer *buffer,
+                           uint64_t seq, const char *reason)
 {
     uint64_t lost = ++writer->lost;
     int64_t now_ns = clock_now_ns();
@@ -13,24 +13,24 @@ void clip_writer_note_loss(struct clip_writer *writer, const struct reel *reel, 
         return;
     writer->quiet_until_ns = now_ns + NS_PER_S;
     log_warning("rule %s: the clip of frame %" PRIu64 " is lost (%" PRIu64 " so far): %s",
-                reel->order.rule, seq, lost, reason);
+                buffer->spec.rule, seq, lost, reason);
 }
 
 static void save(struct clip_writer *writer, const struct clip *clip)
 {
-    const struct reel *reel = clip->reel;
+    const struct clip_buffer *buffer = clip->buffer;
     char name[NAME_MAX + 1];
     struct error err;
     if (!clip_file_save(clip, name, &err)) {
-        clip_writer_note_loss(writer, reel, clip->seq, err.text);
+        clip_writer_note_loss(writer, buffer, clip->seq, err.text);
         return;
     }
     writer->saved++;
     log_info("rule %s: saved %u frame%s, from seq %" PRIu64 " to %" PRIu64 ", as %s/%s",
-             reel->order.rule, clip->frame_count, clip->frame_count == 1 ? "" : "s",
-             reel->seqs[clip->position % reel->capacity],
-             reel->seqs[(clip->position + clip->frame_count - 1) % reel->capacity],
-             reel->order.folder, name);
+             buffer->spec.rule, clip->frame_count, clip->frame_count == 1 ? "" : "s",
+             buffer->seqs[clip->position % buffer->capacity],
+             buffer->seqs[(clip->position + clip->frame_count - 1) % buffer->capacity],
+             buffer->spec.folder, name);
 }
 
 static void run_writer(void *argument)
@@ -41,11 +41,11 @@ static void run_writer(void *argument)
         bool is_last = writer->should_stop;
         while (clip_writer_backlog(writer) > 0) {
             const struct clip *clip = &writer->clips[queue_slot(queue, queue_popped(queue))];
-            struct reel *reel = clip->reel;
+            struct clip_buffer *buffer = clip->buffer;
             save(writer, clip);
             queue_pop(queue, 1);
             wake_signal(writer->producer);
-            reel_release(reel);
+            clip_buffer_release(buffer);
         }
         if (is_last)
             return;
@@ -83,16 +83,16 @@ bool clip_writer_has_room(struct clip_writer *writer)
 
 void clip_writer_give(struct clip_writer *writer, struct clip clip)
 {
-    reel_hold(clip.reel);
+    clip_buffer_hold(clip.buffer);
     writer->clips[queue_slot(&writer->queue, queue_pushed(&writer->queue))] = clip;
     queue_push(&writer->queue, 1);
 }
 
-uint64_t clip_writer_oldest(const struct clip_writer *writer, const struct reel *reel)
+uint64_t clip_writer_oldest(const struct clip_writer *writer, const struct clip_buffer *buffer)
 {
     const struct queue *queue = &writer->queue;
     for (uint64_t i = queue_popped(queue); i < queue_pushed(queue); i++) {
-        if (writer->clips[queue_slot(queue, i)].reel == reel)
+        if (writer->clips[queue_slot(queue, i)].buffer == buffer)
             return writer->clips[queue_slot(queue, i)].position;
     }
     return UINT64_MAX;

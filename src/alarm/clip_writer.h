@@ -33,9 +33,9 @@ size_t clip_writer_backlog(const struct clip_writer *writer);
 MUST_USE bool clip_writer_has_room(struct clip_writer *writer);
 void clip_writer_give(struct clip_writer *writer, struct clip clip);
 
-/* The producer's. The oldest position of the reel that is still to be written, or UINT64_MAX. */
-uint64_t clip_writer_oldest(const struct clip_writer *writer, const struct reel *reel);
+/* The producer's. The oldest position of the buffer that is still to be written, or UINT64_MAX. */
+uint64_t clip_writer_oldest(const struct clip_writer *writer, const struct clip_buffer *buffer);
 
 /* Any thread. Counts a clip, and logs up to one a second. */
-void clip_writer_note_loss(struct clip_writer *writer, const struct reel *reel, uint64_t seq,
-                           const char *reason);
+void clip_writer_note_loss(struct clip_writer *writer, const struct clip_buffer *buffer,
+                           uint64_t seq, const char *reason);

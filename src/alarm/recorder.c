@@ -7,49 +7,49 @@
 
 static const char slow_disk[] = "the disk is still busy with earlier clips";
 
-static struct take *first_take(const struct reel *reel)
+static struct pending_clip *oldest_pending(const struct clip_buffer *buffer)
 {
-    return &reel->takes[reel->takes_ended % reel->capacity];
+    return &buffer->pending[buffer->pending_ended % buffer->capacity];
 }
 
-static uint64_t position_of(const struct reel *reel, uint64_t frame)
+static uint64_t position_of(const struct clip_buffer *buffer, uint64_t frame)
 {
-    return reel->next_position - (reel->next_frame - frame);
+    return buffer->next_position - (buffer->next_frame - frame);
 }
 
-/* A take that overlaps the one before it has its first frames on the reel already. */
-static void wind_to(struct reel *reel, const struct take *take)
+/* If the clip overlaps the previous one, its first frames are already in the buffer. */
+static void seek_to(struct clip_buffer *buffer, const struct pending_clip *clip)
 {
-    if (take->first >= reel->run_first && take->first <= reel->next_frame)
+    if (clip->first >= buffer->run_first && clip->first <= buffer->next_frame)
         return;
-    reel->run_first = reel->next_frame = take->first;
-    reel->next_row = 0;
+    buffer->run_first = buffer->next_frame = clip->first;
+    buffer->next_row = 0;
 }
 
-/* The reel may be gone afterwards, if this returns false: it has no other take. */
-static bool end_take(struct reel *reel)
+/* Returns false if that was the last pending clip. The buffer may then have been freed. */
+static bool end_pending(struct clip_buffer *buffer)
 {
-    if (++reel->takes_ended < reel->takes_begun) {
-        wind_to(reel, first_take(reel));
+    if (++buffer->pending_ended < buffer->pending_begun) {
+        seek_to(buffer, oldest_pending(buffer));
         return true;
     }
-    LIST_REMOVE(reel, link);
-    reel_release(reel);
+    LIST_REMOVE(buffer, link);
+    clip_buffer_release(buffer);
     return false;
 }
 
-static bool has_room(struct recorder *recorder, const struct reel *reel)
+static bool has_room(struct recorder *recorder, const struct clip_buffer *buffer)
 {
-    uint64_t oldest = clip_writer_oldest(recorder->writer, reel);
-    return oldest == UINT64_MAX || reel->next_position - oldest < reel->capacity;
+    uint64_t oldest = clip_writer_oldest(recorder->writer, buffer);
+    return oldest == UINT64_MAX || buffer->next_position - oldest < buffer->capacity;
 }
 
-static bool lose_take(struct recorder *recorder, struct reel *reel)
+static bool lose_pending(struct recorder *recorder, struct clip_buffer *buffer)
 {
-    bool is_disk = !has_room(recorder, reel) || !clip_writer_has_room(recorder->writer);
-    clip_writer_note_loss(recorder->writer, reel, first_take(reel)->seq,
+    bool is_disk = !has_room(recorder, buffer) || !clip_writer_has_room(recorder->writer);
+    clip_writer_note_loss(recorder->writer, buffer, oldest_pending(buffer)->seq,
                           is_disk ? slow_disk : "measuring left no time to copy its frames");
-    return end_take(reel);
+    return end_pending(buffer);
 }
 
 void recorder_follow(struct recorder *recorder, const struct rules *rules)
@@ -59,70 +59,72 @@ void recorder_follow(struct recorder *recorder, const struct rules *rules)
     recorder->most_held = MAX(rules->most_held, recorder->most_held);
 }
 
-void recorder_start(struct recorder *recorder, struct reel *reel, uint64_t frame)
+void recorder_start(struct recorder *recorder, struct clip_buffer *buffer, uint64_t frame)
 {
     const struct frame_stamp *stamp = ring_stamp(recorder->ring, frame);
-    if (reel->takes_begun - reel->takes_ended == reel->capacity) {
-        clip_writer_note_loss(recorder->writer, reel, stamp->seq, slow_disk);
+    if (buffer->pending_begun - buffer->pending_ended == buffer->capacity) {
+        clip_writer_note_loss(recorder->writer, buffer, stamp->seq, slow_disk);
         return;
     }
-    uint64_t before = MIN(reel->order.before, frame - queue_popped(&recorder->ring->queue));
-    struct take *take = &reel->takes[reel->takes_begun % reel->capacity];
-    *take =
-        (struct take){frame - before, frame + 1 + reel->order.after, stamp->seq, stamp->unix_ns};
-    if (reel->takes_begun++ > reel->takes_ended)
+    uint64_t before = MIN(buffer->spec.before, frame - queue_popped(&recorder->ring->queue));
+    struct pending_clip *clip = &buffer->pending[buffer->pending_begun % buffer->capacity];
+    *clip = (struct pending_clip){frame - before, frame + 1 + buffer->spec.after, stamp->seq,
+                                  stamp->unix_ns};
+    if (buffer->pending_begun++ > buffer->pending_ended)
         return;
-    LIST_INSERT_HEAD(&recorder->busy, reel, link);
-    wind_to(reel_hold(reel), take);
+    LIST_INSERT_HEAD(&recorder->busy, buffer, link);
+    seek_to(clip_buffer_hold(buffer), clip);
 }
 
 void recorder_cut(struct recorder *recorder, uint64_t measured)
 {
-    struct reel *reel;
-    LIST_FOREACH (reel, &recorder->busy, link) {
-        for (uint64_t i = reel->takes_ended; i < reel->takes_begun; i++) {
-            struct take *take = &reel->takes[i % reel->capacity];
-            take->end = MIN(take->end, measured);
+    struct clip_buffer *buffer;
+    LIST_FOREACH (buffer, &recorder->busy, link) {
+        for (uint64_t i = buffer->pending_ended; i < buffer->pending_begun; i++) {
+            struct pending_clip *clip = &buffer->pending[i % buffer->capacity];
+            clip->end = MIN(clip->end, measured);
         }
     }
 }
 
-static void copy_piece(struct ring *ring, struct reel *reel)
+static void copy_piece(struct ring *ring, struct clip_buffer *buffer)
 {
     const struct plane *plane = &ring->plane;
     size_t row_bytes = (size_t)plane->width * plane->sample_bytes;
-    const uint8_t *from = ring_pixels(ring, reel->next_frame);
-    uint8_t *to = reel_frame(reel, reel->next_position);
-    size_t end = MIN(reel->next_row + PIECE_BYTES / row_bytes, plane->height);
-    for (; reel->next_row < end; reel->next_row++)
-        memcpy(to + reel->next_row * row_bytes, from + (size_t)reel->next_row * plane->stride,
+    const uint8_t *from = ring_pixels(ring, buffer->next_frame);
+    uint8_t *to = clip_buffer_frame(buffer, buffer->next_position);
+    size_t end = MIN(buffer->next_row + PIECE_BYTES / row_bytes, plane->height);
+    for (; buffer->next_row < end; buffer->next_row++)
+        memcpy(to + buffer->next_row * row_bytes, from + (size_t)buffer->next_row * plane->stride,
                row_bytes);
-    if (reel->next_row < plane->height)
+    if (buffer->next_row < plane->height)
         return;
-    reel->seqs[reel->next_position++ % reel->capacity] = ring_stamp(ring, reel->next_frame++)->seq;
-    reel->next_row = 0;
+    buffer->seqs[buffer->next_position++ % buffer->capacity] =
+        ring_stamp(ring, buffer->next_frame++)->seq;
+    buffer->next_row = 0;
 }
 
-static bool is_whole(const struct reel *reel)
+static bool is_whole(const struct clip_buffer *buffer)
 {
-    return reel->next_frame >= first_take(reel)->end;
+    return buffer->next_frame >= oldest_pending(buffer)->end;
 }
 
 bool recorder_work(struct recorder *recorder, uint64_t measured)
 {
-    struct reel *reel, *furthest_behind = NULL;
-    LIST_FOREACH (reel, &recorder->busy, link) {
-        if (is_whole(reel) && clip_writer_has_room(recorder->writer)) {
-            const struct take *take = first_take(reel);
-            clip_writer_give(recorder->writer, (struct clip){reel, position_of(reel, take->first),
-                                                             (uint32_t)(take->end - take->first),
-                                                             take->seq, take->unix_ns});
-            end_take(reel);
+    struct clip_buffer *buffer, *furthest_behind = NULL;
+    LIST_FOREACH (buffer, &recorder->busy, link) {
+        if (is_whole(buffer) && clip_writer_has_room(recorder->writer)) {
+            const struct pending_clip *clip = oldest_pending(buffer);
+            clip_writer_give(recorder->writer,
+                             (struct clip){buffer, position_of(buffer, clip->first),
+                                           (uint32_t)(clip->end - clip->first), clip->seq,
+                                           clip->unix_ns});
+            end_pending(buffer);
             return true;
         }
-        if (!is_whole(reel) && reel->next_frame < measured && has_room(recorder, reel) &&
-            (!furthest_behind || reel->next_frame < furthest_behind->next_frame))
-            furthest_behind = reel;
+        if (!is_whole(buffer) && buffer->next_frame < measured && has_room(recorder, buffer) &&
+            (!furthest_behind || buffer->next_frame < furthest_behind->next_frame))
+            furthest_behind = buffer;
     }
     if (furthest_behind)
         copy_piece(recorder->ring, furthest_behind);
@@ -133,13 +135,13 @@ void recorder_release(struct recorder *recorder, uint64_t measured, bool may_wai
 {
     /* The newest frame keeps its slot until its successor is measured, for comparing the two. */
     uint64_t needed = measured - MIN(MAX(recorder->history, 1), measured);
-    for (struct reel *reel = LIST_FIRST(&recorder->busy), *next; reel; reel = next) {
-        next = LIST_NEXT(reel, link);
+    for (struct clip_buffer *buffer = LIST_FIRST(&recorder->busy), *next; buffer; buffer = next) {
+        next = LIST_NEXT(buffer, link);
         bool is_busy = true;
-        while (is_busy && !may_wait && measured - reel->next_frame > recorder->most_held)
-            is_busy = lose_take(recorder, reel);
+        while (is_busy && !may_wait && measured - buffer->next_frame > recorder->most_held)
+            is_busy = lose_pending(recorder, buffer);
         if (is_busy)
-            needed = MIN(needed, reel->next_frame);
+            needed = MIN(needed, buffer->next_frame);
     }
     struct queue *queue = &recorder->ring->queue;
     if (needed > queue_popped(queue))
@@ -148,9 +150,9 @@ void recorder_release(struct recorder *recorder, uint64_t measured, bool may_wai
 
 void recorder_give_up(struct recorder *recorder)
 {
-    for (struct reel *reel = LIST_FIRST(&recorder->busy), *next; reel; reel = next) {
-        next = LIST_NEXT(reel, link);
-        while (lose_take(recorder, reel))
+    for (struct clip_buffer *buffer = LIST_FIRST(&recorder->busy), *next; buffer; buffer = next) {
+        next = LIST_NEXT(buffer, link);
+        while (lose_pending(recorder, buffer))
             continue;
     }
 }

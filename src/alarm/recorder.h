@@ -17,13 +17,13 @@ struct recorder {
     struct ring *ring;
     struct clip_writer *writer;
     uint32_t history, most_held;
-    LIST_HEAD(, reel) busy; /* Those that have takes. */
+    LIST_HEAD(, clip_buffer) busy; /* Those with pending clips. */
 };
 
 void recorder_follow(struct recorder *recorder, const struct rules *rules);
 
-/* The reel's rule has just been raised by this frame. */
-void recorder_start(struct recorder *recorder, struct reel *reel, uint64_t frame);
+/* The buffer's rule has just been raised by this frame. */
+void recorder_start(struct recorder *recorder, struct clip_buffer *buffer, uint64_t frame);
 
 /* No further frames are coming, so the clips end with those that there are. */
 void recorder_cut(struct recorder *recorder, uint64_t measured);

@@ -60,20 +60,20 @@ static void share_ring(struct rules *rules, const struct rules_request *request)
     rules->history = wanted > 0 ? MIN(wanted - half, rules->most_held - (half + 1) / 2) : 0;
 }
 
-static struct reel_order order_for(const struct clip_settings *clip, uint32_t history,
-                                   struct film film)
+static struct clip_spec spec_for(const struct clip_settings *clip, uint32_t history,
+                                 struct clip_format format)
 {
-    return (struct reel_order){
+    return (struct clip_spec){
         .before = MIN(clip->before, history),
         .after = clip->after,
         .quota_bytes = (uint64_t)clip->quota_mb * MIB,
-        .film = film,
+        .format = format,
     };
 }
 
 /* Each may be too small for its own check to notice that the memory is running out. */
-static bool check_new_reels(const struct rules_request *request, uint32_t history,
-                            struct error *err)
+static bool check_new_clip_buffers(const struct rules_request *request, uint32_t history,
+                                   struct error *err)
 {
     const struct rule_settings *last = NULL;
     size_t count = 0, bytes = 0;
@@ -81,11 +81,11 @@ static bool check_new_reels(const struct rules_request *request, uint32_t histor
         const struct rule_settings *settings = &request->settings[i];
         if (!settings->clip.is_wanted)
             continue;
-        const struct rule *forerunner = find_named(request->previous, settings->name);
-        if (forerunner && forerunner->reel)
+        const struct rule *predecessor = find_named(request->previous, settings->name);
+        if (predecessor && predecessor->buffer)
             continue;
-        struct reel_order order = order_for(&settings->clip, history, request->film);
-        bytes += reel_bytes(&order);
+        struct clip_spec spec = spec_for(&settings->clip, history, request->format);
+        bytes += clip_buffer_bytes(&spec);
         count++;
         last = settings;
     }
@@ -93,36 +93,36 @@ static bool check_new_reels(const struct rules_request *request, uint32_t histor
            config_blame(err, last->section, NULL);
 }
 
-static bool add_reel(struct rule *rule, uint32_t history, const struct rules_request *request,
-                     struct error *err)
+static bool add_clip_buffer(struct rule *rule, uint32_t history,
+                            const struct rules_request *request, struct error *err)
 {
     const struct rule_settings *settings = rule->settings;
-    struct reel_order order = order_for(&settings->clip, history, request->film);
-    snprintf(order.rule, sizeof order.rule, "%s", settings->name);
-    rule_clip_folder(settings, order.folder);
+    struct clip_spec spec = spec_for(&settings->clip, history, request->format);
+    snprintf(spec.rule, sizeof spec.rule, "%s", settings->name);
+    rule_clip_folder(settings, spec.folder);
 
-    if (order.before < settings->clip.before)
+    if (spec.before < settings->clip.before)
         config_warn(settings->section, "clip_before",
-                    "the ring has room for %u until the daemon is restarted", order.before);
-    uint64_t bytes = y4m_clip_bytes(&order.film, settings->clip.before + 1 + order.after);
-    if (bytes > order.quota_bytes)
+                    "the ring has room for %u until the daemon is restarted", spec.before);
+    uint64_t bytes = y4m_clip_bytes(&spec.format, settings->clip.before + 1 + spec.after);
+    if (bytes > spec.quota_bytes)
         return config_fail(err, settings->section, "clip_quota_mb",
                            "one clip takes %zu MiB; raise this, or shorten the clip",
                            round_up(bytes, MIB) / MIB);
 
-    const struct rule *forerunner = rule->forerunner;
-    if (forerunner && forerunner->reel && reel_is_for(forerunner->reel, &order)) {
-        rule->reel = reel_hold(forerunner->reel);
+    const struct rule *predecessor = rule->predecessor;
+    if (predecessor && predecessor->buffer && clip_buffer_is_for(predecessor->buffer, &spec)) {
+        rule->buffer = clip_buffer_hold(predecessor->buffer);
         return true;
     }
-    int failure = file_check_folder(order.folder);
+    int failure = file_check_folder(spec.folder);
     if (failure)
-        config_warn(settings->section, "clip_dir", "clips cannot be saved in %s: %s", order.folder,
+        config_warn(settings->section, "clip_dir", "clips cannot be saved in %s: %s", spec.folder,
                     strerror(failure));
-    return (request->is_trial ? reel_check(&order, err)
-                              : (rule->reel = reel_create(&order, err)) != NULL) ||
+    return (request->is_trial ? clip_buffer_check(&spec, err)
+                              : (rule->buffer = clip_buffer_create(&spec, err)) != NULL) ||
            config_blame(err, settings->section,
-                        order.before > order.after ? "clip_before" : "clip_after");
+                        spec.before > spec.after ? "clip_before" : "clip_after");
 }
 
 struct rules *rules_compile(const struct rules_request *request, struct error *err)
@@ -141,16 +141,16 @@ struct rules *rules_compile(const struct rules_request *request, struct error *e
     }
 
     share_ring(rules, request);
-    if (!check_new_reels(request, rules->history, err))
+    if (!check_new_clip_buffers(request, rules->history, err))
         goto fail;
     while (rules->count < request->count) {
         const struct rule_settings *settings = &request->settings[rules->count];
         rules->states[rules->count] = (struct rule_state){settings->name, settings->when.text};
         struct rule *rule = &rules->list[rules->count++];
         *rule =
-            (struct rule){settings, .forerunner = find_named(request->previous, settings->name)};
+            (struct rule){settings, .predecessor = find_named(request->previous, settings->name)};
         if (!bind_field(rule, &sections, err) ||
-            (settings->clip.is_wanted && !add_reel(rule, rules->history, request, err)))
+            (settings->clip.is_wanted && !add_clip_buffer(rule, rules->history, request, err)))
             goto fail;
     }
     registry_clear(&sections);
@@ -167,30 +167,30 @@ void rules_destroy(struct rules *rules)
     if (!rules)
         return;
     for (size_t i = 0; rules->list && i < rules->count; i++)
-        reel_release(rules->list[i].reel);
+        clip_buffer_release(rules->list[i].buffer);
     free(rules->list);
     free(rules->states);
     free(rules);
 }
 
-void rules_inherit_tallies(struct rules *rules)
+void rules_inherit_counters(struct rules *rules)
 {
     for (struct rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
-        if (!rule->forerunner)
+        if (!rule->predecessor)
             continue;
-        rule->tally = rule->forerunner->tally;
-        if (strcmp(rule->settings->when.text, rule->forerunner->settings->when.text) != 0)
-            rule->tally.count = 0;
+        rule->counter = rule->predecessor->counter;
+        if (strcmp(rule->settings->when.text, rule->predecessor->settings->when.text) != 0)
+            rule->counter.count = 0;
     }
 }
 
 void rules_inherit_states(struct rules *rules, const struct rules *previous)
 {
     for (size_t i = 0; i < rules->count; i++) {
-        if (!rules->list[i].forerunner)
+        if (!rules->list[i].predecessor)
             continue;
         const struct rule_state *state =
-            &previous->states[rules->list[i].forerunner - previous->list];
+            &previous->states[rules->list[i].predecessor - previous->list];
         rules->states[i].is_raised = state->is_raised;
         rules->states[i].raises = state->raises;
     }
@@ -214,22 +214,22 @@ static bool holds(const struct condition *when, double value)
     return value == when->limit ? when->includes_limit : (value > when->limit) == when->is_above;
 }
 
-bool rules_judge(struct rules *rules, const struct record_header *record, bool follows_outage,
-                 bool *has_changed)
+bool rules_evaluate(struct rules *rules, const struct record_header *record, bool follows_outage,
+                    bool *has_changed)
 {
     bool has_any_changed = false;
     for (size_t i = 0; i < rules->count; i++) {
         struct rule *rule = &rules->list[i];
-        struct rule_tally *tally = &rule->tally;
+        struct rule_counter *counter = &rule->counter;
         double value = value_of(rule, record);
-        if (isnan(value) || holds(&rule->settings->when, value) == tally->is_raised)
-            tally->count = 0;
+        if (isnan(value) || holds(&rule->settings->when, value) == counter->is_raised)
+            counter->count = 0;
         else
-            tally->count = follows_outage ? 1 : tally->count + 1;
+            counter->count = follows_outage ? 1 : counter->count + 1;
 
-        has_changed[i] = tally->count >= rule->settings->for_frames;
+        has_changed[i] = counter->count >= rule->settings->for_frames;
         if (has_changed[i])
-            *tally = (struct rule_tally){.is_raised = !tally->is_raised};
+            *counter = (struct rule_counter){.is_raised = !counter->is_raised};
         has_any_changed = has_any_changed || has_changed[i];
     }
     return has_any_changed;

@@ -2,7 +2,7 @@
  * the frame's result which rules changed; the event loop makes events of that. Each keeps the
  * states as of the frame that it has reached.
  *
- * Threads:   compile on any. Then `tally` is the process thread's, and `states` are the loop's.
+ * Threads:   compile on any. Then `counter` is the process thread's, and `states` are the loop's.
  * Ownership: the settings must outlive the rules. */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "alarm/rule_settings.h"
 #include "wire/message.h"
 
-struct rule_tally {
+struct rule_counter {
     bool is_raised;
     uint32_t count; /* Frames in a row that speak for the other state. */
 };
@@ -19,9 +19,9 @@ struct rule {
     const struct rule_settings *settings;
     uint32_t offset; /* Of its field in a record. */
     bool is_integer;
-    const struct rule *forerunner; /* The one of this name in the rules that these replace. */
-    struct reel *reel;             /* NULL without clips. */
-    struct rule_tally tally;
+    const struct rule *predecessor; /* The one of this name in the rules that these replace. */
+    struct clip_buffer *buffer;     /* NULL without clips. */
+    struct rule_counter counter;
 };
 
 /* All zeros is no rules. */
@@ -38,7 +38,7 @@ struct rules_request {
     const struct rule_settings *settings;
     size_t count;
     const struct wire_layout *layout;
-    struct film film; /* What clips hold. */
+    struct clip_format format; /* What clips hold. */
     uint32_t ring_frames;
     const struct rules *previous; /* Those in force; NULL before the ring is made. */
     bool is_trial;                /* They will never run, so clips need no memory. */
@@ -47,11 +47,11 @@ struct rules_request {
 MUST_USE struct rules *rules_compile(const struct rules_request *request, struct error *err);
 void rules_destroy(struct rules *rules); /* Accepts NULL. */
 
-/* The process thread's, and real-time. rules_judge sets one flag for each rule, and returns whether
- * any has changed its state. */
-void rules_inherit_tallies(struct rules *rules);
-bool rules_judge(struct rules *rules, const struct record_header *record, bool follows_outage,
-                 bool *has_changed);
+/* The process thread's, and real-time. rules_evaluate sets one flag for each rule, and returns
+ * whether any has changed its state. */
+void rules_inherit_counters(struct rules *rules);
+bool rules_evaluate(struct rules *rules, const struct record_header *record, bool follows_outage,
+                    bool *has_changed);
 
 /* The loop's. rules_take_event is for a rule that this record has changed. */
 void rules_inherit_states(struct rules *rules, const struct rules *previous);

@@ -6,15 +6,15 @@
 
 #include "config/difference.h"
 
-static bool open_panel(struct revision *revision, struct error *err)
+static bool open_panel(struct config_change *change, struct error *err)
 {
-    revision->has_panel = true;
-    return panel_open(&revision->panel, &revision->standing->first->source, err) == SOURCE_OK;
+    change->has_panel = true;
+    return panel_open(&change->panel, &change->active->first->source, err) == SOURCE_OK;
 }
 
-static bool is_camera(const struct revision *revision)
+static bool is_camera(const struct config_change *change)
 {
-    return source_type_at(revision->standing->first->source.type)->is_camera;
+    return source_type_at(change->active->first->source.type)->is_camera;
 }
 
 static bool judge(struct task *task, enum source_result result)
@@ -25,30 +25,29 @@ static bool judge(struct task *task, enum source_result result)
     return result == SOURCE_OK;
 }
 
-bool adjust_one_control(struct revision *revision, bool *is_kept)
+bool camera_controls_set_one(struct config_change *change, bool *is_kept)
 {
-    struct task *task = revision->task;
+    struct task *task = change->task;
     const char *key = buffer_text(&task->keys);
     if (strcmp(key, "value") != 0 ||
         sizeof "value" + strlen(key + sizeof "value") + 1 != task->keys.size)
         return task_fail(task, TASK_REFUSED, "the body must be {\"value\": VALUE}");
-    if (!is_camera(revision))
+    if (!is_camera(change))
         return task_fail(task, TASK_NOT_FOUND, "the source is no camera, and has no controls");
-    if (!open_panel(revision, &task->error))
+    if (!open_panel(change, &task->error))
         return judge(task, SOURCE_AWAY);
 
     struct control control;
-    enum source_result found = panel_find(&revision->panel, task->name, &control, &task->error);
+    enum source_result found = panel_find(&change->panel, task->name, &control, &task->error);
     if (found == SOURCE_AWAY)
         return judge(task, found);
     if (found != SOURCE_OK)
         return task_fail(task, TASK_NOT_FOUND, "there is no control '%s'", task->name);
-    if (panel_needs_restart(&revision->panel, &control))
+    if (panel_needs_restart(&change->panel, &control))
         return task_fail(task, TASK_REFUSED,
                          "%s changes the stream; set it in [controls], and restart", control.name);
     *is_kept = control.query.type != V4L2_CTRL_TYPE_BUTTON;
-    return judge(task,
-                 panel_set(&revision->panel, task->name, key + sizeof "value", &task->error)) ||
+    return judge(task, panel_set(&change->panel, task->name, key + sizeof "value", &task->error)) ||
            error_add_context(&task->error, "%s", control.name);
 }
 
@@ -59,19 +58,19 @@ static bool has_value(const struct config_section *controls, const struct config
 }
 
 /* Only one that has changed can be refused: the camera has lived with the others so far. */
-static bool set_control(struct revision *revision, const struct config_section *before,
+static bool set_control(struct config_change *change, const struct config_section *before,
                         const struct config_section *after, const struct config_pair *pair)
 {
-    struct task *task = revision->task;
-    struct panel *panel = &revision->panel;
+    struct task *task = change->task;
+    struct panel *panel = &change->panel;
     struct control control;
     enum source_result found = panel_find(panel, pair->key, &control, &task->error);
     bool is_new = !has_value(before, pair), is_known = found == SOURCE_OK;
     if (is_new && found == SOURCE_AWAY)
         return judge(task, found);
     if (is_known && panel_needs_restart(panel, &control)) {
-        if (!has_value(revision->standing->first->source.controls, pair))
-            buffer_printf(&revision->restart_needed, " controls.%s", pair->key);
+        if (!has_value(change->active->first->source.controls, pair))
+            buffer_printf(&change->restart_needed, " controls.%s", pair->key);
         return true;
     }
     if (!is_new && (!is_known || control.query.type == V4L2_CTRL_TYPE_BUTTON))
@@ -86,69 +85,69 @@ static void note_change(void *has_changed, const struct config_difference *diffe
     *(bool *)has_changed = true;
 }
 
-bool adjust_controls(struct revision *revision)
+bool camera_controls_apply(struct config_change *change)
 {
-    enum task_kind kind = revision->task->kind;
-    const struct config_section *before = revision->standing->latest->source.controls;
-    const struct config_section *after = revision->settings->source.controls;
-    struct task *task = revision->task;
-    if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !is_camera(revision) ||
-        before->pair_count + after->pair_count == 0 || !revision->standing->job.plan)
+    enum task_kind kind = change->task->kind;
+    const struct config_section *before = change->active->latest->source.controls;
+    const struct config_section *after = change->settings->source.controls;
+    struct task *task = change->task;
+    if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !is_camera(change) ||
+        before->pair_count + after->pair_count == 0 || !change->active->job.plan)
         return true;
 
     /* A camera that is away gets them when it returns. One that only stumbled streams on. */
     uint32_t mark = node_stumble_mark();
-    if (!open_panel(revision, &task->error)) {
+    if (!open_panel(change, &task->error)) {
         bool has_changed = false;
         config_compare_sections(before, after, note_change, &has_changed);
         return !has_changed || !node_stumble_since(mark) || judge(task, SOURCE_AWAY);
     }
-    revision->has_asked_controls = true;
+    change->has_asked_controls = true;
 
     /* Backwards, so that a manual value is reset before its automatic mode returns. */
     for (size_t i = before->pair_count; i-- > 0;) {
         const struct config_pair *pair = &before->pairs[i];
         /* A refusal is no matter, since it may be inactive, or gone. */
         if (pair->entry.origin.is_saved && !config_entry_of(after, pair->key) &&
-            panel_set(&revision->panel, pair->key, NULL, &task->error) == SOURCE_AWAY)
+            panel_set(&change->panel, pair->key, NULL, &task->error) == SOURCE_AWAY)
             return judge(task, SOURCE_AWAY);
     }
     for (size_t i = 0; i < after->pair_count; i++) {
-        if (after->pairs[i].entry.value && !set_control(revision, before, after, &after->pairs[i]))
+        if (after->pairs[i].entry.value && !set_control(change, before, after, &after->pairs[i]))
             return false;
     }
     return true;
 }
 
-static bool hold_back(struct revision *revision, struct slice key, struct error *err)
+static bool hold_back(struct config_change *change, struct slice key, struct error *err)
 {
     struct config_section *section = config_open_section(
-        revision->controls, slice_of("controls"), slice_of(""), (struct config_origin){0}, err);
+        change->controls, slice_of("controls"), slice_of(""), (struct config_origin){0}, err);
     struct config_pair *pair = section ? config_open_pair(section, key, err) : NULL;
     if (!pair)
         return false;
     const struct config_entry *first =
-        config_entry_of(revision->standing->first->source.controls, pair->key);
+        config_entry_of(change->active->first->source.controls, pair->key);
     free(pair->entry.value);
     pair->entry.value = first ? strdup(first->value) : NULL;
     return !first || pair->entry.value || error_set_errno(err, ENOMEM, "cannot keep the controls");
 }
 
-bool adjust_hold_back(struct revision *revision, struct error *err)
+bool camera_controls_defer(struct config_change *change, struct error *err)
 {
     static const char prefix[] = "controls.";
     size_t skipped = strlen(prefix);
     /* Only the camera can say which they are. If it was not asked, they are those of before. */
-    bool was_asked = revision->has_asked_controls;
+    bool was_asked = change->has_asked_controls;
     const char *rest =
-        buffer_text(was_asked ? &revision->restart_needed : &revision->standing->restart_needed);
+        buffer_text(was_asked ? &change->restart_needed : &change->active->restart_needed);
     for (struct slice name; (name = list_next(&rest)).length > 0;) {
         if (strncmp(name.start, prefix, skipped) != 0)
             continue;
-        if (!hold_back(revision, (struct slice){name.start + skipped, name.length - skipped}, err))
+        if (!hold_back(change, (struct slice){name.start + skipped, name.length - skipped}, err))
             return false;
         if (!was_asked)
-            buffer_printf(&revision->restart_needed, " %.*s", (int)name.length, name.start);
+            buffer_printf(&change->restart_needed, " %.*s", (int)name.length, name.start);
     }
     return true;
 }

@@ -18,45 +18,43 @@ static bool refuse(struct task *task)
 }
 
 /* Whether the task asks for something that can be. */
-static bool is_in_order(struct revision *revision)
+static bool is_in_order(struct config_change *change)
 {
-    struct task *task = revision->task;
-    const struct standing *standing = revision->standing;
-    const char *path = standing->input->config_path;
+    struct task *task = change->task;
+    const struct active_config *active = change->active;
+    const char *path = active->input->config_path;
     struct stat file;
     if (task->kind == TASK_RELOAD && path && stat(path, &file) == 0 && !S_ISREG(file.st_mode))
         return task_fail(task, TASK_REFUSED, "%s is no regular file, so it cannot be read again",
                          path);
-    if (task->kind == TASK_DELETE_ROI && !standing->latest->rois[0].section)
+    if (task->kind == TASK_DELETE_ROI && !active->latest->rois[0].section)
         return task_fail(
             task, TASK_NOT_FOUND,
             "there is no ROI to delete; the whole frame is measured until there is one");
-    if (task->kind == TASK_PUT_ROI && !standing->job.plan)
+    if (task->kind == TASK_PUT_ROI && !active->job.plan)
         return task_fail(task, TASK_UNAVAILABLE,
                          "no camera has been seen yet, so the ROI cannot be checked");
     if (task->kind == TASK_DELETE_ROI &&
-        !config_is_enabled(
-            config_find_named(standing->latest->config, &roi_config_kind, task->name)))
+        !config_is_enabled(config_find_named(active->latest->config, &roi_config_kind, task->name)))
         return task_fail(task, TASK_NOT_FOUND, "there is no [roi %s]", task->name);
     return true;
 }
 
 /* `text` becomes that of the edits, unless the files are read. */
-static bool load(struct revision *revision, struct buffer *text)
+static bool load(struct config_change *change, struct buffer *text)
 {
-    struct task *task = revision->task;
-    const struct standing *standing = revision->standing;
-    const struct settings *latest = standing->latest;
+    struct task *task = change->task;
+    const struct active_config *active = change->active;
+    const struct settings *latest = active->latest;
     if (task->kind != TASK_RELOAD && task->kind != TASK_DISCARD_EDITS &&
         !edits_write(latest->edits, latest->files, task, text))
         return false;
 
-    revision->settings =
-        memory_new(1, sizeof *revision->settings, "the configuration", &task->error);
-    return (revision->settings &&
+    change->settings = memory_new(1, sizeof *change->settings, "the configuration", &task->error);
+    return (change->settings &&
             (task->kind == TASK_RELOAD
-                 ? settings_load(standing->input, standing->first, revision->settings, &task->error)
-                 : settings_revise(latest, buffer_text(text), revision->settings, &task->error))) ||
+                 ? settings_load(active->input, active->first, change->settings, &task->error)
+                 : settings_revise(latest, buffer_text(text), change->settings, &task->error))) ||
            refuse(task);
 }
 
@@ -86,64 +84,64 @@ static void note_restart(void *names, const struct config_difference *difference
 }
 
 /* The new ROIs go to the outputs that are running, whatever the files now say of those. */
-static bool compile(struct revision *revision, struct error *err)
+static bool compile(struct config_change *change, struct error *err)
 {
-    const struct standing *standing = revision->standing;
-    struct settings running = settings_in_force(standing->first, revision->settings);
+    const struct active_config *active = change->active;
+    struct settings running = settings_in_force(active->first, change->settings);
     for (size_t i = 0; i < running.output_count; i++) {
         if (!view_check_names(&running.outputs[i], running.rois, running.roi_count, err))
             return error_add_context(
                 err, "output %s keeps its rois and fields until a restart, and as it was started",
                 running.outputs[i].name);
     }
-    if (!standing->job.plan)
+    if (!active->job.plan)
         return !source_type_at(running.source.type)->is_camera || job_check(&running, true, err);
 
     /* A mask or a dark frame may have changed under its name, so a reload compiles in any case. */
     struct changes changes = {0};
-    config_compare(standing->planned->config, revision->settings->config, note_change, &changes);
-    if (!changes.in_plan && !changes.in_rules && revision->task->kind != TASK_RELOAD)
+    config_compare(active->planned->config, change->settings->config, note_change, &changes);
+    if (!changes.in_plan && !changes.in_rules && change->task->kind != TASK_RELOAD)
         return true;
-    if (!job_compile(&running, standing->info, standing->job, &revision->job, err))
+    if (!job_compile(&running, active->info, active->job, &change->job, err))
         return false;
-    revision->job.has_same_rois =
-        !changes.in_plan && plan_reads_the_same(standing->job.plan, revision->job.plan);
-    if (revision->job.has_same_rois && !changes.in_rules)
-        job_free(&revision->job);
+    change->job.has_same_rois =
+        !changes.in_plan && plan_reads_the_same(active->job.plan, change->job.plan);
+    if (change->job.has_same_rois && !changes.in_rules)
+        job_free(&change->job);
     return true;
 }
 
-static bool prepare(struct revision *revision, struct buffer *text)
+static bool prepare(struct config_change *change, struct buffer *text)
 {
-    struct task *task = revision->task;
-    const struct standing *standing = revision->standing;
+    struct task *task = change->task;
+    const struct active_config *active = change->active;
     bool is_kept = true;
-    if (!is_in_order(revision) ||
-        (task->kind == TASK_SET_CONTROL && !adjust_one_control(revision, &is_kept)))
+    if (!is_in_order(change) ||
+        (task->kind == TASK_SET_CONTROL && !camera_controls_set_one(change, &is_kept)))
         return false;
     if (!is_kept)
         return true;
-    if (!load(revision, text))
+    if (!load(change, text))
         return false;
 
-    const struct config *config = revision->settings->config;
-    if (!compile(revision, &task->error) ||
-        !(revision->controls = config_clone(config, &controls_config_kind, &task->error)))
+    const struct config *config = change->settings->config;
+    if (!compile(change, &task->error) ||
+        !(change->controls = config_clone(config, &controls_config_kind, &task->error)))
         return refuse(task);
-    config_compare(standing->first->config, config, note_restart, &revision->restart_needed);
-    if (standing->first->http.is_enabled != revision->settings->http.is_enabled &&
-        !strstr(buffer_text(&revision->restart_needed), " http.enabled"))
-        buffer_printf(&revision->restart_needed, " http.enabled");
-    if (!adjust_controls(revision))
+    config_compare(active->first->config, config, note_restart, &change->restart_needed);
+    if (active->first->http.is_enabled != change->settings->http.is_enabled &&
+        !strstr(buffer_text(&change->restart_needed), " http.enabled"))
+        buffer_printf(&change->restart_needed, " http.enabled");
+    if (!camera_controls_apply(change))
         return false;
-    if (!adjust_hold_back(revision, &task->error))
+    if (!camera_controls_defer(change, &task->error))
         return refuse(task);
-    if (revision->restart_needed.has_failed)
+    if (change->restart_needed.has_failed)
         return task_fail(task, TASK_FAILED, "there is no memory left to compare the changes");
     if (task->kind == TASK_RELOAD)
         return true;
-    revision->is_saved = edits_save(standing->first->edits_path, buffer_text(text), &task->error);
-    return revision->is_saved || refuse(task);
+    change->is_saved = edits_save(active->first->edits_path, buffer_text(text), &task->error);
+    return change->is_saved || refuse(task);
 }
 
 /* A change that was refused is in no file, so a line of the edits would only mislead. */
@@ -155,30 +153,30 @@ static void drop_place(struct error *err, const char *path)
         memmove(err->text, rest + 2, strlen(rest + 2) + 1);
 }
 
-void revision_prepare(struct revision *revision)
+void config_change_prepare(struct config_change *change)
 {
     struct buffer text = {0};
-    bool is_prepared = prepare(revision, &text);
+    bool is_prepared = prepare(change, &text);
     buffer_free(&text);
-    struct task *task = revision->task;
+    struct task *task = change->task;
     if (is_prepared)
         return;
     if (task->kind == TASK_RELOAD)
-        settings_advise(revision->standing->first, &task->error);
+        settings_advise(change->active->first, &task->error);
     else if (task->kind == TASK_DISCARD_EDITS && task->outcome == TASK_REFUSED)
         error_prepend(&task->error, "the files do not hold without the edits");
     else
-        drop_place(&task->error, revision->standing->first->edits_path);
+        drop_place(&task->error, change->active->first->edits_path);
 }
 
-void revision_undo(struct revision *revision)
+void config_change_undo(struct config_change *change)
 {
-    if (revision->has_panel)
-        panel_undo(&revision->panel);
-    if (!revision->is_saved)
+    if (change->has_panel)
+        panel_undo(&change->panel);
+    if (!change->is_saved)
         return;
 
-    const struct settings *latest = revision->standing->latest;
+    const struct settings *latest = change->active->latest;
     struct task unchanged = {.kind = TASK_LOOK};
     struct buffer text = {0};
     if (!edits_write(latest->edits, latest->files, &unchanged, &text) ||
@@ -187,12 +185,12 @@ void revision_undo(struct revision *revision)
     buffer_free(&text);
 }
 
-void revision_free(struct revision *revision)
+void config_change_free(struct config_change *change)
 {
-    if (revision->has_panel)
-        panel_close(&revision->panel);
-    job_free(&revision->job);
-    settings_destroy(revision->settings);
-    config_destroy(revision->controls);
-    buffer_free(&revision->restart_needed);
+    if (change->has_panel)
+        panel_close(&change->panel);
+    job_free(&change->job);
+    settings_destroy(change->settings);
+    config_destroy(change->controls);
+    buffer_free(&change->restart_needed);
 }

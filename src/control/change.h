@@ -9,7 +9,7 @@
 #include "source/v4l2/panel.h"
 
 /* What is in force. */
-struct standing {
+struct active_config {
     const struct settings_input *input;
     const struct settings *first;   /* As started, which the source and the outputs keep to. */
     const struct settings *latest;  /* As last loaded. */
@@ -20,9 +20,9 @@ struct standing {
 };
 
 /* Fill the first two members, with zeros after them. */
-struct revision {
+struct config_change {
     struct task *task;
-    const struct standing *standing;
+    const struct active_config *active;
 
     struct settings *settings; /* NULL if there is nothing to take up. */
     struct job job;            /* None if the one in force will do. */
@@ -33,10 +33,11 @@ struct revision {
 };
 
 /* The task's outcome says how it went. */
-void revision_prepare(struct revision *revision);
+void config_change_prepare(struct config_change *change);
 
-/* Takes back what revision_prepare did to the camera and the disk, whether or not it succeeded. */
-void revision_undo(struct revision *revision);
+/* Takes back what config_change_prepare did to the camera and the disk, whether or not it
+ * succeeded. */
+void config_change_undo(struct config_change *change);
 
 /* Frees what has not been taken out of it. */
-void revision_free(struct revision *revision);
+void config_change_free(struct config_change *change);

@@ -49,7 +49,7 @@ static bool compile(const struct settings *settings, const struct source_info *i
                     struct job previous, bool is_trial, struct job *job, struct error *err)
 {
     struct rules_request request = {settings->rules, settings->rule_count,
-                                    .film = {info->plane, info->full_scale, info->fps},
+                                    .format = {info->plane, info->full_scale, info->fps},
                                     .previous = previous.rules, .is_trial = is_trial};
     uint32_t number = previous.plan ? previous.plan->layout.number + 1 : 1;
     *job = (struct job){0};

@@ -18,16 +18,16 @@ static void log_outcome(const struct reload *reload, const struct task *task)
                                         [TASK_DELETE_ROI] = "an edit deletes the ROI ",
                                         [TASK_SET_CONTROL] = "an edit sets the control ",
                                         [TASK_DISCARD_EDITS] = "the saved edits are discarded"};
-    const struct plan *plan = reload->standing.job.plan;
+    const struct plan *plan = reload->active.job.plan;
     if (task->outcome == TASK_DONE)
         log_info("%s%s; layout %u", deeds[task->kind], task->name, plan ? plan->layout.number : 0);
     else if (task->kind == TASK_RELOAD || task->outcome == TASK_FAILED)
         log_error("%s; nothing has changed", task->error.text);
     if (task->outcome != TASK_DONE || task->kind != TASK_RELOAD)
         return;
-    settings_log_edits(reload->standing.latest);
-    if (reload->standing.restart_needed.size > 0)
-        log_warning("these changes need a restart:%s", reload->standing.restart_needed.data);
+    settings_log_edits(reload->active.latest);
+    if (reload->active.restart_needed.size > 0)
+        log_warning("these changes need a restart:%s", reload->active.restart_needed.data);
 }
 
 static void free_old(struct reload *reload)
@@ -39,45 +39,45 @@ static void free_old(struct reload *reload)
     }
 }
 
-/* This and the next run on the errand's thread. */
+/* This and the next run on the worker's thread. */
 static void prepare(void *argument)
 {
-    revision_prepare(((struct reload *)argument)->revision);
+    config_change_prepare(((struct reload *)argument)->change);
 }
 
 static void conclude(void *argument)
 {
     struct reload *reload = argument;
     struct task *task = STAILQ_FIRST(&reload->tasks);
-    const struct standing *standing = &reload->standing;
-    if (reload->revision) {
+    const struct active_config *active = &reload->active;
+    if (reload->change) {
         if (task->outcome != TASK_DONE)
-            revision_undo(reload->revision);
-        revision_free(reload->revision);
+            config_change_undo(reload->change);
+        config_change_free(reload->change);
         free_old(reload);
         log_outcome(reload, task);
     }
     if (task->outcome == TASK_DONE && task->describe)
         task->describe(task,
-                       &(struct loaded){standing->first->daemon.name,
-                                        standing->job.plan ? standing->job.plan->layout.number : 0,
-                                        standing->latest->files, standing->latest->config,
-                                        &standing->first->source, print_settings, standing->latest,
-                                        buffer_text(&reload->standing.restart_needed)});
+                       &(struct loaded){active->first->daemon.name,
+                                        active->job.plan ? active->job.plan->layout.number : 0,
+                                        active->latest->files, active->latest->config,
+                                        &active->first->source, print_settings, active->latest,
+                                        buffer_text(&reload->active.restart_needed)});
 }
 
 static void start_step(struct reload *reload, enum reload_step step)
 {
     reload->step = step;
-    errand_start(&reload->errand, step == RELOAD_PREPARING ? prepare : conclude, reload);
+    async_worker_start(&reload->worker, step == RELOAD_PREPARING ? prepare : conclude, reload);
 }
 
 static void finish_first(struct reload *reload)
 {
     struct task *task = STAILQ_FIRST(&reload->tasks);
     STAILQ_REMOVE_HEAD(&reload->tasks, link);
-    free(reload->revision);
-    reload->revision = NULL;
+    free(reload->change);
+    reload->change = NULL;
     reload->step = RELOAD_IDLE;
     if (task->kind == TASK_RELOAD) {
         reload->counts.was_last_refused = task->outcome != TASK_DONE;
@@ -105,10 +105,10 @@ static void start_next(struct reload *reload)
             finish_first(reload);
         } else if (task->kind == TASK_LOOK) {
             start_step(reload, RELOAD_CONCLUDING);
-        } else if ((reload->revision =
-                        memory_new(1, sizeof *reload->revision, "a change", &task->error))) {
-            reload->revision->task = task;
-            reload->revision->standing = &reload->standing;
+        } else if ((reload->change =
+                        memory_new(1, sizeof *reload->change, "a change", &task->error))) {
+            reload->change->task = task;
+            reload->change->active = &reload->active;
             start_step(reload, RELOAD_PREPARING);
         } else {
             task->outcome = TASK_FAILED;
@@ -118,9 +118,9 @@ static void start_next(struct reload *reload)
     }
 }
 
-static void retire_unused(struct reload *reload, const struct standing *before)
+static void retire_unused(struct reload *reload, const struct active_config *before)
 {
-    const struct standing *now = &reload->standing;
+    const struct active_config *now = &reload->active;
     if (before->latest != now->first && before->latest != now->latest &&
         before->latest != now->planned)
         reload->old_settings[0] = before->latest;
@@ -133,25 +133,25 @@ static void retire_unused(struct reload *reload, const struct standing *before)
 
 static void put_in_force(struct reload *reload)
 {
-    struct revision *revision = reload->revision;
-    struct standing *standing = &reload->standing, before = *standing;
-    if (!revision->settings)
+    struct config_change *change = reload->change;
+    struct active_config *active = &reload->active, before = *active;
+    if (!change->settings)
         return;
-    standing->latest = revision->settings;
-    if (revision->job.plan) {
-        standing->planned = revision->settings;
-        standing->job = revision->job;
+    active->latest = change->settings;
+    if (change->job.plan) {
+        active->planned = change->settings;
+        active->job = change->job;
     }
     retire_unused(reload, &before);
-    pipeline_change_controls(reload->pipeline, revision->controls);
-    log_set_level((enum log_level)standing->latest->daemon.log_level);
+    pipeline_change_controls(reload->pipeline, change->controls);
+    log_set_level((enum log_level)active->latest->daemon.log_level);
 
-    struct buffer names = reload->standing.restart_needed;
-    reload->standing.restart_needed = revision->restart_needed;
-    revision->restart_needed = names;
-    revision->settings = NULL;
-    revision->job = (struct job){0};
-    revision->controls = NULL;
+    struct buffer names = reload->active.restart_needed;
+    reload->active.restart_needed = change->restart_needed;
+    change->restart_needed = names;
+    change->settings = NULL;
+    change->job = (struct job){0};
+    change->controls = NULL;
 }
 
 static void on_done(evutil_socket_t fd, short events, void *argument)
@@ -159,18 +159,18 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
     (void)fd;
     (void)events;
     struct reload *reload = argument;
-    if (!errand_collect(&reload->errand))
+    if (!async_worker_collect(&reload->worker))
         return;
 
-    struct revision *revision = reload->revision;
+    struct config_change *change = reload->change;
     if (reload->step == RELOAD_CONCLUDING) {
         finish_first(reload);
         start_next(reload);
-    } else if (revision->task->outcome == TASK_DONE && revision->job.plan) {
+    } else if (change->task->outcome == TASK_DONE && change->job.plan) {
         reload->step = RELOAD_SWITCHING;
-        pipeline_change_plan(reload->pipeline, revision->job.plan, revision->job.rules);
+        pipeline_change_plan(reload->pipeline, change->job.plan, change->job.rules);
     } else {
-        if (revision->task->outcome == TASK_DONE)
+        if (change->task->outcome == TASK_DONE)
             put_in_force(reload);
         start_step(reload, RELOAD_CONCLUDING);
     }
@@ -187,10 +187,10 @@ void reload_poll(struct reload *reload)
 {
     if (reload->step != RELOAD_SWITCHING)
         return;
-    struct task *task = reload->revision->task;
-    if (reload->revision->job.plan && pipeline_refuses_plan(reload->pipeline, &task->error))
+    struct task *task = reload->change->task;
+    if (reload->change->job.plan && pipeline_refuses_plan(reload->pipeline, &task->error))
         task->outcome = TASK_FAILED;
-    if (!reload->revision->job.plan || task->outcome != TASK_DONE)
+    if (!reload->change->job.plan || task->outcome != TASK_DONE)
         start_step(reload, RELOAD_CONCLUDING);
 }
 
@@ -219,20 +219,20 @@ bool reload_is_idle(const struct reload *reload)
 
 bool reload_compile_first(struct reload *reload, struct error *err)
 {
-    struct standing *standing = &reload->standing;
-    struct settings running = settings_in_force(standing->first, standing->latest);
-    standing->info = pipeline_source_info(reload->pipeline);
-    standing->planned = standing->latest;
-    return job_compile(&running, standing->info, (struct job){0}, &standing->job, err);
+    struct active_config *active = &reload->active;
+    struct settings running = settings_in_force(active->first, active->latest);
+    active->info = pipeline_source_info(reload->pipeline);
+    active->planned = active->latest;
+    return job_compile(&running, active->info, (struct job){0}, &active->job, err);
 }
 
 bool reload_open(struct reload *reload, struct event_base *base, struct error *err)
 {
     STAILQ_INIT(&reload->tasks);
-    reload->standing.latest = reload->standing.planned = reload->standing.first;
-    if (!errand_open(&reload->errand, "reload", THREAD_BACKGROUND, err))
+    reload->active.latest = reload->active.planned = reload->active.first;
+    if (!async_worker_open(&reload->worker, "reload", THREAD_BACKGROUND, err))
         return false;
-    reload->done = event_new(base, reload->errand.done.fd, EV_READ | EV_PERSIST, on_done, reload);
+    reload->done = event_new(base, reload->worker.done.fd, EV_READ | EV_PERSIST, on_done, reload);
     return (reload->done && event_add(reload->done, NULL) == 0) ||
            error_set_errno(err, ENOMEM, "cannot watch the reload thread");
 }
@@ -241,15 +241,15 @@ bool reload_close(struct reload *reload)
 {
     if (reload->done)
         event_free(reload->done);
-    return errand_close(&reload->errand) && reload->step == RELOAD_IDLE;
+    return async_worker_close(&reload->worker) && reload->step == RELOAD_IDLE;
 }
 
 void reload_free(struct reload *reload)
 {
-    struct standing before = reload->standing;
-    reload->standing.latest = reload->standing.planned = before.first;
-    reload->standing.job = (struct job){0};
+    struct active_config before = reload->active;
+    reload->active.latest = reload->active.planned = before.first;
+    reload->active.job = (struct job){0};
     retire_unused(reload, &before);
     free_old(reload);
-    buffer_free(&reload->standing.restart_needed);
+    buffer_free(&reload->active.restart_needed);
 }

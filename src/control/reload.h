@@ -6,7 +6,7 @@
 
 #include <event2/event.h>
 
-#include "base/errand.h"
+#include "base/async_worker.h"
 #include "control/change.h"
 #include "pipeline/pipeline.h"
 
@@ -17,17 +17,17 @@ struct reload_counts {
 
 enum reload_step { RELOAD_IDLE, RELOAD_PREPARING, RELOAD_SWITCHING, RELOAD_CONCLUDING };
 
-/* Fill `standing`'s first two members and `pipeline`, with zeros for the rest. */
+/* Fill `active`'s first two members and `pipeline`, with zeros for the rest. */
 struct reload {
-    struct standing standing;
+    struct active_config active;
     struct pipeline *pipeline;
     struct reload_counts counts;
 
-    struct errand errand;
+    struct async_worker worker;
     struct event *done;
     STAILQ_HEAD(, task) tasks; /* The first is in hand, unless the step is RELOAD_IDLE. */
     enum reload_step step;
-    struct revision *revision;
+    struct config_change *change;
     struct task signalled; /* SIGHUP's. */
     bool has_signalled, is_signalled_again, is_refusing;
     struct job old_job; /* This and the next are no longer in force, and wait to be freed. */
@@ -53,7 +53,7 @@ bool reload_is_idle(const struct reload *reload);
 /* Compiles the first plan. Only while it is idle. */
 MUST_USE bool reload_compile_first(struct reload *reload, struct error *err);
 
-/* The pipeline has changed to the new plan, which `standing` has on return. The old one lasts until
+/* The pipeline has changed to the new plan, which `active` has on return. The old one lasts until
  * reload_poll, so call that once the new hello is out; and whenever the pipeline has woken the
  * loop. */
 void reload_take_plan(struct reload *reload);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/kernels.h"
-#include "cpu/shares.h"
+#include "cpu/work_chunks.h"
 
 struct kernel_set {
     const char *name;
@@ -158,19 +158,20 @@ static void sum_share(void *context, size_t task, bool follows_last)
 
 static void sum_batch(struct cpu_backend *cpu, struct batch batch)
 {
-    struct crew *crew = cpu->listener->crew;
+    struct thread_pool *pool = cpu->listener->pool;
     const struct shares *shares = &cpu->shares;
     size_t first = shares->correction_count, rest = shares->count - first;
     if (first == 0) {
-        crew_run(crew, sum_share, &(struct job){cpu, batch, 0, shares->list, rest},
-                 rest * batch.frame_count);
+        thread_pool_run(pool, sum_share, &(struct job){cpu, batch, 0, shares->list, rest},
+                        rest * batch.frame_count);
         return;
     }
 
     /* There are only two corrected frames, so one frame follows the other. */
     for (size_t i = 0; i < batch.frame_count; i++) {
-        crew_run(crew, sum_share, &(struct job){cpu, batch, i, shares->list, first}, first);
-        crew_run(crew, sum_share, &(struct job){cpu, batch, i, shares->list + first, rest}, rest);
+        thread_pool_run(pool, sum_share, &(struct job){cpu, batch, i, shares->list, first}, first);
+        thread_pool_run(pool, sum_share, &(struct job){cpu, batch, i, shares->list + first, rest},
+                        rest);
     }
     cpu->corrected_count += batch.frame_count;
 }

@@ -53,7 +53,7 @@ static void announce(struct loop *loop, const struct message *message)
 static void greet(struct loop *loop)
 {
     struct hello hello = job_hello(loop->settings, loop->backend,
-                                   pipeline_source_info(loop->pipeline), loop->reload.standing.job);
+                                   pipeline_source_info(loop->pipeline), loop->reload.active.job);
     announce(loop, &(struct message){MESSAGE_HELLO, .hello = hello});
     loop->has_greeted = true;
     service_notify_ready(&loop->service);
@@ -64,7 +64,7 @@ static void start_measuring(struct loop *loop)
     struct error err;
     if (!reload_is_idle(&loop->reload))
         return;
-    const struct job *job = &loop->reload.standing.job;
+    const struct job *job = &loop->reload.active.job;
     if (reload_compile_first(&loop->reload, &err) &&
         pipeline_start(loop->pipeline, job->plan, job->rules, &err))
         greet(loop);

@@ -151,7 +151,7 @@ int run_daemon(const struct settings_input *input, const struct settings *settin
         return (int)err.code;
     }
     loop->settings = settings;
-    loop->reload.standing = (struct standing){input, settings};
+    loop->reload.active = (struct active_config){input, settings};
     loop->state_fd = -1;
     scheduling_apply(&settings->daemon.scheduling, settings->daemon.section);
     scheduling_check_threads(&settings->pipeline);

@@ -93,7 +93,7 @@ static bool make_plan(struct bench *bench, struct error *err)
 
 static bool set_up(struct bench *bench, struct error *err)
 {
-    bench->listener = backend_deaf_listener(&bench->wake);
+    bench->listener = backend_null_listener(&bench->wake);
     if (!wake_open(&bench->wake, err) || !make_plan(bench, err) ||
         !(bench->reference = cpu_backend_create(false, err)))
         return false;

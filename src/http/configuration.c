@@ -48,7 +48,7 @@ static void describe_config(struct task *task, const struct loaded *loaded)
 {
     struct buffer *out = &task->answer;
     buffer_printf(out, "{");
-    append_standing(out, loaded);
+    append_config_state(out, loaded);
     append_member(out, "name", loaded->name);
     buffer_printf(out, ",\"measures\":[");
     for (size_t i = 0; measure_at(i); i++)

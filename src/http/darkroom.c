@@ -44,10 +44,10 @@ static void make_previews(struct darkroom *darkroom)
     bool is_taken = false;
     for (struct preview_order *preview = order->previews;
          preview < order->previews + order->preview_count; preview++) {
-        if (darkroom->tap.number <= preview->after)
+        if (darkroom->latest.number <= preview->after)
             continue;
         if (!is_taken)
-            thumbnail_take(darkroom->thumbnail, darkroom->tap.pixels);
+            thumbnail_take(darkroom->thumbnail, darkroom->latest.pixels);
         is_taken = true;
         preview->used =
             preview->wanted.high > 0 ? preview->wanted : thumbnail_contrast(darkroom->thumbnail);
@@ -59,30 +59,30 @@ static void make_previews(struct darkroom *darkroom)
 static void make_pgm(const struct darkroom *darkroom, const uint32_t *sums, uint32_t count,
                      struct print *pgm)
 {
-    struct exposure exposure = {darkroom->tap.pixels, sums, count, darkroom->tap.seq};
+    struct exposure exposure = {darkroom->latest.pixels, sums, count, darkroom->latest.seq};
     pgm->size = render_pgm(&darkroom->plane, darkroom->full_scale, &exposure, pgm->bytes);
 }
 
 /* The frame that is there at first may be from before the lens was covered. */
 static void add_to_mean(struct darkroom *darkroom, struct mean_order *mean)
 {
-    if (mean->has_looked && darkroom->tap.number > mean->after) {
-        render_add(&darkroom->plane, darkroom->tap.pixels, mean->sums);
+    if (mean->has_looked && darkroom->latest.number > mean->after) {
+        render_add(&darkroom->plane, darkroom->latest.pixels, mean->sums);
         if (++mean->count == mean->wanted)
             make_pgm(darkroom, mean->sums, mean->count, mean->pgm);
     }
     mean->has_looked = true;
-    mean->after = darkroom->tap.number;
+    mean->after = darkroom->latest.number;
 }
 
 static void develop(void *argument)
 {
     struct darkroom *darkroom = argument;
     struct order *order = &darkroom->order;
-    if (!errand_await(&darkroom->errand, &darkroom->tap.is_answered))
+    if (!async_worker_await(&darkroom->worker, &darkroom->latest.is_answered))
         return;
     make_previews(darkroom);
-    if (order->snapshot && darkroom->tap.number > 0)
+    if (order->snapshot && darkroom->latest.number > 0)
         make_pgm(darkroom, NULL, 1, order->snapshot);
     if (order->mean.sums)
         add_to_mean(darkroom, &order->mean);
@@ -90,31 +90,31 @@ static void develop(void *argument)
 
 void darkroom_start(struct darkroom *darkroom, struct pipeline *pipeline)
 {
-    pipeline_fill_tap(pipeline, &darkroom->tap);
-    errand_start(&darkroom->errand, develop, darkroom);
+    pipeline_request_snapshot(pipeline, &darkroom->latest);
+    async_worker_start(&darkroom->worker, develop, darkroom);
 }
 
 bool darkroom_open(struct darkroom *darkroom, struct error *err)
 {
-    darkroom->tap.wake = &darkroom->errand.work;
-    return errand_open(&darkroom->errand, "pictures", THREAD_IDLE, err);
+    darkroom->latest.wake = &darkroom->worker.work;
+    return async_worker_open(&darkroom->worker, "pictures", THREAD_IDLE, err);
 }
 
 bool darkroom_equip(struct darkroom *darkroom, const struct source_info *info, struct error *err)
 {
-    if (darkroom->tap.pixels)
+    if (darkroom->latest.pixels)
         return true;
     darkroom->plane = info->plane;
     darkroom->full_scale = info->full_scale;
     return (darkroom->thumbnail || (darkroom->thumbnail = thumbnail_create(&info->plane, err))) &&
-           (darkroom->tap.pixels = memory_map(info->plane.bytes, "a copy of the frame", err));
+           (darkroom->latest.pixels = memory_map(info->plane.bytes, "a copy of the frame", err));
 }
 
 bool darkroom_close(struct darkroom *darkroom)
 {
-    if (!errand_close(&darkroom->errand))
+    if (!async_worker_close(&darkroom->worker))
         return false;
     thumbnail_destroy(darkroom->thumbnail);
-    memory_unmap(darkroom->tap.pixels, darkroom->plane.bytes);
+    memory_unmap(darkroom->latest.pixels, darkroom->plane.bytes);
     return true;
 }

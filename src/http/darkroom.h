@@ -2,12 +2,12 @@
  * would. The loop makes all the buffers: it must never wait for a lock of that thread's allocator.
  *
  * Threads:   every call is the event loop's.
- * Ownership: an order is the darkroom's from darkroom_start until its errand is collected. */
+ * Ownership: an order is the darkroom's from darkroom_start until its worker is collected. */
 #pragma once
 
 #include <event2/buffer.h>
 
-#include "base/errand.h"
+#include "base/async_worker.h"
 #include "http/render.h"
 #include "pipeline/pipeline.h"
 
@@ -29,11 +29,11 @@ MUST_USE bool print_append(struct print *print, struct evbuffer *out);
 
 struct preview_order {
     struct contrast wanted, used; /* All zeros is wanted for the picture's own. */
-    uint64_t after;               /* Not made unless the tap's number is above this. */
+    uint64_t after;               /* Not made unless the latest's number is above this. */
     struct print *jpeg;
 };
 
-/* A frame counts if the tap's number is above `after`; the first look only sets that. */
+/* A frame counts if the latest's number is above `after`; the first look only sets that. */
 struct mean_order {
     uint32_t wanted, count;
     uint64_t after;
@@ -51,8 +51,8 @@ struct order {
 
 /* All zeros until darkroom_open. */
 struct darkroom {
-    struct errand errand;
-    struct tap tap;
+    struct async_worker worker;
+    struct snapshot_request latest;
     struct plane plane;
     uint32_t full_scale;
     struct thumbnail *thumbnail;

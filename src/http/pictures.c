@@ -26,7 +26,7 @@ struct customer {
     bool is_in_order; /* In the one that the darkroom has. */
 
     size_t preview;       /* A viewer's place in the order, */
-    uint64_t last_number; /* and the tap's number at its last picture. */
+    uint64_t last_number; /* and the latest's number at its last picture. */
     int64_t deadline_ns;  /* A mean is given up then, unless a new frame comes. */
 };
 
@@ -138,7 +138,7 @@ static bool is_due(struct customer *customer, int64_t now_ns)
 static void place_order(struct pictures *pictures)
 {
     struct darkroom *darkroom = &pictures->darkroom;
-    if (darkroom->errand.is_out)
+    if (darkroom->worker.is_busy)
         return;
     if (pictures->counts[WISH_MEAN] == 0)
         clear_mean(&darkroom->order.mean);
@@ -170,20 +170,21 @@ static void place_order(struct pictures *pictures)
 
 static void show(struct pictures *pictures, struct customer *viewer)
 {
-    const struct tap *tap = &pictures->darkroom.tap;
+    const struct snapshot_request *latest = &pictures->darkroom.latest;
     const struct preview_order *preview = &pictures->darkroom.order.previews[viewer->preview];
     struct evbuffer *chunk = pictures->chunk;
-    if (preview->jpeg->size == 0 || viewer->last_number == tap->number)
+    if (preview->jpeg->size == 0 || viewer->last_number == latest->number)
         return;
-    viewer->last_number = tap->number;
+    viewer->last_number = latest->number;
     /* A browser shows a part when the boundary after it has come. */
-    bool is_whole = evbuffer_add_printf(
-                        chunk,
-                        "Content-Type: image/jpeg\r\nContent-Length: %zu\r\nX-Seq: %" PRIu64
-                        "\r\nX-Range: %u %u\r\n\r\n",
-                        preview->jpeg->size, tap->seq, preview->used.low, preview->used.high) > 0 &&
-                    print_append(preview->jpeg, chunk) &&
-                    evbuffer_add_printf(chunk, "\r\n--" BOUNDARY "\r\n") > 0;
+    bool is_whole =
+        evbuffer_add_printf(chunk,
+                            "Content-Type: image/jpeg\r\nContent-Length: %zu\r\nX-Seq: %" PRIu64
+                            "\r\nX-Range: %u %u\r\n\r\n",
+                            preview->jpeg->size, latest->seq, preview->used.low,
+                            preview->used.high) > 0 &&
+        print_append(preview->jpeg, chunk) &&
+        evbuffer_add_printf(chunk, "\r\n--" BOUNDARY "\r\n") > 0;
     exchange_push(viewer->exchange, chunk);
     if (!is_whole)
         exchange_doom(viewer->exchange);
@@ -201,8 +202,8 @@ static void tell_pixel(const struct darkroom *darkroom, struct customer *custome
 {
     struct buffer text = {0};
     buffer_printf(&text, "{\"seq\":%" PRIu64 ",\"x\":%u,\"y\":%u,\"value\":%u}\n",
-                  darkroom->tap.seq, customer->request.x, customer->request.y,
-                  render_value(&darkroom->plane, darkroom->tap.pixels, customer->request.x,
+                  darkroom->latest.seq, customer->request.x, customer->request.y,
+                  render_value(&darkroom->plane, darkroom->latest.pixels, customer->request.x,
                                customer->request.y));
     exchange_send_text(customer->exchange, HTTP_OK, JSON_TYPE, &text);
     dismiss(customer);
@@ -221,7 +222,7 @@ static void serve(struct pictures *pictures, struct customer *customer, bool is_
         customer->deadline_ns = now_ns + patience_ns(&customer->request);
     else if (wish == WISH_MEAN && now_ns > customer->deadline_ns)
         turn_away(customer, "no more frames are coming");
-    else if (wish != WISH_MEAN && darkroom->tap.number == 0)
+    else if (wish != WISH_MEAN && darkroom->latest.number == 0)
         turn_away(customer, "no frame has been measured yet");
     else if (wish == WISH_SNAPSHOT)
         hand_over(customer, darkroom->order.snapshot);
@@ -242,9 +243,9 @@ static void on_event(evutil_socket_t fd, short events, void *argument)
     (void)fd;
     struct pictures *pictures = argument;
     struct darkroom *darkroom = &pictures->darkroom;
-    if (events & EV_READ && errand_collect(&darkroom->errand)) {
-        bool is_new = darkroom->tap.number > pictures->last_number;
-        pictures->last_number = darkroom->tap.number;
+    if (events & EV_READ && async_worker_collect(&darkroom->worker)) {
+        bool is_new = darkroom->latest.number > pictures->last_number;
+        pictures->last_number = darkroom->latest.number;
         pictures->taken += is_new;
         for (struct customer *customer = LIST_FIRST(&pictures->customers), *next; customer;
              customer = next) {
@@ -331,7 +332,7 @@ struct pictures *pictures_create(const struct http_host *host, struct error *err
     if (darkroom_open(&pictures->darkroom, err)) {
         pictures->chunk = evbuffer_new();
         pictures->timer = evtimer_new(host->base, on_event, pictures);
-        pictures->done = event_new(host->base, pictures->darkroom.errand.done.fd,
+        pictures->done = event_new(host->base, pictures->darkroom.worker.done.fd,
                                    EV_READ | EV_PERSIST, on_event, pictures);
         if (pictures->chunk && pictures->timer && pictures->done &&
             event_add(pictures->done, NULL) == 0)

@@ -32,4 +32,4 @@ void submit_task(const struct call *call, enum task_kind kind,
                  void (*describe)(struct task *, const struct loaded *));
 
 /* Appends "layout" and "restart_needed", as members of an object. */
-void append_standing(struct buffer *out, const struct loaded *loaded);
+void append_config_state(struct buffer *out, const struct loaded *loaded);

@@ -10,7 +10,7 @@ struct submission {
     struct exchange *exchange; /* NULL if the client has left. The task goes on. */
 };
 
-void append_standing(struct buffer *out, const struct loaded *loaded)
+void append_config_state(struct buffer *out, const struct loaded *loaded)
 {
     buffer_printf(out, "\"layout\":%u,\"restart_needed\":[", loaded->layout);
     const char *rest = loaded->restart_needed, *separator = "";
@@ -22,7 +22,7 @@ void append_standing(struct buffer *out, const struct loaded *loaded)
 static void describe_change(struct task *task, const struct loaded *loaded)
 {
     buffer_printf(&task->answer, "{");
-    append_standing(&task->answer, loaded);
+    append_config_state(&task->answer, loaded);
     buffer_printf(&task->answer, "}\n");
 }
 

@@ -10,17 +10,17 @@
 /* Older versions of ffmpeg read no longer a header. */
 enum { Y4M_HEADER_BYTES = 80 };
 
-struct film {
+struct clip_format {
     struct plane plane;
     uint32_t full_scale;
     double fps; /* 0 if there is no set rate. */
 };
 
 /* Returns its length. */
-size_t y4m_write_header(const struct film *film, uint64_t first_seq,
+size_t y4m_write_header(const struct clip_format *format, uint64_t first_seq,
                         char header[Y4M_HEADER_BYTES + 1]);
 
-size_t y4m_frame_bytes(const struct film *film); /* The pixels alone. */
+size_t y4m_frame_bytes(const struct clip_format *format); /* The pixels alone. */
 
 /* The most that a file of so many frames takes. */
-uint64_t y4m_clip_bytes(const struct film *film, uint32_t frame_count);
+uint64_t y4m_clip_bytes(const struct clip_format *format, uint32_t frame_count);

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "pipeline/ledger.h"
 #include "pipeline/process.h"
+#include "pipeline/seq_tracker.h"
 
 struct pipeline {
     const struct pipeline_settings *settings;
@@ -20,7 +20,7 @@ struct pipeline {
     struct clip_writer clip_writer;
     bool is_started;
 
-    struct ledger ledger;
+    struct seq_tracker tracker;
     bool holds_result; /* The one last taken has not been popped. */
     size_t next_rule;  /* The first that has not been looked at for that one's events. */
     bool flushes_gaps;
@@ -158,10 +158,10 @@ void pipeline_change_controls(struct pipeline *pipeline, struct config *controls
     capture_give_controls(&pipeline->capture, controls);
 }
 
-void pipeline_fill_tap(struct pipeline *pipeline, struct tap *tap)
+void pipeline_request_snapshot(struct pipeline *pipeline, struct snapshot_request *snapshot)
 {
-    tap->is_answered = false;
-    pipeline->process.tap = tap;
+    snapshot->is_answered = false;
+    pipeline->process.snapshot = snapshot;
     wake_signal(&pipeline->process_wake);
 }
 
@@ -177,13 +177,13 @@ static bool read_trailing_losses(const struct pipeline *pipeline,
     /* In this order: a frame that enters the ring after the look below carries these losses too. */
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         lost[cause] = pipeline->capture.lost[cause];
-    return queue_pushed(&pipeline->ring->queue) == pipeline->ledger.frames;
+    return queue_pushed(&pipeline->ring->queue) == pipeline->tracker.frames;
 }
 
 /* The event is then `next_rule`'s. */
 bool pipeline_has_event(struct pipeline *pipeline)
 {
-    uint64_t frame = pipeline->ledger.frames - 1;
+    uint64_t frame = pipeline->tracker.frames - 1;
     if (!pipeline->holds_result || !results_at(pipeline->results, frame)->has_events)
         return false;
     const bool *has_changed = results_changes_at(pipeline->results, frame);
@@ -195,12 +195,12 @@ bool pipeline_has_event(struct pipeline *pipeline)
 static bool has_anything_to_take(struct pipeline *pipeline)
 {
     uint64_t lost[CAPTURE_CAUSE_COUNT];
-    struct ledger trial = pipeline->ledger;
+    struct seq_tracker trial = pipeline->tracker;
     struct gap gap;
     return pipeline_has_event(pipeline) ||
-           queue_pushed(&pipeline->results->queue) > pipeline->ledger.frames ||
+           queue_pushed(&pipeline->results->queue) > pipeline->tracker.frames ||
            pipeline->process.handover.state == HANDOVER_DONE ||
-           (read_trailing_losses(pipeline, lost) && ledger_take_gap(&trial, lost, &gap));
+           (read_trailing_losses(pipeline, lost) && seq_tracker_take_gap(&trial, lost, &gap));
 }
 
 enum pipeline_phase pipeline_poll(struct pipeline *pipeline)
@@ -228,7 +228,7 @@ enum pipeline_phase pipeline_poll(struct pipeline *pipeline)
 static bool take_new_plan(struct pipeline *pipeline)
 {
     struct handover *handover = &pipeline->process.handover;
-    if (handover->state != HANDOVER_DONE || handover->first_frame != pipeline->ledger.frames)
+    if (handover->state != HANDOVER_DONE || handover->first_frame != pipeline->tracker.frames)
         return false;
     results_destroy(pipeline->results);
     pipeline->results = handover->results;
@@ -244,9 +244,9 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
     if (!pipeline->is_started)
         return false;
     struct queue *queue = &pipeline->results->queue;
-    struct ledger *ledger = &pipeline->ledger;
+    struct seq_tracker *tracker = &pipeline->tracker;
     if (pipeline_has_event(pipeline)) {
-        const struct result *result = results_at(pipeline->results, ledger->frames - 1);
+        const struct result *result = results_at(pipeline->results, tracker->frames - 1);
         item->message = (struct message){
             MESSAGE_EVENT,
             .event = rules_take_event(pipeline->rules, pipeline->next_rule++, &result->record)};
@@ -262,17 +262,17 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
         return true;
 
     item->message.type = MESSAGE_GAP;
-    if (queue_pushed(queue) == ledger->frames) {
+    if (queue_pushed(queue) == tracker->frames) {
         uint64_t lost[CAPTURE_CAUSE_COUNT];
         pipeline->flushes_gaps = pipeline->flushes_gaps && read_trailing_losses(pipeline, lost) &&
-                                 ledger_take_gap(ledger, lost, &item->message.gap);
+                                 seq_tracker_take_gap(tracker, lost, &item->message.gap);
         return pipeline->flushes_gaps;
     }
 
-    const struct result *result = results_at(pipeline->results, ledger->frames);
-    if (ledger_take_gap(ledger, result->stamp.lost, &item->message.gap))
+    const struct result *result = results_at(pipeline->results, tracker->frames);
+    if (seq_tracker_take_gap(tracker, result->stamp.lost, &item->message.gap))
         return true;
-    ledger_take_frame(ledger, result->stamp.seq);
+    seq_tracker_take_frame(tracker, result->stamp.seq);
     pipeline->holds_result = true;
     *item = (struct pipeline_item){
         .message = {MESSAGE_FRAME, .frame = {&pipeline->plan->layout, &result->record}},
@@ -301,7 +301,7 @@ void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status 
     struct capture *capture = &pipeline->capture;
     status->source = source_state(
         capture, is_periodic ? atomic_exchange(&capture->outage, OUTAGE_NONE) : OUTAGE_NONE);
-    status->frames = pipeline->ledger.frames;
+    status->frames = pipeline->tracker.frames;
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         status->dropped[cause] = pipeline->capture.lost[cause];
     if (pipeline->is_started)

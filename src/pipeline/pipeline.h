@@ -9,7 +9,7 @@
 
 #include "alarm/rules.h"
 #include "pipeline/settings.h"
-#include "pipeline/tap.h"
+#include "pipeline/snapshot.h"
 #include "roi/backend.h"
 #include "source/source.h"
 #include "telemetry/timing.h"
@@ -58,8 +58,8 @@ MUST_USE bool pipeline_refuses_plan(struct pipeline *pipeline, struct error *err
 /* Takes over a document whose [controls] the camera gets whenever it is opened from now on. */
 void pipeline_change_controls(struct pipeline *pipeline, struct config *controls);
 
-/* After pipeline_start, and one at a time. The tap must outlive the pipeline. */
-void pipeline_fill_tap(struct pipeline *pipeline, struct tap *tap);
+/* After pipeline_start, and one at a time. The snapshot must outlive the pipeline. */
+void pipeline_request_snapshot(struct pipeline *pipeline, struct snapshot_request *snapshot);
 
 /* Stops capturing. The frames in the ring are still measured. */
 void pipeline_request_stop(struct pipeline *pipeline);

@@ -23,10 +23,10 @@ static void trace_work(const struct process *process, const char *name, struct b
         return;
     trace_add(trace, span_of(name, TRACK_PROCESS, batch, start_ns, clock_now_ns()));
     for (uint32_t worker = 0; worker + 1 < process->threads; worker++) {
-        struct crew_shift shift = crew_take_shift(process->listener.crew, worker);
-        if (shift.end_ns > 0)
+        struct busy_time busy = thread_pool_take_busy_time(process->listener.pool, worker);
+        if (busy.end_ns > 0)
             trace_add(trace,
-                      span_of(name, TRACK_WORKER + worker, batch, shift.start_ns, shift.end_ns));
+                      span_of(name, TRACK_WORKER + worker, batch, busy.start_ns, busy.end_ns));
     }
 }
 
@@ -52,17 +52,17 @@ static void count_skipped(void *context)
     ((struct process *)context)->timing->skipped++;
 }
 
-static void judge(struct process *process, uint64_t frame)
+static void evaluate_rules(struct process *process, uint64_t frame)
 {
     struct rules *rules = process->rules;
     struct result *result = results_at(process->results, frame);
     bool *has_changed = results_changes_at(process->results, frame);
     result->has_events =
-        rules_judge(rules, &result->record, result->stamp.follows_outage, has_changed);
+        rules_evaluate(rules, &result->record, result->stamp.follows_outage, has_changed);
     for (size_t i = 0; result->has_events && i < rules->count; i++) {
         const struct rule *rule = &rules->list[i];
-        if (has_changed[i] && rule->tally.is_raised && rule->reel)
-            recorder_start(&process->recorder, rule->reel, frame);
+        if (has_changed[i] && rule->counter.is_raised && rule->buffer)
+            recorder_start(&process->recorder, rule->buffer, frame);
     }
 }
 
@@ -94,9 +94,9 @@ static void publish(struct process *process, const struct batch_result *finished
         frames[i] = (struct summed_frame){finished->sums + i * plan->sums_bytes, has_previous,
                                           &result->record};
     }
-    measure_frames(plan, frames, count, process->listener.crew);
+    measure_frames(plan, frames, count, process->listener.pool);
     for (uint32_t i = 0; i < count; i++)
-        judge(process, process->measured + i);
+        evaluate_rules(process, process->measured + i);
     trace_work(process, "fields", finished->batch, now_ns);
     queue_push(&process->results->queue, count);
 
@@ -175,7 +175,7 @@ static bool load_plan(struct process *process, const struct plan *plan, struct r
     }
     process->plan = plan;
     process->rules = rules;
-    rules_inherit_tallies(rules);
+    rules_inherit_counters(rules);
     recorder_follow(&process->recorder, rules);
     process->results = process->handover.results = results;
     process->plan_start = process->handover.first_frame = process->measured;
@@ -198,22 +198,23 @@ static bool follow_handover(struct process *process)
 }
 
 /* From the slot that the newest measured frame keeps. */
-static void fill_tap(struct process *process)
+static void take_snapshot(struct process *process)
 {
-    struct tap *tap = process->tap ? atomic_exchange(&process->tap, NULL) : NULL;
-    if (!tap)
+    struct snapshot_request *snapshot =
+        process->snapshot ? atomic_exchange(&process->snapshot, NULL) : NULL;
+    if (!snapshot)
         return;
-    if (process->measured > tap->number) {
+    if (process->measured > snapshot->number) {
         int64_t start_ns = clock_now_ns();
-        memcpy(tap->pixels, ring_pixels(process->ring, process->measured - 1),
+        memcpy(snapshot->pixels, ring_pixels(process->ring, process->measured - 1),
                process->ring->plane.bytes);
-        tap->number = process->measured;
-        tap->seq = process->last_seq;
-        trace_work(process, "picture", (struct batch){.frame_count = 1, .first_seq = tap->seq},
+        snapshot->number = process->measured;
+        snapshot->seq = process->last_seq;
+        trace_work(process, "picture", (struct batch){.frame_count = 1, .first_seq = snapshot->seq},
                    start_ns);
     }
-    const struct wake *wake = tap->wake;
-    tap->is_answered = true;
+    const struct wake *wake = snapshot->wake;
+    snapshot->is_answered = true;
     wake_signal(wake);
 }
 
@@ -260,7 +261,7 @@ static bool measure_all(struct process *process)
         if (is_last && process->measured == queue_pushed(&process->ring->queue))
             break;
         bool may_submit = follow_handover(process);
-        fill_tap(process);
+        take_snapshot(process);
 
         int64_t now_ns = clock_now_ns();
         thread_beat(&process->thread, now_ns);
@@ -293,7 +294,8 @@ bool process_start(struct process *process, const struct plan *plan, struct rule
     process->listener =
         (struct backend_listener){record_stage, count_skipped, process, process->wake,
                                   .wants_starts = process->timing->trace != NULL};
-    if (process->threads > 1 && !(process->listener.crew = crew_create(process->threads, err)))
+    if (process->threads > 1 &&
+        !(process->listener.pool = thread_pool_create(process->threads, err)))
         return false;
     return load_plan(process, plan, rules, err) &&
            thread_start(&process->thread, "process", THREAD_EQUAL, run_process, process, err);
@@ -305,5 +307,5 @@ void process_finish(struct process *process)
     if (process->wake)
         wake_signal(process->wake);
     thread_join(&process->thread);
-    crew_destroy(process->listener.crew);
+    thread_pool_destroy(process->listener.pool);
 }

@@ -9,7 +9,7 @@
 #include "alarm/recorder.h"
 #include "pipeline/capture.h"
 #include "pipeline/results.h"
-#include "pipeline/tap.h"
+#include "pipeline/snapshot.h"
 #include "roi/backend.h"
 
 enum process_state { PROCESS_RUNNING, PROCESS_ENDED, PROCESS_FAILED };
@@ -43,7 +43,7 @@ struct process {
     _Atomic enum process_state state;
     struct error error;
     struct handover handover;
-    struct tap *_Atomic tap; /* One that is to be filled. */
+    struct snapshot_request *_Atomic snapshot; /* One that is to be filled. */
 
     /* The thread's own: the plan, ring items, and batches in flight. */
     const struct plan *plan;

@@ -13,7 +13,7 @@ static void ignore_skip(void *context)
     (void)context;
 }
 
-struct backend_listener backend_deaf_listener(const struct wake *wake)
+struct backend_listener backend_null_listener(const struct wake *wake)
 {
     return (struct backend_listener){ignore_stage, ignore_skip, NULL, wake};
 }

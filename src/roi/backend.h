@@ -9,7 +9,7 @@
  *            load_plan fails, the plan before it stays. */
 #pragma once
 
-#include "base/crew.h"
+#include "base/thread_pool.h"
 #include "base/wake.h"
 #include "roi/plan.h"
 
@@ -39,7 +39,7 @@ struct backend_listener {
     void *context;
     const struct wake *wake; /* Signalled, from any thread, when `collect` may have a batch. */
     bool wants_starts;
-    struct crew *crew; /* For work on the host; may be NULL. */
+    struct thread_pool *pool; /* For work on the host; may be NULL. */
 };
 
 struct batch_result {
@@ -82,7 +82,7 @@ struct backend {
 /* For callers that have nothing else to do, such as the self-test. */
 
 /* A listener that takes no notice of timings. */
-struct backend_listener backend_deaf_listener(const struct wake *wake);
+struct backend_listener backend_null_listener(const struct wake *wake);
 
 /* Blocks until the oldest batch in flight is finished. `wake` is the listener's. */
 MUST_USE bool backend_await(struct backend *backend, const struct wake *wake,

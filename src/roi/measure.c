@@ -112,7 +112,7 @@ static void fill_up_arrays(const struct wire_section *section, const struct wire
     }
 }
 
-/* Each frame's ROIs in parts of some microseconds of work, for a crew to share. */
+/* Each frame's ROIs in parts of some microseconds of work, for a pool to share. */
 enum { PART_SUMS_BYTES = 8192 };
 
 struct parts {
@@ -153,8 +153,8 @@ static void measure_part(void *context, size_t task, bool follows_last)
 }
 
 void measure_frames(const struct plan *plan, const struct summed_frame *frames, size_t count,
-                    struct crew *crew)
+                    struct thread_pool *pool)
 {
     size_t parts = MIN(plan->roi_count, plan->sums_bytes / PART_SUMS_BYTES + 1);
-    crew_run(crew, measure_part, &(struct parts){plan, frames, parts}, count * parts);
+    thread_pool_run(pool, measure_part, &(struct parts){plan, frames, parts}, count * parts);
 }

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "base/crew.h"
+#include "base/thread_pool.h"
 #include "roi/pass.h"
 #include "roi/plan.h"
 
@@ -73,9 +73,9 @@ struct summed_frame {
     struct record_header *record;
 };
 
-/* Real-time. `crew` may be NULL. */
+/* Real-time. `pool` may be NULL. */
 void measure_frames(const struct plan *plan, const struct summed_frame *frames, size_t count,
-                    struct crew *crew);
+                    struct thread_pool *pool);
 
 /* For the measurements: one of the ROI's tiles, and where it lies in the box. */
 struct tile_reading {

@@ -34,7 +34,7 @@ void bench_close(struct bench *bench)
 {
     if (bench->backend)
         bench->backend->ops->destroy(bench->backend);
-    crew_destroy(bench->listener.crew);
+    thread_pool_destroy(bench->listener.pool);
     plan_destroy(bench->plan);
     free(bench->record);
     free(bench);
@@ -49,10 +49,10 @@ bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t po
         return false;
     struct plan *plan = bench->plan = workload_compile(workload, with_centroid, &err);
     struct backend *backend = bench->backend = cpu_backend_create(true, &err);
-    bench->listener = backend_deaf_listener(NULL);
+    bench->listener = backend_null_listener(NULL);
 
     uint32_t slots = plan ? (uint32_t)(pool_bytes / plan->plane.bytes) : 0;
-    if (!plan || !backend || !(bench->listener.crew = crew_create(threads, &err)) ||
+    if (!plan || !backend || !(bench->listener.pool = thread_pool_create(threads, &err)) ||
         !(bench->record = calloc(1, plan->layout.record_bytes)) ||
         !(bench->frames = backend->ops->allocate_frames(backend, &plan->plane, slots, &err)) ||
         !backend->ops->load_plan(backend, plan, 1, &bench->listener, &err)) {
@@ -98,7 +98,7 @@ bool bench_measure(struct bench *bench, const uint32_t *slots, size_t count)
             backend->ops->collect(backend, &result, &err) != COLLECT_DONE)
             return false;
         measure_frames(bench->plan, &(struct summed_frame){result.sums, false, bench->record}, 1,
-                       bench->listener.crew);
+                       bench->listener.pool);
     }
     return true;
 }

@@ -23,7 +23,7 @@ bool check_sums(const struct plan *plan, const uint8_t *frames, uint32_t frame_c
     struct backend *scalar = cpu_backend_create(false, err);
     if (!scalar)
         return false;
-    struct backend_listener listener = backend_deaf_listener(NULL);
+    struct backend_listener listener = backend_null_listener(NULL);
     struct batch_result result;
     uint8_t *ring = scalar->ops->allocate_frames(scalar, &plan->plane, frame_count, err);
     if (ring)

@@ -53,7 +53,7 @@ static bool set_up(struct race *race, struct error *err)
     const char *action = "allocate the benchmark's frames";
     size_t frames_bytes = race->plan->plane.bytes * BURST_BATCHES * race->max_batch;
     size_t sums_bytes = race->plan->sums_bytes * race->max_batch;
-    race->listener = backend_deaf_listener(&race->wake);
+    race->listener = backend_null_listener(&race->wake);
     if (!wake_open(&race->wake, err) ||
         !device_plan_load(&race->loaded, race->plan, race->device, err) ||
         !pinned_allocate(&race->frames, frames_bytes, action, err) ||

@@ -38,7 +38,7 @@ static void check(const struct plan_request *request, painter *paint)
     cudasim_reset(CUDASIM_TX2, 0, NULL);
     struct error err;
     struct wake wake = {0};
-    struct backend_listener listener = backend_deaf_listener(&wake);
+    struct backend_listener listener = backend_null_listener(&wake);
     struct plan *plan = plan_compile(request, &err);
     struct backend *cuda = cuda_backend_create(&(struct cuda_options){0}, &err);
     struct backend *scalar = cpu_backend_create(false, &err);

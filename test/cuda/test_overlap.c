@@ -224,7 +224,7 @@ static void open_bare(struct bare *bare)
 
     cudasim_reset(CUDASIM_DISCRETE, 0, duration_of);
     struct error err;
-    bare->listener = backend_deaf_listener(&bare->wake);
+    bare->listener = backend_null_listener(&bare->wake);
     struct plane plane = plane_make(32, 100, 2);
     bare->plan = plan_compile(&(struct plan_request){1, plane, 1, rois, COUNT_OF(rois)}, &err);
     struct backend *backend = bare->backend = cuda_backend_create(&(struct cuda_options){0}, &err);

@@ -66,7 +66,7 @@ static struct cost cost_of(uint32_t roi_count)
     cudasim_only_count_reads();
     struct error err;
     struct wake wake = {0};
-    struct backend_listener listener = backend_deaf_listener(&wake);
+    struct backend_listener listener = backend_null_listener(&wake);
     struct plan *plan = compile(roi_count);
     struct backend *backend = cuda_backend_create(&(struct cuda_options){0}, &err);
     REQUIRE(backend && wake_open(&wake, &err) &&

@@ -5,7 +5,8 @@
 .PHONY: check-simulation simulation soak-simulation
 
 # A thread can be pre-empted at any branch of these.
-PREEMPTED := $(wildcard src/pipeline/*.c src/alarm/*.c src/telemetry/t*.c) $(addprefix src/base/,queue.c errand.c crew.c) \
+PREEMPTED := $(wildcard src/pipeline/*.c src/alarm/*.c src/telemetry/t*.c) \
+	$(addprefix src/base/,queue.c async_worker.c thread_pool.c) \
 	$(addprefix src/daemon/,loop.c run.c) src/control/reload.c src/output/file_writer.c
 WRAPPED := pthread_create pthread_join pthread_detach ppoll getrandom sendmsg writev fsync _exit \
 	memory_map memory_unmap

@@ -52,7 +52,7 @@ static void draw_story(void)
     story.full_disk_chance = sometimes(6, 40);
     story.delay_ms = sometimes(3, 30);
     story.has_clips = one_in(3);
-    if (story.has_clips && one_in(3)) { /* Enough to go round a reel. */
+    if (story.has_clips && one_in(3)) { /* Enough to wrap around a clip buffer. */
         story.frames += 400;
         story.slow_disk_chance = 200;
     }

@@ -79,7 +79,7 @@ static const uint8_t *sum_frames(struct backend *backend, const struct plan *pla
 bool conformance_check(struct backend *backend, uint64_t seed, struct error *err)
 {
     struct wake wake = {0};
-    struct backend_listener listener = backend_deaf_listener(&wake);
+    struct backend_listener listener = backend_null_listener(&wake);
     struct plan *plan = conformance_plan(seed, err);
     struct backend *scalar = cpu_backend_create(false, err);
 

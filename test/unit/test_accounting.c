@@ -1,30 +1,30 @@
 #include "test/unit/unit.h"
 
 #include "base/clock.h"
-#include "pipeline/ledger.h"
 #include "pipeline/pacer.h"
+#include "pipeline/seq_tracker.h"
 
-static void expect_gap(struct ledger *ledger, const uint64_t *lost, struct gap expected)
+static void expect_gap(struct seq_tracker *tracker, const uint64_t *lost, struct gap expected)
 {
     struct gap gap;
-    REQUIRE(ledger_take_gap(ledger, lost, &gap));
+    REQUIRE(seq_tracker_take_gap(tracker, lost, &gap));
     assert_true(gap.seq == expected.seq && gap.count == expected.count &&
                 gap.cause == expected.cause);
 }
 
 static void totals_become_one_gap_for_each_cause_and_only_once(UNUSED_STATE)
 {
-    struct ledger ledger = {0};
+    struct seq_tracker tracker = {0};
     struct gap gap;
-    ledger_take_frame(&ledger, 0);
-    expect_gap(&ledger, (uint64_t[]){0, 2}, (struct gap){1, 2, CAUSE_RING_FULL});
+    seq_tracker_take_frame(&tracker, 0);
+    expect_gap(&tracker, (uint64_t[]){0, 2}, (struct gap){1, 2, CAUSE_RING_FULL});
 
     const uint64_t lost[] = {4, 3};
-    expect_gap(&ledger, lost, (struct gap){3, 4, CAUSE_CAMERA});
-    expect_gap(&ledger, lost, (struct gap){7, 1, CAUSE_RING_FULL});
-    assert_false(ledger_take_gap(&ledger, lost, &gap));
-    ledger_take_frame(&ledger, 8);
-    assert_int_equal(ledger.frames, 2);
+    expect_gap(&tracker, lost, (struct gap){3, 4, CAUSE_CAMERA});
+    expect_gap(&tracker, lost, (struct gap){7, 1, CAUSE_RING_FULL});
+    assert_false(seq_tracker_take_gap(&tracker, lost, &gap));
+    seq_tracker_take_frame(&tracker, 8);
+    assert_int_equal(tracker.frames, 2);
 }
 
 static void due_times_do_not_drift_and_a_second_late_is_lost(UNUSED_STATE)

@@ -1,4 +1,4 @@
-#include "cpu/shares.h"
+#include "cpu/work_chunks.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 /* A copy of the latest measured frame, for previews and snapshots. The process thread makes it
  * between two batches, and only when asked, so that nobody else ever holds a ring slot.
  *
- * Ownership: the asker's, except from pipeline_fill_tap until `is_answered` is set. */
+ * Ownership: the asker's, except from pipeline_request_snapshot until `is_answered` is set. */
 #pragma once
 
 #include "frame/ring.h"
 
-struct tap {
+struct snapshot_request {
     uint8_t *pixels;         /* Room for one of the ring's slots. */
     const struct wake *wake; /* Signalled after `is_answered` is set. */
     atomic_bool is_answered;

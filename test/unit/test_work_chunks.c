@@ -1,6 +1,6 @@
 #include "test/unit/unit.h"
 
-#include "cpu/shares.h"
+#include "cpu/work_chunks.h"
 #include "test/support/conformance.h"
 
 enum { LINE_BYTES = 64, IS_READ = 1, IS_LISTED = 2 };

@@ -7,14 +7,14 @@
 #include "wire/message.h"
 
 /* All zeros is the start of a run. */
-struct ledger {
+struct seq_tracker {
     uint64_t next_seq;
     uint64_t frames;
     uint64_t lost[CAPTURE_CAUSE_COUNT];
 };
 
-/* Books one gap by which the totals in `lost` are ahead of the ledger. Call until false. */
-MUST_USE bool ledger_take_gap(struct ledger *ledger, const uint64_t lost[CAPTURE_CAUSE_COUNT],
-                              struct gap *gap);
+/* Books one gap by which the totals in `lost` are ahead of the tracker. Call until false. */
+MUST_USE bool seq_tracker_take_gap(struct seq_tracker *tracker,
+                                   const uint64_t lost[CAPTURE_CAUSE_COUNT], struct gap *gap);
 
-void ledger_take_frame(struct ledger *ledger, uint64_t seq);
+void seq_tracker_take_frame(struct seq_tracker *tracker, uint64_t seq);
