@@ -12,7 +12,6 @@
 #include "config/name.h"
 #include "config/text_file.h"
 
-enum { MOST_WORDS = 48 }; /* Kinds in a schema, and keys in a kind. */
 enum { MOST_PAIRS = 256 };
 /* Each takes a hundred times the bytes of its header. This is twice the most ROIs. */
 enum { MOST_SECTIONS = 131072 };
@@ -147,8 +146,8 @@ bool config_begin_layer(struct config *config, const char *file, struct config_o
 static const struct config_kind *choose_kind(const struct config_schema *schema, struct slice word,
                                              struct slice name, struct error *err)
 {
-    const char *names[MOST_WORDS + 1] = {0};
-    for (size_t i = 0; i < MIN(schema->kind_count, MOST_WORDS); i++)
+    const char *names[CONFIG_MAX_KEYS + 1] = {0};
+    for (size_t i = 0; i < MIN(schema->kind_count, CONFIG_MAX_KEYS); i++)
         names[i] = schema->kinds[i]->name;
     struct config_words words = {.list = names};
     uint32_t index;
@@ -279,12 +278,15 @@ bool config_set(struct config_section *section, struct slice key, struct slice v
                 struct config_origin origin, struct error *err)
 {
     const struct config_kind *kind = section->kind;
-    if (kind->free_keys_help)
+    const char *names[CONFIG_MAX_KEYS + 1] = {0};
+    bool is_free = kind->free_keys_help != NULL;
+    for (size_t i = 0; i < kind->key_count; i++) {
+        names[i] = kind->keys[i].name;
+        is_free = is_free && !slice_is(key, names[i]);
+    }
+    if (is_free)
         return set_free_key(section, key, value, origin, err);
 
-    const char *names[MOST_WORDS + 1] = {0};
-    for (size_t i = 0; i < MIN(kind->key_count, MOST_WORDS); i++)
-        names[i] = kind->keys[i].name;
     struct config_words words = {.list = names};
 
     uint32_t index;

@@ -1,7 +1,9 @@
 #include "config/key.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -202,4 +204,25 @@ bool config_parse_wholes(const struct config_key *key, const char *text, const c
                          int32_t *values, size_t count, struct error *err)
 {
     return config_parse_scaled(key, text, form, 1, values, count, err);
+}
+
+void config_kind_extend(struct config_kind *kind, struct config_merged_keys *merged,
+                        const struct config_table *table, const char *type)
+{
+    kind->keys = memmove(merged->keys, kind->keys, kind->key_count * sizeof kind->keys[0]);
+    for (size_t i = 0; i < table->key_count; i++) {
+        size_t at = 0;
+        while (at < kind->key_count && strcmp(kind->keys[at].name, table->keys[i].name) != 0)
+            at++;
+        assert(at < CONFIG_MAX_KEYS);
+        if (at == kind->key_count)
+            merged->keys[kind->key_count++] = table->keys[i];
+        merged->keys[at].is_in_table = true;
+        if (!type)
+            continue;
+        size_t length = strlen(merged->types[at]);
+        snprintf(merged->types[at] + length, sizeof merged->types[at] - length, "%s%s",
+                 length > 0 ? ", " : "", type);
+        merged->keys[at].only_for = merged->types[at];
+    }
 }

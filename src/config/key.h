@@ -27,9 +27,10 @@ struct config_key {
     double min, max;
     bool takes_auto; /* `auto` reads as CONFIG_AUTO. */
     struct config_words words;
-    const char *only_for; /* The values of `type`, space-separated, with which it has a use. */
+    const char *only_for; /* The values of `type`, comma-separated, with which it has a use. */
     bool is_input_path;   /* Relative to the file that gives it. */
     bool is_shape;        /* A section has one at most, and a later file's replaces it. */
+    bool is_in_table;     /* Set by config_kind_extend. */
     const char *help;
 };
 
@@ -38,9 +39,36 @@ struct config_kind {
     bool is_named; /* Any number of [KIND NAME], rather than one [KIND]. */
     const struct config_key *keys;
     size_t key_count;
-    /* In place of a table: the keys are not known in advance, and this says what they are. */
+    /* If set, the section also takes keys that are in no table, and this says what they are. */
     const char *free_keys_help;
 };
+
+/* The keys that belong to one type of source or output, or to one measurement. They fill a struct
+ * that only that type knows. All zeros is no keys. */
+struct config_table {
+    const struct config_key *keys;
+    size_t key_count;
+    size_t settings_bytes;
+};
+
+#define CONFIG_TABLE(keys, settings)                                                               \
+    {                                                                                              \
+        keys, COUNT_OF(keys), sizeof(settings)                                                     \
+    }
+
+enum { CONFIG_MAX_KEYS = 64 }; /* In one kind. */
+
+/* A kind whose keys come from several tables: its common ones, and those of each of its types. */
+struct config_merged_keys {
+    struct config_key keys[CONFIG_MAX_KEYS];
+    char types[CONFIG_MAX_KEYS][64];
+};
+
+/* Adds a table's keys to `kind`, keeping them in `merged`. Call it from a constructor function, so
+ * that the kind is complete before main. With a `type`, the keys have a use only in sections of the
+ * types that bring them. config_bind leaves their values to config_bind_table. */
+void config_kind_extend(struct config_kind *kind, struct config_merged_keys *merged,
+                        const struct config_table *table, const char *type);
 
 #define CONFIG_AUTO UINT32_MAX
 

@@ -2,10 +2,12 @@
 
 #include <limits.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "config/line.h"
 #include "config/text_file.h"
 
@@ -41,9 +43,11 @@ static bool has_use(const struct config_section *section, const struct config_ke
 
 bool config_is_given(const struct config_section *section, const char *key)
 {
-    const struct config_entry *entry = config_entry_of(section, key);
-    return entry && (section->kind->free_keys_help ||
-                     has_use(section, &section->kind->keys[entry - section->entries]));
+    for (size_t i = 0; section && i < section->kind->key_count; i++) {
+        if (strcmp(section->kind->keys[i].name, key) == 0)
+            return section->entries[i].value && has_use(section, &section->kind->keys[i]);
+    }
+    return config_entry_of(section, key) != NULL;
 }
 
 bool config_is_enabled(const struct config_section *section)
@@ -86,7 +90,8 @@ bool config_bind_defaults(const struct config_kind *kind, void *settings, struct
 {
     for (size_t i = 0; i < kind->key_count; i++) {
         const struct config_key *key = &kind->keys[i];
-        if (key->fallback && !key->parse(key, key->fallback, (char *)settings + key->offset, err))
+        if (key->fallback && !key->is_in_table &&
+            !key->parse(key, key->fallback, (char *)settings + key->offset, err))
             return error_add_context(err, "the default of %s.%s", kind->name, key->name);
     }
     return true;
@@ -106,7 +111,8 @@ bool config_bind(const struct config_section *section, void *settings, struct er
             continue;
 
         if (has_use(section, key)) {
-            if (!key->parse(key, entry->value, (char *)settings + key->offset, err))
+            if (!key->is_in_table &&
+                !key->parse(key, entry->value, (char *)settings + key->offset, err))
                 return config_blame(err, section, key->name);
         } else if (!type || type->origin.layer <= entry->origin.layer) {
             return config_fail(err, section, key->name,
@@ -115,6 +121,23 @@ bool config_bind(const struct config_section *section, void *settings, struct er
         }
     }
     return true;
+}
+
+void *config_bind_table(const struct config_section *section, const struct config_table *table,
+                        struct error *err)
+{
+    char *settings = memory_new(1, table->settings_bytes, "the settings", err);
+    for (size_t i = 0; settings && i < table->key_count; i++) {
+        const struct config_key *key = &table->keys[i];
+        const struct config_entry *entry = config_entry_of(section, key->name);
+        const char *text = entry ? entry->value : key->fallback;
+        if (text && !key->parse(key, text, settings + key->offset, err)) {
+            config_place_error(err, section, key->name);
+            free(settings);
+            return NULL;
+        }
+    }
+    return settings;
 }
 
 static void print_value(const struct config_key *key, const char *value, FILE *out)

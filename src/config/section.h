@@ -13,6 +13,11 @@ MUST_USE bool config_bind_defaults(const struct config_kind *kind, void *setting
  * section's `type` is an error, unless a later layer changed the type from under it. */
 MUST_USE bool config_bind(const struct config_section *section, void *settings, struct error *err);
 
+/* The same for one type's own keys, into a new struct for free(). `section` may be NULL, and then
+ * the defaults count. */
+MUST_USE void *config_bind_table(const struct config_section *section,
+                                 const struct config_table *table, struct error *err);
+
 /* Whether the user gave the key. Here and below `section` may be NULL, for implied sections. */
 bool config_is_given(const struct config_section *section, const char *key);
 
