@@ -162,13 +162,13 @@ static bool check_field(const struct condition *when, const struct roi_settings 
     for (size_t i = 0; measure_at(i); i++) {
         const struct measure *measure = measure_at(i);
         for (size_t j = 0; j < measure->field_count; j++) {
-            const struct measure_field *field = &measure->fields[j];
+            const struct wire_field *field = &measure->fields[j];
             bool is_measured = j < measure_field_count(measure, roi);
-            if (is_measured && field->extent == EXTENT_ONE && count < MEASURE_MOST_FIELDS)
+            if (is_measured && !wire_is_array(field) && count < MEASURE_MOST_FIELDS)
                 names[count++] = field->name;
             if (strcmp(field->name, when->field) != 0)
                 continue;
-            if (field->extent != EXTENT_ONE)
+            if (wire_is_array(field))
                 return error_set_config(err, "%s is an array, and a rule compares one number",
                                         field->name);
             if (!measure_is_wanted(measure, roi))

@@ -107,8 +107,8 @@ static bool check_columns(const struct choice *choice, const struct roi_settings
     const struct output_settings *settings = choice->settings;
     for (size_t i = 0; measure_at(i); i++) {
         for (size_t j = 0; j < measure_field_count(measure_at(i), roi); j++) {
-            const struct measure_field *field = &measure_at(i)->fields[j];
-            if (field->extent != EXTENT_ONE && keeps_field(choice, field->name))
+            const struct wire_field *field = &measure_at(i)->fields[j];
+            if (wire_is_array(field) && keeps_field(choice, field->name))
                 return config_fail(err, settings->section, settings->fields ? "fields" : "encoding",
                                    "%s.%s is an array, and a cell of CSV holds one number; set "
                                    "fields to the names of the others, or use json or binary",

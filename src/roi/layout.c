@@ -18,15 +18,14 @@ void layout_name_roi(const struct shape *shape, uint32_t label, char suffix[WIRE
         snprintf(suffix, WIRE_SUFFIX_BYTES, ".%u", label);
 }
 
-static struct wire_field describe_field(const struct measure_field *field,
+static struct wire_field describe_field(const struct wire_field *field,
                                         struct plan_section *section, const struct wire_roi *rois)
 {
-    struct wire_field out = {"", field->type, field->extent,
-                             field->extent == EXTENT_FIXED ? section->settings.bins
-                                                           : field->multiple};
-    out.name_length = (uint32_t)strnlen(field->name, sizeof out.name - 1);
-    memcpy(out.name, field->name, out.name_length);
-    for (size_t i = 0; i < (out.extent == EXTENT_ONE ? 1 : section->roi_count); i++) {
+    struct wire_field out = *field;
+    if (out.shape[0] == 1)
+        out.shape[0] = section->settings.bins;
+    out.name_length = (uint32_t)strlen(out.name);
+    for (size_t i = 0; i < (wire_is_array(&out) ? section->roi_count : 1); i++) {
         uint32_t length = wire_length(&out, &rois[i]);
         section->has_short_arrays = section->has_short_arrays || (i > 0 && length != out.length);
         out.length = MAX(out.length, length);

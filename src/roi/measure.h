@@ -33,18 +33,11 @@ struct reading {
     struct fraction background;
 };
 
-struct measure_field {
-    char name[WIRE_NAME_BYTES];
-    enum field_type type;
-    enum field_extent extent;
-    uint32_t multiple; /* An array's elements for each column, row or pixel. */
-};
-
 struct measure {
     const char *name;
     const char *keys;                   /* The [roi] keys that change it, space-separated. */
     uint32_t passes, background_passes; /* PASS_BITs: always, and with a background too. */
-    const struct measure_field *fields;
+    const struct wire_field *fields;
     size_t field_count, background_field_count; /* The last so many only come with one. */
     /* Writes the fields in order, each aligned to 8 bytes. An array that follows the ROI's size
      * must be the last. Real-time. */

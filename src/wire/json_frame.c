@@ -64,11 +64,13 @@ static char *put_field(char *out, const struct wire_field *field, const struct w
                        const uint8_t *fields)
 {
     *out++ = '"';
-    memcpy(out, field->name, sizeof field->name);
+    memcpy(out, field->name, JSON_SLACK_BYTES); /* Most names fit one fixed-size copy. */
+    if (field->name_length > JSON_SLACK_BYTES)
+        memcpy(out, field->name, field->name_length);
     out = PUT_LITERAL(out + field->name_length, "\":");
 
     const uint8_t *elements = fields + field->offset;
-    if (field->extent == EXTENT_ONE)
+    if (!wire_is_array(field))
         return put_number(out, field->type, elements);
     size_t length = wire_length(field, roi);
     if (is_base64(field->type))

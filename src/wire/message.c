@@ -18,12 +18,72 @@ _Static_assert(sizeof(struct binary_header) == WIRE_HEADER_BYTES, "the header ha
 
 const char *const message_names[] = {"hello", "frame", "gap", "event", "status", "end", NULL};
 
+static bool follows_box(const struct wire_field *field)
+{
+    bool follows = false;
+    for (size_t i = 0; i < WIRE_MAX_AXES; i++)
+        follows = follows || field->shape[i] >= AXIS_HEIGHT;
+    return follows;
+}
+
+static bool has_one_shape(const struct wire_field *field, const struct wire_section *section)
+{
+    for (size_t i = 0; i < WIRE_MAX_AXES; i++) {
+        for (size_t roi = 1; field->shape[i] >= AXIS_HEIGHT && roi < section->count; roi++) {
+            if (wire_axis(field->shape[i], &section->rois[roi]) !=
+                wire_axis(field->shape[i], &section->rois[0]))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Without a `roi`, the axes that follow the box are given by name. */
+static void append_shape(const char *member, const struct wire_field *field,
+                         const struct wire_roi *roi, struct buffer *out)
+{
+    buffer_printf(out, ",\"%s\":[", member);
+    for (size_t i = 0; i < WIRE_MAX_AXES && field->shape[i]; i++) {
+        uint32_t axis = roi ? wire_axis(field->shape[i], roi) : field->shape[i];
+        const char *comma = i > 0 ? "," : "";
+        if (axis >= AXIS_HEIGHT)
+            buffer_printf(out, "%s\"%s\"", comma, axis == AXIS_WIDTH ? "width" : "height");
+        else
+            buffer_printf(out, "%s%u", comma, axis);
+    }
+    buffer_printf(out, "]");
+}
+
+static void append_field(const struct wire_field *field, const struct wire_section *section,
+                         struct buffer *out)
+{
+    static const char *const dtypes[] = {[FIELD_INTEGER] = "<i8",
+                                         [FIELD_REAL] = "<f8",
+                                         [FIELD_SHORT_REAL] = "<f4",
+                                         [FIELD_BYTES] = "|u1",
+                                         [FIELD_WORDS] = "<u2"};
+
+    buffer_printf(out, "{\"name\":\"%s\",\"dtype\":\"%s\",\"offset\":%u,\"length\":%u", field->name,
+                  dtypes[field->type], field->offset, field->length);
+    if (has_one_shape(field, section)) {
+        append_shape("shape", field, &section->rois[0], out);
+    } else {
+        buffer_printf(out, ",\"shape\":[%u]", field->length);
+        append_shape("box_shape", field, NULL, out);
+    }
+    if (field->unit[0]) {
+        buffer_printf(out, ",\"unit\":");
+        json_append_string(out, field->unit);
+    }
+    buffer_printf(out, "}");
+}
+
 /* Only where they are needed to place an array, since they make hello long. */
 static void append_boxes(const struct wire_section *section, struct buffer *out)
 {
     bool is_needed = false;
     for (size_t i = 0; i < section->field_count; i++)
-        is_needed = is_needed || section->fields[i].extent > EXTENT_FIXED;
+        is_needed = is_needed || follows_box(&section->fields[i]);
     if (!is_needed || (!section->has_labels && section->grid[0] == 0))
         return;
     for (size_t i = 0; i < section->count; i++) {
@@ -35,12 +95,6 @@ static void append_boxes(const struct wire_section *section, struct buffer *out)
 
 static void append_section(const struct wire_section *section, struct buffer *out)
 {
-    static const char *const dtypes[] = {[FIELD_INTEGER] = "<i8",
-                                         [FIELD_REAL] = "<f8",
-                                         [FIELD_SHORT_REAL] = "<f4",
-                                         [FIELD_BYTES] = "|u1",
-                                         [FIELD_WORDS] = "<u2"};
-
     buffer_printf(out, "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],", section->name, section->box[0],
                   section->box[1], section->box[2], section->box[3]);
     if (section->grid[0] > 0)
@@ -52,10 +106,9 @@ static void append_section(const struct wire_section *section, struct buffer *ou
     buffer_printf(out, "\"count\":%u,\"offset\":%u,\"stride\":%u,\"fields\":[", section->count,
                   section->offset, section->stride);
     for (size_t i = 0; i < section->field_count; i++) {
-        const struct wire_field *field = &section->fields[i];
-        buffer_printf(out, "%s{\"name\":\"%s\",\"dtype\":\"%s\",\"offset\":%u,\"length\":%u}",
-                      i > 0 ? "," : "", field->name, dtypes[field->type], field->offset,
-                      field->length);
+        if (i > 0)
+            buffer_printf(out, ",");
+        append_field(&section->fields[i], section, out);
     }
     buffer_printf(out, "]}");
 }

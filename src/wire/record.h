@@ -8,7 +8,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-en
 
 #define WIRE_MAX_RECORD_BYTES (32 * MIB)
 
-enum { WIRE_NAME_BYTES = 16, WIRE_SUFFIX_BYTES = 16, WIRE_NULL_INTEGER = -1 };
+/* Clients of the first release read no more fields in a section, and no longer names. */
+enum { WIRE_MAX_FIELDS = 256, WIRE_NAME_BYTES = 41 };
+enum { WIRE_UNIT_BYTES = 32, WIRE_MAX_AXES = 4, WIRE_SUFFIX_BYTES = 16, WIRE_NULL_INTEGER = -1 };
 
 struct record_header {
     uint64_t seq;
@@ -24,15 +26,18 @@ enum field_type {
     FIELD_WORDS,      /* uint16_t, likewise. */
 };
 
-/* How many elements a field has: one, or as an array `multiple`, alone or times a measure of the
- * ROI's box. */
-enum field_extent { EXTENT_ONE, EXTENT_FIXED, EXTENT_COLUMNS, EXTENT_ROWS, EXTENT_PIXELS };
+/* In a shape: the width or the height of each ROI's own box. */
+#define AXIS_WIDTH UINT32_MAX
+#define AXIS_HEIGHT (UINT32_MAX - 1)
 
 struct wire_field {
     char name[WIRE_NAME_BYTES];
     enum field_type type;
-    enum field_extent extent;
-    uint32_t multiple;
+    /* The lengths of an array's axes, slowest first, and then zeros. All zeros is one number. */
+    uint32_t shape[WIRE_MAX_AXES];
+    char unit[WIRE_UNIT_BYTES]; /* Empty for none. */
+
+    /* A layout fills in the rest. */
     uint32_t offset; /* From the start of its ROI. */
     uint32_t length; /* In elements: the longest among the section's ROIs. */
     uint32_t name_length;
@@ -67,10 +72,22 @@ static inline size_t wire_element_bytes(enum field_type type)
     return type == FIELD_BYTES ? 1 : type == FIELD_WORDS ? 2 : type == FIELD_SHORT_REAL ? 4 : 8;
 }
 
+static inline bool wire_is_array(const struct wire_field *field)
+{
+    return field->shape[0] != 0;
+}
+
+/* An axis of a shape, in this ROI. */
+static inline uint32_t wire_axis(uint32_t axis, const struct wire_roi *roi)
+{
+    return axis == AXIS_WIDTH ? roi->width : axis == AXIS_HEIGHT ? roi->height : axis;
+}
+
 /* The elements that this ROI has. */
 static inline uint32_t wire_length(const struct wire_field *field, const struct wire_roi *roi)
 {
-    bool has_columns = field->extent == EXTENT_COLUMNS || field->extent == EXTENT_PIXELS;
-    bool has_rows = field->extent == EXTENT_ROWS || field->extent == EXTENT_PIXELS;
-    return MAX(field->multiple, 1) * (has_columns ? roi->width : 1) * (has_rows ? roi->height : 1);
+    uint32_t length = 1;
+    for (size_t i = 0; i < WIRE_MAX_AXES && field->shape[i]; i++)
+        length *= wire_axis(field->shape[i], roi);
+    return length;
 }

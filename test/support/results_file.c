@@ -6,7 +6,7 @@
 #include "wire/csv.h"
 
 static const struct wire_roi roi = {"", 0, 0, 0, 1, 1};
-static const struct wire_field field = {"sum", FIELD_INTEGER, EXTENT_ONE, 0, 0, 1, 3};
+static const struct wire_field field = {"sum", FIELD_INTEGER, .length = 1, .name_length = 3};
 static const struct wire_section section = {
     "a", .count = 1, .offset = 32, .stride = 8, .rois = &roi, .fields = &field, .field_count = 1};
 

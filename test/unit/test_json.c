@@ -74,8 +74,8 @@ static void base64_pads_as_rfc_4648_says(UNUSED_STATE)
 
 static void the_longest_frame_fits_its_bound(UNUSED_STATE)
 {
-    const struct wire_field fields[] = {{"i", FIELD_INTEGER, EXTENT_ONE, 0, 0, 1, 1},
-                                        {"r", FIELD_REAL, EXTENT_COLUMNS, 1, 8, 2, 1}};
+    const struct wire_field fields[] = {{"i", FIELD_INTEGER, {0}, "", 0, 1, 1},
+                                        {"r", FIELD_REAL, {AXIS_WIDTH}, "", 8, 2, 1}};
     const struct wire_section section = {.name = "a",
                                          .count = 1,
                                          .rois = &(struct wire_roi){".16383.16383", .width = 2},

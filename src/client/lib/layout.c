@@ -302,8 +302,7 @@ const struct layout_field *layout_find_field(const struct layout *layout,
 
 uint32_t layout_length(const struct layout_roi *roi, const struct layout_field *field)
 {
-    uint32_t own =
-        wire_length(&(struct wire_field){.extent = field->extent, .multiple = field->multiple},
-                    &(struct wire_roi){.width = roi->width, .height = roi->height});
+    uint32_t own = field->multiple * (field->extent == EXTENT_ROWS ? 1 : roi->width) *
+                   (field->extent == EXTENT_COLUMNS ? 1 : roi->height);
     return field->extent > EXTENT_FIXED && own > 0 ? MIN(own, field->length) : field->length;
 }

@@ -10,6 +10,8 @@
 /* Each with its NUL. An ROI's name has its label, or its row and column, after its section's. */
 enum { LAYOUT_NAME_BYTES = 41, LAYOUT_ROI_NAME_BYTES = 64 };
 
+enum field_extent { EXTENT_ONE, EXTENT_FIXED, EXTENT_COLUMNS, EXTENT_ROWS, EXTENT_PIXELS };
+
 struct layout_field {
     char name[LAYOUT_NAME_BYTES];
     enum roicast_type type;

@@ -6,10 +6,15 @@ struct centroid {
     double weight, x, y, sigma_x, sigma_y, cov_xy, angle_deg;
 };
 
-static const struct measure_field fields[] = {
-    {"area", FIELD_INTEGER}, {"weight", FIELD_REAL},    {"x", FIELD_REAL},
-    {"y", FIELD_REAL},       {"sigma_x", FIELD_REAL},   {"sigma_y", FIELD_REAL},
-    {"cov_xy", FIELD_REAL},  {"angle_deg", FIELD_REAL},
+static const struct wire_field fields[] = {
+    {"area", FIELD_INTEGER},
+    {"weight", FIELD_REAL},
+    {"x", FIELD_REAL, .unit = "px"},
+    {"y", FIELD_REAL, .unit = "px"},
+    {"sigma_x", FIELD_REAL, .unit = "px"},
+    {"sigma_y", FIELD_REAL, .unit = "px"},
+    {"cov_xy", FIELD_REAL, .unit = "px^2"},
+    {"angle_deg", FIELD_REAL, .unit = "deg"},
 };
 
 /* An integer of up to 173 bits: its lowest 128, and an estimate that is good for the rest. */

@@ -1,6 +1,6 @@
 #include "roi/measure.h"
 
-static const struct measure_field fields[] = {{"focus", FIELD_REAL}};
+static const struct wire_field fields[] = {{"focus", FIELD_REAL}};
 
 static void derive(const struct reading *reading, void *out)
 {

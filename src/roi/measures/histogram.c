@@ -2,8 +2,8 @@
 
 #include "roi/measure.h"
 
-static const struct measure_field fields[] = {
-    {"histogram", FIELD_INTEGER, EXTENT_FIXED}, {"below", FIELD_INTEGER}, {"above", FIELD_INTEGER}};
+static const struct wire_field fields[] = {
+    {"histogram", FIELD_INTEGER, {1}}, {"below", FIELD_INTEGER}, {"above", FIELD_INTEGER}};
 
 static void derive(const struct reading *reading, void *out)
 {

@@ -5,8 +5,7 @@ struct motion {
     double mean_change;
 };
 
-static const struct measure_field fields[] = {{"changed", FIELD_INTEGER},
-                                              {"mean_change", FIELD_REAL}};
+static const struct wire_field fields[] = {{"changed", FIELD_INTEGER}, {"mean_change", FIELD_REAL}};
 
 static void derive(const struct reading *reading, void *out)
 {

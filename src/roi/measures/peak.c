@@ -4,8 +4,9 @@ struct peak {
     int64_t x, y, saturated;
 };
 
-static const struct measure_field fields[] = {
-    {"peak_x", FIELD_INTEGER}, {"peak_y", FIELD_INTEGER}, {"saturated", FIELD_INTEGER}};
+static const struct wire_field fields[] = {{"peak_x", FIELD_INTEGER, .unit = "px"},
+                                           {"peak_y", FIELD_INTEGER, .unit = "px"},
+                                           {"saturated", FIELD_INTEGER}};
 
 static void derive(const struct reading *reading, void *out)
 {

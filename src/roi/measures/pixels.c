@@ -2,7 +2,7 @@
 
 #include "roi/measure.h"
 
-static const struct measure_field fields[] = {{"pixels", FIELD_WORDS, EXTENT_PIXELS, 1}};
+static const struct wire_field fields[] = {{"pixels", FIELD_WORDS, {AXIS_HEIGHT, AXIS_WIDTH}}};
 
 static void derive(const struct reading *reading, void *out)
 {

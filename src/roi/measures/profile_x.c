@@ -1,6 +1,6 @@
 #include "roi/measure.h"
 
-static const struct measure_field fields[] = {{"profile_x", FIELD_REAL, EXTENT_COLUMNS, 1}};
+static const struct wire_field fields[] = {{"profile_x", FIELD_REAL, {AXIS_WIDTH}}};
 
 static void derive(const struct reading *reading, void *out)
 {

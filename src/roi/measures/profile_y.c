@@ -2,7 +2,7 @@
 
 #include "roi/measure.h"
 
-static const struct measure_field fields[] = {{"profile_y", FIELD_REAL, EXTENT_ROWS, 1}};
+static const struct wire_field fields[] = {{"profile_y", FIELD_REAL, {AXIS_HEIGHT}}};
 
 static void derive(const struct reading *reading, void *out)
 {

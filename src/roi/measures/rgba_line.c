@@ -1,8 +1,8 @@
 #include "roi/colormap.h"
 #include "roi/measure.h"
 
-static const struct measure_field fields[] = {
-    {"rgba_line", FIELD_BYTES, EXTENT_COLUMNS, sizeof(struct rgba)}};
+static const struct wire_field fields[] = {
+    {"rgba_line", FIELD_BYTES, {AXIS_WIDTH, sizeof(struct rgba)}}};
 
 /* floor(255 (mean - low) / (high - low)), clamped. In integers, because a mean that lands on a
  * step must not be rounded down to the one below. */

@@ -2,7 +2,7 @@
 
 #include "roi/measure.h"
 
-static const struct measure_field fields[] = {{"ridge", FIELD_REAL, EXTENT_COLUMNS, 1}};
+static const struct wire_field fields[] = {{"ridge", FIELD_REAL, {AXIS_WIDTH}, "px"}};
 
 struct column {
     int64_t wy;

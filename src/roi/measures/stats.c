@@ -7,7 +7,7 @@ struct stats {
     double net;
 };
 
-static const struct measure_field fields[] = {
+static const struct wire_field fields[] = {
     {"count", FIELD_INTEGER}, {"sum", FIELD_INTEGER}, {"mean", FIELD_REAL}, {"stddev", FIELD_REAL},
     {"min", FIELD_INTEGER},   {"max", FIELD_INTEGER}, {"net", FIELD_REAL},
 };
