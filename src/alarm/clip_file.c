@@ -16,7 +16,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/io.h"
 #include "base/log.h"
 
 /* The folder is locked meanwhile, so one name serves, and what a crash left is used again. */

@@ -2,6 +2,8 @@
  * nothing, so a writer checks once at its end. All zeros is an empty buffer. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/common.h"
 
 struct buffer {
@@ -21,3 +23,8 @@ PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, 
 
 /* The contents as a string; empty if there are none. */
 const char *buffer_text(const struct buffer *buffer);
+
+/* Calls `print` with a stdio stream that appends to the buffer. Any failure shows in `has_failed`,
+ * whereas open_memstream drops text when memory runs out and still reports success. */
+void buffer_print_with(struct buffer *buffer, void (*print)(const void *subject, FILE *out),
+                       const void *subject);

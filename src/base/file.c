@@ -4,12 +4,37 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <poll.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/io.h"
+int io_write_all(int fd, struct iovec *parts, size_t count, size_t *written)
+{
+    *written = 0;
+    while (count > 0) {
+        ssize_t result = writev(fd, parts, (int)count);
+        if (result < 0) {
+            if (errno == EAGAIN)
+                poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+            else if (errno != EINTR)
+                return errno;
+            continue;
+        }
+
+        size_t done = (size_t)result;
+        *written += done;
+        for (; count > 0 && done >= parts->iov_len; parts++, count--)
+            done -= parts->iov_len;
+        if (count > 0) {
+            parts->iov_base = (char *)parts->iov_base + done;
+            parts->iov_len -= done;
+        }
+    }
+    return 0;
+}
 
 int file_make_folder(const char *path)
 {
@@ -78,4 +103,31 @@ int file_remove(const char *path)
         return errno == ENOENT ? 0 : errno;
     sync_folder_of(path);
     return 0;
+}
+
+/* The device and inode of the file; or those of its folder, and its name; or else just its path. */
+struct path_identity path_identify(const char *path)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    const char *slash = strrchr(path, '/');
+
+    struct path_identity identity;
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (!exists && stat(dirname(folder), &status) != 0)
+        snprintf(identity.text, sizeof identity.text, "?%s", path);
+    else
+        snprintf(identity.text, sizeof identity.text, "%jx %jx %s", (uintmax_t)status.st_dev,
+                 (uintmax_t)status.st_ino,
+                 exists  ? ""
+                 : slash ? slash + 1
+                         : path);
+    return identity;
+}
+
+bool path_is_same(const char *first, const char *second)
+{
+    return strcmp(first, second) == 0 ||
+           strcmp(path_identify(first).text, path_identify(second).text) == 0;
 }

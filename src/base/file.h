@@ -1,9 +1,14 @@
-/* Small files that must survive a crash. Each call blocks, and returns 0 or an errno. */
+/* Files and paths: complete writes, small files that survive a crash, and whether two paths name
+ * one file. Every call may block. Those that return an int return 0 or an errno. */
 #pragma once
 
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
-/* With its parents, unless it is there. */
+/* Makes the folder and its parents, unless they exist. */
 int file_make_folder(const char *path);
 
 /* Whether files could be made in it, or it could be made itself. Changes nothing. */
@@ -14,3 +19,16 @@ int file_check_folder(const char *path);
 int file_replace(const char *path, const char *text, mode_t mode);
 
 int file_remove(const char *path); /* Accepts one that is not there. */
+
+/* Writes every part, also to a descriptor that someone else made non-blocking. Changes `parts`.
+ * Returns 0 or an errno; either way `written` is the number of bytes that went out. */
+int io_write_all(int fd, struct iovec *parts, size_t count, size_t *written);
+
+/* The same for all paths that name one file, and for no others. It need not exist yet. */
+struct path_identity {
+    char text[PATH_MAX + 40];
+};
+struct path_identity path_identify(const char *path);
+
+/* Whether two paths, however they are spelt, name one file. */
+bool path_is_same(const char *first, const char *second);

@@ -1,6 +1,8 @@
 /* Allocation that explains its failure. `what` completes "cannot allocate N bytes for ...". */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/error.h"
 
 /* Refuses more than this process can have. Linux might grant it, and kill the process later. */
@@ -16,3 +18,17 @@ MUST_USE void *memory_grow(void *items, size_t *capacity, size_t needed, size_t 
 /* Zeroed, page-aligned and already resident, so that real-time threads take no page fault. */
 MUST_USE void *memory_map(size_t bytes, const char *what, struct error *err);
 void memory_unmap(void *memory, size_t bytes); /* Accepts NULL. */
+
+struct memory_bound {
+    size_t bytes;
+    const char *holder; /* Such as "this machine". */
+};
+
+/* How much memory this process may use in all, and how much of that is still free. The limit is
+ * the lowest of the machine's, a control group's (a container, or MemoryMax) and `ulimit -v`. */
+struct memory_room {
+    struct memory_bound total, free;
+};
+
+/* `root` stands before /proc and /sys, and is "" outside tests. What cannot be read is no bound. */
+struct memory_room memory_room_find(const char *root);

@@ -8,8 +8,8 @@ CTL_PACKAGES := libevent_core libevent_extra jansson
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 LIBRARY_SOURCES := $(wildcard src/client/lib/*.c) \
-	$(patsubst %,src/base/%.c,buffer clock error memory memory_room utf8 wake)
-CTL_SOURCES := $(wildcard src/client/ctl/*.c) src/base/io.c src/wire/json.c
+	$(patsubst %,src/base/%.c,buffer clock error memory utf8 wake)
+CTL_SOURCES := $(wildcard src/client/ctl/*.c) src/base/file.c src/wire/json.c
 client_objects_of = $(patsubst %,$(BUILD)/obj/client/%.o,$(1))
 LIBRARY_OBJECTS := $(call client_objects_of,$(LIBRARY_SOURCES))
 CTL_OBJECTS := $(call client_objects_of,$(CTL_SOURCES))

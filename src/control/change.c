@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "config/copy.h"
 #include "config/difference.h"
+#include "config/document.h"
 #include "control/camera_controls.h"
 #include "control/edits.h"
 #include "output/view.h"

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/buffer_stream.h"
+#include "base/buffer.h"
 #include "base/file.h"
-#include "config/copy.h"
+#include "config/document.h"
 #include "config/reader.h"
 #include "roi/settings.h"
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/path.h"
-#include "config/copy.h"
+#include "config/document.h"
 #include "config/reader.h"
 #include "control/edits.h"
 #include "control/state.h"

@@ -1,7 +1,7 @@
 /* The checks that no section can make by itself. */
 #include <string.h>
 
-#include "base/path.h"
+#include "base/file.h"
 #include "control/settings.h"
 #include "output/view.h"
 #include "roi/plan.h"

@@ -1,7 +1,7 @@
 /* The routes of the configuration and of its ROIs. */
 #include <string.h>
 
-#include "base/buffer_stream.h"
+#include "base/buffer.h"
 #include "config/difference.h"
 #include "http/routes.h"
 #include "roi/measure.h"

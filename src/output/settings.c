@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/path.h"
+#include "base/file.h"
 #include "net/allow.h"
 #include "output/mqtt_login.h"
 #include "output/output.h"

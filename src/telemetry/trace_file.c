@@ -12,7 +12,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/io.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/common.h"
-#include "base/memory_room.h"
+#include "base/memory.h"
 
 #define GROUP "this process's control group"
 

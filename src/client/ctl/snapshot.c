@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/io.h"
+#include "base/file.h"
 #include "client/ctl/api.h"
 #include "client/ctl/text.h"
 #include "wire/json.h"

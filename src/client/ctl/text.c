@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "base/io.h"
+#include "base/file.h"
 #include "base/utf8.h"
 
 /* The C0 and C1 controls, and the marks that break a line or turn its direction. */

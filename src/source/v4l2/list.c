@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/path.h"
+#include "base/file.h"
 #include "source/v4l2/control.h"
 #include "source/v4l2/offers.h"
 #include "source/v4l2/rate.h"
