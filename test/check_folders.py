@@ -1,5 +1,7 @@
-"""Checks that a folder includes only folders below it, and that no headers include each other."""
+"""Checks that a folder includes only folders below it, and that neither headers nor the Python
+package's modules include each other in a circle."""
 
+import ast
 import graphlib
 import re
 import sys
@@ -30,6 +32,26 @@ RANK = {folder: rank for rank, row in enumerate(ORDER) for folder in row}
 FOR_CLIENTS = ("client", "wire", "base")
 
 
+def modules_imported_by(path):
+    """The package's own modules, including those that are imported only for type checking."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            base = ".".join(filter(None, ["roicast" * node.level, node.module]))
+            names = [f"{base}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for package, module, *_ in (f"{name}.".split(".") for name in names):
+            if package == "roicast":
+                yield module if (path.parent / f"{module}.py").exists() else "__init__"
+
+
+def circle_in(graph, problem):
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        yield f"{problem}: {' -> '.join(error.args[1])}"
+
+
 def problems_in(root):
     includes = {}
     for path in sorted([*root.glob("src/**/*"), *root.glob("cuda/*")]):
@@ -50,10 +72,11 @@ def problems_in(root):
                 yield f"{name}: includes {header}, which is the daemon's"
             elif name.startswith("client/lib/") and header.startswith("client/ctl/"):
                 yield f"{name}: includes {header}, which is not below client/lib/"
-    try:
-        graphlib.TopologicalSorter(includes).prepare()
-    except graphlib.CycleError as error:
-        yield "headers include each other: " + " -> ".join(error.args[1])
+    yield from circle_in(includes, "headers include each other")
+
+    modules = root.glob("src/client/python/roicast/*.py")
+    imports = {path.stem: set(modules_imported_by(path)) for path in modules}
+    yield from circle_in(imports, "Python modules import each other")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@
 
 enum {
     MOST_CONNECTIONS = 64,
-    SPARED_NEWEST = 8, /* A browser opens six at once, and only then speaks on them. */
+    PROTECTED_NEWEST = 8, /* A browser opens six at once, before it sends a request. */
     PATIENCE_S = 10,
     MOST_HEADER_BYTES = 8 * 1024,
     MOST_BODY_BYTES = 128 * 1024
@@ -25,7 +25,7 @@ struct connections {
     struct evhttp *http;
     struct evconnlistener *listeners[MAX_LISTENERS];
     size_t listener_count;
-    TAILQ_HEAD(, exchange) exchanges; /* The one that has been longest in its state first. */
+    TAILQ_HEAD(, exchange) exchanges; /* Ordered by time in their state, longest first. */
     size_t count;
     void (*on_request)(void *argument, struct exchange *exchange);
     void *argument;
@@ -42,7 +42,7 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     (void)change;
     /* While a stream is going out, libevent keeps all that the client sends. */
     if (evbuffer_get_length(input) > 2 * (size_t)MOST_BODY_BYTES)
-        exchange_doom(argument);
+        exchange_abort(argument);
 }
 
 static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *change,
@@ -52,7 +52,7 @@ static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *ch
     struct exchange *exchange = argument;
     exchange->has_progressed =
         exchange->has_progressed || change->n_deleted > 0 || change->orig_size == 0;
-    if (change->orig_size == 0 && !exchange->is_lasting) /* An answer begins. */
+    if (change->orig_size == 0 && !exchange->is_long_running) /* An answer begins. */
         move_to_back(exchange);
 }
 
@@ -75,8 +75,8 @@ static void on_close(struct evhttp_connection *connection, void *argument)
     /* libevent would close the socket first, and then take out of epoll a number that may be
      * another thread's by then. */
     bufferevent_disable(exchange->socket, EV_READ | EV_WRITE);
-    if (exchange->on_abandon)
-        exchange->on_abandon(exchange->keeper);
+    if (exchange->on_disconnect)
+        exchange->on_disconnect(exchange->owner);
     /* After an error, libevent leaves a request that was being answered to us. */
     if (exchange->request && !evhttp_request_get_connection(exchange->request))
         evhttp_request_free(exchange->request);
@@ -87,21 +87,21 @@ static void await_request(struct exchange *exchange)
 {
     exchange->state = EXCHANGE_READING;
     move_to_back(exchange);
-    if (!exchange->is_doomed)
+    if (!exchange->is_aborted)
         event_add(exchange->timer, &(struct timeval){.tv_sec = PATIENCE_S});
 }
 
-/* Slow clients must not be able to keep a new one out. Lasting exchanges are too few to take all
- * the places, so there is always another to go. */
+/* Slow clients must not be able to keep a new one out. Long-running exchanges are limited to
+ * fewer than all connections, so there is always another one to close. */
 static void make_room(struct connections *connections)
 {
     size_t staying = 0;
     struct exchange *exchange, *idlest = NULL, *slowest = NULL;
     TAILQ_FOREACH (exchange, &connections->exchanges, link) {
-        if (exchange->is_doomed || !exchange->connection)
+        if (exchange->is_aborted || !exchange->connection)
             continue;
         staying++;
-        if (staying > MOST_CONNECTIONS + 1 - SPARED_NEWEST || exchange->is_lasting)
+        if (staying > MOST_CONNECTIONS + 1 - PROTECTED_NEWEST || exchange->is_long_running)
             continue;
         if (!idlest && exchange->state == EXCHANGE_READING)
             idlest = exchange;
@@ -109,7 +109,7 @@ static void make_room(struct connections *connections)
             slowest = exchange;
     }
     if (slowest && staying > MOST_CONNECTIONS)
-        exchange_doom(idlest ? idlest : slowest);
+        exchange_abort(idlest ? idlest : slowest);
 }
 
 /* By now libevent has made its connection, which is the argument of the socket's callbacks. */
@@ -140,7 +140,7 @@ static void on_timer(evutil_socket_t fd, short events, void *argument)
         return;
     }
     bool is_stuck = exchange_backlog(exchange) > 0 && !exchange->has_progressed;
-    if (exchange->is_doomed || exchange->state == EXCHANGE_READING || is_stuck) {
+    if (exchange->is_aborted || exchange->state == EXCHANGE_READING || is_stuck) {
         evhttp_connection_free(exchange->connection);
         return;
     }
@@ -242,7 +242,7 @@ struct connections *connections_create(struct event_base *base, const struct lis
     evhttp_set_max_headers_size(http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(http, MOST_BODY_BYTES);
     evhttp_set_allowed_methods(http, UINT16_MAX);
-    /* Its own time-out would end a stream for the client's silence. */
+    /* libevent's timeout would end a stream whose client sends nothing. */
     evhttp_set_timeout(http, 10 * 365 * 86400);
     evhttp_set_bevcb(http, on_accept, connections);
     evhttp_set_gencb(http, on_request, connections);

@@ -1,5 +1,5 @@
 /* evhttp with limits. libevent 2.1 caps neither the number of connections nor the time that a
- * request may take a byte at a time, and has no word for a new connection; this adds them.
+ * request may take a byte at a time, and does not report new connections; this adds them.
  *
  * Threads: the event loop's. */
 #pragma once

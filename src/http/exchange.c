@@ -17,10 +17,10 @@ void exchange_set_header(struct exchange *exchange, const char *name, const char
     evhttp_add_header(evhttp_request_get_output_headers(exchange->request), name, value);
 }
 
-void exchange_keep(struct exchange *exchange, void (*on_abandon)(void *keeper), void *keeper)
+void exchange_keep(struct exchange *exchange, void (*on_disconnect)(void *owner), void *owner)
 {
-    exchange->on_abandon = on_abandon;
-    exchange->keeper = keeper;
+    exchange->on_disconnect = on_disconnect;
+    exchange->owner = owner;
 }
 
 struct evbuffer *exchange_body(const struct exchange *exchange)
@@ -40,12 +40,12 @@ static void begin_answer(struct exchange *exchange, const char *type)
                         "form-action 'none'; frame-ancestors 'none'");
 }
 
-static struct evhttp_request *let_go(struct exchange *exchange)
+static struct evhttp_request *release_request(struct exchange *exchange)
 {
     struct evhttp_request *request = exchange->request;
     exchange->request = NULL;
-    exchange->on_abandon = NULL;
-    exchange->is_lasting = false;
+    exchange->on_disconnect = NULL;
+    exchange->is_long_running = false;
     return request;
 }
 
@@ -55,7 +55,7 @@ void exchange_send(struct exchange *exchange, int status, const char *type)
     if (evhttp_request_get_command(exchange->request) == EVHTTP_REQ_HEAD)
         evbuffer_drain(exchange_body(exchange), evbuffer_get_length(exchange_body(exchange)));
     begin_answer(exchange, type);
-    evhttp_send_reply(let_go(exchange), status,
+    evhttp_send_reply(release_request(exchange), status,
                       status == HTTP_UNPROCESSABLE ? "Unprocessable Content" : NULL, NULL);
 }
 
@@ -86,7 +86,7 @@ void exchange_refuse(struct exchange *exchange, int status, const char *format, 
 void exchange_start_stream(struct exchange *exchange, const char *type)
 {
     begin_answer(exchange, type);
-    exchange->is_lasting = true;
+    exchange->is_long_running = true;
     evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
 }
 
@@ -98,7 +98,7 @@ void exchange_push(struct exchange *exchange, struct evbuffer *chunk)
 
 void exchange_end_stream(struct exchange *exchange)
 {
-    evhttp_send_reply_end(let_go(exchange));
+    evhttp_send_reply_end(release_request(exchange));
 }
 
 size_t exchange_backlog(const struct exchange *exchange)
@@ -106,8 +106,8 @@ size_t exchange_backlog(const struct exchange *exchange)
     return evbuffer_get_length(bufferevent_get_output(exchange->socket));
 }
 
-void exchange_doom(struct exchange *exchange)
+void exchange_abort(struct exchange *exchange)
 {
-    exchange->is_doomed = true;
+    exchange->is_aborted = true;
     event_active(exchange->timer, EV_TIMEOUT, 0);
 }

@@ -1,4 +1,4 @@
-/* One connection, and the request that it is being answered on.
+/* One HTTP connection and its current request.
  *
  * Threads:   the event loop's.
  * Ownership: a handler ends with an answer, or keeps the exchange by exchange_keep until it gives
@@ -31,33 +31,33 @@ struct exchange {
     struct bufferevent *socket;
     struct evhttp_connection *connection; /* NULL until it is known. */
     struct event *timer;
-    bool has_progressed, is_doomed;
+    bool has_progressed, is_aborted;
 
     enum exchange_state state;
     struct evhttp_request *request; /* NULL once the whole answer has been given. */
-    void (*on_abandon)(void *keeper);
-    void *keeper;
-    bool is_lasting; /* A stream or a mean is being made for it: no newcomer displaces it. */
+    void (*on_disconnect)(void *owner);
+    void *owner;
+    bool is_long_running; /* A stream or a mean. It is never closed to make room. */
 };
 
 const char *exchange_header(const struct exchange *exchange, const char *name); /* Or NULL. */
 void exchange_set_header(struct exchange *exchange, const char *name, const char *value);
 
-/* If the client leaves before the answer is whole, `on_abandon` is called, and the exchange is
+/* If the client leaves before the answer is whole, `on_disconnect` is called, and the exchange is
  * gone. */
-void exchange_keep(struct exchange *exchange, void (*on_abandon)(void *keeper), void *keeper);
+void exchange_keep(struct exchange *exchange, void (*on_disconnect)(void *owner), void *owner);
 
-/* What is put here is the body of exchange_send. */
+/* Returns the buffer that exchange_send sends as the body. */
 struct evbuffer *exchange_body(const struct exchange *exchange);
 void exchange_send(struct exchange *exchange, int status, const char *type);
 
-/* Frees `text`. One that has failed is an error. */
+/* Frees `text`. If it ran out of memory, an error is sent instead. */
 void exchange_send_text(struct exchange *exchange, int status, const char *type,
                         struct buffer *text);
 PRINTF_LIKE(3, 4)
 void exchange_refuse(struct exchange *exchange, int status, const char *format, ...);
 
-/* An answer without an end. Keep the exchange first. exchange_push empties `chunk`. */
+/* A streamed response. Call exchange_keep first. exchange_push empties `chunk`. */
 void exchange_start_stream(struct exchange *exchange, const char *type);
 void exchange_push(struct exchange *exchange, struct evbuffer *chunk);
 void exchange_end_stream(struct exchange *exchange);
@@ -66,4 +66,4 @@ void exchange_end_stream(struct exchange *exchange);
 size_t exchange_backlog(const struct exchange *exchange);
 
 /* Closes the connection, in the next turn of the loop. */
-void exchange_doom(struct exchange *exchange);
+void exchange_abort(struct exchange *exchange);

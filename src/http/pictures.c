@@ -6,161 +6,172 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
-#include "http/darkroom.h"
+#include "http/preview_worker.h"
 #include "http/routes.h"
 
-/* Each copy costs the process thread time, so requests cannot ask for more than this. */
+/* Each copy takes time on the process thread, so new requests are served at most this often. */
 #define REQUEST_INTERVAL_NS (50 * NS_PER_MS)
-#define MEAN_PATIENCE_NS (10 * NS_PER_S)
+#define MEAN_TIMEOUT_NS (10 * NS_PER_S)
 #define BOUNDARY "roicast-frame"
 
-enum { MOST_SNAPSHOTS = 4 };
+enum { MOST_SNAPSHOTS = 4, MOST_MEAN_FRAMES = 10000 };
 
-struct customer {
-    LIST_ENTRY(customer) link;
+enum image_kind { IMAGE_PREVIEW, IMAGE_SNAPSHOT, IMAGE_MEAN, IMAGE_PIXEL, IMAGE_KIND_COUNT };
+
+struct image_options {
+    enum image_kind kind;
+    int64_t period_ns;        /* Between two copies of the latest frame. */
+    struct contrast contrast; /* For a preview. */
+    uint32_t frames;          /* For a mean. Set to 0 once the mean has started. */
+    uint32_t x, y;            /* For a pixel. */
+};
+
+struct image_request {
+    LIST_ENTRY(image_request) link;
     struct pictures *pictures;
     struct exchange *exchange;
-    struct picture_request request; /* A mean's `frames` become 0 when it is ordered. */
+    struct image_options options;
     int64_t due_ns;
-    bool is_in_order; /* In the one that the darkroom has. */
+    bool is_in_job; /* The worker's current job includes this request. */
 
-    size_t preview;       /* A viewer's place in the order, */
-    uint64_t last_number; /* and the latest's number at its last picture. */
-    int64_t deadline_ns;  /* A mean is given up then, unless a new frame comes. */
+    size_t preview;       /* A viewer's index in the job's previews. */
+    uint64_t last_number; /* The number of the copy that it was last sent. */
+    int64_t deadline_ns;  /* A mean times out then, unless a new frame comes. */
 };
 
 struct pictures {
     const struct http_host *host;
-    LIST_HEAD(, customer) customers;
-    size_t counts[WISH_COUNT];
+    LIST_HEAD(, image_request) requests;
+    size_t counts[IMAGE_KIND_COUNT];
     size_t snapshot_count; /* Those that are being made or sent. */
     struct event *timer, *done;
     struct evbuffer *chunk;
     int64_t started_ns;
     uint64_t taken, last_number;
-    struct darkroom darkroom;
+    struct preview_worker worker;
 };
 
 /* How long a mean waits for a new frame. */
-static int64_t patience_ns(const struct picture_request *request)
+static int64_t mean_timeout_ns(const struct image_options *options)
 {
-    return MEAN_PATIENCE_NS + 3 * request->period_ns;
+    return MEAN_TIMEOUT_NS + 3 * options->period_ns;
 }
 
-static void dismiss(void *argument)
+static void remove_request(void *argument)
 {
-    struct customer *customer = argument;
-    LIST_REMOVE(customer, link);
-    customer->pictures->counts[customer->request.wish]--;
-    free(customer);
+    struct image_request *request = argument;
+    LIST_REMOVE(request, link);
+    request->pictures->counts[request->options.kind]--;
+    free(request);
 }
 
-static void turn_away(struct customer *customer, const char *reason)
+static void refuse_request(struct image_request *request, const char *reason)
 {
-    if (customer->request.wish == WISH_PREVIEW)
-        exchange_end_stream(customer->exchange);
+    if (request->options.kind == IMAGE_PREVIEW)
+        exchange_end_stream(request->exchange);
     else
-        exchange_refuse(customer->exchange, HTTP_SERVUNAVAIL, "%s", reason);
-    dismiss(customer);
+        exchange_refuse(request->exchange, HTTP_SERVUNAVAIL, "%s", reason);
+    remove_request(request);
 }
 
-static void clear_mean(struct mean_order *mean)
+static void clear_mean(struct mean_job *mean)
 {
     free(mean->sums);
-    print_release(mean->pgm);
-    *mean = (struct mean_order){0};
+    encoded_image_release(mean->pgm);
+    *mean = (struct mean_job){0};
 }
 
-static bool order_preview(struct darkroom *darkroom, struct customer *viewer)
+static bool add_preview(struct preview_worker *worker, struct image_request *viewer)
 {
-    struct order *order = &darkroom->order;
-    struct preview_order *preview = order->previews;
-    while (preview < order->previews + order->preview_count &&
-           (preview->wanted.low != viewer->request.contrast.low ||
-            preview->wanted.high != viewer->request.contrast.high))
+    struct image_job *job = &worker->job;
+    struct preview_job *preview = job->previews;
+    while (preview < job->previews + job->preview_count &&
+           (preview->wanted.low != viewer->options.contrast.low ||
+            preview->wanted.high != viewer->options.contrast.high))
         preview++;
-    viewer->preview = (size_t)(preview - order->previews);
-    if (viewer->preview == order->preview_count) {
-        *preview = (struct preview_order){
-            viewer->request.contrast, .after = UINT64_MAX,
-            .jpeg = print_create(thumbnail_most_bytes(darkroom->thumbnail), NULL)};
+    viewer->preview = (size_t)(preview - job->previews);
+    if (viewer->preview == job->preview_count) {
+        *preview = (struct preview_job){
+            viewer->options.contrast, .after = UINT64_MAX,
+            .jpeg = encoded_image_create(thumbnail_most_bytes(worker->thumbnail), NULL)};
         if (!preview->jpeg)
             return false;
-        order->preview_count++;
+        job->preview_count++;
     }
     preview->after = MIN(preview->after, viewer->last_number);
     return true;
 }
 
-static bool order_mean(struct pictures *pictures, struct customer *customer)
+static bool add_mean(struct pictures *pictures, struct image_request *request)
 {
-    const struct plane *plane = &pictures->darkroom.plane;
-    struct mean_order *mean = &pictures->darkroom.order.mean;
-    if (customer->request.frames == 0)
+    const struct plane *plane = &pictures->worker.plane;
+    struct mean_job *mean = &pictures->worker.job.mean;
+    if (request->options.frames == 0)
         return true;
     clear_mean(mean);
-    *mean = (struct mean_order){
-        customer->request.frames,
+    *mean = (struct mean_job){
+        request->options.frames,
         .sums = calloc((size_t)plane->width * plane->height, sizeof(uint32_t)),
-        .pgm = print_create(render_pgm_most_bytes(plane), &pictures->snapshot_count)};
-    customer->request.frames = 0;
+        .pgm = encoded_image_create(render_pgm_most_bytes(plane), &pictures->snapshot_count)};
+    request->options.frames = 0;
     if (mean->sums && mean->pgm)
         return true;
     clear_mean(mean);
     return false;
 }
 
-/* False without memory. */
-static bool add_to_order(struct pictures *pictures, struct customer *customer)
+/* Returns false if memory runs out. */
+static bool add_to_job(struct pictures *pictures, struct image_request *request)
 {
-    struct darkroom *darkroom = &pictures->darkroom;
-    struct print **snapshot = &darkroom->order.snapshot;
-    if (customer->request.wish == WISH_PREVIEW)
-        return order_preview(darkroom, customer);
-    if (customer->request.wish == WISH_MEAN)
-        return order_mean(pictures, customer);
-    if (customer->request.wish == WISH_SNAPSHOT && !*snapshot)
+    struct preview_worker *worker = &pictures->worker;
+    struct encoded_image **snapshot = &worker->job.snapshot;
+    if (request->options.kind == IMAGE_PREVIEW)
+        return add_preview(worker, request);
+    if (request->options.kind == IMAGE_MEAN)
+        return add_mean(pictures, request);
+    if (request->options.kind == IMAGE_SNAPSHOT && !*snapshot)
         *snapshot =
-            print_create(render_pgm_most_bytes(&darkroom->plane), &pictures->snapshot_count);
-    return customer->request.wish == WISH_PIXEL || *snapshot;
+            encoded_image_create(render_pgm_most_bytes(&worker->plane), &pictures->snapshot_count);
+    return request->options.kind == IMAGE_PIXEL || *snapshot;
 }
 
 /* Periods count from the clock's start, so that viewers of one rate share their pictures. */
-static bool is_due(struct customer *customer, int64_t now_ns)
+static bool is_due(struct image_request *request, int64_t now_ns)
 {
-    if (customer->due_ns > now_ns)
+    if (request->due_ns > now_ns)
         return false;
-    customer->due_ns = (now_ns / customer->request.period_ns + 1) * customer->request.period_ns;
-    return customer->request.wish != WISH_PREVIEW || exchange_backlog(customer->exchange) == 0;
+    request->due_ns = (now_ns / request->options.period_ns + 1) * request->options.period_ns;
+    return request->options.kind != IMAGE_PREVIEW || exchange_backlog(request->exchange) == 0;
 }
 
-static void place_order(struct pictures *pictures)
+static void start_job(struct pictures *pictures)
 {
-    struct darkroom *darkroom = &pictures->darkroom;
-    if (darkroom->worker.is_busy)
+    struct preview_worker *worker = &pictures->worker;
+    if (worker->thread.is_busy)
         return;
-    if (pictures->counts[WISH_MEAN] == 0)
-        clear_mean(&darkroom->order.mean);
+    if (pictures->counts[IMAGE_MEAN] == 0)
+        clear_mean(&worker->job.mean);
 
     int64_t now_ns = clock_now_ns(), next_ns = NO_DEADLINE;
-    bool has_order = false;
-    for (struct customer *customer = LIST_FIRST(&pictures->customers), *next; customer;
-         customer = next) {
-        next = LIST_NEXT(customer, link);
-        bool wants_it = is_due(customer, now_ns);
-        has_order = has_order || wants_it;
-        next_ns = MIN(next_ns, customer->due_ns);
-        /* A mean that has begun takes every frame that is copied, whoever it is for. */
-        customer->is_in_order =
-            wants_it || (customer->request.wish == WISH_MEAN && customer->request.frames == 0);
-        if (wants_it && !add_to_order(pictures, customer))
-            turn_away(customer, "there is no memory left");
+    bool has_job = false;
+    for (struct image_request *request = LIST_FIRST(&pictures->requests), *next; request;
+         request = next) {
+        next = LIST_NEXT(request, link);
+        bool wants_it = is_due(request, now_ns);
+        has_job = has_job || wants_it;
+        next_ns = MIN(next_ns, request->due_ns);
+        /* A running mean also uses the frames that were copied for other requests. */
+        request->is_in_job =
+            wants_it || (request->options.kind == IMAGE_MEAN && request->options.frames == 0);
+        if (wants_it && !add_to_job(pictures, request))
+            refuse_request(request, "there is no memory left");
     }
 
-    if (has_order) {
+    if (has_job) {
         pictures->started_ns = now_ns;
-        darkroom_start(darkroom, pictures->host->pipeline);
+        preview_worker_start(worker, pictures->host->pipeline);
     } else if (next_ns != NO_DEADLINE) {
         struct timeval left = clock_timeval(next_ns - now_ns + NS_PER_US);
         event_base_update_cache_time(pictures->host->base);
@@ -168,10 +179,10 @@ static void place_order(struct pictures *pictures)
     }
 }
 
-static void show(struct pictures *pictures, struct customer *viewer)
+static void send_preview(struct pictures *pictures, struct image_request *viewer)
 {
-    const struct snapshot_request *latest = &pictures->darkroom.latest;
-    const struct preview_order *preview = &pictures->darkroom.order.previews[viewer->preview];
+    const struct snapshot_request *latest = &pictures->worker.latest;
+    const struct preview_job *preview = &pictures->worker.job.previews[viewer->preview];
     struct evbuffer *chunk = pictures->chunk;
     if (preview->jpeg->size == 0 || viewer->last_number == latest->number)
         return;
@@ -183,138 +194,142 @@ static void show(struct pictures *pictures, struct customer *viewer)
                             "\r\nX-Range: %u %u\r\n\r\n",
                             preview->jpeg->size, latest->seq, preview->used.low,
                             preview->used.high) > 0 &&
-        print_append(preview->jpeg, chunk) &&
+        encoded_image_append(preview->jpeg, chunk) &&
         evbuffer_add_printf(chunk, "\r\n--" BOUNDARY "\r\n") > 0;
     exchange_push(viewer->exchange, chunk);
     if (!is_whole)
-        exchange_doom(viewer->exchange);
+        exchange_abort(viewer->exchange);
 }
 
-static void hand_over(struct customer *customer, struct print *pgm)
+static void send_pgm(struct image_request *request, struct encoded_image *pgm)
 {
-    bool is_added = print_append(pgm, exchange_body(customer->exchange));
-    exchange_send(customer->exchange, is_added ? HTTP_OK : HTTP_INTERNAL,
+    bool is_added = encoded_image_append(pgm, exchange_body(request->exchange));
+    exchange_send(request->exchange, is_added ? HTTP_OK : HTTP_INTERNAL,
                   "image/x-portable-graymap");
-    dismiss(customer);
+    remove_request(request);
 }
 
-static void tell_pixel(const struct darkroom *darkroom, struct customer *customer)
+static void send_pixel(const struct preview_worker *worker, struct image_request *request)
 {
     struct buffer text = {0};
     buffer_printf(&text, "{\"seq\":%" PRIu64 ",\"x\":%u,\"y\":%u,\"value\":%u}\n",
-                  darkroom->latest.seq, customer->request.x, customer->request.y,
-                  render_value(&darkroom->plane, darkroom->latest.pixels, customer->request.x,
-                               customer->request.y));
-    exchange_send_text(customer->exchange, HTTP_OK, JSON_TYPE, &text);
-    dismiss(customer);
+                  worker->latest.seq, request->options.x, request->options.y,
+                  render_value(&worker->plane, worker->latest.pixels, request->options.x,
+                               request->options.y));
+    exchange_send_text(request->exchange, HTTP_OK, JSON_TYPE, &text);
+    remove_request(request);
 }
 
-static void serve(struct pictures *pictures, struct customer *customer, bool is_new)
+static void serve(struct pictures *pictures, struct image_request *request, bool is_new)
 {
-    const struct darkroom *darkroom = &pictures->darkroom;
-    enum wish wish = customer->request.wish;
+    const struct preview_worker *worker = &pictures->worker;
+    enum image_kind kind = request->options.kind;
     int64_t now_ns = clock_now_ns();
-    if (wish == WISH_PREVIEW)
-        show(pictures, customer);
-    else if (wish == WISH_MEAN && darkroom->order.mean.pgm->size > 0)
-        hand_over(customer, darkroom->order.mean.pgm);
-    else if (wish == WISH_MEAN && is_new)
-        customer->deadline_ns = now_ns + patience_ns(&customer->request);
-    else if (wish == WISH_MEAN && now_ns > customer->deadline_ns)
-        turn_away(customer, "no more frames are coming");
-    else if (wish != WISH_MEAN && darkroom->latest.number == 0)
-        turn_away(customer, "no frame has been measured yet");
-    else if (wish == WISH_SNAPSHOT)
-        hand_over(customer, darkroom->order.snapshot);
-    else if (wish == WISH_PIXEL)
-        tell_pixel(darkroom, customer);
+    if (kind == IMAGE_PREVIEW)
+        send_preview(pictures, request);
+    else if (kind == IMAGE_MEAN && worker->job.mean.pgm->size > 0)
+        send_pgm(request, worker->job.mean.pgm);
+    else if (kind == IMAGE_MEAN && is_new)
+        request->deadline_ns = now_ns + mean_timeout_ns(&request->options);
+    else if (kind == IMAGE_MEAN && now_ns > request->deadline_ns)
+        refuse_request(request, "no more frames are coming");
+    else if (kind != IMAGE_MEAN && worker->latest.number == 0)
+        refuse_request(request, "no frame has been measured yet");
+    else if (kind == IMAGE_SNAPSHOT)
+        send_pgm(request, worker->job.snapshot);
+    else if (kind == IMAGE_PIXEL)
+        send_pixel(worker, request);
 }
 
-static void clear_order(struct order *order)
+static void clear_job(struct image_job *job)
 {
-    for (; order->preview_count > 0; order->preview_count--)
-        print_release(order->previews[order->preview_count - 1].jpeg);
-    print_release(order->snapshot);
-    order->snapshot = NULL;
+    for (; job->preview_count > 0; job->preview_count--)
+        encoded_image_release(job->previews[job->preview_count - 1].jpeg);
+    encoded_image_release(job->snapshot);
+    job->snapshot = NULL;
 }
 
 static void on_event(evutil_socket_t fd, short events, void *argument)
 {
     (void)fd;
     struct pictures *pictures = argument;
-    struct darkroom *darkroom = &pictures->darkroom;
-    if (events & EV_READ && async_worker_collect(&darkroom->worker)) {
-        bool is_new = darkroom->latest.number > pictures->last_number;
-        pictures->last_number = darkroom->latest.number;
+    struct preview_worker *worker = &pictures->worker;
+    if (events & EV_READ && async_worker_collect(&worker->thread)) {
+        bool is_new = worker->latest.number > pictures->last_number;
+        pictures->last_number = worker->latest.number;
         pictures->taken += is_new;
-        for (struct customer *customer = LIST_FIRST(&pictures->customers), *next; customer;
-             customer = next) {
-            next = LIST_NEXT(customer, link);
-            if (customer->is_in_order)
-                serve(pictures, customer, is_new);
+        for (struct image_request *request = LIST_FIRST(&pictures->requests), *next; request;
+             request = next) {
+            next = LIST_NEXT(request, link);
+            if (request->is_in_job)
+                serve(pictures, request, is_new);
         }
-        clear_order(&darkroom->order);
+        clear_job(&worker->job);
     }
-    place_order(pictures);
+    start_job(pictures);
 }
 
-/* Why there can be no picture now, or NULL. */
-static const char *obstacle(const struct call *call, enum wish wish, struct error *err)
+/* Returns the reason why no picture can be made now, or NULL. */
+static const char *reason_to_refuse(const struct call *call, enum image_kind kind,
+                                    struct error *err)
 {
     struct pictures *pictures = call->pictures;
     if (!call->hello || !call->hello->format)
         return "no camera has been seen yet";
-    if (wish != WISH_PREVIEW &&
+    if (kind != IMAGE_PREVIEW &&
         strcmp(call->host->status(call->host->argument).source, "reconnecting") == 0)
         return "the camera is away";
-    if (wish == WISH_PREVIEW && pictures->counts[wish] == DARKROOM_MOST_PRINTS)
+    if (kind == IMAGE_PREVIEW && pictures->counts[kind] == MOST_PREVIEWS)
         return "there are 16 previews already; close one";
-    if (wish == WISH_MEAN && pictures->counts[wish] > 0)
+    if (kind == IMAGE_MEAN && pictures->counts[kind] > 0)
         return "another mean is being taken; try again when it is done";
-    if ((wish == WISH_MEAN || wish == WISH_SNAPSHOT) && pictures->snapshot_count >= MOST_SNAPSHOTS)
+    if ((kind == IMAGE_MEAN || kind == IMAGE_SNAPSHOT) &&
+        pictures->snapshot_count >= MOST_SNAPSHOTS)
         return "four snapshots are still being sent; try again";
-    return darkroom_equip(&pictures->darkroom, pipeline_source_info(call->host->pipeline), err)
+    return preview_worker_allocate(&pictures->worker, pipeline_source_info(call->host->pipeline),
+                                   err)
                ? NULL
                : err->text;
 }
 
-void pictures_admit(const struct call *call, struct picture_request request)
+/* Refuses the call at once if no picture can be made. Otherwise answers it later. */
+static void add_request(const struct call *call, struct image_options options)
 {
     struct pictures *pictures = call->pictures;
     struct error err;
-    const char *reason = obstacle(call, request.wish, &err);
-    struct customer *customer = reason ? NULL : malloc(sizeof *customer);
-    if (!customer) {
+    const char *reason = reason_to_refuse(call, options.kind, &err);
+    struct image_request *request = reason ? NULL : malloc(sizeof *request);
+    if (!request) {
         exchange_refuse(call->exchange, HTTP_SERVUNAVAIL, "%s",
                         reason ? reason : "there is no memory left");
         return;
     }
-    *customer = (struct customer){
+    *request = (struct image_request){
         .pictures = pictures,
         .exchange = call->exchange,
-        .request = request,
+        .options = options,
         .due_ns = pictures->started_ns + REQUEST_INTERVAL_NS,
-        .deadline_ns = clock_now_ns() + patience_ns(&request),
+        .deadline_ns = clock_now_ns() + mean_timeout_ns(&options),
     };
-    LIST_INSERT_HEAD(&pictures->customers, customer, link);
-    pictures->counts[customer->request.wish]++;
-    exchange_keep(call->exchange, dismiss, customer);
-    call->exchange->is_lasting = request.wish == WISH_MEAN;
+    LIST_INSERT_HEAD(&pictures->requests, request, link);
+    pictures->counts[request->options.kind]++;
+    exchange_keep(call->exchange, remove_request, request);
+    call->exchange->is_long_running = options.kind == IMAGE_MEAN;
 
-    if (customer->request.wish == WISH_PREVIEW) {
+    if (request->options.kind == IMAGE_PREVIEW) {
         exchange_start_stream(call->exchange, "multipart/x-mixed-replace; boundary=" BOUNDARY);
         evbuffer_add_printf(pictures->chunk, "--" BOUNDARY "\r\n");
         exchange_push(call->exchange, pictures->chunk);
     }
-    place_order(pictures);
+    start_job(pictures);
 }
 
 void pictures_end(struct pictures *pictures)
 {
-    for (struct customer *customer = LIST_FIRST(&pictures->customers), *next; customer;
-         customer = next) {
-        next = LIST_NEXT(customer, link);
-        turn_away(customer, "the daemon is stopping");
+    for (struct image_request *request = LIST_FIRST(&pictures->requests), *next; request;
+         request = next) {
+        next = LIST_NEXT(request, link);
+        refuse_request(request, "the daemon is stopping");
     }
 }
 
@@ -329,10 +344,10 @@ struct pictures *pictures_create(const struct http_host *host, struct error *err
     if (!pictures)
         return NULL;
     pictures->host = host;
-    if (darkroom_open(&pictures->darkroom, err)) {
+    if (preview_worker_open(&pictures->worker, err)) {
         pictures->chunk = evbuffer_new();
         pictures->timer = evtimer_new(host->base, on_event, pictures);
-        pictures->done = event_new(host->base, pictures->darkroom.worker.done.fd,
+        pictures->done = event_new(host->base, pictures->worker.thread.done.fd,
                                    EV_READ | EV_PERSIST, on_event, pictures);
         if (pictures->chunk && pictures->timer && pictures->done &&
             event_add(pictures->done, NULL) == 0)
@@ -353,9 +368,53 @@ void pictures_destroy(struct pictures *pictures)
         event_free(pictures->done);
     if (pictures->chunk)
         evbuffer_free(pictures->chunk);
-    if (!darkroom_close(&pictures->darkroom))
+    if (!preview_worker_close(&pictures->worker))
         return;
-    clear_order(&pictures->darkroom.order);
-    clear_mean(&pictures->darkroom.order.mean);
+    clear_job(&pictures->worker.job);
+    clear_mean(&pictures->worker.job.mean);
     free(pictures);
+}
+
+void get_preview(const struct call *call)
+{
+    double hz = 10;
+    struct contrast contrast = {0};
+    const struct query *query = call->query;
+    if (!query_real(query, "hz", 0.01, 30, &hz) ||
+        !query_whole(query, "low", 0, UINT16_MAX, &contrast.low) ||
+        !query_whole(query, "high", 1, UINT16_MAX, &contrast.high))
+        return;
+    if (query_text(query, "low") ? contrast.low >= contrast.high : contrast.high > 0)
+        exchange_refuse(call->exchange, HTTP_BADREQUEST,
+                        "give both low and high, with low the smaller, or neither");
+    else
+        add_request(call, (struct image_options){.kind = IMAGE_PREVIEW,
+                                                 .period_ns = (int64_t)(NS_PER_S / hz),
+                                                 .contrast = contrast});
+}
+
+void get_snapshot(const struct call *call)
+{
+    uint32_t frames = 0;
+    if (!query_whole(call->query, "frames", 1, MOST_MEAN_FRAMES, &frames))
+        return;
+    /* Look twice in each frame period, so that timer jitter skips no frame of a slow camera. */
+    double fps = call->hello && call->hello->fps > 0 ? call->hello->fps : 100;
+    int64_t period_ns = MAX((int64_t)(NS_PER_S / 2 / fps), 2 * NS_PER_MS);
+    add_request(call, (struct image_options){.kind = frames > 0 ? IMAGE_MEAN : IMAGE_SNAPSHOT,
+                                             .period_ns = period_ns,
+                                             .frames = frames});
+}
+
+void get_pixel(const struct call *call)
+{
+    struct image_options options = {.kind = IMAGE_PIXEL, .period_ns = 1};
+    bool has_frames = call->hello && call->hello->format;
+    if (!query_text(call->query, "x") || !query_text(call->query, "y"))
+        exchange_refuse(call->exchange, HTTP_BADREQUEST, "give x and y, as in ?x=10&y=20");
+    else if (query_whole(call->query, "x", 0, has_frames ? call->hello->width - 1 : UINT16_MAX,
+                         &options.x) &&
+             query_whole(call->query, "y", 0, has_frames ? call->hello->height - 1 : UINT16_MAX,
+                         &options.y))
+        add_request(call, options);
 }

@@ -61,7 +61,7 @@ static uint16_t mean_of_block(const struct thumbnail *thumbnail, const uint8_t *
     return (uint16_t)((sum + count / 2) / MAX(count, 1));
 }
 
-void thumbnail_take(struct thumbnail *thumbnail, const uint8_t *pixels)
+void thumbnail_downscale(struct thumbnail *thumbnail, const uint8_t *pixels)
 {
     const struct plane plane = thumbnail->plane;
     uint32_t factor = thumbnail->factor, width = thumbnail->width;
@@ -167,12 +167,12 @@ void render_add(const struct plane *plane, const uint8_t *pixels, uint32_t *sums
     }
 }
 
-static uint32_t exposed_value(const struct plane *plane, const struct exposure *exposure, size_t x,
+static uint32_t exposed_value(const struct plane *plane, const struct pgm_input *input, size_t x,
                               size_t y)
 {
-    if (!exposure->sums)
-        return render_value(plane, exposure->pixels, x, y);
-    return (exposure->sums[y * plane->width + x] + exposure->count / 2) / exposure->count;
+    if (!input->sums)
+        return render_value(plane, input->pixels, x, y);
+    return (input->sums[y * plane->width + x] + input->count / 2) / input->count;
 }
 
 size_t render_pgm_most_bytes(const struct plane *plane)
@@ -180,24 +180,23 @@ size_t render_pgm_most_bytes(const struct plane *plane)
     return PGM_HEADER_BYTES + (size_t)plane->width * plane->height * 2;
 }
 
-size_t render_pgm(const struct plane *plane, uint32_t full_scale, const struct exposure *exposure,
+size_t render_pgm(const struct plane *plane, uint32_t full_scale, const struct pgm_input *input,
                   uint8_t *out)
 {
     uint32_t maxval = full_scale;
     for (size_t y = 0; y < plane->height; y++) {
         for (size_t x = 0; x < plane->width; x++) {
-            uint32_t value = exposed_value(plane, exposure, x, y);
+            uint32_t value = exposed_value(plane, input, x, y);
             maxval = MAX(maxval, value);
         }
     }
 
-    uint8_t *at =
-        out + snprintf((char *)out, PGM_HEADER_BYTES,
-                       "P5\n# roicast seq=%" PRIu64 " frames=%u\n%u %u\n%u\n", exposure->seq,
-                       exposure->count, plane->width, plane->height, maxval);
+    uint8_t *at = out + snprintf((char *)out, PGM_HEADER_BYTES,
+                                 "P5\n# roicast seq=%" PRIu64 " frames=%u\n%u %u\n%u\n", input->seq,
+                                 input->count, plane->width, plane->height, maxval);
     for (size_t y = 0; y < plane->height; y++) {
         for (size_t x = 0; x < plane->width; x++) {
-            uint32_t value = exposed_value(plane, exposure, x, y);
+            uint32_t value = exposed_value(plane, input, x, y);
             if (maxval > UINT8_MAX)
                 *at++ = (uint8_t)(value >> 8);
             *at++ = (uint8_t)value;

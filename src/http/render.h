@@ -1,4 +1,4 @@
-/* Frames as pictures for people and for files. Plain arithmetic, for any one thread. */
+/* Encodes frames as JPEG previews and PGM files. Use a thumbnail from one thread at a time. */
 #pragma once
 
 #include "base/error.h"
@@ -14,7 +14,7 @@ struct contrast {
 MUST_USE struct thumbnail *thumbnail_create(const struct plane *plane, struct error *err);
 void thumbnail_destroy(struct thumbnail *thumbnail); /* Accepts NULL. */
 
-void thumbnail_take(struct thumbnail *thumbnail, const uint8_t *pixels);
+void thumbnail_downscale(struct thumbnail *thumbnail, const uint8_t *pixels);
 
 /* Leaves out the darkest 0.5% and the brightest 0.01%, such as hot pixels. */
 struct contrast thumbnail_contrast(struct thumbnail *thumbnail);
@@ -28,8 +28,8 @@ uint32_t render_value(const struct plane *plane, const uint8_t *pixels, size_t x
 /* `sums` has an element for each pixel, without padding. */
 void render_add(const struct plane *plane, const uint8_t *pixels, uint32_t *sums);
 
-/* Of `pixels`, or with `sums` of the rounded mean of `count` frames. */
-struct exposure {
+/* The image is `pixels`. If `sums` is set, it is the rounded mean of `count` frames instead. */
+struct pgm_input {
     const uint8_t *pixels;
     const uint32_t *sums;
     uint32_t count;
@@ -37,6 +37,6 @@ struct exposure {
 };
 
 /* Returns the PGM's size. Its maxval is full scale, or the largest value if that is more. */
-size_t render_pgm(const struct plane *plane, uint32_t full_scale, const struct exposure *exposure,
+size_t render_pgm(const struct plane *plane, uint32_t full_scale, const struct pgm_input *input,
                   uint8_t *out);
 size_t render_pgm_most_bytes(const struct plane *plane);

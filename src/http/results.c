@@ -53,7 +53,7 @@ static void send_to(struct stream *stream, struct message message)
     struct results_streams *all = stream->all;
     struct error err;
     size_t backlog = exchange_backlog(stream->exchange);
-    if (stream->exchange->is_doomed || (backlog > 0 && message.type == MESSAGE_FRAME) ||
+    if (stream->exchange->is_aborted || (backlog > 0 && message.type == MESSAGE_FRAME) ||
         (backlog > MIB && message.type == MESSAGE_STATUS))
         return;
 
@@ -66,7 +66,7 @@ static void send_to(struct stream *stream, struct message message)
         evbuffer_add(all->chunk, all->text.data, all->text.size) == 0)
         exchange_push(stream->exchange, all->chunk);
     else
-        exchange_doom(stream->exchange);
+        exchange_abort(stream->exchange);
 }
 
 static void send_held(struct results_streams *all)
@@ -159,7 +159,7 @@ void get_results(const struct call *call)
     exchange_start_stream(call->exchange, "application/x-ndjson");
     if (!copy_parameter(call->query, "rois", &stream->settings.rois) ||
         !copy_parameter(call->query, "fields", &stream->settings.fields))
-        exchange_doom(call->exchange);
+        exchange_abort(call->exchange);
     if (call->hello)
         send_to(stream, (struct message){MESSAGE_HELLO, .hello = *call->hello});
 }

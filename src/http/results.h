@@ -11,7 +11,7 @@ struct results_streams;
 MUST_USE struct results_streams *results_streams_create(const struct http_host *host,
                                                         struct error *err);
 
-/* After the connections. Accepts NULL. */
+/* Call it after the connections are closed. Accepts NULL. */
 void results_streams_destroy(struct results_streams *all);
 
 void results_streams_queue(struct results_streams *all, const struct message *message);

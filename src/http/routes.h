@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/host.h"
-#include "http/query.h"
+#include "http/request.h"
 
 struct call {
     struct exchange *exchange;
@@ -17,7 +17,7 @@ struct call {
 
 typedef void route_handler(const struct call *call);
 
-route_handler get_health, get_status, get_hello, get_metrics;
+route_handler get_metrics;
 route_handler get_config, post_reload, delete_edits, get_rois, get_roi, put_roi, delete_roi;
 route_handler get_controls, put_control;
 route_handler get_results, get_preview, get_snapshot, get_pixel;

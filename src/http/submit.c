@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "http/body.h"
 #include "http/routes.h"
 
 struct submission {
@@ -26,7 +25,7 @@ static void describe_change(struct task *task, const struct loaded *loaded)
     buffer_printf(&task->answer, "}\n");
 }
 
-static void on_abandon(void *argument)
+static void on_disconnect(void *argument)
 {
     ((struct submission *)argument)->exchange = NULL;
 }
@@ -73,6 +72,6 @@ void submit_task(const struct call *call, enum task_kind kind,
 
     memcpy(task.name, call->name, strlen(call->name));
     *submission = (struct submission){task, exchange};
-    exchange_keep(exchange, on_abandon, submission);
+    exchange_keep(exchange, on_disconnect, submission);
     call->host->submit(call->host->argument, &submission->task);
 }

@@ -22,7 +22,7 @@ FUZZ_DAEMON_SOURCES := $(wildcard src/config/*.c src/*/*settings*.c src/roi/shap
 	$(patsubst %,src/base/%.c,buffer error utf8) \
 	$(patsubst %,src/control/%.c,edits scheduling) \
 	$(patsubst %,src/frame/%.c,format unpack) $(wildcard src/imageio/*.c) \
-	$(patsubst %,src/http/%.c,body guard query token) \
+	$(patsubst %,src/http/%.c,guard request) \
 	$(patsubst %,src/net/%.c,address allow) $(patsubst %,src/output/%.c,mqtt_login tail view) \
 	$(patsubst %,src/alarm/%.c,rules) \
 	$(patsubst %,src/roi/%.c,background correction coverage layout plan shape spans tiling) \

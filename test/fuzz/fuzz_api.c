@@ -10,8 +10,7 @@
 #include <string.h>
 
 #include "control/edits.h"
-#include "http/body.h"
-#include "http/query.h"
+#include "http/request.h"
 #include "output/view.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/jobs.h"

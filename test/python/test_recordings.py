@@ -7,7 +7,7 @@ import os
 import pytest
 import roicast
 from harness import run
-from roicast import _recording
+from roicast import _source
 from samples import GOLDEN, MEASURED, frame, hello, line, outline, split
 from scenes import random_frames, raw_source, to_file
 
@@ -50,7 +50,7 @@ def test_a_daemon_appends_its_run_to_a_torn_one(start, tmp_path, caplog, first, 
 def test_a_frame_that_is_torn_anywhere_is_never_given(first, second, monkeypatch):
     start, end = place_of_frame_2(first)
     # So that the first read ends inside the next hello, and the frame seems whole.
-    monkeypatch.setattr(_recording, "READ_BYTES", end)
+    monkeypatch.setattr(_source, "FILE_READ_BYTES", end)
     # Among these, the tear at which the next hello ends just where the frame would have.
     for cut in [*range(start, start + 20), *range(end - 35, end), end - len(split(BINARY)[0])]:
         assert sums(first[:cut] + second) == sums(first)[:2] + sums(second), cut - start
@@ -86,7 +86,7 @@ def test_what_dump_has_chosen_is_read(build):
 
 @pytest.mark.parametrize("data", [JSON, BINARY], ids=["json", "binary"])
 def test_damage_costs_only_its_message_and_shows_as_a_gap(data, caplog, monkeypatch):
-    monkeypatch.setattr(_recording, "READ_BYTES", 5)
+    monkeypatch.setattr(_source, "FILE_READ_BYTES", 5)
     start, _ = place_of_frame_2(data)
     messages = roicast.open(io.BytesIO(data[:start] + bytes(30) + data[start + 30 :])).messages()
     assert outline(messages)[:5] == [0, 1, (2, 1, "unknown"), (3, 2, "camera"), 5]

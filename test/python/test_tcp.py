@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import roicast
 from harness import PATIENCE_S, TcpClient, free_port, wait_until
-from roicast import _network, _source
+from roicast import _source
 from samples import end, frame, hello, line, outline, tcp_peer
 from scenes import file_source, random_frames, tcp, y4m
 
@@ -183,7 +183,7 @@ def test_what_interrupts_a_collect_has_its_frames():
 
 
 def test_a_port_that_says_nothing_is_warned_of_before_the_time_out(monkeypatch, caplog):
-    monkeypatch.setattr(_network, "HELLO_PATIENCE_S", 0)
+    monkeypatch.setattr(_source, "HELLO_WARNING_S", 0)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         stream = roicast.connect(f"127.0.0.1:{listener.getsockname()[1]}", timeout=PATIENCE_S)
         with listener.accept()[0] as connection:

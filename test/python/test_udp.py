@@ -12,7 +12,7 @@ import roicast
 from harness import PATIENCE_S, free_port
 from protocol import PIECE
 from record import read_datagrams
-from roicast import _ledger, _pieces
+from roicast import _decoder, _framing
 from samples import GOLDEN, binary, end, frame, hello, line, outline, pieces, udp_peer
 from scenes import random_frames, raw_source, section, synthetic
 
@@ -115,7 +115,7 @@ def test_a_second_daemon_is_followed_when_the_first_is_gone():
 
 
 def test_one_wild_seq_or_layout_does_not_silence_the_stream(monkeypatch):
-    monkeypatch.setattr(_ledger, "MOST_LATE_IN_A_ROW", 8)  # So that the socket's buffer holds all.
+    monkeypatch.setattr(_decoder, "MOST_LATE_IN_A_ROW", 8)  # So that the socket's buffer holds all.
     sent = [hello(), frame(2**40), *map(frame, range(10)), end(10)]
     assert outline(udp_peer(map(line, sent)).messages()) == [2**40, 8, 9]
     sent = [hello(layout=2**30), *(own for seq in range(6) for own in (hello(), frame(seq)))]
@@ -147,8 +147,8 @@ def test_bad_datagrams_do_not_end_the_stream(caplog):
 
 
 def test_unfinished_messages_are_bounded(monkeypatch):
-    monkeypatch.setattr(_pieces, "MOST_HELD_BYTES", 50000)
-    assembler = _pieces.Assembler()
+    monkeypatch.setattr(_framing, "MOST_HELD_BYTES", 50000)
+    assembler = _framing.Assembler()
     for number, piece in [(n, 0) for n in range(1000)] + [(1000, n) for n in range(1000)]:
         assert assembler.add(PIECE.pack(b"ROIP", 7, number, piece, 65535) + bytes(100)) is None
         held = sum(map(len, assembler.unfinished.values()))

@@ -1,4 +1,4 @@
-/* The daemon's HTTP API, one request after the other. */
+/* The daemon's HTTP API, one request at a time. docs/clients.md says where the token is found. */
 #pragma once
 
 #include <event2/buffer.h>
@@ -6,8 +6,13 @@
 #include <jansson.h>
 #include <netdb.h>
 
-#include "client/ctl/token.h"
+#include "client/ctl/options.h"
 #include "client/lib/address.h"
+
+struct token {
+    char text[512];   /* Empty for none. */
+    char origin[512]; /* Where it was found, for error messages. */
+};
 
 struct api {
     const struct options *options;

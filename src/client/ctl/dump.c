@@ -2,18 +2,18 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "client/ctl/feed.h"
+#include "client/ctl/reader.h"
 #include "client/ctl/rows.h"
 #include "client/ctl/text.h"
 
 #define FLUSH_BYTES (64 * KIB)
-#define HELLO_PATIENCE_NS (3 * NS_PER_S)
+#define HELLO_TIMEOUT_NS (3 * NS_PER_S)
 #define IS_ARRAY "%s.%s is an array, and a CSV cell holds one number; "
 
 enum { MOST_WARNINGS = 10 };
 
 struct dump {
-    struct feed feed;
+    struct reader reader;
     struct buffer out;
     struct buffer header; /* The last CSV header, */
     int64_t run, layout;  /* and what it was for. */
@@ -42,11 +42,11 @@ static bool check_arrays(const struct selection *selection, bool is_first, struc
 /* Recordings of one run and layout may be put together, and differ in their fields. */
 static bool add_csv_header(struct dump *dump, bool is_first, struct error *err)
 {
-    struct feed *feed = &dump->feed;
-    int64_t run = roicast_integer(feed->client, "run");
-    int64_t layout = roicast_integer(feed->client, "layout");
+    struct reader *reader = &dump->reader;
+    int64_t run = roicast_integer(reader->client, "run");
+    int64_t layout = roicast_integer(reader->client, "layout");
     struct buffer header = {0};
-    rows_append_csv_header(&header, &feed->selection);
+    rows_append_csv_header(&header, &reader->selection);
     bool is_same = run == dump->run && layout == dump->layout &&
                    strcmp(buffer_text(&header), buffer_text(&dump->header)) == 0;
     buffer_free(&dump->header);
@@ -57,7 +57,7 @@ static bool add_csv_header(struct dump *dump, bool is_first, struct error *err)
         return error_set(err, "there is no memory left");
     if (is_same)
         return true;
-    if (!check_arrays(&feed->selection, is_first, err))
+    if (!check_arrays(&reader->selection, is_first, err))
         return false;
     buffer_append(&dump->out, header.data, header.size);
     return true;
@@ -65,22 +65,22 @@ static bool add_csv_header(struct dump *dump, bool is_first, struct error *err)
 
 static bool take_hello(struct dump *dump, struct error *err)
 {
-    struct feed *feed = &dump->feed;
-    bool is_first = !feed->has_rois;
+    struct reader *reader = &dump->reader;
+    bool is_first = !reader->has_rois;
     dump->is_away = false;
-    if (!feed_take_hello(feed, err))
+    if (!reader_take_hello(reader, err))
         return false;
-    if (feed->options->wants_csv)
-        return !roicast_roi_name(feed->client, 0) || add_csv_header(dump, is_first, err);
-    rows_append_json_hello(&dump->out, &feed->selection, feed->client);
+    if (reader->options->wants_csv)
+        return !roicast_roi_name(reader->client, 0) || add_csv_header(dump, is_first, err);
+    rows_append_json_hello(&dump->out, &reader->selection, reader->client);
     return true;
 }
 
 /* A recording may hold several runs. */
 static bool take_end(struct dump *dump, struct error *err)
 {
-    const char *reason = roicast_text(dump->feed.client, "error");
-    dump->is_done = !dump->feed.is_file && !dump->feed.options->follows;
+    const char *reason = roicast_text(dump->reader.client, "error");
+    dump->is_done = !dump->reader.is_file && !dump->reader.options->follows;
     if (reason && dump->is_done)
         return error_set(err, "the daemon has failed: %s", reason);
     if (reason)
@@ -90,9 +90,9 @@ static bool take_end(struct dump *dump, struct error *err)
 
 static bool take_disconnection(struct dump *dump, struct error *err)
 {
-    const char *reason = roicast_error(dump->feed.client);
-    if (!dump->feed.options->follows)
-        return feed_check_heard(&dump->feed, err) &&
+    const char *reason = roicast_error(dump->reader.client);
+    if (!dump->reader.options->follows)
+        return reader_check_received(&dump->reader, err) &&
                error_set_code(
                    err, ERROR_UNREACHABLE,
                    "%s, with no end message: the daemon has died or dropped this client, "
@@ -107,21 +107,21 @@ static bool take_disconnection(struct dump *dump, struct error *err)
 
 static bool take(struct dump *dump, int kind, struct error *err)
 {
-    struct feed *feed = &dump->feed;
-    bool wants_csv = feed->options->wants_csv;
+    struct reader *reader = &dump->reader;
+    bool wants_csv = reader->options->wants_csv;
     if (kind == ROICAST_HELLO)
         return take_hello(dump, err);
 
     if (kind == ROICAST_FRAME) {
-        (wants_csv ? rows_append_csv_frame : rows_append_json_frame)(&dump->out, &feed->selection,
-                                                                     feed->client);
-        dump->is_done = ++dump->frame_count == feed->options->count;
+        (wants_csv ? rows_append_csv_frame : rows_append_json_frame)(&dump->out, &reader->selection,
+                                                                     reader->client);
+        dump->is_done = ++dump->frame_count == reader->options->count;
     } else if (kind == ROICAST_GAP && wants_csv) {
-        rows_append_csv_gap(&dump->out, &feed->selection, feed->client);
-    } else if (!wants_csv && roicast_json(feed->client)) {
-        text_append_json(&dump->out, roicast_json(feed->client));
+        rows_append_csv_gap(&dump->out, &reader->selection, reader->client);
+    } else if (!wants_csv && roicast_json(reader->client)) {
+        text_append_json(&dump->out, roicast_json(reader->client));
     } else if (kind == ROICAST_DAMAGED && dump->damaged_count++ < MOST_WARNINGS) {
-        text_warn("%s: %s", feed->options->address, roicast_error(feed->client));
+        text_warn("%s: %s", reader->options->address, roicast_error(reader->client));
     }
     dump->is_done = dump->is_done || kind == ROICAST_FINISHED;
     return kind == ROICAST_END            ? take_end(dump, err)
@@ -132,21 +132,22 @@ static bool take(struct dump *dump, int kind, struct error *err)
 /* Such as at the HTTP port, which takes a connection and then waits for a request. */
 static void explain_silence(struct dump *dump)
 {
-    const struct feed *feed = &dump->feed;
-    if (feed->has_hello || feed->is_file || dump->is_away || clock_now_ns() < dump->hello_due_ns)
+    const struct reader *reader = &dump->reader;
+    if (reader->has_hello || reader->is_file || dump->is_away ||
+        clock_now_ns() < dump->hello_due_ns)
         return;
     text_warn("no hello has come from %s yet; is this the address of an [output] section?",
-              feed->options->address);
+              reader->options->address);
     dump->hello_due_ns = NO_DEADLINE;
 }
 
 static bool run(struct dump *dump, struct error *err)
 {
-    struct feed *feed = &dump->feed;
-    while (!dump->is_done && !feed_is_over(feed)) {
+    struct reader *reader = &dump->reader;
+    while (!dump->is_done && !reader_is_over(reader)) {
         /* Lines are gathered while messages are at hand, and never wait for one. */
-        int kind = roicast_next(feed->client,
-                                dump->out.size > 0 ? 0 : feed_patience_ms(feed, NO_DEADLINE));
+        int kind = roicast_next(reader->client,
+                                dump->out.size > 0 ? 0 : reader_timeout_ms(reader, NO_DEADLINE));
         if (!take(dump, kind, err))
             return false;
         explain_silence(dump);
@@ -155,9 +156,9 @@ static bool run(struct dump *dump, struct error *err)
             return false;
     }
     /* JSON has hello and status to say so. */
-    if (feed->options->wants_csv && feed->has_hello && dump->frame_count == 0)
-        text_warn("no frame has come%s", feed->has_rois ? "" : ": the daemon has seen no camera");
-    return feed_check_heard(feed, err) &&
+    if (reader->options->wants_csv && reader->has_hello && dump->frame_count == 0)
+        text_warn("no frame has come%s", reader->has_rois ? "" : ": the daemon has seen no camera");
+    return reader_check_received(reader, err) &&
            (dump->damaged_count == 0 ||
             error_set(err, "damaged input was passed over in %llu place%s",
                       (unsigned long long)dump->damaged_count, dump->damaged_count > 1 ? "s" : ""));
@@ -165,11 +166,11 @@ static bool run(struct dump *dump, struct error *err)
 
 bool command_dump(const struct options *options, struct error *err)
 {
-    struct dump dump = {.run = -1, .hello_due_ns = clock_now_ns() + HELLO_PATIENCE_NS};
+    struct dump dump = {.run = -1, .hello_due_ns = clock_now_ns() + HELLO_TIMEOUT_NS};
     struct error later;
-    bool is_clean = feed_open(&dump.feed, options, err) && run(&dump, err);
+    bool is_clean = reader_open(&dump.reader, options, err) && run(&dump, err);
     is_clean = text_flush(&dump.out, is_clean ? err : &later) && is_clean;
-    feed_close(&dump.feed);
+    reader_close(&dump.reader);
     buffer_free(&dump.out);
     buffer_free(&dump.header);
     return is_clean;

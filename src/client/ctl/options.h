@@ -34,9 +34,5 @@ struct options {
     bool replaces;
 };
 
-/* Free them whatever the result. */
-MUST_USE bool options_parse(int argc, char **argv, struct options *options, struct error *err);
-void options_free(struct options *options);
-
 command_function command_watch, command_dump, command_status, command_reload, command_snapshot;
 command_function command_roi_list, command_roi_set, command_roi_delete;

@@ -92,7 +92,7 @@ void selection_free(struct selection *selection)
 }
 
 /* Adds what stands before the name's first dot, unless it is there or the list is long enough. */
-static void offer(struct buffer *list, const char *name)
+static void list_name(struct buffer *list, const char *name)
 {
     if (list->size > MOST_LISTED_BYTES || list_chooses(buffer_text(list), name))
         return;
@@ -108,7 +108,7 @@ static bool check_roi(const struct roicast *client, const char *word, size_t len
     const char *roi;
     for (size_t i = 0;
          (roi = roicast_roi_name(client, i)) && !selection_word_chooses(word, length, roi); i++)
-        offer(&known, roi);
+        list_name(&known, roi);
     if (!roi)
         error_set_usage(err, "the output has no ROI '%.*s'; its sections are %s", (int)length, word,
                         buffer_text(&known));
@@ -128,7 +128,7 @@ static bool check_field(const struct selection *selection, const struct roicast 
     for (size_t i = 0; (roi = roicast_roi_name(client, i)); i++) {
         for (size_t j = 0; list_chooses(rois, roi) && (name = roicast_field_name(client, roi, j));
              j++)
-            offer(&known, name);
+            list_name(&known, name);
     }
     error_set_usage(err, "none of these ROIs has a field '%.*s'; they have %s", (int)length, word,
                     buffer_text(&known));

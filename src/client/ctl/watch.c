@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "client/ctl/report.h"
 #include "client/ctl/rows.h"
+#include "client/ctl/summary.h"
 #include "client/ctl/table.h"
-#include "client/ctl/tally.h"
 #include "client/ctl/terminal.h"
 #include "client/ctl/text.h"
 
@@ -16,8 +16,8 @@
 enum { PLAIN_COLUMNS = 100, FEWEST_TABLE_LINES = 6 };
 
 struct watch {
-    struct feed feed;
-    struct tally tally;
+    struct reader reader;
+    struct summary summary;
     struct terminal terminal;
     bool has_screen, is_done;
     size_t first_line, page_lines; /* Of the table. */
@@ -34,38 +34,38 @@ static size_t count_lines(const struct buffer *text)
 
 static void append_head(struct buffer *out, const struct watch *watch)
 {
-    const struct tally *tally = &watch->tally;
-    if (tally->hello) {
+    const struct summary *summary = &watch->summary;
+    if (summary->hello) {
         char counts[128];
-        report_source(out, tally->hello, tally_state(tally));
+        report_source(out, summary->hello, summary_state(summary));
         snprintf(counts, sizeof counts, "%.1f frames/s, seq %" PRId64 ", %" PRIu64 " received",
-                 tally_rate_hz(tally), tally->seq, tally->frame_count);
-        report_losses(out, counts, tally->losses);
+                 summary_rate_hz(summary), summary->seq, summary->frame_count);
+        report_losses(out, counts, summary->losses);
     } else {
-        text_append_line(out, "Waiting for %s", watch->feed.options->address);
+        text_append_line(out, "Waiting for %s", watch->reader.options->address);
     }
-    if (tally->trouble[0])
-        text_append_line(out, "%s", tally->trouble);
-    report_rules(out, tally->rules);
+    if (summary->warning[0])
+        text_append_line(out, "%s", summary->warning);
+    report_rules(out, summary->rules);
 }
 
 /* `detail` is 2 for every stage and event, 1 for the total and the last event, and 0 for nothing.
  */
-static void append_foot(struct buffer *out, const struct tally *tally, int detail)
+static void append_foot(struct buffer *out, const struct summary *summary, int detail)
 {
-    json_t *stages = json_object_get(tally->status, "latency_us");
+    json_t *stages = json_object_get(summary->status, "latency_us");
     if (detail == 0)
         return;
-    if (json_object_size(stages) > 0 || tally->events[0][0])
+    if (json_object_size(stages) > 0 || summary->events[0][0])
         buffer_append(out, "\n", 1);
     if (detail == 1)
         report_total_latency(out, stages);
     else
         report_latency(out, stages);
-    if (detail > 1 && tally->events[0][0] && json_object_size(stages) > 0)
+    if (detail > 1 && summary->events[0][0] && json_object_size(stages) > 0)
         buffer_append(out, "\n", 1);
-    for (size_t i = 0; i < (detail == 1 ? 1 : TALLY_EVENTS) && tally->events[i][0]; i++)
-        text_append_line(out, "%s", tally->events[i]);
+    for (size_t i = 0; i < (detail == 1 ? 1 : SUMMARY_EVENTS) && summary->events[i][0]; i++)
+        text_append_line(out, "%s", summary->events[i]);
 }
 
 /* Makes the fullest foot that leaves the table what it needs of `room`, and returns what it left.
@@ -74,7 +74,7 @@ static size_t fit_foot(struct watch *watch, size_t room, size_t table_lines)
 {
     for (int detail = 2;; detail--) {
         buffer_clear(&watch->foot);
-        append_foot(&watch->foot, &watch->tally, detail);
+        append_foot(&watch->foot, &watch->summary, detail);
         size_t foot_lines = count_lines(&watch->foot);
         size_t needed = MIN(table_lines, detail == 2 ? 2 * foot_lines : FEWEST_TABLE_LINES);
         if (detail == 0 || foot_lines + needed <= room)
@@ -84,7 +84,7 @@ static size_t fit_foot(struct watch *watch, size_t room, size_t table_lines)
 
 static bool draw_screen(struct watch *watch, struct error *err)
 {
-    const struct selection *selection = &watch->feed.selection;
+    const struct selection *selection = &watch->reader.selection;
     struct terminal *terminal = &watch->terminal;
     struct buffer *lines = &watch->lines;
     terminal_refresh(terminal);
@@ -110,9 +110,9 @@ static bool draw_screen(struct watch *watch, struct error *err)
 static bool print_plain(struct watch *watch, struct error *err)
 {
     append_head(&watch->lines, watch);
-    buffer_append(&watch->lines, "\n", watch->feed.selection.row_count > 0);
-    table_append(&watch->lines, &watch->feed.selection, PLAIN_COLUMNS, 0, SIZE_MAX);
-    append_foot(&watch->lines, &watch->tally, 2);
+    buffer_append(&watch->lines, "\n", watch->reader.selection.row_count > 0);
+    table_append(&watch->lines, &watch->reader.selection, PLAIN_COLUMNS, 0, SIZE_MAX);
+    append_foot(&watch->lines, &watch->summary, 2);
     buffer_append(&watch->lines, "\n", 1);
     return text_flush(&watch->lines, err);
 }
@@ -124,20 +124,20 @@ static json_t *object_or_empty(json_t *value)
 
 static bool print_json(struct watch *watch, struct error *err)
 {
-    const struct tally *tally = &watch->tally;
-    json_t *summary =
-        json_pack("{s:s, s:f, s:I, s:o, s:o, s:o}", "state", tally_state(tally), "rate_hz",
-                  tally_rate_hz(tally), "received", (json_int_t)tally->frame_count, "lost",
-                  object_or_empty(tally->losses), "rules", object_or_empty(tally->rules),
-                  "latency_us", object_or_empty(json_object_get(tally->status, "latency_us")));
-    char *members = json_dumps(summary, JSON_COMPACT | JSON_EMBED | JSON_REAL_PRECISION(6));
-    json_decref(summary);
+    const struct summary *summary = &watch->summary;
+    json_t *object =
+        json_pack("{s:s, s:f, s:I, s:o, s:o, s:o}", "state", summary_state(summary), "rate_hz",
+                  summary_rate_hz(summary), "received", (json_int_t)summary->frame_count, "lost",
+                  object_or_empty(summary->losses), "rules", object_or_empty(summary->rules),
+                  "latency_us", object_or_empty(json_object_get(summary->status, "latency_us")));
+    char *members = json_dumps(object, JSON_COMPACT | JSON_EMBED | JSON_REAL_PRECISION(6));
+    json_decref(object);
     if (!members)
         return error_set(err, "there is no memory left");
 
     struct buffer json = {0};
     buffer_printf(&json, "{%s,\"rois\":", members);
-    rows_append_json_rois(&json, &watch->feed.selection);
+    rows_append_json_rois(&json, &watch->reader.selection);
     buffer_printf(&json, "}");
     text_append_built_json(&watch->lines, &json);
     free(members);
@@ -146,7 +146,7 @@ static bool print_json(struct watch *watch, struct error *err)
 
 static bool print(struct watch *watch, struct error *err)
 {
-    return watch->feed.options->wants_json ? print_json(watch, err) : print_plain(watch, err);
+    return watch->reader.options->wants_json ? print_json(watch, err) : print_plain(watch, err);
 }
 
 static void take_keys(struct watch *watch)
@@ -168,10 +168,10 @@ static void take_keys(struct watch *watch)
 /* Returns with `is_done` set if the user has quit. */
 static bool run(struct watch *watch, struct error *err)
 {
-    struct feed *feed = &watch->feed;
+    struct reader *reader = &watch->reader;
     int64_t interval_ns = watch->has_screen ? SCREEN_INTERVAL_NS : NS_PER_S;
     int64_t due_ns = clock_now_ns() + interval_ns;
-    while (!watch->is_done && !feed_is_over(feed)) {
+    while (!watch->is_done && !reader_is_over(reader)) {
         if (clock_now_ns() >= due_ns) {
             if (watch->has_screen)
                 take_keys(watch);
@@ -179,12 +179,12 @@ static bool run(struct watch *watch, struct error *err)
                 return false;
             due_ns = clock_now_ns() + interval_ns;
         }
-        int kind = roicast_next(feed->client, feed_patience_ms(feed, due_ns));
+        int kind = roicast_next(reader->client, reader_timeout_ms(reader, due_ns));
         if (kind == ROICAST_FINISHED)
             break;
-        if (kind == ROICAST_HELLO && !feed_take_hello(feed, err))
+        if (kind == ROICAST_HELLO && !reader_take_hello(reader, err))
             return false;
-        tally_take(&watch->tally, feed->client, kind);
+        summary_take(&watch->summary, reader->client, kind);
     }
     return true;
 }
@@ -192,7 +192,7 @@ static bool run(struct watch *watch, struct error *err)
 bool command_watch(const struct options *options, struct error *err)
 {
     struct watch watch = {.has_screen = !options->wants_json && terminal_is_capable()};
-    bool is_clean = feed_open(&watch.feed, options, err);
+    bool is_clean = reader_open(&watch.reader, options, err);
     if (is_clean) {
         if (watch.has_screen)
             terminal_enter(&watch.terminal);
@@ -202,11 +202,11 @@ bool command_watch(const struct options *options, struct error *err)
     }
 
     /* The screen is gone by now, so the last state is printed, unless the user has seen enough. */
-    bool has_left = watch.has_screen && (watch.is_done || feed_is_interrupted());
+    bool has_left = watch.has_screen && (watch.is_done || reader_is_interrupted());
     if (is_clean && !has_left)
-        is_clean = feed_check_heard(&watch.feed, err) && print(&watch, err);
-    feed_close(&watch.feed);
-    tally_free(&watch.tally);
+        is_clean = reader_check_received(&watch.reader, err) && print(&watch, err);
+    reader_close(&watch.reader);
+    summary_free(&watch.summary);
     buffer_free(&watch.lines);
     buffer_free(&watch.foot);
     return is_clean;

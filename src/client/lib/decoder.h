@@ -6,14 +6,28 @@
 
 #include "client/lib/framing.h"
 #include "client/lib/layout.h"
-#include "client/lib/pieces.h"
-#include "client/lib/sequence.h"
 
 /* What decoder_room has room for: any datagram. */
 #define DECODER_ROOM_BYTES (64 * KIB)
 
+/* Far beyond any real run, and low enough for sums of them. */
+#define MOST_SEQ (INT64_C(1) << 61)
+
+struct span {
+    uint64_t seq, count;
+};
+
+/* Follows `seq` through one run, to find missing frames. All zeros is the start of a run. */
+struct seq_tracker {
+    uint64_t every;      /* From hello; 0 if the daemon does not say. */
+    uint64_t divisor;    /* The greatest common divisor of the frames' numbers. */
+    uint64_t next;       /* The first `seq` that no frame or gap has covered. */
+    bool expects_frames; /* Set it at the start if they are due from 0 on. A frame sets it. */
+    unsigned late_count; /* In a row. */
+};
+
 /* A message other than a frame. */
-struct note {
+struct text_message {
     struct buffer json;
     struct buffer strings; /* As long as `json`, so that each string can be decoded in its place. */
 };
@@ -26,7 +40,7 @@ struct decoder {
     struct pieces pieces;
 
     /* The hello in force. `layout` is NULL before the first, and `generation` counts them. */
-    struct note hello;
+    struct text_message hello;
     struct layout *layout;
     uint64_t generation;
     uint32_t run;
@@ -35,19 +49,19 @@ struct decoder {
     uint8_t *record, *incoming;
     bool has_frame;
 
-    struct sequence sequence;
-    bool was_interrupted;     /* Since the last frame or gap. */
-    bool has_reported_strays; /* Since the last hello. */
-    struct recent news;       /* Hashes of events and ends. */
+    struct seq_tracker tracker;
+    bool was_interrupted;       /* Since the last frame or gap. */
+    bool has_reported_no_hello; /* Since the last hello. */
+    struct recent event_hashes; /* Hashes of events and ends. */
 
-    struct recent runs;      /* Those that have been in force. */
-    unsigned rival_count;    /* Hellos passed over since the one in force was last heard of. */
-    bool has_reported_rival; /* In this run. */
+    struct recent runs;              /* The runs that were accepted. */
+    unsigned stale_count;            /* Stale hellos since the current run's last message. */
+    bool has_reported_second_daemon; /* In this run. */
 
-    enum roicast_kind kind; /* What decoder_next gave last, */
-    struct note *note;      /* and its text, or NULL. */
-    enum roicast_kind held; /* What waits behind a gap that was found. */
-    struct note received, found_gap;
+    enum roicast_kind kind;       /* The last result of decoder_next. */
+    struct text_message *message; /* The text of that message, or NULL. */
+    enum roicast_kind held;       /* The message to return after a detected gap. */
+    struct text_message received, found_gap;
 };
 
 void decoder_free(struct decoder *decoder);

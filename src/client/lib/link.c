@@ -11,11 +11,76 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "client/lib/udp.h"
 
-#define SHORTEST_REST_NS (50 * NS_PER_MS)
-#define LONGEST_REST_NS (2 * NS_PER_S)
-#define CONNECT_PATIENCE_NS (5 * NS_PER_S)
+/* The pieces of a batch come in one burst. Linux grants up to net.core.rmem_max. */
+enum { RECEIVE_BUFFER_BYTES = 16 << 20 };
+
+static bool is_group(const union endpoint *endpoint)
+{
+    return endpoint->any.sa_family == AF_INET6
+               ? IN6_IS_ADDR_MULTICAST(&endpoint->ipv6.sin6_addr)
+               : IN_MULTICAST(ntohl(endpoint->ipv4.sin_addr.s_addr));
+}
+
+static bool join_group(int fd, union endpoint *group, unsigned interface)
+{
+    /* Any number of programs on a machine may listen to a group. */
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0)
+        return false;
+    if (group->any.sa_family == AF_INET) {
+        struct ip_mreqn request = {group->ipv4.sin_addr, .imr_ifindex = (int)interface};
+        return setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &request, sizeof request) == 0;
+    }
+    if (interface > 0)
+        group->ipv6.sin6_scope_id = interface;
+    struct ipv6_mreq request = {group->ipv6.sin6_addr, group->ipv6.sin6_scope_id};
+    return setsockopt(fd, IPPROTO_IPV6, IPV6_JOIN_GROUP, &request, sizeof request) == 0;
+}
+
+static bool set_up_udp(int fd, const struct address *address, union endpoint *endpoint,
+                       struct error *err)
+{
+    unsigned interface = address->interface[0] ? if_nametoindex(address->interface) : 0;
+    if (address->interface[0] && !is_group(endpoint))
+        return error_set(err, "%s is no multicast group, so it takes no interface", address->host);
+    if (address->interface[0] && interface == 0)
+        return error_set(err, "there is no interface '%s'; ip link lists their names",
+                         address->interface);
+
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
+    if ((!is_group(endpoint) || join_group(fd, endpoint, interface)) &&
+        bind(fd, &endpoint->any, sizeof *endpoint) == 0)
+        return true;
+    int failure = errno;
+    if (is_group(endpoint))
+        return error_set_errno(err, failure, "cannot join %s%s", address->shown,
+                               interface ? "" : " (?interface=NAME says where)");
+    return error_set_errno(err, failure, "cannot listen on %s%s", address->shown,
+                           failure == EADDRNOTAVAIL
+                               ? " (give an address of this machine or 0.0.0.0, not the daemon's)"
+                               : "");
+}
+
+/* Listens at the address, or joins it if it is a group. Returns a non-blocking socket, or -1. */
+static int udp_listen(const struct address *address, struct error *err)
+{
+    struct endpoints endpoints = lookup_now(address, 0);
+    if (!lookup_check(&endpoints, address, err))
+        return -1;
+    int fd = socket(endpoints.items->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0) {
+        error_set_errno(err, errno, "cannot make a socket for %s", address->shown);
+        return -1;
+    }
+    if (set_up_udp(fd, address, endpoints.items, err))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+#define SHORTEST_RETRY_DELAY_NS (50 * NS_PER_MS)
+#define LONGEST_RETRY_DELAY_NS (2 * NS_PER_S)
+#define CONNECT_TIMEOUT_NS (5 * NS_PER_S)
 
 static bool watch(struct link *link, int operation, int fd, uint32_t events)
 {
@@ -47,12 +112,12 @@ static void enter(struct link *link, enum link_state state, int64_t due_ns)
 static enum link_outcome lose(struct link *link)
 {
     drop_fd(link);
-    enter(link, LINK_RESTING, clock_now_ns() + link->rest_ns);
-    link->rest_ns = MIN(2 * link->rest_ns, LONGEST_REST_NS);
+    enter(link, LINK_RETRY_WAIT, clock_now_ns() + link->retry_delay_ns);
+    link->retry_delay_ns = MIN(2 * link->retry_delay_ns, LONGEST_RETRY_DELAY_NS);
     return LINK_LOST;
 }
 
-/* An output may be silent for good reason, so it is TCP that finds a machine to be gone. */
+/* An output may send nothing for a long time, so TCP keepalive detects a dead peer. */
 static void keep_alive(int fd)
 {
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
@@ -61,7 +126,7 @@ static void keep_alive(int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){5}, sizeof(int));
 }
 
-/* `failure` is that of the endpoint before. */
+/* `failure` is the errno of the previous endpoint. */
 static enum link_outcome connect_to_next(struct link *link, int failure, struct error *err)
 {
     for (; link->tried_count < link->endpoints.count; failure = errno) {
@@ -74,7 +139,7 @@ static enum link_outcome connect_to_next(struct link *link, int failure, struct 
             watch(link, EPOLL_CTL_ADD, link->fd, EPOLLOUT);
         if (link->is_watched) {
             keep_alive(link->fd);
-            enter(link, LINK_CONNECTING, clock_now_ns() + CONNECT_PATIENCE_NS);
+            enter(link, LINK_CONNECTING, clock_now_ns() + CONNECT_TIMEOUT_NS);
             return LINK_IDLE;
         }
     }
@@ -155,7 +220,7 @@ static enum link_outcome receive(struct link *link, char *bytes, size_t *size, s
 enum link_outcome link_read(struct link *link, char *bytes, size_t *size, struct error *err)
 {
     switch (link->state) {
-    case LINK_RESTING:
+    case LINK_RETRY_WAIT:
         return clock_now_ns() < link->due_ns ? LINK_IDLE : begin(link, err);
     case LINK_LOOKING_UP:
         return finish_lookup(link, err);
@@ -170,7 +235,7 @@ enum link_outcome link_read(struct link *link, char *bytes, size_t *size, struct
 
 void link_confirm(struct link *link)
 {
-    link->rest_ns = SHORTEST_REST_NS;
+    link->retry_delay_ns = SHORTEST_RETRY_DELAY_NS;
 }
 
 bool link_is_regular_file(const struct link *link)
@@ -210,7 +275,7 @@ static bool open_source(struct link *link, struct error *err)
 {
     struct address *address = &link->address;
     if (address->transport == TRANSPORT_TCP) {
-        enter(link, LINK_RESTING, clock_now_ns());
+        enter(link, LINK_RETRY_WAIT, clock_now_ns());
         return true;
     }
     link->fd = address->transport == TRANSPORT_UDP ? udp_listen(address, err)
@@ -228,7 +293,8 @@ static bool open_source(struct link *link, struct error *err)
 
 bool link_open(struct link *link, const char *address, struct error *err)
 {
-    *link = (struct link){.poll_fd = -1, .fd = -1, .timer_fd = -1, .rest_ns = SHORTEST_REST_NS};
+    *link = (struct link){
+        .poll_fd = -1, .fd = -1, .timer_fd = -1, .retry_delay_ns = SHORTEST_RETRY_DELAY_NS};
     if (!address_parse(address, &link->address, err) || !wake_open(&link->ready, err))
         return false;
     if ((link->poll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||

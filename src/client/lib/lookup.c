@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 
-struct question {
+struct lookup_request {
     struct address address;
     int fd;
 };
@@ -29,24 +29,24 @@ struct endpoints lookup_now(const struct address *address, int flags)
     return found;
 }
 
-static void *answer(void *argument)
+static void *run_lookup(void *argument)
 {
-    struct question question = *(struct question *)argument;
+    struct lookup_request request = *(struct lookup_request *)argument;
     free(argument);
-    struct endpoints found = lookup_now(&question.address, 0);
-    send(question.fd, &found, sizeof found, MSG_NOSIGNAL);
-    close(question.fd);
+    struct endpoints found = lookup_now(&request.address, 0);
+    send(request.fd, &found, sizeof found, MSG_NOSIGNAL);
+    close(request.fd);
     return NULL;
 }
 
 /* The program's signals are not for this thread. Returns 0 or an errno. */
-static int start_thread(struct question *question)
+static int start_thread(struct lookup_request *request)
 {
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&thread, NULL, answer, question);
+    int failure = pthread_create(&thread, NULL, run_lookup, request);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!failure)
         pthread_detach(thread);
@@ -55,20 +55,20 @@ static int start_thread(struct question *question)
 
 int lookup_start(const struct address *address, struct error *err)
 {
-    struct question *question = memory_new(1, sizeof *question, "a look-up", err);
-    if (!question)
+    struct lookup_request *request = memory_new(1, sizeof *request, "a look-up", err);
+    if (!request)
         return -1;
     int ends[2], failure;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0) {
         failure = errno;
     } else {
-        *question = (struct question){*address, ends[1]};
-        if (!(failure = start_thread(question)))
+        *request = (struct lookup_request){*address, ends[1]};
+        if (!(failure = start_thread(request)))
             return ends[0];
         close(ends[0]);
         close(ends[1]);
     }
-    free(question);
+    free(request);
     error_set_errno(err, failure, "cannot look up %s", address->host);
     return -1;
 }

@@ -1,20 +1,113 @@
-"""Turns packets into frames and messages, and keeps frames and gaps in order and complete."""
+"""Turns packets into frames and messages, and adds a gap wherever frames are missing."""
 
+import base64
 import collections
-from typing import Deque, Optional, Union
+import math
+import struct
+from typing import Any, Deque, Optional, Tuple, Union
 
 from ._errors import ProtocolError
 from ._frame import Frame
 from ._framing import KIND_JSON, KIND_RECORD, Packet
-from ._json_frame import RecordMaker
-from ._layout import STAMP, Layout
-from ._ledger import Ledger
+from ._layout import STAMP, Field, Layout
 from ._message import MOST_I64, MOST_U32, Message, integer, parse, text
 from ._source import Source
 
-# UDP repeats a hello each second. One that was passed over this often, with no sign of life from
-# the one in force, takes its place.
-MOST_RIVALS_IN_A_ROW = 4
+# Otherwise one datagram with a damaged number would make all that follow it late.
+MOST_LATE_IN_A_ROW = 256
+
+
+class SeqTracker:
+    """Follows `seq` through one run, to find the frames that neither came nor were in a gap."""
+
+    def __init__(self, every: Optional[int], start: Optional[int]) -> None:
+        """Without `start`, tracking starts at the first frame or gap."""
+        self.knows_every = every is not None
+        self.step = every or 0
+        self.end = start
+        self.late_count = 0
+
+    def is_past(self, seq: int) -> bool:
+        return self.end is not None and seq < self.end
+
+    def is_late(self, seq: int) -> bool:
+        """Whether to drop a datagram, as given already or reported as lost."""
+        self.late_count = self.late_count + 1 if self.is_past(seq) else 0
+        return 0 < self.late_count <= MOST_LATE_IN_A_ROW
+
+    def missing_before(self, seq: int) -> Optional[Tuple[int, int]]:
+        """The `seq` and `count` of a gap, from the first missing multiple to the last."""
+        if self.end is None or self.step == 0:
+            return None
+        first, last = -(-self.end // self.step) * self.step, (seq - 1) // self.step * self.step
+        return (first, last + 1 - first) if first <= last else None
+
+    def advance(self, seq: int, count: int) -> Optional[Tuple[int, int]]:
+        """Returns what is missing before these."""
+        if count > 0 and not self.knows_every:
+            # An older daemon does not tell. Multiples of this are sent for sure, so it may
+            # overlook a loss among the first frames, but makes none up.
+            self.step = math.gcd(self.step, seq)
+        missing = self.missing_before(seq)
+        self.end, self.late_count = seq + count, 0
+        return missing
+
+
+def array_bytes(field: Field, value: Any) -> bytes:
+    if field.null is None and isinstance(value, str):
+        data = base64.b64decode(value, validate=True)
+    else:
+        numbers = [field.null if number is None else number for number in value]
+        data = struct.pack(f"<{len(numbers)}{field.code}", *numbers)
+    filler = struct.pack(field.format, field.null or 0)
+    missing, rest = divmod(field.length * len(filler) - len(data), len(filler))
+    if missing < 0 or rest:
+        raise ValueError("not the length of the field")
+    return data + filler * missing
+
+
+def put_field(record: bytearray, offset: int, field: Field, value: Any) -> None:
+    if field.shape or isinstance(value, (list, str)):
+        data = array_bytes(field, value)
+        record[offset : offset + len(data)] = data
+    else:
+        struct.pack_into(field.format, record, offset, field.null if value is None else value)
+
+
+class RecordMaker:
+    """Turns a JSON frame into the record that the binary encoding would have sent."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.rois = [
+            (name, section.offset + index * section.stride, section)
+            for section in layout.sections.values()
+            if section.fields
+            for index, name in enumerate(section.roi_names())
+        ]
+
+    def make(self, frame: Message) -> bytes:
+        record = bytearray(max(self.layout.record_bytes, STAMP.size))
+        seq, layout = integer(frame, "seq", 0, MOST_I64), integer(frame, "layout", 0, MOST_U32)
+        times = (integer(frame, key, -MOST_I64, MOST_I64) for key in ("time_us", "mono_us"))
+        STAMP.pack_into(record, 0, seq, *times, layout)
+        for roi_name, start, section in self.rois:
+            try:
+                # roicastctl dump may have chosen a part of a grid or label image. The rest is null.
+                is_left_out = section.shape and roi_name not in frame["rois"]
+                for name, field in section.fields.items():
+                    value = [] if is_left_out else frame["rois"][roi_name][name]
+                    put_field(record, start + field.offset, field, value)
+            except (LookupError, TypeError, ValueError, OverflowError, struct.error):
+                raise ProtocolError(
+                    f"a frame's {roi_name[:60]!r} is not as its hello says"
+                ) from None
+        return bytes(record)
+
+
+# UDP repeats hello each second. A stale hello is accepted after it was ignored this many times with
+# no message of the current run in between.
+MOST_STALE_HELLOS_IN_A_ROW = 4
 
 
 class Decoder:
@@ -23,14 +116,14 @@ class Decoder:
         self.ready: Deque[Union[Frame, Message]] = collections.deque()
         self.layout: Optional[Layout] = None
         self.record_maker: Optional[RecordMaker] = None
-        self.ledger = Ledger(None, None)
+        self.tracker = SeqTracker(None, None)
         self.has_frames = False  # An output may leave them out, and then none is missing.
         self.former_runs: Deque[int] = collections.deque(maxlen=64)
-        self.news: Deque[Message] = collections.deque(maxlen=64)  # Events and ends.
-        self.rival_count = 0
+        self.recent_events: Deque[Message] = collections.deque(maxlen=64)  # Events and ends.
+        self.stale_count = 0
         self.connections = 0  # The source's, when a frame or gap last came.
 
-    def feed(self, packet: Packet) -> None:
+    def add_packet(self, packet: Packet) -> None:
         kind, run, payload = packet
         if kind == KIND_RECORD:
             if len(payload) < STAMP.size:
@@ -78,10 +171,10 @@ class Decoder:
             return False
         is_same_run = run == self.layout.run
         is_former = number < self.layout.number if is_same_run else run in self.former_runs
-        if not is_former or self.rival_count == MOST_RIVALS_IN_A_ROW:
-            self.rival_count = 0
+        if not is_former or self.stale_count == MOST_STALE_HELLOS_IN_A_ROW:
+            self.stale_count = 0
             return hello == self.layout.hello
-        self.rival_count += 1
+        self.stale_count += 1
         if not is_same_run:
             self.source.warn("ignored: a second daemon sends here; give each a port of its own")
         return True
@@ -98,8 +191,8 @@ class Decoder:
         if not self.layout or layout.run != self.layout.run:
             self.former_runs.append(layout.run)
             self.has_frames = self.has_frames and self.source.is_live
-            # Who was listening before a restart has missed all of the new run that does not come.
-            self.ledger = Ledger(layout.every, 0 if self.has_frames else None)
+            # A client that had frames before a restart expects the new run from seq 0.
+            self.tracker = SeqTracker(layout.every, 0 if self.has_frames else None)
         if not is_repeated:
             self.layout, self.record_maker = layout, None
         self.ready.append(hello)
@@ -110,30 +203,30 @@ class Decoder:
         frame = Frame(layout, record)
         if frame.seq > MOST_I64:
             raise ProtocolError("a frame's seq is out of range")
-        self.account(frame, frame.seq, 1)
+        self.track_seq(frame, frame.seq, 1)
 
     def add_gap(self, gap: Message) -> None:
         seq, count = integer(gap, "seq", 0, MOST_I64), integer(gap, "count", 1, MOST_I64)
         text(gap, "cause")
-        self.account(gap, seq, count)
+        self.track_seq(gap, seq, count)
 
     def add_end(self, end: Message) -> None:
         # There were at least as many sequence numbers as measured frames.
         frames = integer(end, "frames", 0, MOST_I64) if "frames" in end else 0
-        if self.is_doubled(end):
+        if self.is_duplicate(end):
             return
-        if self.ledger.is_past(frames):
+        if self.tracker.is_past(frames):
             self.ready.append(end)
         else:
-            self.account(end, frames, 0)
+            self.track_seq(end, frames, 0)
 
-    def account(self, message: Union[Frame, Message], seq: int, count: int) -> None:
+    def track_seq(self, message: Union[Frame, Message], seq: int, count: int) -> None:
         """Makes it ready unless it is late, behind a gap for what is missing before it."""
-        self.rival_count = 0
-        if not self.source.is_ordered and self.ledger.is_late(seq):
+        self.stale_count = 0
+        if not self.source.is_ordered and self.tracker.is_late(seq):
             return
         self.has_frames = self.has_frames or message.type == "frame"
-        missing = self.ledger.enter(seq, count)
+        missing = self.tracker.advance(seq, count)
         was_interrupted = self.connections != self.source.connections
         self.connections = self.source.connections
         if missing and self.layout and self.has_frames:
@@ -147,14 +240,14 @@ class Decoder:
         integer(event, "seq", 0, MOST_I64)
         text(event, "rule")
         text(event, "state")
-        if not self.is_doubled(event):
+        if not self.is_duplicate(event):
             self.ready.append(event)
 
-    def is_doubled(self, message: Message) -> bool:
+    def is_duplicate(self, message: Message) -> bool:
         """A datagram of JSON has no number, but no two events or ends of a run are alike."""
         if self.source.is_ordered:
             return False
-        if message in self.news:
+        if message in self.recent_events:
             return True
-        self.news.append(Message(message))
+        self.recent_events.append(Message(message))
         return False

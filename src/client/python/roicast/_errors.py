@@ -1,16 +1,13 @@
 """What can go wrong."""
 
 import itertools
-from typing import TYPE_CHECKING, Iterable, Optional
-
-if TYPE_CHECKING:
-    from ._series import Series
+from typing import Any, Iterable
 
 
 class Error(Exception):
     """The base of this package's errors. `series` is what a `collect` had gathered by then."""
 
-    series: Optional["Series"] = None
+    series: Any = None  # A Series or None. Its module imports this one.
 
 
 class Timeout(Error, TimeoutError):

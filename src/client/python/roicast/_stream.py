@@ -10,10 +10,8 @@ from ._decoder import Decoder
 from ._errors import Disconnected, Error, ProtocolError, Timeout
 from ._frame import Frame
 from ._message import Message
-from ._network import TcpSource, UdpSource, parse_address
-from ._recording import FileSource
 from ._series import Series
-from ._source import Deadline, Source
+from ._source import Deadline, FileSource, Source, TcpSource, UdpSource, parse_address
 
 # Of the gaps, and of the events, that wait for a frame. An output may never send one.
 MOST_WAITING = 10000
@@ -183,17 +181,17 @@ class Stream(Iterator[Frame]):
     def _read_packet(self, deadline: Deadline) -> None:
         packet = self._source.receive(deadline)
         if packet is None:
-            if self._source.trouble and not self._decoder.layout:
-                raise ProtocolError(self._source.trouble)
+            if self._source.last_error and not self._decoder.layout:
+                raise ProtocolError(self._source.last_error)
             self._finish()
             return
         try:
-            self._decoder.feed(packet)
+            self._decoder.add_packet(packet)
         except ProtocolError as error:
             self._source.reject(error)
 
     def _explain_silence(self, awaited: str) -> str:
-        reason = self._source.trouble
+        reason = self._source.last_error
         if not reason and self._is_between_runs:
             reason = "the daemon has ended its run"
         elif not reason and self.status:
