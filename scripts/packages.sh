@@ -8,6 +8,14 @@ BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4
 # Tools live outside the checkout, where test/checks.mk looks for them too.
 export TOOLS=${TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/roicast}
 
+is_debian() {
+    grep -qsx 'ID=debian' /etc/os-release
+}
+
+is_x86_64() {
+    [[ $(uname -m) == x86_64 ]]
+}
+
 install_packages() {
     if ! command -v dpkg-query > /dev/null; then
         echo "This is not Debian or Ubuntu. Going on; these packages' equivalents are needed: $*" >&2
@@ -40,7 +48,7 @@ install_packages() {
 install_toolkit() {
     local prefix=$TOOLS/$1
     shift
-    [[ ! -e $prefix/installed && $(uname -m) == x86_64 ]] && command -v micromamba > /dev/null || return 0
+    [[ ! -e $prefix/installed ]] && is_x86_64 && command -v micromamba > /dev/null || return 0
     echo "Installing $* into $prefix" >&2
     rm -rf "$prefix"
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
@@ -60,4 +68,33 @@ unpack_package() {
         apt-get download -qq "$1" || { apt-get update -qq; apt-get download -qq "$1"; } || exit
         dpkg-deb -x ./*.deb . && rm ./*.deb && touch installed
     ) 2> /dev/null || echo "Cannot get $1, so its tests are skipped." >&2
+}
+
+# install_python_packages NAMES...: into $TOOLS/python, at the versions in test/requirements.txt.
+install_python_packages() {
+    local venv=$TOOLS/python
+    local stamp=$venv/installed/$*
+    if ! "$venv/bin/python" -c 'import pip' 2> /dev/null; then
+        install_packages python3-venv
+        /usr/bin/python3 -m venv --clear "$venv"
+    fi
+    cmp -s test/requirements.txt "$stamp" && return
+    echo "Installing $* into $venv" >&2
+    "$venv/bin/pip" install --quiet --constraint test/requirements.txt "$@"
+    install -D -m 644 test/requirements.txt "$stamp"
+}
+
+# make_image NAME SCRIPT OTHER-INPUTS...: $TOOLS/NAME from Debian's packages, and again when an input
+# changes. Does nothing on another distribution.
+make_image() {
+    local folder=$TOOLS/$1 inputs as_root=()
+    inputs=$(cat test/debian_root.sh "${@:2}" | sha256sum)
+    ! grep -qsxF "$inputs" "$folder/installed" && is_debian || return 0
+    install_packages mmdebstrap
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Making $folder" >&2
+    rm -rf "$folder"
+    "${as_root[@]}" "$2" "$folder"
+    "${as_root[@]}" chown -R "$EUID" "$folder"
+    echo "$inputs" > "$folder/installed"
 }

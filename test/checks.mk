@@ -8,7 +8,10 @@
 # make bench   measurements; scripts/bench installs what they need
 # make soak    the long runs of test/soak and test/simulation
 #
-# Each folder of test/ that has a checks.mk says there what its targets are.
+# Each folder of test/ that has a checks.mk says there what its targets are. scripts/test sets these:
+#
+# QUICK=yes                       leaves out the slow variants of e2e, cuda-e2e and lint
+# ONLY_TESTS='FILE::FUNCTION...'  runs only these of a target's tests; of a C test, its whole file
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
 PYTHON ?= $(firstword $(wildcard $(TOOLS)/python/bin/python) python3)
@@ -18,15 +21,18 @@ REPORTS ?= $(BUILD)/reports
 export TOOLS
 export PYTHONDONTWRITEBYTECODE := 1
 
-ASAN_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-TSAN_FLAGS := -O1 -g -fsanitize=thread
+# -g1 gives a sanitizer's report its files and lines, and compiles faster than -g.
+ASAN_FLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+TSAN_FLAGS := -O1 -g1 -fsanitize=thread
 # $(call variant,NAME,CFLAGS) builds in a folder of its own, without nvcc.
 variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) REPORTS=$(REPORTS) CFLAGS='$(2)' NVCC=
 
-.PHONY: check unit unit-asan unit-tsan e2e check-vm bench soak
+.PHONY: check test-programs unit unit-asan unit-tsan unit-sanitized e2e check-vm bench soak
 
 SUPPORT_OBJECTS := $(call objects_of,$(wildcard test/support/*.c))
-UNIT_TESTS := $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/test_*.c))
+# $(call c_tests_in,FOLDER) gives the C test files there that are to run.
+c_tests_in = $(filter $(if $(ONLY_TESTS),$(subst ::, ,$(ONLY_TESTS)),%),$(wildcard $(1)/test_*.c))
+UNIT_TESTS := $(patsubst test/unit/%.c,$(BUILD)/test/%,$(call c_tests_in,test/unit))
 
 $(BUILD)/libroicastd.a: $(CORE_OBJECTS) $(SUPPORT_OBJECTS)
 	rm -f $@ && $(AR) qcs $@ $^
@@ -47,11 +53,20 @@ $(BUILD)/test/allocation_spy.so: test/tools/allocation_spy.c $(BUILD)/flags
 run_cmocka = mkdir -p $(REPORTS); status=0; for test in $(1); do \
 	report=$(REPORTS)/$(notdir $(BUILD))-$$(basename $$test).tap; \
 	CMOCKA_MESSAGE_OUTPUT=TAP $(EMULATOR) $$test > $$report 2>&1 || { cat $$report; status=1; }; done; \
-	echo "$(BUILD): $@ $$([ $$status = 0 ] && echo passed || echo FAILED)"; exit $$status
+	[ -z "$(1)" ] || echo "$(BUILD): $@ $$([ $$status = 0 ] && echo passed || echo FAILED)"; exit $$status
 
-# $(call run_pytest,REPORT,ARGUMENTS). Most tests wait rather than compute, hence four workers.
-run_pytest = $(PYTHON) -m pytest -c test/pytest.ini -n 4 --build=$(BUILD) \
-	--junit-xml=$(REPORTS)/$(1).xml $(2)
+# $(call python_tests_in,PATHS) gives those folders and files, or the ones of ONLY_TESTS in them.
+python_tests_in = $(strip $(if $(ONLY_TESTS),\
+	$(foreach test,$(filter $(addsuffix /%,$(1)) $(addsuffix ::%,$(1)),$(ONLY_TESTS)),\
+		$(if $(findstring .py::,$(test)),$(test))),$(1)))
+
+# $(call run_pytest,REPORT,PATHS-AND-OPTIONS). Most tests wait rather than compute, hence four workers.
+run_pytest = $(if $(call python_tests_in,$(filter test/%,$(2))),\
+	$(PYTHON) -m pytest -c test/pytest.ini -n 4 --build=$(BUILD) --junit-xml=$(REPORTS)/$(1).xml \
+	$(call python_tests_in,$(filter test/%,$(2))) $(filter-out test/%,$(2)),true)
+
+# What several parts of scripts/test share, so that it can be built before they run side by side.
+test-programs: all $(addprefix $(BUILD)/,libroicastd.a test/fake_camera.so test/allocation_spy.so)
 
 unit: $(UNIT_TESTS)
 	@$(call run_cmocka,$^)
@@ -62,13 +77,15 @@ unit-asan:
 unit-tsan:
 	@+$(call variant,tsan,$(TSAN_FLAGS)) unit
 
-e2e: $(BUILD)/roicastd client $(BUILD)/test/fake_camera.so $(BUILD)/test/allocation_spy.so
-	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd)
+unit-sanitized: unit-asan unit-tsan
+
+e2e: test-programs
+	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd $(if $(QUICK),-m 'not slow'))
 
 # One after the other, so that compilers do not starve the daemons under test.
 check:
 	@+status=0; \
-	$(MAKE) --no-print-directory all unit unit-asan unit-tsan || status=1; \
+	$(MAKE) --no-print-directory all unit unit-sanitized || status=1; \
 	$(MAKE) --no-print-directory e2e || status=1; exit $$status
 
 # One guest serves all the tests, and keeps two cores busy.

@@ -1,4 +1,7 @@
 # make lint and make format. Both cover the tests too.
+#
+# With QUICK=yes, clang-tidy runs without its path analyzer and on the product's code alone, and the
+# warnings are those of an unoptimised build without nvcc.
 
 .PHONY: lint format lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders lint-man \
 	every-object man
@@ -19,32 +22,44 @@ format:
 lint-format:
 	clang-format --dry-run --Werror $(CODE_FILES)
 
-lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(sort $(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES) \
-	$(wildcard src/cpu/neon/*.c) $(if $(OPENCV_HEADERS),$(OPENCV_SOURCES))))
+TIDIED := $(sort $(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES) $(wildcard src/cpu/neon/*.c) \
+	$(if $(OPENCV_HEADERS),$(OPENCV_SOURCES)))
+TIDY := $(BUILD)/tidy
+ifneq ($(QUICK),)
+TIDIED := $(filter-out test/%,$(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES))
+TIDY := $(BUILD)/tidy-quick
+TIDY_OPTIONS := '--checks=-clang-analyzer-*'
+endif
+
+lint-tidy: $(TIDIED:%=$(TIDY)/%.ok)
 
 # clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
-$(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter src/cpu/%,$<),-mavx2,-mssse3)
-$(BUILD)/tidy/src/cpu/neon/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
-$(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
-$(BUILD)/tidy/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)
-$(BUILD)/tidy/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -I. -include cudasim_kernel.h
+$(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter src/cpu/%,$<),-mavx2,-mssse3)
+$(TIDY)/src/cpu/neon/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
+$(TIDY)/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
+$(TIDY)/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)
+$(TIDY)/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -I. -include cudasim_kernel.h
 # Huge pages take about a tenth off the analyzer's time.
-$(BUILD)/tidy/%.ok: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
-$(BUILD)/tidy/%.ok: % $(HEADERS) .clang-tidy
+$(TIDY)/%.ok: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
+$(TIDY)/%.ok: % $(HEADERS) .clang-tidy
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(TIDY_FLAGS) -isystem test/cudasim/include > $@ 2>&1 || \
+	clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) -isystem test/cudasim/include > $@ 2>&1 || \
 		{ cat $@; exit 1; }
 
-every-object: $(call objects_of,$(if $(SANITIZER),$(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES))) \
-	$(CUDA_OBJECTS)
+every-object: $(CUDA_OBJECTS) $(call objects_of,$(if $(SANITIZER),$(LINTED_C_SOURCES) \
+	$(if $(QUICK),$(filter-out test/%,$(LINTED_CXX_SOURCES)),$(LINTED_CXX_SOURCES))))
 
 # Everything against the stand-in's header, and then cuda/ against the toolkit's.
 lint-warnings:
+ifneq ($(QUICK),)
+	@+$(call variant,lint-quick,-O0 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object lint-man
+else
 	@+$(call variant,lint,-O2 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object lint-man
 	@+$(MAKE) --no-print-directory BUILD=$(BUILD)/lint-nvcc CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(firstword $(CUDA_ARCHS)) \
 		NVCCFLAGS='-Werror all-warnings -Xcompiler -Wall,-Wextra,-Wconversion,-Werror' every-object
+endif
 
 lint-shell:
 	shellcheck --external-sources $(SHELL_FILES)

@@ -35,7 +35,7 @@ def main(folder, *parts):
     cases = [case for path in sorted(Path(folder).iterdir()) for case in cases_in(path)]
     for part in parts:
         name, _, outcome = part.partition("=")
-        cases.append((outcome, f"make {name}", ""))
+        cases.append((outcome, f"part {name}", ""))
 
     counts = Counter()
     for outcome, name, reason in cases:

@@ -2,7 +2,7 @@
 
 .PHONY: check-client client-programs client-unit
 
-CLIENT_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/client/test_*.c))
+CLIENT_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call c_tests_in,test/client))
 
 $(CLIENT_UNIT_TESTS): $(BUILD)/%: $(call objects_of,%.c test/client/rig.c) $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)

@@ -52,7 +52,7 @@ $(BUILD)/test_starts: SIM_LIBS += -Wl,--wrap=clock_now_ns
 
 sim-programs: $(addprefix $(BUILD)/,roicastd-simulated gpu_bench-simulated misuse) $(SIM_TESTS)
 
-sim-unit: $(SIM_TESTS)
+sim-unit: $(patsubst test/cuda/%.c,$(BUILD)/%,$(call c_tests_in,test/cuda))
 	@$(call run_cmocka,$^)
 
 # For test_mutations.py: MUTANT.test is $(BUILD)/JUDGE with MUTANT in place of ORIGINAL.
@@ -79,8 +79,11 @@ sim-tsan:
 mutant:
 	@+$(SIM_TSAN) mutant
 
-SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,file_types project install allocation fleet) \
-	--backends=cuda-copy,cuda-mapped
+SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,file_types project install allocation fleet)
+SIM_BACKENDS := cuda-copy,cuda-mapped
+# $(call run_sim_e2e,SANITIZER,OPTIONS)
+run_sim_e2e = $(call run_pytest,cuda-$(1),$(SIM_E2E) --daemon=$(BUILD)/$(1)/roicastd-simulated \
+	--backends=$(SIM_BACKENDS) $(2))
 
 check-cuda:
 	@+status=0; \
@@ -88,13 +91,13 @@ check-cuda:
 	$(MAKE) --no-print-directory cuda-gates || status=1; exit $$status
 
 # The end-to-end tests run whole under ASan, and under TSan those that follow frames all the way.
+# The quick loop runs only the latter, under ASan and with frames copied.
 cuda-e2e: sim-asan sim-tsan $(BUILD)/test/fake_camera.so
 	@+status=0; \
 	$(SIM_ASAN) sim-unit || status=1; \
 	$(SIM_TSAN) sim-unit || status=1; \
-	$(call run_pytest,cuda-asan,$(SIM_E2E) --daemon=$(BUILD)/asan/roicastd-simulated) || status=1; \
-	$(call run_pytest,cuda-tsan,$(SIM_E2E) --daemon=$(BUILD)/tsan/roicastd-simulated \
-		-m whole_pipeline) || status=1; \
+	$(call run_sim_e2e,asan,$(if $(QUICK),-m whole_pipeline --backends=cuda-copy)) || status=1; \
+	$(if $(QUICK),true,$(call run_sim_e2e,tsan,-m whole_pipeline)) || status=1; \
 	exit $$status
 
 cuda-gates: sim-asan sim-tsan $(if $(NVCC),gpu-bundle)

@@ -32,6 +32,7 @@ def prefix(build, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_a_fresh_clone_installs_and_runs_the_reference_job_once_it_is_gone(tmp_path):
     # A repository of the files as they are now, committed or not.
     origin, clone, folder = tmp_path / "origin.git", tmp_path / "clone", tmp_path / "opt"

@@ -17,22 +17,17 @@ FUZZ_CFLAGS := -O$(FUZZ_LEVEL) -gline-tables-only -fsanitize=fuzzer,address,unde
 # A kernel with much address randomisation may load a PIE where an older ASan keeps its heap.
 FUZZ_LINK = $(FUZZ_CC) $(FUZZ_CFLAGS) -no-pie -o $@
 
-# Only what reads the input, or is driven by it, is compiled again. The rest is the daemon's own.
-FUZZ_DAEMON_SOURCES := $(wildcard src/config/*.c src/*/*settings*.c src/roi/shapes/*.c) \
-	$(patsubst %,src/base/%.c,buffer error utf8) \
-	$(patsubst %,src/control/%.c,edits scheduling) \
-	$(patsubst %,src/frame/%.c,format unpack) $(wildcard src/imageio/*.c) \
-	$(patsubst %,src/http/%.c,guard request) \
-	$(patsubst %,src/net/%.c,address allow) $(patsubst %,src/output/%.c,mqtt_login tail view) \
-	$(patsubst %,src/alarm/%.c,rules) \
-	$(patsubst %,src/roi/%.c,background correction coverage layout plan shape spans tiling) \
-	$(patsubst %,src/source/%.c,file frame_file input source v4l2/control) \
-	$(patsubst %,src/wire/%.c,json projection)
+# The folders that read the input, or are driven by it, are compiled again. The rest, with the threads
+# and the kernels, is the daemon's own.
+FUZZ_FOLDERS := alarm config control frame http imageio net output roi source wire
+FUZZ_DAEMON_SOURCES := $(filter $(FUZZ_FOLDERS:%=src/%/%) %settings.c %/buffer.c %/error.c %/utf8.c,\
+	$(SOURCES))
 fuzz_objects_of = $(patsubst %,$(FUZZ_BUILD)/%.o,$(1))
 
 $(FUZZ_BUILD)/%.c.o: %.c test/fuzz/checks.mk
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(OWN_CFLAGS) $(FUZZ_CFLAGS) -MMD -MP -c -o $@ $<
+	$(FUZZ_CC) $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter x86_64,$(MACHINE)),-mssse3) $(FUZZ_CFLAGS) \
+		-MMD -MP -c -o $@ $<
 
 # As an archive, so that each target takes only what it calls.
 $(FUZZ_BUILD)/parsers.a: $(call fuzz_objects_of,$(FUZZ_DAEMON_SOURCES) \
