@@ -29,7 +29,7 @@ ORDER = [
 RANK = {folder: rank for rank, row in enumerate(ORDER) for folder in row}
 
 # The clients are built on machines that have none of the daemon's libraries.
-FOR_CLIENTS = ("client", "wire", "base")
+FOR_CLIENTS = ("client/", "wire/", "base/", "net/address.")
 
 
 def modules_imported_by(path):
@@ -68,7 +68,7 @@ def problems_in(root):
             other = header.split("/")[0]
             if other != folder and RANK.get(other, -1) <= RANK[folder]:
                 yield f"{name}: includes {header}, which is not below {folder}/"
-            elif folder == "client" and other not in FOR_CLIENTS:
+            elif name.startswith(FOR_CLIENTS) and not header.startswith(FOR_CLIENTS):
                 yield f"{name}: includes {header}, which is the daemon's"
             elif name.startswith("client/lib/") and header.startswith("client/ctl/"):
                 yield f"{name}: includes {header}, which is not below client/lib/"

@@ -35,4 +35,5 @@ static inline bool error_raised(void)
 #define error_set_config(err, ...) (error_format(err, ERROR_CONFIG, 0, __VA_ARGS__), error_raised())
 #define error_set_config_errno(err, errnum, ...)                                                   \
     (error_format(err, ERROR_CONFIG, errnum, __VA_ARGS__), error_raised())
+#define error_set_usage(err, ...) (error_format(err, ERROR_USAGE, 0, __VA_ARGS__), error_raised())
 #define error_add_context(err, ...) (error_prepend(err, __VA_ARGS__), error_raised())

@@ -28,6 +28,6 @@ size_t utf8_decode(const char *text, uint32_t *character)
 
 const char *utf8_skip_mark(const char *text)
 {
-    static const char mark[] = "\ufeff";
-    return strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text;
+    size_t length = strlen(BYTE_ORDER_MARK);
+    return strncmp(text, BYTE_ORDER_MARK, length) == 0 ? text + length : text;
 }

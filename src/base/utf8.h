@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Decodes the character that starts the NUL-terminated `text`. Returns its length in bytes, or 0
  * if the bytes are not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *character);

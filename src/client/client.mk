@@ -7,7 +7,7 @@ CTL_PACKAGES := libevent_core libevent_extra jansson
 # That of the compiler's target, which need not be this machine.
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
-LIBRARY_SOURCES := $(wildcard src/client/lib/*.c) \
+LIBRARY_SOURCES := $(wildcard src/client/lib/*.c) src/net/address.c \
 	$(patsubst %,src/base/%.c,buffer clock error memory utf8 wake)
 CTL_SOURCES := $(wildcard src/client/ctl/*.c) src/base/file.c src/wire/json.c
 client_objects_of = $(patsubst %,$(BUILD)/obj/client/%.o,$(1))

@@ -9,7 +9,7 @@ static const struct config_key keys[] = {
     },
     {
         .name = "address",
-        CONFIG_FIELD(struct http_settings, address, struct address, address_parse),
+        KEY_ADDRESS(struct http_settings, address),
         .fallback = "127.0.0.1:7480",
         .help = "Where the page, the API and the metrics are served.",
     },

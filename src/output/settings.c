@@ -28,7 +28,7 @@ static const struct config_key keys[] = {
     },
     {
         .name = "address",
-        CONFIG_FIELD(struct output_settings, address, struct address, address_parse),
+        KEY_ADDRESS(struct output_settings, address),
         .only_for = "tcp, udp, mqtt",
         .help = "HOST:PORT or [IPV6]:PORT.",
     },

@@ -142,12 +142,12 @@ static uint64_t read_all(uint8_t mode, const uint8_t *data, size_t size, size_t 
 static void read_address(const uint8_t *data, size_t size)
 {
     char *text = strndup((const char *)data, size);
-    struct address address;
+    struct url url;
     struct error err;
-    if (!address_parse(text, &address, &err))
+    if (!url_parse(text, &url, &err))
         REQUIRE(err.code == ERROR_USAGE);
-    else if (address.transport != TRANSPORT_FILE)
-        REQUIRE(address.host[0] && address.port[0] && strlen(address.interface) < IF_NAMESIZE);
+    else if (url.transport != TRANSPORT_FILE)
+        REQUIRE(url.address.host[0] && url.address.port[0] && strlen(url.interface) < IF_NAMESIZE);
     free(text);
 }
 

@@ -10,18 +10,17 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/utf8.h"
 #include "client/ctl/report.h"
 #include "client/ctl/text.h"
 #include "client/lib/lookup.h"
 
 #define SERVICE_TOKEN "/var/lib/roicast/token"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SPACE " \t\r\n"
 
 static bool take_text(struct token *token, const char *text, const char *origin, struct error *err)
 {
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    text = utf8_skip_mark(text);
     text += strspn(text, SPACE);
     size_t length = 0;
     while (isgraph((unsigned char)text[length]))
@@ -131,7 +130,7 @@ static bool find_listener(struct api *api, struct error *err)
         return true;
     }
     return error_set_code(err, ERROR_UNREACHABLE, "cannot connect to %s: %s; " ADVICE,
-                          api->address.shown, strerror(failure));
+                          api->address.text, strerror(failure));
 }
 
 /* Its messages can quote what was received. */
@@ -153,7 +152,7 @@ bool api_open(struct api *api, const struct options *options, struct error *err)
         text += strlen(scheme);
     if (strstr(text, "://"))
         return error_set_usage(err, "--http takes HOST:PORT or http://HOST:PORT; there is no TLS");
-    return address_parse_host(text, strcspn(text, "/"), &api->address, err) &&
+    return address_parse(text, strcspn(text, "/"), &api->address, err) &&
            token_find_given(&api->token, options, err) && find_listener(api, err);
 }
 
@@ -183,7 +182,7 @@ static bool fill(struct evhttp_request *out, const struct api *api, const char *
     char authorization[sizeof api->token.text + 8];
     snprintf(authorization, sizeof authorization, "Bearer %s", api->token.text);
     struct evkeyvalq *headers = evhttp_request_get_output_headers(out);
-    return evhttp_add_header(headers, "Host", api->address.shown) == 0 &&
+    return evhttp_add_header(headers, "Host", api->address.text) == 0 &&
            (!api->token.text[0] ||
             evhttp_add_header(headers, "Authorization", authorization) == 0) &&
            (!body ||
@@ -236,9 +235,9 @@ static bool try_once(const struct api *api, struct request *request, struct erro
     if (attempt.has_timed_out)
         return error_set_code(err, ERROR_UNREACHABLE,
                               "%s has not answered in %g s; --timeout gives it longer",
-                              api->address.shown, (double)timeout_ns / NS_PER_S);
+                              api->address.text, (double)timeout_ns / NS_PER_S);
     return error_set_code(err, ERROR_UNREACHABLE, "%s gave no whole answer in HTTP; " ADVICE,
-                          api->address.shown);
+                          api->address.text);
 }
 
 static json_t *parse(struct evbuffer *answer)
@@ -255,12 +254,12 @@ static bool explain(const struct api *api, const struct request *request, struct
         return error_set_code(err, ERROR_TOKEN,
                               "the token in %s is not that of %s; give the file token in its "
                               "state_dir, or its http.token_file, with --token-file",
-                              api->token.origin, api->address.shown);
+                              api->token.origin, api->address.text);
     if (status == STATUS_UNAUTHORIZED)
         return error_set_code(err, ERROR_TOKEN,
                               "%s needs its token; copy the file token from its state_dir and give "
                               "it with --token-file, or set ROICAST_TOKEN",
-                              api->address.shown);
+                              api->address.text);
 
     json_t *answer = parse(request->answer);
     const char *reason = report_text(answer, "error", NULL);
@@ -268,7 +267,7 @@ static bool explain(const struct api *api, const struct request *request, struct
         error_set_code(err, status == STATUS_REFUSED ? ERROR_CONFIG : ERROR_FAILURE, "%s%s", reason,
                        status == STATUS_REFUSED ? " (nothing has changed)" : "");
     else
-        error_set(err, "%s answered with status %d%s", api->address.shown, status,
+        error_set(err, "%s answered with status %d%s", api->address.text, status,
                   status == HTTP_ENTITYTOOLARGE ? ": the request is too large" : "; " ADVICE);
     json_decref(answer);
     return false;
@@ -302,7 +301,7 @@ json_t *api_call(struct api *api, struct request *request, struct error *err)
     if (json_is_object(answer))
         return answer;
     json_decref(answer);
-    error_set(err, "the answer of %s is not a JSON object; " ADVICE, api->address.shown);
+    error_set(err, "the answer of %s is not a JSON object; " ADVICE, api->address.text);
     return NULL;
 }
 

@@ -7,7 +7,7 @@
 #include <netdb.h>
 
 #include "client/ctl/options.h"
-#include "client/lib/address.h"
+#include "net/address.h"
 
 struct token {
     char text[512];   /* Empty for none. */

@@ -10,7 +10,6 @@
 #define ERROR_TOKEN ((enum error_code)77)
 
 #define error_set_code(err, code, ...) (error_format(err, code, 0, __VA_ARGS__), error_raised())
-#define error_set_usage(err, ...) error_set_code(err, ERROR_USAGE, __VA_ARGS__)
 
 #define OPTIONS_SEPARATORS ", "
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "client/lib/address.h"
+#include "client/lib/url.h"
 
 /* A signal that comes just before a wait is noticed after this. */
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)
@@ -37,10 +37,10 @@ bool reader_open(struct reader *reader, const struct options *options, struct er
     int64_t duration_ns = options->duration_ns;
     *reader = (struct reader){options, .deadline_ns = duration_ns ? clock_now_ns() + duration_ns
                                                                   : NO_DEADLINE};
-    struct address address;
-    if (!address_parse(options->address, &address, err))
+    struct url url;
+    if (!url_parse(options->address, &url, err))
         return false;
-    reader->is_file = address.transport == TRANSPORT_FILE;
+    reader->is_file = url.transport == TRANSPORT_FILE;
     catch_signals();
     err->code = ERROR_FAILURE;
     reader->client = roicast_open(options->address, err->text, sizeof err->text);

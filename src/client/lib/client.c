@@ -23,7 +23,7 @@ struct roicast *roicast_open(const char *address, char *error, size_t error_size
     struct error err;
     struct roicast *client = memory_new(1, sizeof *client, "a client", &err);
     if (client && link_open(&client->link, address ? address : "", &err)) {
-        enum transport transport = client->link.address.transport;
+        enum transport transport = client->link.url.transport;
         client->decoder.has_datagrams = transport == TRANSPORT_UDP;
         client->decoder.framing.is_recording = transport == TRANSPORT_FILE;
         client->decoder.framing.looks_ahead = link_is_regular_file(&client->link);

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "wire/message.h"
 #include "wire/piece.h"
 
 #define MAGIC "ROIC"
 #define JSON_HEADER MAGIC "\1\1"
 #define HELLO "{\"type\":\"hello\""
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NOT_OURS "this is not what roicastd sends with encoding = json or binary"
 
 enum { MAGIC_BYTES = sizeof MAGIC - 1, KIND_JSON = 1, KIND_RECORD = 2 };

@@ -15,13 +15,6 @@
 /* The pieces of a batch come in one burst. Linux grants up to net.core.rmem_max. */
 enum { RECEIVE_BUFFER_BYTES = 16 << 20 };
 
-static bool is_group(const union endpoint *endpoint)
-{
-    return endpoint->any.sa_family == AF_INET6
-               ? IN6_IS_ADDR_MULTICAST(&endpoint->ipv6.sin6_addr)
-               : IN_MULTICAST(ntohl(endpoint->ipv4.sin_addr.s_addr));
-}
-
 static bool join_group(int fd, union endpoint *group, unsigned interface)
 {
     /* Any number of programs on a machine may listen to a group. */
@@ -37,42 +30,43 @@ static bool join_group(int fd, union endpoint *group, unsigned interface)
     return setsockopt(fd, IPPROTO_IPV6, IPV6_JOIN_GROUP, &request, sizeof request) == 0;
 }
 
-static bool set_up_udp(int fd, const struct address *address, union endpoint *endpoint,
-                       struct error *err)
+static bool set_up_udp(int fd, const struct url *url, union endpoint *endpoint, struct error *err)
 {
-    unsigned interface = address->interface[0] ? if_nametoindex(address->interface) : 0;
-    if (address->interface[0] && !is_group(endpoint))
-        return error_set(err, "%s is no multicast group, so it takes no interface", address->host);
-    if (address->interface[0] && interface == 0)
+    bool is_group = address_is_multicast(&endpoint->any);
+    unsigned interface = url->interface[0] ? if_nametoindex(url->interface) : 0;
+    if (url->interface[0] && !is_group)
+        return error_set(err, "%s is no multicast group, so it takes no interface",
+                         url->address.host);
+    if (url->interface[0] && interface == 0)
         return error_set(err, "there is no interface '%s'; ip link lists their names",
-                         address->interface);
+                         url->interface);
 
     setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
-    if ((!is_group(endpoint) || join_group(fd, endpoint, interface)) &&
+    if ((!is_group || join_group(fd, endpoint, interface)) &&
         bind(fd, &endpoint->any, sizeof *endpoint) == 0)
         return true;
     int failure = errno;
-    if (is_group(endpoint))
-        return error_set_errno(err, failure, "cannot join %s%s", address->shown,
+    if (is_group)
+        return error_set_errno(err, failure, "cannot join %s%s", url->address.text,
                                interface ? "" : " (?interface=NAME says where)");
-    return error_set_errno(err, failure, "cannot listen on %s%s", address->shown,
+    return error_set_errno(err, failure, "cannot listen on %s%s", url->address.text,
                            failure == EADDRNOTAVAIL
                                ? " (give an address of this machine or 0.0.0.0, not the daemon's)"
                                : "");
 }
 
 /* Listens at the address, or joins it if it is a group. Returns a non-blocking socket, or -1. */
-static int udp_listen(const struct address *address, struct error *err)
+static int udp_listen(const struct url *url, struct error *err)
 {
-    struct endpoints endpoints = lookup_now(address, 0);
-    if (!lookup_check(&endpoints, address, err))
+    struct endpoints endpoints = lookup_now(&url->address, 0);
+    if (!lookup_check(&endpoints, &url->address, err))
         return -1;
     int fd = socket(endpoints.items->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0) {
-        error_set_errno(err, errno, "cannot make a socket for %s", address->shown);
+        error_set_errno(err, errno, "cannot make a socket for %s", url->address.text);
         return -1;
     }
-    if (set_up_udp(fd, address, endpoints.items, err))
+    if (set_up_udp(fd, url, endpoints.items, err))
         return fd;
     close(fd);
     return -1;
@@ -143,7 +137,7 @@ static enum link_outcome connect_to_next(struct link *link, int failure, struct 
             return LINK_IDLE;
         }
     }
-    error_set_errno(err, failure, "cannot connect to %s", link->address.shown);
+    error_set_errno(err, failure, "cannot connect to %s", link->url.address.text);
     return lose(link);
 }
 
@@ -151,13 +145,13 @@ static enum link_outcome connect_to_next(struct link *link, int failure, struct 
 static enum link_outcome begin(struct link *link, struct error *err)
 {
     link->tried_count = 0;
-    link->endpoints = lookup_now(&link->address, AI_NUMERICHOST);
+    link->endpoints = lookup_now(&link->url.address, AI_NUMERICHOST);
     if (link->endpoints.count > 0)
         return connect_to_next(link, 0, err);
-    if ((link->fd = lookup_start(&link->address, err)) < 0)
+    if ((link->fd = lookup_start(&link->url.address, err)) < 0)
         return lose(link);
     if (!(link->is_watched = watch(link, EPOLL_CTL_ADD, link->fd, EPOLLIN))) {
-        error_set_errno(err, errno, "cannot look up %s", link->address.host);
+        error_set_errno(err, errno, "cannot look up %s", link->url.address.host);
         return lose(link);
     }
     enter(link, LINK_LOOKING_UP, NO_DEADLINE);
@@ -168,8 +162,8 @@ static enum link_outcome finish_lookup(struct link *link, struct error *err)
 {
     if (read(link->fd, &link->endpoints, sizeof link->endpoints) < 0 && errno == EAGAIN)
         return LINK_IDLE;
-    return lookup_check(&link->endpoints, &link->address, err) ? connect_to_next(link, 0, err)
-                                                               : lose(link);
+    return lookup_check(&link->endpoints, &link->url.address, err) ? connect_to_next(link, 0, err)
+                                                                   : lose(link);
 }
 
 static bool is_ready_for(int fd, short events)
@@ -192,7 +186,7 @@ static enum link_outcome finish_connecting(struct link *link, struct error *err)
 
 static enum link_outcome receive(struct link *link, char *bytes, size_t *size, struct error *err)
 {
-    enum transport transport = link->address.transport;
+    enum transport transport = link->url.transport;
     /* Standard input is shared with others, so it is never made non-blocking. */
     if (transport == TRANSPORT_FILE && link->is_watched && !is_ready_for(link->fd, POLLIN))
         return LINK_IDLE;
@@ -207,7 +201,7 @@ static enum link_outcome receive(struct link *link, char *bytes, size_t *size, s
     if (transport == TRANSPORT_TCP) {
         error_set_errno(err, failure,
                         failure ? "lost the connection to %s" : "%s closed the connection",
-                        link->address.shown);
+                        link->url.address.text);
         return lose(link);
     }
     drop_fd(link);
@@ -240,7 +234,7 @@ void link_confirm(struct link *link)
 
 bool link_is_regular_file(const struct link *link)
 {
-    return link->address.transport == TRANSPORT_FILE && !link->is_watched;
+    return link->url.transport == TRANSPORT_FILE && !link->is_watched;
 }
 
 void link_set_ready(struct link *link, bool is_ready)
@@ -273,14 +267,13 @@ static int open_file(const char *path, struct error *err)
 
 static bool open_source(struct link *link, struct error *err)
 {
-    struct address *address = &link->address;
-    if (address->transport == TRANSPORT_TCP) {
+    struct url *url = &link->url;
+    if (url->transport == TRANSPORT_TCP) {
         enter(link, LINK_RETRY_WAIT, clock_now_ns());
         return true;
     }
-    link->fd = address->transport == TRANSPORT_UDP ? udp_listen(address, err)
-                                                   : open_file(address->path, err);
-    address->path = NULL; /* It is the caller's. */
+    link->fd = url->transport == TRANSPORT_UDP ? udp_listen(url, err) : open_file(url->path, err);
+    url->path = NULL; /* It is the caller's. */
     if (link->fd < 0)
         return false;
     link->state = LINK_OPEN;
@@ -295,7 +288,7 @@ bool link_open(struct link *link, const char *address, struct error *err)
 {
     *link = (struct link){
         .poll_fd = -1, .fd = -1, .timer_fd = -1, .retry_delay_ns = SHORTEST_RETRY_DELAY_NS};
-    if (!address_parse(address, &link->address, err) || !wake_open(&link->ready, err))
+    if (!url_parse(address, &link->url, err) || !wake_open(&link->ready, err))
         return false;
     if ((link->poll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         (link->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0 ||

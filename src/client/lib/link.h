@@ -4,6 +4,7 @@
 
 #include "base/wake.h"
 #include "client/lib/lookup.h"
+#include "client/lib/url.h"
 
 enum link_state { LINK_RETRY_WAIT, LINK_LOOKING_UP, LINK_CONNECTING, LINK_OPEN, LINK_CLOSED };
 
@@ -15,7 +16,7 @@ enum link_outcome {
 };
 
 struct link {
-    struct address address;
+    struct url url;
     enum link_state state;
 
     int poll_fd; /* Watches the three that follow. */

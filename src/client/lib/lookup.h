@@ -3,7 +3,7 @@
 
 #include <netinet/in.h>
 
-#include "client/lib/address.h"
+#include "net/address.h"
 
 enum { LOOKUP_MOST_ENDPOINTS = 8 };
 
