@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 
-enum { LONGEST_WORD = 40 };
+enum { MOST_EDITS = 2 }; /* Between a word and one that is suggested for it. */
 
 struct slice slice_of(const char *text)
 {
@@ -57,36 +57,39 @@ static const char *word_at(const struct config_words *words, size_t index)
     return words->list ? words->list[index] : words->at(index);
 }
 
-/* The number of letters to insert, delete or replace. Both are at most LONGEST_WORD long. */
-static size_t edit_distance(struct slice a, struct slice b)
+static struct slice without_first(struct slice slice)
 {
-    size_t row[LONGEST_WORD + 1] = {0};
-    for (size_t j = 0; j <= b.length; j++)
-        row[j] = j;
-    for (size_t i = 1; i <= a.length; i++) {
-        size_t diagonal = row[0];
-        row[0] = i;
-        for (size_t j = 1; j <= b.length; j++) {
-            bool differ =
-                tolower((unsigned char)a.start[i - 1]) != tolower((unsigned char)b.start[j - 1]);
-            size_t best = MIN(MIN(row[j], row[j - 1]) + 1, diagonal + differ);
-            diagonal = row[j];
-            row[j] = best;
-        }
+    return (struct slice){slice.start + 1, slice.length - 1};
+}
+
+/* The number of letters to insert, delete or replace, or `limit` if it is at least that. It takes
+ * at most 3^limit passes over the shorter word, and no memory. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is at most `limit`. */
+static size_t edit_distance(struct slice a, struct slice b, size_t limit)
+{
+    while (limit > 0 && a.length > 0 && b.length > 0 &&
+           tolower((unsigned char)a.start[0]) == tolower((unsigned char)b.start[0])) {
+        a = without_first(a);
+        b = without_first(b);
     }
-    return row[b.length];
+    if (limit == 0 || a.length == 0 || b.length == 0)
+        return MIN(a.length + b.length, limit);
+
+    size_t rest = edit_distance(without_first(a), without_first(b), limit - 1);
+    rest = edit_distance(without_first(a), b, rest);
+    return 1 + edit_distance(a, without_first(b), rest);
 }
 
 static const char *closest_word(const struct config_words *words, struct slice word)
 {
     const char *closest = NULL;
-    size_t shortest = MIN(word.length / 2, 2) + 1;
-    for (size_t i = 0; word.length <= LONGEST_WORD && word_at(words, i); i++) {
+    size_t shortest = MIN(word.length / 2, MOST_EDITS) + 1;
+    for (size_t i = 0; word_at(words, i); i++) {
         struct slice candidate = slice_of(word_at(words, i));
-        size_t distance = edit_distance(word, candidate);
+        size_t distance = edit_distance(word, candidate, shortest);
         /* A name without its unit, such as batch_wait. */
         if (word.length >= 4 && strncasecmp(word.start, candidate.start, word.length) == 0)
-            distance = MIN(distance, 2);
+            distance = MIN(distance, MOST_EDITS);
         if (distance < shortest) {
             shortest = distance;
             closest = candidate.start;
