@@ -31,6 +31,8 @@ RANK = {folder: rank for rank, row in enumerate(ORDER) for folder in row}
 # The clients are built on machines that have none of the daemon's libraries.
 FOR_CLIENTS = ("client/", "wire/", "base/", "net/address.")
 
+V4L2_HEADER = re.compile(r"^\s*#\s*include <(linux/videodev2|linux/v4l2|libv4l)", re.M)
+
 
 def modules_imported_by(path):
     """The package's own modules, including those that are imported only for type checking."""
@@ -58,6 +60,8 @@ def problems_in(root):
         if path.suffix in (".c", ".h", ".cu", ".cuh"):
             name = str(path.relative_to(root)).removeprefix("src/")
             includes[name] = re.findall(r'^\s*#\s*include "([^"]+)"', path.read_text(), re.M)
+            if V4L2_HEADER.search(path.read_text()) and not name.startswith("source/v4l2/"):
+                yield f"{name}: includes a V4L2 header, which only source/v4l2/ may"
 
     for name, headers in includes.items():
         folder = name.split("/")[0]
@@ -68,6 +72,8 @@ def problems_in(root):
             other = header.split("/")[0]
             if other != folder and RANK.get(other, -1) <= RANK[folder]:
                 yield f"{name}: includes {header}, which is not below {folder}/"
+            elif re.match(r"source/.+/", header) and Path(header).parent != Path(name).parent:
+                yield f"{name}: includes {header}, which is private to that type of source"
             elif name.startswith(FOR_CLIENTS) and not header.startswith(FOR_CLIENTS):
                 yield f"{name}: includes {header}, which is the daemon's"
             elif name.startswith("client/lib/") and header.startswith("client/ctl/"):

@@ -12,7 +12,7 @@
 #include <sys/queue.h>
 
 #include "config/document.h"
-#include "imageio/y4m_clip.h"
+#include "imageio/y4m.h"
 
 struct clip_spec {
     char rule[CONFIG_NAME_BYTES + 1], folder[PATH_MAX];

@@ -6,18 +6,20 @@
 
 #include "config/difference.h"
 
-static bool open_panel(struct config_change *change, struct error *err)
+/* NULL if the source has no controls. */
+static const struct control_ops *ops_of(const struct config_change *change)
 {
-    change->has_panel = true;
-    return panel_open(&change->panel, &change->active->first->source, err) == SOURCE_OK;
+    return source_type_at(change->active->first->source.type)->controls;
 }
 
-static bool is_camera(const struct config_change *change)
+static enum source_result open_controls(struct config_change *change)
 {
-    return source_type_at(change->active->first->source.type)->is_camera;
+    return ops_of(change)->open(&change->active->first->source, &change->camera,
+                                &change->task->error);
 }
 
-static bool judge(struct task *task, enum source_result result)
+/* Returns whether `result` is a success. */
+static bool set_outcome(struct task *task, enum source_result result)
 {
     task->outcome = result == SOURCE_OK     ? TASK_DONE
                     : result == SOURCE_AWAY ? TASK_UNAVAILABLE
@@ -32,22 +34,24 @@ bool camera_controls_set_one(struct config_change *change, bool *is_kept)
     if (strcmp(key, "value") != 0 ||
         sizeof "value" + strlen(key + sizeof "value") + 1 != task->keys.size)
         return task_fail(task, TASK_REFUSED, "the body must be {\"value\": VALUE}");
-    if (!is_camera(change))
+    if (!ops_of(change))
         return task_fail(task, TASK_NOT_FOUND, "the source is no camera, and has no controls");
-    if (!open_panel(change, &task->error))
-        return judge(task, SOURCE_AWAY);
+    if (open_controls(change) != SOURCE_OK)
+        return set_outcome(task, SOURCE_AWAY);
 
-    struct control control;
-    enum source_result found = panel_find(&change->panel, task->name, &control, &task->error);
+    struct control_handle *camera = change->camera;
+    struct control_info control;
+    enum source_result found = camera->ops->find(camera, task->name, &control, &task->error);
     if (found == SOURCE_AWAY)
-        return judge(task, found);
+        return set_outcome(task, found);
     if (found != SOURCE_OK)
         return task_fail(task, TASK_NOT_FOUND, "there is no control '%s'", task->name);
-    if (panel_needs_restart(&change->panel, &control))
+    if (control.needs_restart)
         return task_fail(task, TASK_REFUSED,
                          "%s changes the stream; set it in [controls], and restart", control.name);
-    *is_kept = control.query.type != V4L2_CTRL_TYPE_BUTTON;
-    return judge(task, panel_set(&change->panel, task->name, key + sizeof "value", &task->error)) ||
+    *is_kept = control.type != CONTROL_BUTTON;
+    return set_outcome(task,
+                       camera->ops->set(camera, task->name, key + sizeof "value", &task->error)) ||
            error_add_context(&task->error, "%s", control.name);
 }
 
@@ -57,26 +61,27 @@ static bool has_value(const struct config_section *controls, const struct config
     return entry && strcmp(entry->value, pair->entry.value) == 0;
 }
 
-/* Only one that has changed can be refused: the camera has lived with the others so far. */
+/* Only a changed control can fail the task, since the camera already runs with the others. */
 static bool set_control(struct config_change *change, const struct config_section *before,
                         const struct config_section *after, const struct config_pair *pair)
 {
     struct task *task = change->task;
-    struct panel *panel = &change->panel;
-    struct control control;
-    enum source_result found = panel_find(panel, pair->key, &control, &task->error);
+    struct control_handle *camera = change->camera;
+    struct control_info control;
+    enum source_result found = camera->ops->find(camera, pair->key, &control, &task->error);
     bool is_new = !has_value(before, pair), is_known = found == SOURCE_OK;
     if (is_new && found == SOURCE_AWAY)
-        return judge(task, found);
-    if (is_known && panel_needs_restart(panel, &control)) {
+        return set_outcome(task, found);
+    if (is_known && control.needs_restart) {
         if (!has_value(change->active->first->source.controls, pair))
             buffer_printf(&change->restart_needed, " controls.%s", pair->key);
         return true;
     }
-    if (!is_new && (!is_known || control.query.type == V4L2_CTRL_TYPE_BUTTON))
+    if (!is_new && (!is_known || control.type == CONTROL_BUTTON))
         return true;
-    enum source_result result = panel_set(panel, pair->key, pair->entry.value, &task->error);
-    return !is_new || judge(task, result) || config_blame(&task->error, after, pair->key);
+    enum source_result result =
+        camera->ops->set(camera, pair->key, pair->entry.value, &task->error);
+    return !is_new || set_outcome(task, result) || config_blame(&task->error, after, pair->key);
 }
 
 static void note_change(void *has_changed, const struct config_difference *difference)
@@ -91,26 +96,27 @@ bool camera_controls_apply(struct config_change *change)
     const struct config_section *before = change->active->latest->source.controls;
     const struct config_section *after = change->settings->source.controls;
     struct task *task = change->task;
-    if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !is_camera(change) ||
+    if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !ops_of(change) ||
         before->pair_count + after->pair_count == 0 || !change->active->job.plan)
         return true;
 
-    /* A camera that is away gets them when it returns. One that only stumbled streams on. */
-    uint32_t mark = node_stumble_mark();
-    if (!open_panel(change, &task->error)) {
+    /* A camera that is away gets the controls when it returns. After a transient error it may still
+     * be streaming with the old values, so a change must fail. */
+    enum source_result opened = open_controls(change);
+    if (opened != SOURCE_OK) {
         bool has_changed = false;
         config_compare_sections(before, after, note_change, &has_changed);
-        return !has_changed || !node_stumble_since(mark) || judge(task, SOURCE_AWAY);
+        return !has_changed || opened == SOURCE_AWAY || set_outcome(task, SOURCE_AWAY);
     }
     change->has_asked_controls = true;
 
     /* Backwards, so that a manual value is reset before its automatic mode returns. */
     for (size_t i = before->pair_count; i-- > 0;) {
         const struct config_pair *pair = &before->pairs[i];
-        /* A refusal is no matter, since it may be inactive, or gone. */
+        /* A refusal is ignored, since the control may be inactive or gone. */
         if (pair->entry.origin.is_saved && !config_entry_of(after, pair->key) &&
-            panel_set(&change->panel, pair->key, NULL, &task->error) == SOURCE_AWAY)
-            return judge(task, SOURCE_AWAY);
+            change->camera->ops->set(change->camera, pair->key, NULL, &task->error) == SOURCE_AWAY)
+            return set_outcome(task, SOURCE_AWAY);
     }
     for (size_t i = 0; i < after->pair_count; i++) {
         if (after->pairs[i].entry.value && !set_control(change, before, after, &after->pairs[i]))
@@ -119,7 +125,7 @@ bool camera_controls_apply(struct config_change *change)
     return true;
 }
 
-static bool hold_back(struct config_change *change, struct slice key, struct error *err)
+static bool restore_first_value(struct config_change *change, struct slice key, struct error *err)
 {
     struct config_section *section = config_open_section(
         change->controls, slice_of("controls"), slice_of(""), (struct config_origin){0}, err);
@@ -137,14 +143,16 @@ bool camera_controls_defer(struct config_change *change, struct error *err)
 {
     static const char prefix[] = "controls.";
     size_t skipped = strlen(prefix);
-    /* Only the camera can say which they are. If it was not asked, they are those of before. */
+    /* Only the camera knows which controls need a restart. If it was not asked, keep the old list.
+     */
     bool was_asked = change->has_asked_controls;
     const char *rest =
         buffer_text(was_asked ? &change->restart_needed : &change->active->restart_needed);
     for (struct slice name; (name = list_next(&rest)).length > 0;) {
         if (strncmp(name.start, prefix, skipped) != 0)
             continue;
-        if (!hold_back(change, (struct slice){name.start + skipped, name.length - skipped}, err))
+        if (!restore_first_value(change,
+                                 (struct slice){name.start + skipped, name.length - skipped}, err))
             return false;
         if (!was_asked)
             buffer_printf(&change->restart_needed, " %.*s", (int)name.length, name.start);

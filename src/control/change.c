@@ -171,8 +171,8 @@ void config_change_prepare(struct config_change *change)
 
 void config_change_undo(struct config_change *change)
 {
-    if (change->has_panel)
-        panel_undo(&change->panel);
+    if (change->camera)
+        change->camera->ops->undo(change->camera);
     if (!change->is_saved)
         return;
 
@@ -187,8 +187,8 @@ void config_change_undo(struct config_change *change)
 
 void config_change_free(struct config_change *change)
 {
-    if (change->has_panel)
-        panel_close(&change->panel);
+    if (change->camera)
+        change->camera->ops->close(change->camera);
     job_free(&change->job);
     settings_destroy(change->settings);
     config_destroy(change->controls);

@@ -6,7 +6,7 @@
 
 #include "control/job.h"
 #include "control/task.h"
-#include "source/v4l2/panel.h"
+#include "source/controls.h"
 
 /* What is in force. */
 struct active_config {
@@ -28,8 +28,8 @@ struct config_change {
     struct job job;            /* None if the one in force will do. */
     struct config *controls;   /* For the capture thread. */
     struct buffer restart_needed;
-    bool is_saved, has_panel, has_asked_controls;
-    struct panel panel;
+    bool is_saved, has_asked_controls;
+    struct control_handle *camera; /* NULL unless its controls were opened. */
 };
 
 /* The task's outcome says how it went. */

@@ -84,11 +84,11 @@ void job_free(struct job *job)
 bool job_check(const struct settings *settings, bool compiles, struct error *err)
 {
     struct source_info info = {0};
-    if (!source_type_at(settings->source.type)->inspect(&settings->source, &info, err))
+    const struct source_type *type = source_type_at(settings->source.type);
+    if (!type->inspect(&settings->source, &info, err))
         return false;
-    /* Rendering so large a pattern takes seconds, which a refusal should not wait for. */
-    bool is_slow_to_open =
-        source_type_at(settings->source.type) == &source_synthetic && info.plane.bytes > 32 * MIB;
+    /* An error in the job should not have to wait for a source that takes seconds to open. */
+    bool is_slow_to_open = type->slow_open_bytes > 0 && info.plane.bytes > type->slow_open_bytes;
     if (!compiles && !is_slow_to_open)
         return true;
     if (!info.format) {

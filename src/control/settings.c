@@ -86,8 +86,7 @@ static bool add_output(struct settings *settings, const struct config_section *s
     if (!output->is_enabled)
         return true;
 
-    const char *input =
-        config_is_given(settings->source.section, "path") ? settings->source.path : NULL;
+    const char *input = source_given_path(&settings->source);
     if (input && output->path && strcmp(input, "-") != 0 && path_is_same(input, output->path))
         return config_fail(err, section, "path",
                            "this is the source; give the results another file");
@@ -208,6 +207,7 @@ bool settings_revise(const struct settings *from, const char *edits, struct sett
 
 void settings_free(struct settings *settings)
 {
+    source_settings_free(&settings->source);
     free(settings->rois);
     free(settings->outputs);
     free(settings->rules);

@@ -64,7 +64,7 @@ void settings_advise(const struct settings *settings, struct error *err)
 static bool is_shown(const struct settings *settings, const struct config_section *section)
 {
     if (section->kind == &controls_config_kind)
-        return source_type_at(settings->source.type)->is_camera;
+        return source_type_at(settings->source.type)->controls != NULL;
     return section->kind != &http_config_kind || section->origin.layer > 0;
 }
 

@@ -13,7 +13,7 @@
 #include "daemon/self_test.h"
 #include "daemon/service.h"
 #include "http/server.h"
-#include "source/v4l2/list.h"
+#include "source/source.h"
 
 static void prepare_process(void)
 {
@@ -41,15 +41,12 @@ static int report(const struct error *err)
     return (int)err->code;
 }
 
-/* Just the configured one, if there is one. */
 static int act_on_cameras(const struct options *options)
 {
     struct settings settings;
     struct error err;
-    const struct source_settings *source = &settings.source;
-    bool is_listed =
-        settings_load(&options->input, NULL, &settings, &err) &&
-        list_cameras(config_is_given(source->section, "path") ? source->path : NULL, stdout, &err);
+    bool is_listed = settings_load(&options->input, NULL, &settings, &err) &&
+                     source_list_cameras(&settings.source, stdout, &err);
     settings_free(&settings);
     return is_listed ? EXIT_SUCCESS : report(&err);
 }

@@ -4,9 +4,10 @@
 #include <string.h>
 #include <strings.h>
 
-#define PLANAR(across, down) 8, PACKING_BYTES, .chroma_across = (across), .chroma_down = (down)
-#define THROUGH_RGB(bytes) 8, PACKING_RGB, CODING_FOREIGN, .foreign_pixel_bytes = (bytes)
-#define THROUGH_YUV 8, PACKING_BYTES, .coding = CODING_FOREIGN
+#define PLANAR(planes, across, down)                                                               \
+    8, PACKING_BYTES, .chroma_planes = (planes), .chroma_across = (across), .chroma_down = (down)
+#define THROUGH_RGB(bytes) 8, PACKING_RGB, CODING_CONVERTED, .converted_pixel_bytes = (bytes)
+#define THROUGH_YUV 8, PACKING_BYTES, .coding = CODING_CONVERTED
 
 /* The fourccs are spelt out because the headers of Linux 4.9 lack many. */
 static const struct pixel_format formats[] = {
@@ -53,21 +54,21 @@ static const struct pixel_format formats[] = {
     {"YVYU", "YVYU", 8, .packing = PACKING_EVEN_BYTES},
     {"UYVY", "UYVY", 8, .packing = PACKING_ODD_BYTES},
     {"VYUY", "VYUY", 8, .packing = PACKING_ODD_BYTES},
-    {"NV12", "NV12", PLANAR(2, 2)},
-    {"NV21", "NV21", PLANAR(2, 2)},
-    {"NV16", "NV16", PLANAR(2, 1)},
-    {"NV61", "NV61", PLANAR(2, 1)},
-    {"NV24", "NV24", PLANAR(1, 1)},
-    {"NV42", "NV42", PLANAR(1, 1)},
-    {"NV12M", "NM12", PLANAR(2, 2)},
-    {"NV21M", "NM21", PLANAR(2, 2)},
-    {"NV16M", "NM16", PLANAR(2, 1)},
-    {"NV61M", "NM61", PLANAR(2, 1)},
-    {"YU12", "YU12", PLANAR(2, 2)},
-    {"YV12", "YV12", PLANAR(2, 2)},
-    {"YUV420M", "YM12", PLANAR(2, 2)},
-    {"YVU420M", "YM21", PLANAR(2, 2)},
-    {"YUV422P", "422P", PLANAR(2, 1)},
+    {"NV12", "NV12", PLANAR(1, 2, 2)},
+    {"NV21", "NV21", PLANAR(1, 2, 2)},
+    {"NV16", "NV16", PLANAR(1, 2, 1)},
+    {"NV61", "NV61", PLANAR(1, 2, 1)},
+    {"NV24", "NV24", PLANAR(1, 1, 1)},
+    {"NV42", "NV42", PLANAR(1, 1, 1)},
+    {"NV12M", "NM12", PLANAR(1, 2, 2)},
+    {"NV21M", "NM21", PLANAR(1, 2, 2)},
+    {"NV16M", "NM16", PLANAR(1, 2, 1)},
+    {"NV61M", "NM61", PLANAR(1, 2, 1)},
+    {"YU12", "YU12", PLANAR(2, 2, 2)},
+    {"YV12", "YV12", PLANAR(2, 2, 2)},
+    {"YUV420M", "YM12", PLANAR(2, 2, 2)},
+    {"YVU420M", "YM21", PLANAR(2, 2, 2)},
+    {"YUV422P", "422P", PLANAR(2, 2, 1)},
     {"RGB24", "RGB3", 8, .packing = PACKING_RGB},
     {"BGR24", "BGR3", 8, .packing = PACKING_BGR},
     {"MJPEG", "MJPG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG},
@@ -116,6 +117,15 @@ const struct pixel_format *format_at(size_t index)
     return index < COUNT_OF(formats) ? &formats[index] : NULL;
 }
 
+const struct pixel_format *format_of_plane(const struct plane *plane)
+{
+    const struct pixel_format *format = formats;
+    while (format->bits !=
+           8 * plane->sample_bytes) /* GREY and Y16 are the first of their depths. */
+        format++;
+    return format;
+}
+
 uint32_t format_fourcc(const struct pixel_format *format)
 {
     uint32_t fourcc;
@@ -161,13 +171,18 @@ uint32_t format_sample_bytes(const struct pixel_format *format)
 uint32_t format_row_bytes(const struct pixel_format *format, uint32_t width)
 {
     return format->coding == CODING_ROWS ? packing_row_bytes(format->packing, width)
-                                         : width * format->foreign_pixel_bytes;
+                                         : width * format->converted_pixel_bytes;
+}
+
+uint32_t format_chroma_rows(const struct pixel_format *format, uint32_t height)
+{
+    return format->chroma_planes ? (height + format->chroma_down - 1) / format->chroma_down : 0;
 }
 
 size_t format_chroma_bytes(const struct pixel_format *format, size_t stride, uint32_t height)
 {
-    size_t across = format->chroma_across, down = format->chroma_down;
-    return across ? 2 * ((stride + across - 1) / across) * ((height + down - 1) / down) : 0;
+    size_t across = format->chroma_across;
+    return across ? 2 * ((stride + across - 1) / across) * format_chroma_rows(format, height) : 0;
 }
 
 bool format_is_plain(const struct pixel_format *format, unsigned shift)

@@ -1,4 +1,4 @@
-/* Pixel formats, and unpacking them into a plane during the one copy. */
+/* Pixel formats, and unpacking them into a plane. */
 #pragma once
 
 #include "frame/plane.h"
@@ -8,7 +8,7 @@
 enum coding {
     CODING_ROWS,
     CODING_JPEG,
-    CODING_FOREIGN, /* libv4lconvert turns it into rows of the format's `packing`. */
+    CODING_CONVERTED, /* libv4lconvert turns it into rows of the format's `packing`. */
 };
 
 struct pixel_format {
@@ -17,13 +17,14 @@ struct pixel_format {
     uint8_t bits; /* Of a value. */
     enum packing packing;
     enum coding coding;
-    /* Where two chroma channels follow the luma plane: the pixels that share a sample. */
-    uint8_t chroma_across, chroma_down;
-    uint8_t foreign_pixel_bytes; /* Of a foreign format that comes in plain rows. */
-    bool is_big_endian;          /* Which V4L2 marks in the fourcc's top bit. */
+    /* The planes after the luma: 1 if they interleave the two chroma channels, else 2 or 0. */
+    uint8_t chroma_planes;
+    uint8_t chroma_across, chroma_down; /* The pixels that share a chroma sample. */
+    uint8_t converted_pixel_bytes;      /* Of a converted format that is not compressed. */
+    bool is_big_endian;                 /* Which V4L2 marks in the fourcc's top bit. */
 };
 
-/* The table, to its end at NULL. The foreign formats come last. */
+/* The table, to its end at NULL. The converted formats come last. */
 const struct pixel_format *format_at(size_t index);
 
 /* By V4L2 name or by fourcc, in any case. NULL if unknown. */
@@ -31,15 +32,19 @@ const struct pixel_format *format_named(const char *name);
 const struct pixel_format *format_of_fourcc(uint32_t fourcc);
 uint32_t format_fourcc(const struct pixel_format *format);
 
+/* GREY or Y16: the format of values that are already unpacked. */
+const struct pixel_format *format_of_plane(const struct plane *plane);
+
 uint32_t format_sample_bytes(const struct pixel_format *format);
 
-/* In the source. 0 for a format that has no rows. */
+/* The bytes of a row as the source stores it. 0 for a compressed format. */
 uint32_t format_row_bytes(const struct pixel_format *format, uint32_t width);
 
-/* What follows the luma plane. */
+/* The rows of each chroma plane, and the bytes of all of them. `stride` is that of the luma. */
+uint32_t format_chroma_rows(const struct pixel_format *format, uint32_t height);
 size_t format_chroma_bytes(const struct pixel_format *format, size_t stride, uint32_t height);
 
-/* Whether the source's rows are the plane's already. */
+/* Whether the rows hold the values as they are, so that unpacking is only a copy. */
 bool format_is_plain(const struct pixel_format *format, unsigned shift);
 
 void format_unpack(const struct pixel_format *format, unsigned shift, const uint8_t *in,

@@ -17,7 +17,7 @@ struct frame_stamp {
      * room in any queue. */
     uint64_t lost[CAPTURE_CAUSE_COUNT];
     bool follows_outage; /* The source had stalled, or was away. */
-    int64_t ready_ns;    /* When the last stage was done with it. */
+    int64_t ready_ns;    /* When the latest stage finished with the frame. */
 };
 
 struct ring {

@@ -2,103 +2,86 @@
 #include <inttypes.h>
 
 #include "http/routes.h"
-#include "source/v4l2/panel.h"
+#include "source/controls.h"
 
-static const char *type_name(uint32_t type)
-{
-    switch (type) {
-    case V4L2_CTRL_TYPE_BOOLEAN:
-        return "boolean";
-    case V4L2_CTRL_TYPE_MENU:
-    case V4L2_CTRL_TYPE_INTEGER_MENU:
-        return "menu";
-    case V4L2_CTRL_TYPE_BUTTON:
-        return "button";
-    case V4L2_CTRL_TYPE_BITMASK:
-        return "bitmask";
-    case V4L2_CTRL_TYPE_STRING:
-        return "string";
-    default:
-        return "integer";
-    }
-}
+static const char *const type_names[] = {
+    [CONTROL_INTEGER] = "integer", [CONTROL_BOOLEAN] = "boolean", [CONTROL_MENU] = "menu",
+    [CONTROL_BUTTON] = "button",   [CONTROL_BITMASK] = "bitmask", [CONTROL_STRING] = "string",
+};
 
 /* Names have only letters, digits, _ and -, so they need no escaping. */
-static void append_menu(struct buffer *out, const struct node *node, const struct control *control)
+static void append_menu(struct buffer *out, struct control_handle *handle,
+                        const struct control_info *control)
 {
-    const char *separator = "";
-    char name[CONTROL_NAME_BYTES + 1];
+    struct control_menu_item item = {0};
     buffer_printf(out, ",\"menu\":[");
-    for (int64_t index = control->query.minimum; index <= control_last_item(control); index++) {
-        if (!control_name_item(node, control, index, name))
-            continue;
-        buffer_printf(out, "%s{\"value\":%" PRId64 ",\"name\":\"%s\"}", separator, index, name);
-        separator = ",";
-    }
+    for (const char *separator = ""; handle->ops->next_menu_item(handle, control, &item);
+         separator = ",")
+        buffer_printf(out, "%s{\"value\":%" PRId64 ",\"name\":\"%s\"}", separator, item.value,
+                      item.name);
     buffer_printf(out, "]");
 }
 
-static void append_control(struct buffer *out, const struct panel *panel,
-                           const struct control *control)
+static void append_control(struct buffer *out, struct control_handle *handle,
+                           const struct control_info *control)
 {
-    const struct v4l2_query_ext_ctrl *query = &control->query;
     int64_t value;
     buffer_printf(out, "{\"name\":\"%s\",\"type\":\"%s\",\"value\":", control->name,
-                  type_name(query->type));
-    if (query->type != V4L2_CTRL_TYPE_BUTTON && control_get(&panel->node, control, &value) == 0)
+                  type_names[control->type]);
+    if (handle->ops->get(handle, control, &value))
         buffer_printf(out, "%" PRId64, value);
     else
         buffer_printf(out, "null");
 
-    bool is_fixed = query->flags & V4L2_CTRL_FLAG_READ_ONLY || panel_needs_restart(panel, control);
     buffer_printf(out,
                   ",\"default\":%" PRId64 ",\"min\":%" PRId64 ",\"max\":%" PRId64
                   ",\"step\":%" PRIu64 ",\"read_only\":%s,\"inactive\":%s",
-                  (int64_t)query->default_value, (int64_t)query->minimum, (int64_t)query->maximum,
-                  (uint64_t)MAX(query->step, 1), is_fixed ? "true" : "false",
-                  query->flags & V4L2_CTRL_FLAG_INACTIVE ? "true" : "false");
-    if (query->type == V4L2_CTRL_TYPE_MENU || query->type == V4L2_CTRL_TYPE_INTEGER_MENU)
-        append_menu(out, &panel->node, control);
+                  control->default_value, control->min, control->max, control->step,
+                  control->is_read_only || control->needs_restart ? "true" : "false",
+                  control->is_inactive ? "true" : "false");
+    if (control->type == CONTROL_MENU)
+        append_menu(out, handle, control);
     buffer_printf(out, "}");
 }
 
-static void describe_all(struct task *task, const struct panel *panel)
+/* In this function and the next, `handle` is NULL for a source without controls. */
+static void describe_all(struct task *task, struct control_handle *handle)
 {
-    struct control control = {0};
+    struct control_info control = {0};
     buffer_printf(&task->answer, "{\"controls\":[");
-    for (const char *separator = ""; panel && control_next(&panel->node, &control);
+    for (const char *separator = ""; handle && handle->ops->next(handle, &control);
          separator = ",") {
         buffer_printf(&task->answer, "%s", separator);
-        append_control(&task->answer, panel, &control);
+        append_control(&task->answer, handle, &control);
     }
     buffer_printf(&task->answer, "]}\n");
 }
 
-static void describe_one(struct task *task, const struct panel *panel)
+static void describe_one(struct task *task, struct control_handle *handle)
 {
-    struct control control;
-    if (!panel || !control_find(&panel->node, task->name, &control)) {
+    struct control_info control;
+    if (!handle || handle->ops->find(handle, task->name, &control, &task->error) != SOURCE_OK) {
         task_fail(task, TASK_NOT_FOUND, "there is no control '%s'", task->name);
         return;
     }
-    append_control(&task->answer, panel, &control);
+    append_control(&task->answer, handle, &control);
     buffer_printf(&task->answer, "\n");
 }
 
 static void describe(struct task *task, const struct loaded *loaded)
 {
-    void (*describe_with)(struct task *, const struct panel *) =
-        task->name[0] ? describe_one : describe_all;
-    if (!source_type_at(loaded->source->type)->is_camera) {
-        describe_with(task, NULL);
+    const struct control_ops *ops = source_type_at(loaded->source->type)->controls;
+    struct control_handle *handle = NULL;
+    if (ops && ops->open(loaded->source, &handle, &task->error) != SOURCE_OK) {
+        task->outcome = TASK_UNAVAILABLE;
         return;
     }
-    struct panel panel;
-    if (panel_open(&panel, loaded->source, &task->error) == SOURCE_OK)
-        describe_with(task, &panel);
+    if (task->name[0])
+        describe_one(task, handle);
     else
-        task->outcome = TASK_UNAVAILABLE;
-    panel_close(&panel);
+        describe_all(task, handle);
+    if (handle)
+        ops->close(handle);
 }
 
 void get_controls(const struct call *call)

@@ -25,12 +25,12 @@
 #define BY_HAND(advice) advice, advice
 #define MAGIC(offset, bytes) offset, bytes, sizeof(bytes) - 1
 
-static const struct foreign_type {
+static const struct unsupported_type {
     size_t offset;
     const char *magic;
     size_t length;
     const char *name, *for_values, *as_mask;
-} foreign_types[] = {
+} unsupported_types[] = {
     {MAGIC(0, "\x89PNG\r\n\x1a\n"), "a PNG image", STILL},
     {MAGIC(0, "II*\0"), "a TIFF image", PAGES},
     {MAGIC(0, "MM\0*"), "a TIFF image", PAGES},
@@ -61,12 +61,12 @@ static uint8_t netpbm_digit(const uint8_t *bytes, size_t count)
     return is_netpbm ? bytes[1] : 0;
 }
 
-static const struct foreign_type *find_foreign(const uint8_t *bytes, size_t count)
+static const struct unsupported_type *find_unsupported(const uint8_t *bytes, size_t count)
 {
-    static const struct foreign_type bmp = {.name = "a BMP image", STILL},
-                                     pbm = {.name = "a PBM image", STILL},
-                                     ppm = {.name = "a colour PPM image", STILL},
-                                     y4m = {.name = "a Y4M video", FILM};
+    static const struct unsupported_type bmp = {.name = "a BMP image", STILL},
+                                         pbm = {.name = "a PBM image", STILL},
+                                         ppm = {.name = "a colour PPM image", STILL},
+                                         y4m = {.name = "a Y4M video", FILM};
     uint8_t digit = netpbm_digit(bytes, count);
     if (digit == '1' || digit == '4')
         return &pbm;
@@ -76,8 +76,8 @@ static const struct foreign_type *find_foreign(const uint8_t *bytes, size_t coun
         return &bmp;
     if (has_at(bytes, count, MAGIC(0, Y4M_MAGIC)))
         return &y4m;
-    for (const struct foreign_type *type = foreign_types;
-         type < foreign_types + COUNT_OF(foreign_types); type++) {
+    for (const struct unsupported_type *type = unsupported_types;
+         type < unsupported_types + COUNT_OF(unsupported_types); type++) {
         if (has_at(bytes, count, type->offset, type->magic, type->length))
             return type;
     }
@@ -93,8 +93,8 @@ bool image_recognise(const uint8_t *bytes, size_t count, enum image_use use,
     if (use != IMAGE_AS_MASK && has_at(bytes, count, MAGIC(0, Y4M_MAGIC)))
         *container = CONTAINER_Y4M;
 
-    const struct foreign_type *type =
-        *container == CONTAINER_RAW ? find_foreign(bytes, count) : NULL;
+    const struct unsupported_type *type =
+        *container == CONTAINER_RAW ? find_unsupported(bytes, count) : NULL;
     return !type || error_set_config(err, "this is %s, not %s; %s", type->name,
                                      use == IMAGE_AS_MASK ? "a PGM" : "PGM or Y4M",
                                      use == IMAGE_AS_MASK ? type->as_mask : type->for_values);

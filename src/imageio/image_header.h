@@ -1,4 +1,5 @@
-/* The headers of PGM and Y4M files. The parsers read from memory and do no I/O. */
+/* What the readers of image files share: recognising a file's type, and the layout of its frames.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -13,15 +14,15 @@ struct image_header {
     const struct pixel_format *format;  /* As the user knows it. */
     const struct pixel_format *storage; /* Differs for a 16-bit PGM, which is big-endian. */
     size_t trailing_bytes;              /* Chroma and alpha planes after the luma. */
-    bool is_text;                       /* A plain PGM; see pgm_text.h. */
-    /* Not 0 where a Y4M's writer may have laid its frames out in this other way. */
+    bool is_text;                       /* A plain PGM; see pgm.h. */
+    /* Some Y4M writers use another layout with the same header. This is that layout, or 0. */
     size_t quirk_stride, quirk_trailing_bytes;
-    bool is_clip; /* It holds values, and `max_value` is their full scale. */
+    bool is_clip; /* Written by roicast; `max_value` is the full scale. */
 };
 
 enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };
 
-/* What a file is wanted for, on which the way to convert it depends. */
+/* What a file is used for. The advice on how to convert it depends on this. */
 enum image_use {
     IMAGE_FOR_VALUES,
     IMAGE_AS_MASK, /* Black must become 0, which in a video or a JPEG it is not. */
@@ -41,10 +42,6 @@ MUST_USE bool image_recognise(const uint8_t *bytes, size_t count, enum image_use
 typedef enum parse_result image_parser(const uint8_t *bytes, size_t count,
                                        struct image_header *header, size_t *used,
                                        struct error *err);
-
-image_parser pgm_parse_header;
-image_parser y4m_parse_header;
-image_parser y4m_parse_frame_header; /* Leaves `header` as it is. */
 
 /* For the parsers: checks the size and stores it. */
 MUST_USE bool image_set_size(struct image_header *header, unsigned long width, unsigned long height,

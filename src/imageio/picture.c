@@ -10,8 +10,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "imageio/pgm_text.h"
-#include "imageio/y4m_clip.h"
+#include "imageio/pgm.h"
+#include "imageio/y4m.h"
 
 enum { LONGEST_HEADER = 64 * 1024 };
 
@@ -22,11 +22,11 @@ struct picture_file {
     struct image_header header;
     size_t size;
     size_t offset; /* Of what has not been consumed. */
-    size_t count;  /* What `look` found there. */
+    size_t count;  /* What `peek` found there. */
     uint8_t bytes[LONGEST_HEADER];
 };
 
-static bool look(struct picture_file *file, size_t wanted, struct error *err)
+static bool peek(struct picture_file *file, size_t wanted, struct error *err)
 {
     ssize_t count = pread(file->fd, file->bytes, wanted, (off_t)file->offset);
     file->count = (size_t)MAX(count, 0);
@@ -36,7 +36,7 @@ static bool look(struct picture_file *file, size_t wanted, struct error *err)
 static bool parse(struct picture_file *file, image_parser *parser, struct error *err)
 {
     size_t used = 0;
-    if (!look(file, sizeof file->bytes, err))
+    if (!peek(file, sizeof file->bytes, err))
         return false;
     enum parse_result result = parser(file->bytes, file->count, &file->header, &used, err);
     file->offset += used;
@@ -44,7 +44,7 @@ static bool parse(struct picture_file *file, image_parser *parser, struct error 
                                       : result == PARSE_DONE;
 }
 
-/* Unless its first frame ends just where a tight one does, its rows would be read askew. */
+/* Refuses a file whose rows are padded. That shows in where its first frame ends. */
 static bool refuse_padding(struct picture_file *file, struct error *err)
 {
     const struct image_header *header = &file->header;
@@ -67,7 +67,7 @@ static bool read_header(struct picture_file *file, enum image_use use, struct er
     if (!S_ISREG(status.st_mode))
         return error_set_config(err, "it is not a regular file");
     file->size = (size_t)status.st_size;
-    if (!look(file, IMAGE_MAGIC_BYTES, err) ||
+    if (!peek(file, IMAGE_MAGIC_BYTES, err) ||
         !image_recognise(file->bytes, file->count, use, &file->container, err))
         return false;
     if (file->container == CONTAINER_RAW)
@@ -88,7 +88,7 @@ static bool read_rows(struct picture_file *file, uint16_t *values, struct error 
     const struct image_header *header = &file->header;
     size_t row_bytes = format_row_bytes(header->storage, header->width);
     for (size_t y = 0; y < header->height; y++, file->offset += row_bytes) {
-        if (!look(file, row_bytes, err))
+        if (!peek(file, row_bytes, err))
             return false;
         if (file->count < row_bytes)
             return refuse_cut(file, y, err);
@@ -111,7 +111,7 @@ static bool skip_rows(struct picture_file *file, struct error *err)
 static bool read_text(struct picture_file *file, uint16_t *values, struct error *err)
 {
     struct pgm_text text = {&file->header, values};
-    while (look(file, sizeof file->bytes, err)) {
+    while (peek(file, sizeof file->bytes, err)) {
         size_t used;
         enum parse_result result = pgm_text_read(&text, file->bytes, file->count, &used, err);
         file->offset += used;
@@ -128,7 +128,7 @@ static bool read_text(struct picture_file *file, uint16_t *values, struct error 
 static bool check_rest(struct picture_file *file, struct error *err)
 {
     size_t at = 0, used;
-    if (!look(file, sizeof file->bytes, err))
+    if (!peek(file, sizeof file->bytes, err))
         return false;
     if (file->header.is_text)
         at = pgm_text_skip(&(struct pgm_text){0}, file->bytes, file->count);
@@ -136,9 +136,9 @@ static bool check_rest(struct picture_file *file, struct error *err)
         at++;
     image_parser *parser =
         file->container == CONTAINER_PGM ? pgm_parse_header : y4m_parse_frame_header;
-    struct error doubt;
-    if (parser(file->bytes + at, file->count - at, &file->header, &used, &doubt) == PARSE_FAILED)
-        log_once(LOG_LEVEL_WARNING, "%s: %s", file->path, doubt.text);
+    struct error problem;
+    if (parser(file->bytes + at, file->count - at, &file->header, &used, &problem) == PARSE_FAILED)
+        log_once(LOG_LEVEL_WARNING, "%s: %s", file->path, problem.text);
     return true;
 }
 
@@ -158,7 +158,7 @@ static bool read_picture(struct picture_file *file, const struct plane *frame,
            check_rest(file, err);
 }
 
-/* Any bytes will do for binary pixels, so only text has to be read. */
+/* Binary pixels cannot be invalid, so only a plain PGM has to be read. */
 static bool check_picture(struct picture_file *file, struct error *err)
 {
     if (!file->header.is_text)

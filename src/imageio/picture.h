@@ -1,5 +1,5 @@
-/* A whole image in memory, for those that belong to the configuration: the first of a PGM or Y4M
- * file. */
+/* Loads an image that the configuration names, such as a mask or a dark frame. It is the first
+ * image of a PGM or Y4M file. */
 #pragma once
 
 #include "frame/plane.h"
@@ -11,12 +11,12 @@ struct picture {
 };
 
 /* With a `frame`, it must have that size. Errors name the file. Free it whatever the result.
- * The first is for IMAGE_FOR_VALUES. */
+ * picture_load is for IMAGE_FOR_VALUES. */
 MUST_USE bool picture_load(const char *path, const struct plane *frame, struct picture *picture,
                            struct error *err);
 MUST_USE bool picture_load_for(enum image_use use, const char *path, const struct plane *frame,
                                struct picture *picture, struct error *err);
 void picture_free(struct picture *picture);
 
-/* Finds what loading it without a frame would, without reading binary pixels. */
+/* Gives the errors that loading without a `frame` would give, but reads no binary pixels. */
 MUST_USE bool picture_check(enum image_use use, const char *path, struct error *err);

@@ -12,6 +12,7 @@
 /* What only the capture thread touches. */
 struct run {
     struct waiter waiter;
+    struct slot_provider slots;
     struct capture *capture;
     struct source_settings settings; /* With the latest controls, which `controls` may hold. */
     struct config *controls;
@@ -21,7 +22,9 @@ struct run {
     struct pacer pacer;
     struct overrange overrange;
     uint64_t seq, end_seq;
-    bool had_outage; /* Since the last frame that entered the ring. */
+    uint8_t *slot;         /* Offered for the current frame; NULL if that is dropped. */
+    int64_t read_start_ns; /* Of the current frame, if it is paced. */
+    bool had_outage;       /* Since the last frame that entered the ring. */
     struct error error;
     struct error reported; /* Why the camera is away, so that each reason is logged once. */
 };
@@ -38,8 +41,8 @@ static void set_state(struct capture *capture, enum capture_state state)
     wake_signal(capture->consumer);
 }
 
-/* Sleeps for a heartbeat at most, or until woken. */
-static bool nap(struct capture *capture, int fd, int64_t deadline_ns)
+/* Sleeps until woken, but for one heartbeat at most. Returns whether `fd` is ready. */
+static bool sleep_once(struct capture *capture, int fd, int64_t deadline_ns)
 {
     int64_t now_ns = clock_now_ns();
     thread_beat(&capture->thread, now_ns);
@@ -52,7 +55,7 @@ static enum wait_result wait_for(struct waiter *waiter, int fd, int64_t deadline
 {
     struct capture *capture = ((struct run *)waiter)->capture;
     while (!capture->should_stop) {
-        if (nap(capture, fd, deadline_ns))
+        if (sleep_once(capture, fd, deadline_ns))
             return WAIT_READY;
         if (clock_now_ns() >= deadline_ns)
             return WAIT_TIMED_OUT;
@@ -60,16 +63,16 @@ static enum wait_result wait_for(struct waiter *waiter, int fd, int64_t deadline
     return WAIT_STOPPED;
 }
 
-static void lose(struct run *run, enum gap_cause cause, uint64_t count)
+static void count_lost(struct run *run, enum gap_cause cause, uint64_t count)
 {
     count = MIN(count, run->end_seq - run->seq);
     run->capture->lost[cause] += count;
     run->seq += count;
 }
 
-/* Gives a frame that is not a camera's its capture time, and waits until it may be read. False if
- * told to stop meanwhile. */
-static bool await_turn(struct run *run, struct source_frame *frame)
+/* For sources other than cameras: sets the frame's capture time, and waits until the frame may be
+ * read. Returns false if the capture is stopping. */
+static bool wait_until_due(struct run *run, struct frame_ref *frame)
 {
     struct capture *capture = run->capture;
     if (run->pacer.fps > 0) {
@@ -78,26 +81,42 @@ static bool await_turn(struct run *run, struct source_frame *frame)
     }
 
     while (!capture->should_stop && !queue_has_room(&run->ring->queue, 1)) {
-        nap(capture, -1, NO_DEADLINE);
-        capture->last_frame_ns = clock_now_ns(); /* Being held back is no stall. */
+        sleep_once(capture, -1, NO_DEADLINE);
+        capture->last_frame_ns = clock_now_ns(); /* Waiting for room is not a stall. */
     }
     frame->mono_ns = clock_now_ns();
     thread_beat(&capture->thread, frame->mono_ns);
     return !capture->should_stop;
 }
 
-/* A camera's frame is in memory at its capture time, so one that acts as a camera's is too. */
-static enum source_result take_on_time(struct run *run, uint8_t *pixels, int64_t due_ns)
+static bool is_paced(const struct run *run)
 {
-    int64_t start_ns = clock_now_ns();
-    enum source_result result = run->type->take(run->source, pixels, &run->error);
-    int64_t end_ns = clock_now_ns();
-    if (pixels)
-        pacer_note_read(&run->pacer, end_ns - start_ns);
-    if (result == SOURCE_OK && end_ns < due_ns &&
-        wait_for(&run->waiter, -1, due_ns) == WAIT_STOPPED)
-        return SOURCE_END;
-    return result;
+    return !run->type->is_camera && run->pacer.fps > 0;
+}
+
+static bool offer_slot(struct slot_provider *slots, struct frame_ref *frame, uint8_t **slot)
+{
+    struct run *run = (struct run *)((char *)slots - offsetof(struct run, slots));
+    if (!run->type->is_camera && !wait_until_due(run, frame))
+        return false;
+
+    count_lost(run, CAUSE_CAMERA, frame->lost_before);
+    struct queue *queue = &run->ring->queue;
+    bool is_kept = !frame->is_damaged && run->seq < run->end_seq && queue_has_room(queue, 1);
+    *slot = run->slot = is_kept ? ring_pixels(run->ring, queue_pushed(queue)) : NULL;
+    if (is_paced(run))
+        run->read_start_ns = clock_now_ns();
+    return true;
+}
+
+/* A paced frame is read early, so that it is in memory at its capture time, as a camera's frame is.
+ * This waits for that time. Returns false if the capture is stopping. */
+static bool wait_for_capture_time(struct run *run, int64_t due_ns)
+{
+    int64_t now_ns = clock_now_ns();
+    if (run->slot)
+        pacer_note_read(&run->pacer, now_ns - run->read_start_ns);
+    return now_ns >= due_ns || wait_for(&run->waiter, -1, due_ns) != WAIT_STOPPED;
 }
 
 static void commit(struct run *run, int64_t mono_ns)
@@ -123,33 +142,27 @@ static void commit(struct run *run, int64_t mono_ns)
 
 static enum source_result capture_frame(struct run *run)
 {
-    struct source_frame frame = {0};
-    enum source_result result = run->type->next(run->source, &frame, &run->error);
+    struct frame_ref frame = {0};
+    enum source_result result = run->type->acquire(run->source, &run->slots, &frame, &run->error);
     if (result != SOURCE_OK)
         return result;
-    if (!run->type->is_camera && !await_turn(run, &frame))
-        return SOURCE_END;
+    if (run->slot && !frame.is_damaged)
+        frame_unpack(&frame, &run->ring->plane, run->slot);
+    frame_release(&frame); /* All later readers use the ring. */
 
-    lose(run, CAUSE_CAMERA, frame.lost_before);
-    struct queue *queue = &run->ring->queue;
-    bool is_kept = !frame.is_damaged && run->seq < run->end_seq && queue_has_room(queue, 1);
-    uint8_t *pixels = is_kept ? ring_pixels(run->ring, queue_pushed(queue)) : NULL;
-    result = run->type->is_camera || run->pacer.fps == 0
-                 ? run->type->take(run->source, pixels, &run->error)
-                 : take_on_time(run, pixels, frame.mono_ns);
-    if (result != SOURCE_OK && result != SOURCE_DAMAGED)
-        return result;
+    if (is_paced(run) && !wait_for_capture_time(run, frame.mono_ns))
+        return SOURCE_END;
     int64_t now_ns = clock_now_ns();
     run->had_outage = run->had_outage || capture_is_stalled(run->capture, now_ns);
     run->capture->last_frame_ns = now_ns;
 
-    if (frame.is_damaged || result == SOURCE_DAMAGED) {
-        lose(run, CAUSE_CAMERA, 1);
-    } else if (!pixels) {
-        lose(run, CAUSE_RING_FULL, 1);
+    if (frame.is_damaged) {
+        count_lost(run, CAUSE_CAMERA, 1);
+    } else if (!run->slot) {
+        count_lost(run, CAUSE_RING_FULL, 1);
     } else {
         commit(run, frame.mono_ns);
-        overrange_check(&run->overrange, &run->capture->info, pixels);
+        overrange_check(&run->overrange, &run->capture->info, run->slot);
     }
     return run->seq < run->end_seq ? SOURCE_OK : SOURCE_END;
 }
@@ -189,7 +202,7 @@ static enum source_result open_source(struct run *run)
         return result;
     }
 
-    /* This is a camera that has worked before, so whatever is wrong may pass. */
+    /* This camera has worked before, so treat every failure as temporary. */
     enum source_result result =
         run->type->reopen(&run->settings, &capture->info, &run->waiter, &run->source, &run->error);
     if (result != SOURCE_OK)
@@ -213,7 +226,7 @@ static enum source_result stream(struct run *run)
     while (!(run->ring = capture->ring)) {
         if (capture->should_stop)
             return SOURCE_END;
-        nap(capture, -1, NO_DEADLINE);
+        sleep_once(capture, -1, NO_DEADLINE);
         capture->last_frame_ns = clock_now_ns();
     }
     run->source->ring = run->ring;
@@ -251,6 +264,7 @@ static void run_capture(void *argument)
     struct capture *capture = argument;
     struct run run = {
         .waiter = {wait_for},
+        .slots = {offer_slot},
         .capture = capture,
         .settings = *capture->settings,
         .type = source_type_at(capture->settings->type),

@@ -1,4 +1,4 @@
-/* The capture thread: opens the source, numbers its frames and puts them in the ring.
+/* The capture thread: opens the source, numbers its frames and unpacks them into the ring.
  *
  * It opens the source first, since the frame's size decides the ring and the plan. It then waits
  * for the ring. A camera that is missing, then or later, is tried again until it is back.
@@ -36,7 +36,7 @@ struct capture {
     _Atomic enum capture_outage outage; /* Set when one begins; the reader clears it. */
 };
 
-/* Fill the first four members, with zeros after them. Finish it whatever the result. */
+/* Set the first four members, and zero the rest. Call capture_finish whatever the result. */
 MUST_USE bool capture_start(struct capture *capture, struct error *err);
 void capture_give_ring(struct capture *capture, struct ring *ring);
 

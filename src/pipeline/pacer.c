@@ -17,7 +17,8 @@ int64_t pacer_next(struct pacer *pacer, int64_t now_ns, bool *is_lost)
     return due_ns;
 }
 
-/* It follows the quicker reads, since a frame that is ready early costs a second sleep. */
+/* The lead falls fast and rises slowly, because a frame that is ready early costs a second sleep.
+ */
 void pacer_note_read(struct pacer *pacer, int64_t duration_ns)
 {
     int64_t lead_ns = pacer->lead_ns;

@@ -13,10 +13,10 @@ struct pacer {
     int64_t lead_ns; /* How long before its time a frame should be read. */
 };
 
-/* The time at which the next frame is due. Each is reckoned from the start, so errors do not add
+/* The time at which the next frame is due. Each is computed from the start, so errors do not add
  * up. A camera keeps only so many frames for a reader that falls behind: `is_lost` is set for one
  * that is a second overdue. A stream that falls behind moves the schedule instead. */
 int64_t pacer_next(struct pacer *pacer, int64_t now_ns, bool *is_lost);
 
-/* Reading a frame has taken this long. */
+/* Adjusts `lead_ns` to the time that reading a frame took. */
 void pacer_note_read(struct pacer *pacer, int64_t duration_ns);

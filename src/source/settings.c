@@ -1,7 +1,8 @@
 #include "source/settings.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
-#include "source/pattern.h"
 #include "source/source.h"
 
 static const char *type_name_at(size_t index)
@@ -9,15 +10,10 @@ static const char *type_name_at(size_t index)
     return source_type_at(index) ? source_type_at(index)->name : NULL;
 }
 
-static const char *pattern_name_at(size_t index)
-{
-    return pattern_at(index) ? pattern_at(index)->name : NULL;
-}
-
 static const char *format_name_at(size_t index)
 {
     const struct pixel_format *format = format_at(index);
-    return format && format->coding != CODING_FOREIGN ? format->name : NULL;
+    return format && format->coding != CODING_CONVERTED ? format->name : NULL;
 }
 
 static bool parse_format(const struct config_key *key, const char *text, void *field,
@@ -29,19 +25,6 @@ static bool parse_format(const struct config_key *key, const char *text, void *f
     return *format || words_choose(&key->words, slice_of(text), "format", &index, err);
 }
 
-static bool parse_crop(const struct config_key *key, const char *text, void *field,
-                       struct error *err)
-{
-    int32_t numbers[4];
-    if (!config_parse_wholes(key, text, "x, y, width, height", numbers, COUNT_OF(numbers), err))
-        return false;
-    if (numbers[2] < 1 || numbers[3] < 1)
-        return error_set_config(err, "the width and the height must be 1 at least");
-    *(struct source_crop *)field =
-        (struct source_crop){numbers[0], numbers[1], {(uint32_t)numbers[2], (uint32_t)numbers[3]}};
-    return true;
-}
-
 static const struct config_key keys[] = {
     {
         .name = "type",
@@ -50,22 +33,8 @@ static const struct config_key keys[] = {
         .words = {.at = type_name_at},
         .help = "Where frames come from: v4l2, file or synthetic.",
     },
-    {
-        .name = "path",
-        KEY_TEXT(struct source_settings, path),
-        .fallback = "/dev/video0",
-        .only_for = "v4l2, file",
-        .is_input_path = true,
-        .help = "The camera's device, or a PGM, Y4M or raw file; - is standard input.",
-    },
-    {
-        .name = "pattern",
-        KEY_WORD(struct source_settings, pattern),
-        .fallback = "beam",
-        .words = {.at = pattern_name_at},
-        .only_for = "synthetic",
-        .help = "A beam, a spot every 16 pixels, or a line across the frame.",
-    },
+    /* The types bind this key. The row is here so that it is listed second. */
+    {SOURCE_KEY_PATH, .parse = config_parse_text},
     {
         .name = "size",
         KEY_SIZE(struct source_settings, size),
@@ -78,36 +47,6 @@ static const struct config_key keys[] = {
         CONFIG_FIELD(struct source_settings, format, const struct pixel_format *, parse_format),
         .words = {.at = format_name_at},
         .help = "A V4L2 format name. By default the source's own; raw files need it.",
-    },
-    {
-        .name = "stride",
-        KEY_WHOLE(struct source_settings, stride),
-        .min = 1,
-        .max = 1 << 20,
-        .only_for = "v4l2, file",
-        .help = "Bytes per row, where rows are padded.",
-    },
-    {
-        .name = "crop",
-        CONFIG_FIELD(struct source_settings, crop, struct source_crop, parse_crop),
-        .max = PLANE_MAX_SIDE,
-        .only_for = "v4l2",
-        .help = "x, y, width, height on the sensor, where the driver can crop.",
-    },
-    {
-        .name = "io",
-        KEY_WORD(struct source_settings, io),
-        .fallback = "mmap",
-        .words = {.list = (const char *const[]){"mmap", "userptr", NULL}},
-        .only_for = "v4l2",
-        .help = "mmap, or userptr to capture straight into the ring where that is possible.",
-    },
-    {
-        .name = "plugins",
-        KEY_BOOL(struct source_settings, loads_plugins),
-        .fallback = "yes",
-        .only_for = "v4l2",
-        .help = "Let libv4l2 load its plugins; with no, every call goes straight to the kernel.",
     },
     {
         .name = "shift",
@@ -132,13 +71,6 @@ static const struct config_key keys[] = {
         .help = "Frames a second. Without it, files run as fast as they can and lose nothing.",
     },
     {
-        .name = "loop",
-        KEY_BOOL(struct source_settings, loops),
-        .fallback = "no",
-        .only_for = "file",
-        .help = "Repeat the file.",
-    },
-    {
         .name = "frames",
         KEY_COUNT(struct source_settings, frames),
         .min = 1,
@@ -154,22 +86,30 @@ static const struct config_key keys[] = {
     },
 };
 
-const struct config_kind source_config_kind = {
+struct config_kind source_config_kind = {
     .name = "source",
     .keys = keys,
     .key_count = COUNT_OF(keys),
 };
+
+__attribute__((constructor)) static void add_keys_of_types(void)
+{
+    static struct config_merged_keys merged;
+    const struct source_type *type;
+    for (size_t i = 0; (type = source_type_at(i)); i++)
+        config_kind_extend(&source_config_kind, &merged, &type->keys, type->name);
+}
 
 const struct config_kind controls_config_kind = {
     .name = "controls",
     .free_keys_help = "NAME = VALUE sets a V4L2 control. roicastd --list-cameras shows them.",
 };
 
-/* As with a key of [source], a later layer may change the type from under them. */
+/* Controls are an error for a type that has none, unless a later layer changed the type. */
 static bool check_controls(const struct source_settings *settings, struct error *err)
 {
     const struct source_type *type = source_type_at(settings->type);
-    for (size_t i = 0; !type->is_camera && i < settings->controls->pair_count; i++) {
+    for (size_t i = 0; !type->controls && i < settings->controls->pair_count; i++) {
         const struct config_pair *pair = &settings->controls->pairs[i];
         if (pair->entry.value && !pair->entry.origin.is_saved &&
             pair->entry.origin.layer >= config_layer_of(settings->section, "type"))
@@ -184,7 +124,23 @@ bool source_settings_read(const struct config_section *section,
                           struct error *err)
 {
     *settings = (struct source_settings){.section = section, .controls = controls};
-    return config_bind(section, settings, err) && check_controls(settings, err);
+    if (!config_bind(section, settings, err))
+        return false;
+    settings->own = config_bind_table(section, &source_type_at(settings->type)->keys, err);
+    return settings->own && check_controls(settings, err);
+}
+
+void source_settings_free(struct source_settings *settings)
+{
+    free(settings->own);
+    settings->own = NULL;
+}
+
+const char *source_given_path(const struct source_settings *settings)
+{
+    return config_is_given(settings->section, "path")
+               ? config_entry_of(settings->section, "path")->value
+               : NULL;
 }
 
 int64_t source_stall_ns(const struct source_settings *settings, double fps)

@@ -4,38 +4,39 @@
 #include "config/section.h"
 #include "frame/format.h"
 
-enum source_io { IO_MMAP, IO_USERPTR };
-
-struct source_crop {
-    int32_t x, y;
-    struct config_size size;
-};
-
-/* What is not set is 0 or NULL, and then the source's own counts. */
+/* The keys that all types have. One that is not set is 0 or NULL, and the source then chooses. */
 struct source_settings {
     const struct config_section *section, *controls;
     uint32_t type; /* An index for source_type_at. */
-    const char *path;
+    void *own;     /* The type's own keys, in a struct that only the type knows. */
     struct config_size size;
     const struct pixel_format *format;
-    uint32_t pattern; /* An index for pattern_at. */
-    uint32_t stride;
-    struct source_crop crop;
-    uint32_t io; /* enum source_io */
-    bool loads_plugins;
     uint32_t shift; /* Or CONFIG_AUTO. */
     uint32_t full_scale;
     double fps;
-    bool loops;
     uint64_t frames;
     uint32_t stall_timeout_ms;
 };
 
-extern const struct config_kind source_config_kind, controls_config_kind;
+/* Keys that several types have. Each type adds the field, as in
+ * {SOURCE_KEY_PATH, KEY_TEXT(struct file_settings, path)}. */
+#define SOURCE_KEY_PATH                                                                            \
+    .name = "path", .fallback = "/dev/video0", .is_input_path = true,                              \
+    .help = "The camera's device, or a PGM, Y4M or raw file; - is standard input."
+#define SOURCE_KEY_STRIDE                                                                          \
+    .name = "stride", .min = 1, .max = 1 << 20, .help = "Bytes per row, where rows are padded."
 
+extern struct config_kind source_config_kind; /* Constant once main has begun. */
+extern const struct config_kind controls_config_kind;
+
+/* Free `settings` whatever the result. */
 MUST_USE bool source_settings_read(const struct config_section *section,
                                    const struct config_section *controls,
                                    struct source_settings *settings, struct error *err);
+void source_settings_free(struct source_settings *settings);
 
-/* How long a source at `fps` (0 if unknown) may be silent; 0 for as long as it likes. */
+/* The `path` that the user gave, or NULL if there is none or the type has no use for one. */
+const char *source_given_path(const struct source_settings *settings);
+
+/* How long a source at `fps` (0 if unknown) may be silent before it has stalled; 0 for no limit. */
 int64_t source_stall_ns(const struct source_settings *settings, double fps);

@@ -1,10 +1,25 @@
 #include "source/source.h"
 
+extern const struct source_type source_v4l2, source_file, source_synthetic;
+
 static const struct source_type *const types[] = {&source_v4l2, &source_file, &source_synthetic};
 
 const struct source_type *source_type_at(size_t index)
 {
     return index < COUNT_OF(types) ? types[index] : NULL;
+}
+
+bool source_list_cameras(const struct source_settings *settings, FILE *out, struct error *err)
+{
+    const char *path = source_given_path(settings);
+    const struct source_type *configured = types[settings->type];
+    if (path && configured->list_cameras)
+        return configured->list_cameras(path, out, err);
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        if (types[i]->list_cameras && !types[i]->list_cameras(path, out, err))
+            return false;
+    }
+    return true;
 }
 
 bool source_describe(const struct source_settings *settings, const struct pixel_format *format,

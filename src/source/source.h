@@ -1,19 +1,22 @@
-/* Sources of frames. Each is a file here and a row in source.c.
+/* Sources of frames. Each type is a folder here and a row in source.c. It has its own keys, and a
+ * camera also has its own controls and listing.
  *
  * A source is written as plain blocking code, but it sleeps only through its `waiter`. That is
  * how the capture thread keeps its heartbeat, and stops, while a source waits for data.
  *
- * Threads: `inspect` runs on any; all else on the capture thread. `next` and `take` allocate
- *          nothing while frames flow, except inside the libraries that decode them. */
+ * Threads: `inspect` and `list_cameras` run on any; all else on the capture thread. `acquire`
+ *          allocates nothing while frames flow, except inside the libraries that decode them. */
 #pragma once
 
+#include <stdio.h>
+
+#include "frame/frame_ref.h"
 #include "frame/ring.h"
 #include "source/settings.h"
 
 enum source_result {
     SOURCE_OK,
     SOURCE_END,     /* No more frames, or the waiter said to stop. */
-    SOURCE_DAMAGED, /* From `take`: this frame cannot be decoded. */
     SOURCE_STALLED, /* A camera has gone silent: close it and open it again. */
     SOURCE_AWAY,    /* A camera is missing, and may come back. `err` says why. */
     SOURCE_FAILED,  /* See `err`. */
@@ -36,44 +39,66 @@ struct source_info {
     bool is_stream; /* A pipe: it sets its own pace, and passing over a frame saves no time. */
 };
 
-/* What a camera knows about a frame. Other sources leave it as it is, all zeros. */
-struct source_frame {
-    int64_t mono_ns;
-    uint64_t lost_before; /* Frames that never arrived since the previous one. */
-    bool is_damaged;
+/* Tells a source whether a frame is wanted, and offers the ring's next slot as a place for it. */
+struct slot_provider {
+    /* A source calls this once for each frame, when the frame has come and before its pixels are
+     * read or decoded. A camera first sets `mono_ns`, `lost_before` and `is_damaged`. For other
+     * sources this call sets them, and waits until the frame is due.
+     *
+     * `slot` becomes NULL if the frame will be dropped; the source then skips its pixels. Returns
+     * false if the capture is stopping, and `acquire` must then return SOURCE_END. */
+    bool (*offer)(struct slot_provider *provider, struct frame_ref *frame, uint8_t **slot);
 };
 
 struct source {
     struct source_info info;
-    const struct ring *ring; /* Set before the first `next`. `take` is given its head slot. */
+    const struct ring *ring; /* Set before the first `acquire`. */
+    /* How many references may be out at once, counting the one that `acquire` is about to return.
+     * It is 1 at least, and may change during an `acquire`. */
+    uint32_t max_references;
 };
+
+struct control_ops;
 
 struct source_type {
     const char *name;
-    bool is_camera;
+    struct config_table keys; /* Its own keys, which fill `source_settings.own`. */
+    bool is_camera;           /* It sets its own pace, stamps its frames, and has `reopen`. */
+    /* With frames of more bytes than this, `open` takes seconds, so the job is checked before it.
+     * 0 if the size does not matter. */
+    size_t slow_open_bytes;
+
     /* Checks what can be checked without opening a device or consuming a stream. */
     bool (*inspect)(const struct source_settings *settings, struct source_info *info,
                     struct error *err);
     /* Sets `source` even on failure, if there is anything to close. */
     enum source_result (*open)(const struct source_settings *settings, struct waiter *waiter,
                                struct source **source, struct error *err);
-    /* A camera's `open` after the first, which asks for the same frames as `before`, unless that is
-     * NULL because there have been none. */
+    /* Replaces `open` after a camera's first attempt. It asks for frames like those of `before`,
+     * which is NULL if no attempt has succeeded yet. */
     enum source_result (*reopen)(const struct source_settings *settings,
                                  const struct source_info *before, struct waiter *waiter,
                                  struct source **source, struct error *err);
-    /* Waits for the next frame. Each SOURCE_OK must be followed by one `take`. */
-    enum source_result (*next)(struct source *source, struct source_frame *frame,
-                               struct error *err);
-    /* Unpacks that frame into `pixels`, or with NULL passes over it. */
-    enum source_result (*take)(struct source *source, uint8_t *pixels, struct error *err);
+    /* Waits for the next frame and fills `frame`, which starts as zeros. A source that has the
+     * frame in memory refers to it there. One that must read or decode it may put unpacked values
+     * in the offered slot, and refer to that. There is a reference to release only after SOURCE_OK.
+     */
+    enum source_result (*acquire)(struct source *source, struct slot_provider *slots,
+                                  struct frame_ref *frame, struct error *err);
+    /* All references must have been released. */
     void (*close)(struct source *source);
-};
 
-extern const struct source_type source_v4l2, source_file, source_synthetic;
+    const struct control_ops *controls; /* See controls.h. NULL if it has no controls. */
+    /* Describes the camera at `path`, or all of this type if `path` is NULL. May be NULL. */
+    bool (*list_cameras)(const char *path, FILE *out, struct error *err);
+};
 
 /* The table, to its end at NULL. */
 const struct source_type *source_type_at(size_t index);
+
+/* For --list-cameras: describes the camera that source.path names, or else all that there are. */
+MUST_USE bool source_list_cameras(const struct source_settings *settings, FILE *out,
+                                  struct error *err);
 
 /* For the sources: fills `info`, applying shift, full_scale and fps. `max_value` is the largest
  * sample before the shift where a file states it, and otherwise 0. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "source/file/settings.h"
 #include "test/support/workloads.h"
 
 enum { MOST_ROIS = 512 };
@@ -15,6 +16,7 @@ enum { MOST_ROIS = 512 };
 struct rig {
     struct rig_options options;
     struct source_settings source;
+    struct file_settings file;
     struct pipeline_settings settings;
     char path[32];
     int pipe[2];
@@ -60,7 +62,8 @@ struct rig *rig_open(const struct rig_options *options)
     REQUIRE(rig && pipe(rig->pipe) == 0);
     rig->options = *options;
     snprintf(rig->path, sizeof rig->path, "/dev/fd/%d", rig->pipe[0]);
-    rig->source = (struct source_settings){.path = rig->path,
+    rig->file.path = rig->path;
+    rig->source = (struct source_settings){.own = &rig->file,
                                            .size = {options->width, options->height},
                                            .format = format_named("Y16")};
     while (source_type_at(rig->source.type) != &source_file)

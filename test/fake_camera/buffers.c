@@ -8,14 +8,14 @@
 
 #include "test/fake_camera/fake.h"
 
-enum { BUFFER_COUNT = 4, BUFFER_BYTES = 1 << 16 };
+enum { BUFFER_COUNT = 4, MOST_PLANES = 3, BUFFER_BYTES = 1 << 16 };
 
 static struct {
     uint32_t memory;
     uint8_t *targets[BUFFER_COUNT]; /* NULL unless queued. */
     uint32_t order[BUFFER_COUNT], queued, dequeued;
     int mapping_count;
-    uint8_t own[BUFFER_COUNT][BUFFER_BYTES];
+    uint8_t own[MOST_PLANES * BUFFER_COUNT][BUFFER_BYTES]; /* The first planes come first. */
 } buffers;
 
 void buffers_reset(void)
@@ -136,8 +136,10 @@ static int answer_for_buffer(int fd, uint32_t request, struct v4l2_buffer *buffe
         failure = queue_buffer(buffer->index, plane);
     else if (request == VIDIOC_DQBUF)
         failure = dequeue_buffer(fd, buffer, plane);
-    plane->length = BUFFER_BYTES;
-    plane->m.mem_offset = buffer->index * BUFFER_BYTES;
+    for (uint32_t i = 0; i < (is_multiplanar ? fake.model.plane_count : 1); i++) {
+        plane[i].length = BUFFER_BYTES;
+        plane[i].m.mem_offset = (i * BUFFER_COUNT + buffer->index) * BUFFER_BYTES;
+    }
 
     if (!is_multiplanar) {
         buffer->length = plane->length;

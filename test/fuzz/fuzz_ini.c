@@ -7,7 +7,7 @@
 
 #include "base/random.h"
 #include "config/reader.h"
-#include "source/v4l2/control.h"
+#include "source/v4l2/controls.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/jobs.h"
 

@@ -1,4 +1,5 @@
 /* PGM files, binary and plain; and what is none, which is another type or raw frames. */
+#include "imageio/pgm.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/images.h"
 

@@ -1,4 +1,5 @@
 /* Y4M files. */
+#include "imageio/y4m.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/images.h"
 

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "imageio/picture.h"
-#include "source/source.h"
+#include "source/file/settings.h"
 #include "test/fuzz/fuzz.h"
 
 /* A header may promise a gigabyte. For those, it alone is read. */
@@ -56,10 +56,23 @@ static void append_values(const struct plane *plane, const uint8_t *pixels, stru
     }
 }
 
+struct one_slot {
+    struct slot_provider base;
+    uint8_t *pixels; /* NULL to drop the frame. */
+};
+
+static bool offer(struct slot_provider *provider, struct frame_ref *frame, uint8_t **slot)
+{
+    (void)frame;
+    *slot = ((struct one_slot *)provider)->pixels;
+    return true;
+}
+
 /* Passes over every third frame, as a source that is behind its time does. */
 static struct film play(const struct source_settings *settings, struct waiter *waiter)
 {
     struct film film = {0};
+    bool loops = file_settings_of(settings)->loops;
     struct source *source = NULL;
     struct error err;
     enum source_result result = source_file.open(settings, waiter, &source, &err);
@@ -67,14 +80,19 @@ static struct film play(const struct source_settings *settings, struct waiter *w
     uint8_t *pixels = result == SOURCE_OK ? malloc(source->info.plane.bytes) : NULL;
     for (unsigned seq = 0; result == SOURCE_OK; seq++) {
         bool is_wanted = seq % 3 != 2;
-        if (settings->loops && seq == LOOPED_FRAMES)
+        if (loops && seq == LOOPED_FRAMES)
             break;
-        if ((result = source_file.next(source, &(struct source_frame){0}, &err)) == SOURCE_OK)
-            result = source_file.take(source, is_wanted ? pixels : NULL, &err);
-        if (result == SOURCE_OK && is_wanted)
+        struct one_slot slot = {{offer}, is_wanted ? pixels : NULL};
+        struct frame_ref frame = {0};
+        if ((result = source_file.acquire(source, &slot.base, &frame, &err)) != SOURCE_OK)
+            break;
+        if (is_wanted) {
+            frame_unpack(&frame, &source->info.plane, pixels);
             append_values(&source->info.plane, pixels, &film.values);
+        }
+        frame_release(&frame);
     }
-    film.has_failed = result != (settings->loops ? SOURCE_OK : SOURCE_END);
+    film.has_failed = result != (loops ? SOURCE_OK : SOURCE_END);
     REQUIRE(!film.has_failed || (result == SOURCE_FAILED && err.code == ERROR_CONFIG));
     free(pixels);
     source_file.close(source);
@@ -88,7 +106,9 @@ static struct film play_piped(struct source_settings settings, const uint8_t *da
     if (ends[0] != STDIN_FILENO)
         close(ends[0]);
     struct feeder feeder = {{feed}, ends[1], data, size, 1 + size % 7};
-    settings.path = "-";
+    struct file_settings own = *file_settings_of(&settings);
+    own.path = "-";
+    settings.own = &own;
     struct film film = play(&settings, &feeder.base);
     if (feeder.fd >= 0)
         close(feeder.fd);
@@ -132,18 +152,19 @@ void images_read(const uint8_t *data, size_t size, image_parser *parser)
     log_set_level(LOG_LEVEL_ERROR);
     fuzz_write_file("input", data, size);
 
-    struct source_settings settings = {.path = "input"};
+    struct file_settings own = {.path = "input"};
+    struct source_settings settings = {.own = &own};
     if (!parser && size > 0) {
         settings.format = format_at(data[size - 1] % 64);
         settings.size = (struct config_size){1 + data[0] % 40, 2};
-        settings.stride = data[size / 2] % 2 ? data[size / 2] : 0;
+        own.stride = data[size / 2] % 2 ? data[size / 2] : 0;
     }
     struct film filed = play(&settings, NULL), piped = play_piped(settings, data, size);
     REQUIRE(filed.has_failed == piped.has_failed && filed.values.size == piped.values.size);
     REQUIRE(memcmp(buffer_text(&filed.values), buffer_text(&piped.values), filed.values.size) == 0);
     compare_picture(&filed);
     if (!filed.has_failed) {
-        settings.loops = true;
+        own.loops = true;
         struct film looped = play(&settings, NULL);
         REQUIRE(!looped.has_failed);
         buffer_free(&looped.values);

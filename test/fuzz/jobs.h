@@ -3,6 +3,8 @@
 
 #include "control/job.h"
 
+extern const struct source_type source_synthetic;
+
 /* Once, first. Quietens the log and makes the pictures that the seeds name, of 64x48 pixels. */
 void jobs_prepare_folder(void);
 

@@ -1,5 +1,6 @@
 /* In place of the V4L2 and the synthetic source. It keeps its own count of the frames. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/random.h"
 #include "source/source.h"
@@ -13,7 +14,8 @@ struct camera {
     struct source base;
     struct waiter *waiter;
     int64_t due_ns;
-    bool is_damaged;
+    uint8_t buffer[HEIGHT][WIDTH * 2];
+    bool is_buffer_in_use;
 };
 
 static int64_t away_until_ns;
@@ -59,6 +61,7 @@ static enum source_result open_source(const struct source_settings *settings, st
     struct camera *camera = calloc(1, sizeof *camera);
     CHECK(camera && inspect(settings, &camera->base.info, err));
     camera->waiter = waiter;
+    camera->base.max_references = 1;
     *opened = &camera->base;
     return SOURCE_OK;
 }
@@ -81,11 +84,10 @@ static void produce(enum fate fate)
     facts.frames[facts.produced++].fate = fate;
 }
 
-static enum source_result next_from_camera(struct source *base, struct source_frame *frame,
-                                           struct error *err)
+static enum source_result wait_for_frame(struct camera *camera, struct frame_ref *frame,
+                                         struct error *err)
 {
-    struct camera *camera = (struct camera *)base;
-    CHECK(base->info.plane.width == WIDTH);
+    CHECK(camera->base.info.plane.width == WIDTH);
     if (one_in(story.unplug_chance))
         return unplug(err);
     if (one_in(story.hang_chance)) {
@@ -113,43 +115,69 @@ static enum source_result next_from_camera(struct source *base, struct source_fr
     for (uint64_t i = 0; i < frame->lost_before; i++)
         produce(FATE_LOST);
     frame->mono_ns = camera->due_ns;
-    frame->is_damaged = camera->is_damaged = one_in(story.damage_chance);
+    frame->is_damaged = one_in(story.damage_chance);
     return SOURCE_OK;
 }
 
-static enum source_result next_from_file(struct source *base, struct source_frame *frame,
-                                         struct error *err)
+/* The pixels are overwritten, so that a reader that comes after the release gets wrong values. */
+static void release(const struct frame_ref *frame)
 {
-    (void)base;
-    (void)frame;
-    (void)err;
-    return SOURCE_OK;
+    struct camera *camera = frame->owner;
+    CHECK(camera->is_buffer_in_use);
+    camera->is_buffer_in_use = false;
+    memset(camera->buffer, 0, sizeof camera->buffer);
 }
 
-/* Another thread may run in the middle of the copy. */
-static enum source_result take(struct source *base, uint8_t *pixels, struct error *err)
+/* Puts the frame in the slot, or in the camera's own buffer. Another thread may run meanwhile. */
+static void draw(struct camera *camera, uint64_t seq, uint8_t *slot, struct frame_ref *frame)
 {
-    (void)err;
-    const struct camera *camera = (const struct camera *)base;
-    uint64_t seq = facts.produced;
-    CHECK(story.source != SOURCE_LOSSLESS || seq == 0 || is_soon_after(seq - 1, 0));
-    for (uint32_t y = 0; pixels && y < HEIGHT; y++) {
+    bool is_in_slot = slot && one_in(2);
+    uint8_t *pixels = is_in_slot ? slot : camera->buffer[0];
+    size_t stride = is_in_slot ? camera->base.info.plane.stride : sizeof camera->buffer[0];
+    for (uint32_t y = 0; slot && y < HEIGHT; y++) {
         if (y == HEIGHT / 2 && one_in(4))
             world_sleep(0);
         for (uint32_t x = 0; x < WIDTH; x++)
-            ((uint16_t *)(pixels + (size_t)y * base->info.plane.stride))[x] = pixel_of(seq, x, y);
+            ((uint16_t *)(pixels + y * stride))[x] = pixel_of(seq, x, y);
     }
-    bool is_damaged = camera->is_damaged || (pixels && one_in(story.damage_chance));
+    frame_set_plane(frame, camera->base.info.format, 0, pixels, stride);
+    if (!is_in_slot) {
+        camera->is_buffer_in_use = true;
+        frame->release = release;
+        frame->owner = camera;
+    }
+}
+
+static enum source_result acquire(struct source *base, struct slot_provider *slots,
+                                  struct frame_ref *frame, struct error *err)
+{
+    struct camera *camera = (struct camera *)base;
+    CHECK(!camera->is_buffer_in_use);
+    enum source_result result =
+        story.source == SOURCE_CAMERA ? wait_for_frame(camera, frame, err) : SOURCE_OK;
+    if (result != SOURCE_OK)
+        return result;
+    bool is_damaged = frame->is_damaged;
+    uint8_t *slot;
+    if (!slots->offer(slots, frame, &slot))
+        return SOURCE_END;
+
+    uint64_t seq = facts.produced;
+    CHECK(story.source != SOURCE_LOSSLESS || seq == 0 || is_soon_after(seq - 1, 0));
+    draw(camera, seq, slot, frame);
+    if (slot && one_in(story.damage_chance)) /* As a decoder finds it. */
+        is_damaged = frame->is_damaged = true;
     sights->damaged_frames += is_damaged;
-    produce(is_damaged ? FATE_LOST : pixels ? FATE_TAKEN : FATE_PASSED_OVER);
+    produce(is_damaged ? FATE_LOST : slot ? FATE_TAKEN : FATE_PASSED_OVER);
     facts.frames[seq].mono_ns = camera->due_ns;
     facts.frames[seq].taken_ns = clock_now_ns();
     facts.frames[seq].held_up_ns = world_held_up_ns();
-    return is_damaged && pixels ? SOURCE_DAMAGED : SOURCE_OK;
+    return SOURCE_OK;
 }
 
 static void close_source(struct source *base)
 {
+    CHECK(!((struct camera *)base)->is_buffer_in_use);
     free(base);
 }
 
@@ -158,13 +186,11 @@ const struct source_type source_v4l2 = {.name = "v4l2",
                                         .inspect = inspect,
                                         .open = open_source,
                                         .reopen = reopen,
-                                        .next = next_from_camera,
-                                        .take = take,
+                                        .acquire = acquire,
                                         .close = close_source};
 
 const struct source_type source_synthetic = {.name = "synthetic",
                                              .inspect = inspect,
                                              .open = open_source,
-                                             .next = next_from_file,
-                                             .take = take,
+                                             .acquire = acquire,
                                              .close = close_source};

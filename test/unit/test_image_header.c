@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "imageio/image_header.h"
+#include "imageio/pgm.h"
+#include "imageio/y4m.h"
 
 static const struct {
     image_parser *parse;

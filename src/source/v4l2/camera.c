@@ -1,4 +1,4 @@
-/* The camera source, which puts the other files of this folder together. */
+/* The V4L2 source: its keys, opening a camera, and handing out its frames. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -9,14 +9,16 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "source/v4l2/foreign.h"
-#include "source/v4l2/jpeg.h"
+#include "source/v4l2/capabilities.h"
+#include "source/v4l2/controls.h"
+#include "source/v4l2/decoder.h"
 #include "source/v4l2/setup.h"
-#include "source/v4l2/stamps.h"
 #include "source/v4l2/stream.h"
 #include "source/v4l2/tegra.h"
+#include "source/v4l2/timestamps.h"
 
-/* Some sensors take seconds to give their first frame, and opening them again starts that anew. */
+/* Some sensors take seconds to give their first frame, and opening them again restarts that wait.
+ */
 #define START_UP_NS (10 * NS_PER_S)
 
 /* More than the driver can hold, so that a backlog of old frames does not count. */
@@ -30,20 +32,20 @@ struct camera {
     struct tegra tegra;
     struct layout layout;
     struct stream stream;
-    struct stamps stamps;
+    struct timestamps stamps;
     struct jpeg *jpeg;
-    struct foreign *foreign;
-    struct stream_frame held; /* Between `next` and `take`. */
+    struct converter *converter;
 };
 
 static bool inspect(const struct source_settings *settings, struct source_info *info,
                     struct error *err)
 {
+    const struct camera_settings *own = camera_settings_of(settings);
     struct stat status;
-    if (stat(settings->path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+    if (stat(own->path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         return config_fail(err, settings->section, "path",
-                           "%s is no camera; for a file set type = file", settings->path);
-    struct config_size size = settings->size.width > 0 ? settings->size : settings->crop.size;
+                           "%s is no camera; for a file set type = file", own->path);
+    struct config_size size = settings->size.width > 0 ? settings->size : own->crop.size;
     return size.width == 0 || !settings->format ||
            source_describe(settings, settings->format, size, 0, info, err);
 }
@@ -65,11 +67,11 @@ static bool open_decoder(struct camera *camera, struct error *err)
     const struct pixel_format *format = camera->layout.format;
     if (format->coding == CODING_JPEG)
         return (camera->jpeg = jpeg_open(err)) != NULL;
-    if (format->coding != CODING_FOREIGN)
+    if (format->coding != CODING_CONVERTED)
         return true;
 
-    camera->foreign = foreign_open(&camera->node, &camera->layout, err);
-    if (!camera->foreign)
+    camera->converter = converter_open(&camera->node, &camera->layout, err);
+    if (!camera->converter)
         return config_blame(err, camera->settings.section, "format");
     log_once(LOG_LEVEL_INFO, "%s is converted by libv4lconvert, which is slow", format->name);
     return true;
@@ -98,10 +100,18 @@ static const char *fit_plane_to_driver(struct camera *camera, const struct plane
     return NULL;
 }
 
+static int request_memory(struct camera *camera, uint32_t memory)
+{
+    int failure = stream_request_buffers(&camera->stream, memory);
+    /* The converter has one buffer for its result. */
+    camera->base.max_references = camera->converter ? 1 : stream_max_references(&camera->stream);
+    return failure;
+}
+
 static int use_mmap_because(struct camera *camera, const char *reason, int errnum)
 {
-    stream_release(&camera->stream);
-    int failure = stream_request_buffers(&camera->stream, V4L2_MEMORY_MMAP);
+    stream_close(&camera->stream);
+    int failure = request_memory(camera, V4L2_MEMORY_MMAP);
     if (!failure)
         log_once(LOG_LEVEL_WARNING, "source.io: using mmap, not userptr, because %s%s%s", reason,
                  errnum ? ": " : "", errnum ? strerror(errnum) : "");
@@ -110,18 +120,18 @@ static int use_mmap_because(struct camera *camera, const char *reason, int errnu
 
 static int request_buffers(struct camera *camera, const struct source_info *before)
 {
-    if (camera->settings.io == IO_MMAP)
-        return stream_request_buffers(&camera->stream, V4L2_MEMORY_MMAP);
+    if (camera_settings_of(&camera->settings)->io == IO_MMAP)
+        return request_memory(camera, V4L2_MEMORY_MMAP);
     const char *reason = fit_plane_to_driver(camera, before ? &before->plane : NULL);
     if (reason)
         return use_mmap_because(camera, reason, 0);
-    int failure = stream_request_buffers(&camera->stream, V4L2_MEMORY_USERPTR);
+    int failure = request_memory(camera, V4L2_MEMORY_USERPTR);
     return failure ? use_mmap_because(camera, "the driver refuses it", failure) : 0;
 }
 
-static enum source_result attempt(const struct source_settings *given, bool is_first,
-                                  const struct source_info *before, struct waiter *waiter,
-                                  struct source **opened, struct error *err)
+static enum source_result try_open(const struct source_settings *given, bool is_first,
+                                   const struct source_info *before, struct waiter *waiter,
+                                   struct source **opened, struct error *err)
 {
     struct camera *camera = memory_new(1, sizeof *camera, "the camera", err);
     if (!camera)
@@ -131,11 +141,12 @@ static enum source_result attempt(const struct source_settings *given, bool is_f
     if (before && given->fps == 0)
         camera->settings.fps = before->fps;
     const struct source_settings *settings = &camera->settings;
+    const struct camera_settings *own = camera_settings_of(settings);
     camera->waiter = waiter;
     camera->stream = (struct stream){.node = &camera->node, .layout = &camera->layout};
 
     enum source_result result =
-        node_open_awaited(&camera->node, settings->path, settings->loads_plugins, err);
+        node_open_awaited(&camera->node, own->path, own->loads_plugins, err);
     if (result == SOURCE_FAILED) {
         struct error cause = *err;
         config_fail(err, settings->section, "path", "%s; choose one from roicastd --list-cameras",
@@ -160,10 +171,10 @@ static enum source_result attempt(const struct source_settings *given, bool is_f
                  before->fps);
     int failure = request_buffers(camera, before);
     if (failure)
-        return node_away(&camera->node, failure, "get the driver's buffers", err);
+        return node_unavailable(&camera->node, failure, "get the driver's buffers", err);
     camera->base.info.timestamp_source = camera->stream.has_monotonic_stamps ? "driver" : "dequeue";
     /* A triggered camera has no period to count by. */
-    camera->stamps = (struct stamps){
+    camera->stamps = (struct timestamps){
         .fps = fps, .counts_by_time = camera->node.is_tegra && settings->stall_timeout_ms > 0};
     return SOURCE_OK;
 }
@@ -171,17 +182,17 @@ static enum source_result attempt(const struct source_settings *given, bool is_f
 static enum source_result open_camera(const struct source_settings *settings, struct waiter *waiter,
                                       struct source **opened, struct error *err)
 {
-    return attempt(settings, true, NULL, waiter, opened, err);
+    return try_open(settings, true, NULL, waiter, opened, err);
 }
 
 static enum source_result reopen(const struct source_settings *settings,
                                  const struct source_info *before, struct waiter *waiter,
                                  struct source **opened, struct error *err)
 {
-    return attempt(settings, false, before, waiter, opened, err);
+    return try_open(settings, false, before, waiter, opened, err);
 }
 
-/* Put off until the first frame is wanted, so that none grows old while the ring is made. */
+/* Called when the first frame is wanted, so that no frame waits while the ring is being made. */
 static int start(struct camera *camera)
 {
     const struct node *node = &camera->node;
@@ -192,23 +203,25 @@ static int start(struct camera *camera)
     if (node->is_tegra)
         tegra_rewrite_controls(node, &camera->settings);
 
-    bool is_lent = stream->memory == V4L2_MEMORY_USERPTR;
+    bool is_userptr = stream->memory == V4L2_MEMORY_USERPTR;
     log_once(LOG_LEVEL_INFO,
              "camera: %s (%.32s, driver %.16s); rows of %u bytes, shift %u, "
              "%u buffers by %s",
              node->path, node->capability.card, node->capability.driver,
              camera->layout.pixels.bytesperline, camera->base.info.shift,
-             is_lent ? stream->lender.limit : stream->buffer_count, is_lent ? "userptr" : "mmap");
+             is_userptr ? stream->pool.limit : stream->buffer_count,
+             is_userptr ? "userptr" : "mmap");
     return 0;
 }
 
-static void describe_held(struct camera *camera, struct source_frame *frame)
+static void stamp_frame(struct camera *camera, const struct stream_buffer *buffer,
+                        struct frame_ref *frame)
 {
-    const struct stream_frame *held = &camera->held;
-    struct stamps_reading reading = {held->sequence, held->stamp_ns, clock_now_ns(), 0};
+    struct timestamps_reading reading = {buffer->sequence, buffer->stamp_ns, clock_now_ns(), 0};
     reading.driver_now_ns = camera->node.is_tegra ? tegra_now_ns(&camera->tegra) : reading.now_ns;
-    stamps_interpret(&camera->stamps, reading, frame);
-    frame->is_damaged = held->has_error || held->size < layout_least_bytes(&camera->layout);
+    timestamps_interpret(&camera->stamps, reading, frame);
+    frame->is_damaged =
+        buffer->has_error || buffer->planes[0].size < layout_least_bytes(&camera->layout);
 
     if (camera->stream.has_monotonic_stamps &&
         camera->stamps.implausible_run == IMPLAUSIBLE_STAMPS_TO_WARN)
@@ -217,91 +230,146 @@ static void describe_held(struct camera *camera, struct source_frame *frame)
 }
 
 /* On SOURCE_AWAY, `failure` has the errno. */
-static enum source_result dequeue(struct camera *camera, int *failure, struct error *err)
+static enum source_result dequeue(struct camera *camera, struct stream_buffer *buffer,
+                                  struct frame_ref *frame, int *failure, struct error *err)
 {
-    /* The last frame's buffer goes back only now, so that the call does not delay that frame. */
     bool was_on = camera->stream.is_on;
     *failure = was_on ? stream_refill(&camera->stream) : start(camera);
     if (*failure)
-        return node_away(&camera->node, *failure, was_on ? "queue a buffer" : "start streaming",
-                         err);
+        return node_unavailable(&camera->node, *failure,
+                                was_on ? "queue a buffer" : "start streaming", err);
 
     int64_t stall_ns = source_stall_ns(&camera->settings, camera->base.info.fps);
-    int64_t patience_ns = was_on ? stall_ns : stall_ns + START_UP_NS;
-    int64_t deadline_ns = stall_ns > 0 ? clock_now_ns() + patience_ns : NO_DEADLINE;
+    int64_t timeout_ns = was_on ? stall_ns : stall_ns + START_UP_NS;
+    int64_t deadline_ns = stall_ns > 0 ? clock_now_ns() + timeout_ns : NO_DEADLINE;
     struct waiter *waiter = camera->waiter;
     for (;;) {
         enum wait_result waited = waiter->wait(waiter, camera->node.fd, deadline_ns);
         if (waited != WAIT_READY)
             return waited == WAIT_STOPPED ? SOURCE_END : SOURCE_STALLED;
-        *failure = stream_dequeue(&camera->stream, &camera->held);
+        *failure = stream_dequeue(&camera->stream, buffer, frame);
         if (*failure != EAGAIN)
-            return *failure ? node_away(&camera->node, *failure, "get a frame", err) : SOURCE_OK;
+            return *failure ? node_unavailable(&camera->node, *failure, "get a frame", err)
+                            : SOURCE_OK;
         if (clock_now_ns() >= deadline_ns)
             return SOURCE_STALLED;
-        /* The node says that it is ready and has nothing. That may last. */
+        /* The node polls as ready but has no frame. Sleep, in case that lasts. */
         waiter->wait(waiter, -1, clock_now_ns() + NS_PER_MS);
     }
 }
 
-static enum source_result next(struct source *base, struct source_frame *frame, struct error *err)
+/* Falls back to mmap if the driver turns out not to work with userptr. */
+static enum source_result next_buffer(struct camera *camera, struct stream_buffer *buffer,
+                                      struct frame_ref *frame, struct error *err)
 {
-    struct camera *camera = (struct camera *)base;
     int failure;
-    enum source_result result = dequeue(camera, &failure, err);
-    bool is_unruly = failure == EILSEQ;
+    enum source_result result = dequeue(camera, buffer, frame, &failure, err);
+    bool is_misplaced = failure == EILSEQ;
     if (result == SOURCE_AWAY && camera->stream.memory == V4L2_MEMORY_USERPTR &&
         !node_is_unavailable(failure)) {
         if (use_mmap_because(camera,
-                             is_unruly ? "the driver fills buffers out of order, or at an offset"
-                                       : "the driver refuses the ring's memory",
-                             is_unruly ? 0 : failure) == 0)
-            result = dequeue(camera, &failure, err);
+                             is_misplaced ? "the driver fills buffers out of order, or at an offset"
+                                          : "the driver refuses the ring's memory",
+                             is_misplaced ? 0 : failure) == 0)
+            result = dequeue(camera, buffer, frame, &failure, err);
     }
     if (result != SOURCE_OK)
         return result;
-    describe_held(camera, frame);
-    frame->lost_before = MAX(frame->lost_before, is_unruly); /* The frame that showed it. */
+    stamp_frame(camera, buffer, frame);
+    frame->lost_before = MAX(frame->lost_before, is_misplaced); /* The misplaced frame is lost. */
     return SOURCE_OK;
 }
 
-static enum source_result take(struct source *base, uint8_t *pixels, struct error *err)
+/* Points `frame` at the decoded pixels. False if it is damaged. */
+static bool decode(struct camera *camera, struct stream_memory coded, uint8_t *slot,
+                   struct frame_ref *frame)
 {
-    (void)err;
-    struct camera *camera = (struct camera *)base;
-    const struct stream_frame *held = &camera->held;
-    const struct plane *plane = &base->ring->plane;
-    if (!pixels || pixels == held->bytes)
-        return SOURCE_OK;
+    if (camera->converter)
+        return converter_run(camera->converter, coded.bytes, coded.size, frame);
+    const struct plane *plane = &camera->base.ring->plane;
+    frame_set_unpacked(frame, plane, slot);
+    return jpeg_decode(camera->jpeg, coded.bytes, coded.size, plane, slot);
+}
 
-    bool is_whole = true;
-    if (camera->jpeg)
-        is_whole = jpeg_decode(camera->jpeg, held->bytes, held->size, plane, pixels);
-    else if (camera->foreign)
-        is_whole = foreign_decode(camera->foreign, held->bytes, held->size, plane, pixels);
+static enum source_result acquire(struct source *base, struct slot_provider *slots,
+                                  struct frame_ref *frame, struct error *err)
+{
+    struct camera *camera = (struct camera *)base;
+    struct stream_buffer buffer;
+    enum source_result result = next_buffer(camera, &buffer, frame, err);
+    if (result != SOURCE_OK)
+        return result;
+    uint8_t *slot;
+    if (!slots->offer(slots, frame, &slot)) {
+        frame_release(frame);
+        return SOURCE_END;
+    }
+
+    if (base->info.format->coding == CODING_ROWS)
+        frame->shift = base->info.shift;
+    else if (slot)
+        frame->is_damaged = !decode(camera, buffer.planes[0], slot, frame);
     else
-        format_unpack(base->info.format, base->info.shift, held->bytes,
-                      camera->layout.pixels.bytesperline, plane, pixels);
-    return is_whole ? SOURCE_OK : SOURCE_DAMAGED;
+        frame_release(frame); /* A frame that is dropped is not decoded. */
+    return SOURCE_OK;
 }
 
 static void close_camera(struct source *base)
 {
     struct camera *camera = (struct camera *)base;
-    stream_release(&camera->stream);
+    stream_close(&camera->stream);
     jpeg_close(camera->jpeg);
-    foreign_close(camera->foreign);
+    converter_close(camera->converter);
     node_close(&camera->node);
     free(camera);
 }
 
+static bool parse_crop(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    int32_t numbers[4];
+    if (!config_parse_wholes(key, text, "x, y, width, height", numbers, COUNT_OF(numbers), err))
+        return false;
+    if (numbers[2] < 1 || numbers[3] < 1)
+        return error_set_config(err, "the width and the height must be 1 at least");
+    *(struct camera_crop *)field =
+        (struct camera_crop){numbers[0], numbers[1], {(uint32_t)numbers[2], (uint32_t)numbers[3]}};
+    return true;
+}
+
+static const struct config_key keys[] = {
+    {SOURCE_KEY_PATH, KEY_TEXT(struct camera_settings, path)},
+    {SOURCE_KEY_STRIDE, KEY_WHOLE(struct camera_settings, stride)},
+    {
+        .name = "crop",
+        CONFIG_FIELD(struct camera_settings, crop, struct camera_crop, parse_crop),
+        .max = PLANE_MAX_SIDE,
+        .help = "x, y, width, height on the sensor, where the driver can crop.",
+    },
+    {
+        .name = "io",
+        KEY_WORD(struct camera_settings, io),
+        .fallback = "mmap",
+        .words = {.list = (const char *const[]){"mmap", "userptr", NULL}},
+        .help = "mmap, or userptr to capture straight into the ring where that is possible.",
+    },
+    {
+        .name = "plugins",
+        KEY_BOOL(struct camera_settings, loads_plugins),
+        .fallback = "yes",
+        .help = "Let libv4l2 load its plugins; with no, every call goes straight to the kernel.",
+    },
+};
+
 const struct source_type source_v4l2 = {
     .name = "v4l2",
+    .keys = CONFIG_TABLE(keys, struct camera_settings),
     .is_camera = true,
     .inspect = inspect,
     .open = open_camera,
     .reopen = reopen,
-    .next = next,
-    .take = take,
+    .acquire = acquire,
     .close = close_camera,
+    .controls = &camera_control_ops,
+    .list_cameras = capabilities_list_cameras,
 };

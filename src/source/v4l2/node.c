@@ -14,27 +14,27 @@ enum { UDEV_ARRIVAL_S = 10, UDEV_STEP_S = 2 };
 static _Thread_local struct {
     uint32_t count;
     int last;
-} stumbles;
+} transient_errors;
 
 static int note_failure(int errnum)
 {
     if (errnum == ENODEV || errnum == EIO || errnum == ETIMEDOUT || errnum == EPROTO ||
         errnum == EPIPE || errnum == EREMOTEIO || errnum == ENOMEM || errnum == EMFILE ||
         errnum == ENFILE) {
-        stumbles.count++;
-        stumbles.last = errnum;
+        transient_errors.count++;
+        transient_errors.last = errnum;
     }
     return errnum;
 }
 
-uint32_t node_stumble_mark(void)
+uint32_t node_transient_error_mark(void)
 {
-    return stumbles.count;
+    return transient_errors.count;
 }
 
-int node_stumble_since(uint32_t mark)
+int node_transient_error_since(uint32_t mark)
 {
-    return stumbles.count != mark ? stumbles.last : 0;
+    return transient_errors.count != mark ? transient_errors.last : 0;
 }
 
 int node_ioctl(const struct node *node, unsigned long request, void *argument)
@@ -57,8 +57,8 @@ bool node_is_unavailable(int errnum)
            errnum == EPROTO || errnum == EPIPE || errnum == EREMOTEIO;
 }
 
-enum source_result node_away(const struct node *node, int errnum, const char *action,
-                             struct error *err)
+enum source_result node_unavailable(const struct node *node, int errnum, const char *action,
+                                    struct error *err)
 {
     const char *path = node->path;
     /* One text for an unplug and for all the failed opens after it, so that it is logged once. */
@@ -115,15 +115,15 @@ static enum source_result open_node(struct node *node, const char *path, bool lo
         int failure = errno == ENODEV ? errno : note_failure(errno);
         if (failure == EACCES && is_awaited && is_coming_or_going(path))
             failure = ENOENT;
-        return node_away(node, failure, "open the camera", err);
+        return node_unavailable(node, failure, "open the camera", err);
     }
 
     const struct v4l2_capability *capability = &node->capability;
     int failure = node_ioctl(node, VIDIOC_QUERYCAP, &node->capability);
     if (failure && failure != ENOTTY && failure != EINVAL)
-        return node_away(node, failure, "query the camera", err);
+        return node_unavailable(node, failure, "query the camera", err);
 
-    /* `capabilities` speaks for all the nodes of a camera, its metadata node too. */
+    /* `capabilities` covers all the nodes of a camera, its metadata node too. */
     uint32_t own = capability->capabilities & V4L2_CAP_DEVICE_CAPS ? capability->device_caps
                                                                    : capability->capabilities;
     const char *reason = failure ? "it is no V4L2 device" : unfit_because(own);
@@ -141,7 +141,7 @@ static enum source_result open_node(struct node *node, const char *path, bool lo
      * are known to crash. Its conversions stay off, since they hide the camera's own formats. */
     if (loads_plugins && !node->is_multiplanar && !node->is_tegra &&
         v4l2_fd_open(node->fd, V4L2_DISABLE_CONVERSION) < 0)
-        return node_away(node, note_failure(errno), "query the camera", err);
+        return node_unavailable(node, note_failure(errno), "query the camera", err);
     return SOURCE_OK;
 }
 

@@ -28,18 +28,20 @@ bool node_is_settling(const struct stat *status, time_t now);
 /* Returns 0 or an errno. */
 int node_ioctl(const struct node *node, unsigned long request, void *argument);
 
-/* A query that fails reads as "there is no such thing". That is wrong where the camera, its bus or
- * the machine stumbled, so a refusal is believed only if no call of this thread has since a mark.
- * The second returns 0 or the last such errno. */
-uint32_t node_stumble_mark(void);
-int node_stumble_since(uint32_t mark);
+/* A query that fails usually means "there is no such thing". It may also be a transient error of
+ * the camera, its bus or the machine. To tell them apart, take a mark before the queries. The
+ * second call then returns the errno of this thread's last transient error since the mark, or 0. */
+uint32_t node_transient_error_mark(void);
+int node_transient_error_since(uint32_t mark);
 
-/* Whether an errno tells of the camera's state, which may pass, rather than of the request. */
+/* Whether an errno means that the camera is unavailable for now, and not that the request is bad.
+ */
 bool node_is_unavailable(int errnum);
 
-/* Explains an errno, with the cure where there is a usual one. `action` follows "cannot". */
-enum source_result node_away(const struct node *node, int errnum, const char *action,
-                             struct error *err);
+/* Explains an errno in `err`, with the usual cure, and returns SOURCE_AWAY. `action` completes the
+ * words "cannot ...". */
+enum source_result node_unavailable(const struct node *node, int errnum, const char *action,
+                                    struct error *err);
 
 /* For a step that has filled `err` if it failed. */
 static inline enum source_result failed_unless(bool is_ok)

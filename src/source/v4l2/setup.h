@@ -2,7 +2,7 @@
  * there. */
 #pragma once
 
-#include "source/v4l2/layout.h"
+#include "source/v4l2/format.h"
 
 /* `before`, unless NULL, is what this camera delivered earlier in the run: it is asked for that
  * again. `fps` becomes the granted rate, or 0 if the driver does not say. */

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "source/v4l2/control.h"
+#include "source/v4l2/controls.h"
 
 enum { CHIP_NANO = 210, CHIP_TX2 = 186 };
 
@@ -78,20 +78,20 @@ uint32_t tegra_shift(const struct tegra *tegra, const struct pixel_format *forma
     return (tegra->chip == CHIP_TX2 ? 14U : 16U) - format->bits;
 }
 
-/* The kernel passes on only a value that differs from the last, so this goes by a neighbour.
- * `value` is read unless it is known. Returns 0 or an errno. */
+/* The kernel passes on only a value that differs from the last, so this first writes a neighbouring
+ * value. `value` is read from the camera unless `is_known`. Returns 0 or an errno. */
 static int write_again(const struct node *node, const char *name, int64_t *value, bool *is_known)
 {
     struct control control;
-    uint32_t mark = node_stumble_mark();
+    uint32_t mark = node_transient_error_mark();
     if (!control_find(node, name, &control) || (!*is_known && control_get(node, &control, value)))
-        return node_stumble_since(mark);
+        return node_transient_error_since(mark);
     *is_known = true;
     int64_t step = (int64_t)MAX(control.query.step, 1), wanted = *value;
     int64_t neighbour = wanted > control.query.minimum ? wanted - step : wanted + step;
     control_set(node, &control, &neighbour);
     int failure = control_set(node, &control, &wanted);
-    return failure ? failure : node_stumble_since(mark);
+    return failure ? failure : node_transient_error_since(mark);
 }
 
 static void rewrite(const struct node *node, const char *name)
@@ -120,9 +120,9 @@ void tegra_rewrite_controls(const struct node *node, const struct source_setting
 
 int64_t tegra_now_ns(const struct tegra *tegra)
 {
-    bool stamps_by_counter = tegra->chip != CHIP_NANO;
+    bool timestamps_by_counter = tegra->chip != CHIP_NANO;
 #ifdef __aarch64__
-    if (stamps_by_counter && !tegra->has_offset) {
+    if (timestamps_by_counter && !tegra->has_offset) {
         uint64_t ticks, hertz;
         __asm__ volatile("isb; mrs %0, cntvct_el0; mrs %1, cntfrq_el0" : "=r"(ticks), "=r"(hertz));
         if (hertz > 0)
@@ -131,5 +131,5 @@ int64_t tegra_now_ns(const struct tegra *tegra)
 #endif
     struct timespec raw;
     clock_gettime(CLOCK_MONOTONIC_RAW, &raw);
-    return raw.tv_sec * NS_PER_S + raw.tv_nsec + (stamps_by_counter ? tegra->offset_ns : 0);
+    return raw.tv_sec * NS_PER_S + raw.tv_nsec + (timestamps_by_counter ? tegra->offset_ns : 0);
 }

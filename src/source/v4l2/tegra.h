@@ -1,7 +1,7 @@
 /* What tegra-video, the driver of every Jetson's CSI cameras, needs beyond the V4L2 standard. */
 #pragma once
 
-#include "source/v4l2/layout.h"
+#include "source/v4l2/format.h"
 
 enum { TEGRA_ROW_ALIGNMENT = 64 }; /* Other strides shear the picture. */
 

@@ -1,0 +1,51 @@
+/* A reference to one frame, in the memory where its source has it: a driver's buffer, a buffer of
+ * the source's own, or a slot of the ring. The samples are still in the source's format.
+ *
+ * Ownership: the planes are valid and unchanged until frame_release, which must be called once.
+ *            A reference may be moved by copying the struct.
+ * Threads:   any thread may read the planes, and any may release the reference. */
+#pragma once
+
+#include "frame/format.h"
+
+enum { FRAME_MAX_PLANES = 3 };
+
+struct frame_plane {
+    const uint8_t *data;
+    size_t stride; /* In bytes. */
+};
+
+struct frame_ref {
+    const struct pixel_format *format; /* Of the planes, so never a compressed one. */
+    uint32_t shift;                    /* Still to be applied to each sample. */
+    /* The luma, or the only plane, comes first. Chroma planes follow in the format's order, if the
+     * source has them in memory. A frame that is dropped or damaged may have no planes. */
+    struct frame_plane planes[FRAME_MAX_PLANES];
+    uint32_t plane_count;
+
+    int64_t mono_ns;      /* The capture time. */
+    uint64_t lost_before; /* Frames that never arrived since the previous one. */
+    bool is_damaged;
+
+    /* NULL if the source has nothing to take back. The other two are for its use. */
+    void (*release)(const struct frame_ref *frame);
+    void *owner;
+    uint32_t buffer_index;
+};
+
+/* Makes `frame` refer to one plane. */
+void frame_set_plane(struct frame_ref *frame, const struct pixel_format *format, uint32_t shift,
+                     const uint8_t *data, size_t stride);
+
+/* Makes `frame` refer to unpacked values, which lie at `pixels` in the layout of `plane`. */
+void frame_set_unpacked(struct frame_ref *frame, const struct plane *plane, const uint8_t *pixels);
+
+/* Adds the chroma planes that follow the first plane in one buffer of `size` bytes. Adds none if
+ * the format has none, or if the buffer does not hold them whole. */
+void frame_add_chroma(struct frame_ref *frame, uint32_t height, size_t size);
+
+/* Writes the frame's values to `pixels`. Does nothing if the frame is already there. */
+void frame_unpack(const struct frame_ref *frame, const struct plane *plane, uint8_t *pixels);
+
+/* Gives the memory back to the source. The reference then has no planes. */
+void frame_release(struct frame_ref *frame);

@@ -1,0 +1,301 @@
+/* The file source: PGM, Y4M or raw frames, from a file, a FIFO or standard input. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "source/file/frame_file.h"
+#include "source/file/settings.h"
+
+struct file_source {
+    struct source base;
+    const struct source_settings *settings;
+    uint64_t frames_read; /* Since the start of the file. */
+    bool has_warned;
+    struct frame_file file;
+};
+
+static const char *name_of(const struct source_settings *settings)
+{
+    return strcmp(file_settings_of(settings)->path, "-") == 0 ? "standard input"
+                                                              : file_settings_of(settings)->path;
+}
+
+static enum source_result blame_file(const struct file_source *source, struct error *err)
+{
+    if (source->frames_read > 0)
+        error_prepend(err, "after %" PRIu64 " frames", source->frames_read);
+    error_prepend(err, "%s", name_of(source->settings));
+    config_place_error(err, source->settings->section, "path");
+    return SOURCE_FAILED;
+}
+
+static bool adopt_raw_layout(const struct source_settings *settings, uint32_t stride,
+                             struct frame_file *file, struct error *err)
+{
+    if (settings->size.width == 0 || !settings->format)
+        return config_fail(err, settings->section, "path",
+                           "%s is neither PGM nor Y4M; to read it as raw frames, give source.size "
+                           "and source.format",
+                           name_of(settings));
+
+    if (settings->format->coding != CODING_ROWS)
+        return config_fail(err, settings->section, "format",
+                           "%s is read from cameras only; save the frames as Y4M, or in a raw "
+                           "format such as GREY or RGB24",
+                           settings->format->name);
+
+    uint32_t row_bytes = format_row_bytes(settings->format, settings->size.width);
+    if (stride > 0 && stride < row_bytes)
+        return config_fail(err, settings->section, "stride",
+                           "%u is less than the %u bytes that a row of %u %s pixels takes", stride,
+                           row_bytes, settings->size.width, settings->format->name);
+
+    file->stride = MAX(stride, row_bytes);
+    file->header = (struct image_header){
+        .width = settings->size.width,
+        .height = settings->size.height,
+        .format = settings->format,
+        .storage = settings->format,
+        .trailing_bytes =
+            format_chroma_bytes(settings->format, file->stride, settings->size.height),
+    };
+    return true;
+}
+
+static bool check_against_header(const struct source_settings *settings, uint32_t stride,
+                                 const struct frame_file *file, struct error *err)
+{
+    const struct image_header *header = &file->header;
+    const char *name = name_of(settings);
+    if (settings->size.width > 0 &&
+        (settings->size.width != header->width || settings->size.height != header->height))
+        return config_fail(err, settings->section, "size",
+                           "%s holds frames of %ux%u; correct the key or remove it", name,
+                           header->width, header->height);
+    if (settings->format && settings->format != header->format)
+        return config_fail(err, settings->section, "format",
+                           "%s holds %s frames; correct the key or remove it", name,
+                           header->format->name);
+    if (stride > 0 && stride != file->stride)
+        return config_fail(err, settings->section, "stride",
+                           "%s has rows of %zu bytes; remove the key", name, file->stride);
+    return true;
+}
+
+/* Warns at the start, because a run may stop long before the end, and --check never gets there. */
+static void check_raw_length(struct file_source *source)
+{
+    const struct frame_file *file = &source->file;
+    uint64_t bytes = input_bytes_left(&file->input), frame_bytes = frame_file_frame_bytes(file);
+    source->has_warned = bytes % frame_bytes != 0;
+    if (source->has_warned)
+        log_once(LOG_LEVEL_WARNING,
+                 "%s: its %" PRIu64 " bytes are %" PRIu64 " frames of %ux%u %s and %" PRIu64
+                 " bytes more; check size, format and stride. The partial frame is left out",
+                 name_of(source->settings), bytes, bytes / frame_bytes, file->header.width,
+                 file->header.height, file->header.format->name, bytes % frame_bytes);
+}
+
+static bool describe(struct file_source *source, struct error *err)
+{
+    struct frame_file *file = &source->file;
+    const struct image_header *header = &file->header;
+
+    /* A clip is already unpacked and shifted. Ignoring these keys lets the job that saved it replay
+     * it. */
+    struct source_settings copy = *source->settings, *settings = &copy;
+    uint32_t stride = file_settings_of(settings)->stride;
+    if (header->is_clip) {
+        copy.format = NULL;
+        stride = copy.shift = 0;
+    }
+    if (file->container == CONTAINER_RAW ? !adopt_raw_layout(settings, stride, file, err)
+                                         : !check_against_header(settings, stride, file, err))
+        return false;
+
+    if (frame_file_is_cut(file))
+        return config_fail(err, settings->section, "path",
+                           "%s is cut short: a %ux%u %s frame takes %s%" PRIu64
+                           " bytes, and there are only %" PRIu64,
+                           name_of(settings), header->width, header->height, header->format->name,
+                           header->is_text ? "at least " : "", frame_file_frame_bytes(file),
+                           input_bytes_left(&file->input));
+    if (file->container == CONTAINER_RAW && file->input.is_regular)
+        check_raw_length(source);
+
+    bool states_max =
+        file->container == CONTAINER_PGM || header->format->bits == 16 || header->is_clip;
+    uint32_t max_value = states_max ? header->max_value : 0;
+    if (!source_describe(settings, header->format,
+                         (struct config_size){header->width, header->height}, max_value,
+                         &source->base.info, err))
+        return false;
+    source->base.info.is_stream = !file->input.is_regular;
+    return true;
+}
+
+static bool refuse_loop(const struct source_settings *settings, struct error *err)
+{
+    return config_fail(err, settings->section, "loop",
+                       "%s is a stream, which cannot be repeated; save it to a file first",
+                       name_of(settings));
+}
+
+/* Opens the file and reads its first header. */
+static enum source_result open_header(const struct source_settings *settings, struct waiter *waiter,
+                                      struct source **opened, struct error *err)
+{
+    struct file_source *source = memory_new(1, sizeof *source, "the file source", err);
+    if (!source)
+        return SOURCE_FAILED;
+    *opened = &source->base;
+    source->settings = settings;
+
+    if (!input_open(&source->file.input, file_settings_of(settings)->path, waiter, err))
+        return blame_file(source, err);
+    if (file_settings_of(settings)->loops && !source->file.input.is_regular) {
+        refuse_loop(settings, err);
+        return SOURCE_FAILED;
+    }
+    enum source_result result = frame_file_begin(&source->file, err);
+    if (result != SOURCE_OK)
+        return result == SOURCE_FAILED ? blame_file(source, err) : result;
+    return describe(source, err) ? SOURCE_OK : SOURCE_FAILED;
+}
+
+static enum source_result open_file(const struct source_settings *settings, struct waiter *waiter,
+                                    struct source **opened, struct error *err)
+{
+    enum source_result result = open_header(settings, waiter, opened, err);
+    if (result != SOURCE_OK)
+        return result;
+    struct file_source *source = (struct file_source *)*opened;
+    if (!frame_file_prepare(&source->file, &source->base.info, err))
+        return SOURCE_FAILED;
+    source->base.max_references = source->file.packed ? 1 : UINT32_MAX;
+    return SOURCE_OK;
+}
+
+static void close_file(struct source *source)
+{
+    frame_file_close(&((struct file_source *)source)->file);
+    free(source);
+}
+
+static bool inspect(const struct source_settings *settings, struct source_info *info,
+                    struct error *err)
+{
+    if (!config_is_given(settings->section, "path"))
+        return config_fail(err, settings->section, "type",
+                           "a file source needs a path: add path = FILE, or - for standard input");
+
+    struct stat status;
+    if (strcmp(file_settings_of(settings)->path, "-") == 0)
+        return true;
+    if (stat(file_settings_of(settings)->path, &status) == 0 && !S_ISREG(status.st_mode) &&
+        !S_ISDIR(status.st_mode))
+        return !file_settings_of(settings)->loops || refuse_loop(settings, err);
+
+    struct source *source = NULL;
+    bool is_open = open_header(settings, NULL, &source, err) == SOURCE_OK;
+    if (is_open)
+        *info = source->info;
+    if (source)
+        close_file(source);
+    return is_open;
+}
+
+/* The data ran out, in the middle of a frame if `is_partial`. */
+static enum source_result reach_end(struct file_source *source, bool is_partial, struct error *err)
+{
+    if (source->file.input.was_stopped)
+        return SOURCE_END;
+    if (source->frames_read == 0) {
+        if (source->file.header.is_text)
+            error_set_config(err, "it has fewer numbers than its %ux%u pixels",
+                             source->file.header.width, source->file.header.height);
+        else
+            error_set_config(err, "it ends before its first whole frame of %" PRIu64 " bytes",
+                             frame_file_frame_bytes(&source->file));
+        return blame_file(source, err);
+    }
+    if (is_partial && !source->has_warned)
+        log_warning("%s: a partial frame follows the %" PRIu64 " whole ones, and is left out%s",
+                    name_of(source->settings), source->frames_read,
+                    source->file.container == CONTAINER_RAW ? "; check size, format and stride"
+                                                            : "");
+    source->has_warned = source->has_warned || is_partial;
+    return SOURCE_END;
+}
+
+static enum source_result find_frame(struct file_source *source, struct error *err)
+{
+    bool is_partial;
+    enum source_result result = frame_file_next(&source->file, &is_partial, err);
+    if (result == SOURCE_END)
+        return reach_end(source, is_partial, err);
+    return result == SOURCE_FAILED ? blame_file(source, err) : result;
+}
+
+/* At the end of a file that loops, starts again. */
+static enum source_result find_frame_or_loop(struct file_source *source, struct error *err)
+{
+    enum source_result result = find_frame(source, err);
+    if (result != SOURCE_END || !file_settings_of(source->settings)->loops)
+        return result;
+
+    struct frame_file *file = &source->file;
+    struct image_header before = file->header;
+    source->frames_read = 0;
+    if (!input_rewind(&file->input, err) || frame_file_begin(file, err) != SOURCE_OK)
+        return blame_file(source, err);
+    if (file->header.width != before.width || file->header.height != before.height ||
+        file->header.storage != before.storage) {
+        error_set_config(err, "its size or format has changed while it was being repeated");
+        return blame_file(source, err);
+    }
+    return find_frame(source, err);
+}
+
+static enum source_result acquire(struct source *base, struct slot_provider *slots,
+                                  struct frame_ref *frame, struct error *err)
+{
+    struct file_source *source = (struct file_source *)base;
+    enum source_result result = find_frame_or_loop(source, err);
+    if (result != SOURCE_OK)
+        return result;
+    uint8_t *slot;
+    if (!slots->offer(slots, frame, &slot))
+        return SOURCE_END;
+
+    result = frame_file_read(&source->file, &base->info, slot, frame, err);
+    if (result == SOURCE_END)
+        return reach_end(source, true, err);
+    if (result == SOURCE_FAILED)
+        return blame_file(source, err);
+    source->frames_read++;
+    return SOURCE_OK;
+}
+
+static const struct config_key keys[] = {
+    {SOURCE_KEY_PATH, KEY_TEXT(struct file_settings, path)},
+    {SOURCE_KEY_STRIDE, KEY_WHOLE(struct file_settings, stride)},
+    {
+        .name = "loop",
+        KEY_BOOL(struct file_settings, loops),
+        .fallback = "no",
+        .help = "Repeat the file.",
+    },
+};
+
+const struct source_type source_file = {
+    .name = "file",
+    .keys = CONFIG_TABLE(keys, struct file_settings),
+    .inspect = inspect,
+    .open = open_file,
+    .acquire = acquire,
+    .close = close_file,
+};
