@@ -32,8 +32,9 @@ OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 SIMD_x86_64 := avx2 vector
 SIMD_aarch64 := neon vector
-SOURCES := $(wildcard src/*/*.c src/roi/*/*.c src/source/*/*.c \
-	$(foreach kernels,scalar $(SIMD_$(MACHINE)),src/cpu/$(kernels)/*.c))
+SOURCES := $(filter-out src/client/% src/examples/% $(wildcard src/cpu/*/*.c), \
+	$(wildcard src/*/*.c src/*/*/*.c)) \
+	$(wildcard $(foreach kernels,scalar $(SIMD_$(MACHINE)),src/cpu/$(kernels)/*.c))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CORE_OBJECTS := $(call objects_of,$(filter-out src/daemon/main.c,$(SOURCES)))
 MAIN_OBJECT := $(call objects_of,src/daemon/main.c)

@@ -85,12 +85,12 @@ static bool add_output(struct settings *settings, const struct config_section *s
         return false;
     if (!output->is_enabled)
         return true;
+    settings->output_count++;
 
     const char *input = source_given_path(&settings->source);
     if (input && output->path && strcmp(input, "-") != 0 && path_is_same(input, output->path))
         return config_fail(err, section, "path",
                            "this is the source; give the results another file");
-    settings->output_count++;
     return true;
 }
 
@@ -209,6 +209,8 @@ void settings_free(struct settings *settings)
 {
     source_settings_free(&settings->source);
     free(settings->rois);
+    for (size_t i = 0; i < settings->output_count; i++)
+        output_settings_free(&settings->outputs[i]);
     free(settings->outputs);
     free(settings->rules);
     if (settings->config != settings->files)

@@ -16,7 +16,7 @@ struct hub {
 bool hub_inspect(const struct output_settings *outputs, size_t output_count, struct error *err)
 {
     for (size_t i = 0; i < output_count; i++) {
-        const struct output_type *type = output_type_at(outputs[i].type);
+        const struct output_type *type = outputs[i].type;
         if (type->inspect && !type->inspect(&outputs[i], err))
             return false;
     }
@@ -27,7 +27,7 @@ bool hub_check(const struct output_settings *outputs, size_t output_count,
                const struct hello *hello, struct error *err)
 {
     for (size_t i = 0; i < output_count; i++) {
-        const struct output_type *type = output_type_at(outputs[i].type);
+        const struct output_type *type = outputs[i].type;
         struct view view = {&outputs[i]};
         struct hello own = *hello;
         bool is_carried =
@@ -42,7 +42,7 @@ bool hub_check(const struct output_settings *outputs, size_t output_count,
 static bool add_output(struct hub *hub, const struct output_settings *settings, uint32_t run,
                        struct error *err)
 {
-    const struct output_type *type = output_type_at(settings->type);
+    const struct output_type *type = settings->type;
     struct output *output = memory_new(1, type->size, "an output", err);
     if (!output)
         return false;
@@ -225,11 +225,11 @@ void hub_stop_holding_back(struct hub *hub)
     hub->context.holds_back = false;
 }
 
-static bool are_drained(const struct hub *hub, const struct output_type *only)
+static bool are_drained(const struct hub *hub, bool only_stored)
 {
     for (size_t i = 0; i < hub->count; i++) {
         const struct output *output = hub->outputs[i];
-        if ((!only || output->type == only) &&
+        if ((!only_stored || output->type->stores_results) &&
             (output->delay.first || !output->type->is_drained(output)))
             return false;
     }
@@ -238,12 +238,12 @@ static bool are_drained(const struct hub *hub, const struct output_type *only)
 
 bool hub_is_drained(const struct hub *hub)
 {
-    return are_drained(hub, NULL);
+    return are_drained(hub, false);
 }
 
 bool hub_files_are_drained(const struct hub *hub)
 {
-    return are_drained(hub, &output_file);
+    return are_drained(hub, true);
 }
 
 const struct error *hub_error(const struct hub *hub)

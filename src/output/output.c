@@ -1,7 +1,13 @@
 #include "output/output.h"
 
+#include <errno.h>
+
+extern const struct output_type output_tcp, output_udp, output_file, output_mqtt;
+
 static const struct output_type *const types[] = {&output_tcp, &output_udp, &output_file,
                                                   &output_mqtt};
+
+const struct output_type *const output_implied_type = &output_file;
 
 const struct output_type *output_type_at(size_t index)
 {
@@ -32,6 +38,19 @@ struct backlog output_new_backlog(struct output *output)
                             .limit_bytes = output->settings->queue_kb * KIB,
                             .cause = CAUSE_SLOW_CLIENT,
                             .omits_gaps = !view_shows(output->settings, MESSAGE_GAP)};
+}
+
+struct event *output_watch_worker(struct output *output, const struct async_worker *worker,
+                                  event_callback_fn on_done, struct error *err)
+{
+    struct event *event =
+        event_new(output->context->base, worker->done.fd, EV_READ | EV_PERSIST, on_done, output);
+    if (event && event_add(event, NULL) == 0)
+        return event;
+    if (event)
+        event_free(event);
+    error_set_errno(err, ENOMEM, "cannot watch the %s thread", worker->thread.name);
+    return NULL;
 }
 
 void output_notify(const struct output *output)

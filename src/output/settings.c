@@ -1,12 +1,13 @@
 #include "output/settings.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "net/allow.h"
-#include "output/mqtt_login.h"
 #include "output/output.h"
-#include "wire/piece.h"
+
+/* Texts that list the types. add_types writes them. */
+static char type_help[256], type_names[128], csv_type_names[128];
+static char messages_help[256] = "The types to send; hello always is. By default all.";
 
 static const char *type_name_at(size_t index)
 {
@@ -22,21 +23,9 @@ static const struct config_key keys[] = {
     },
     {
         .name = "type",
-        KEY_WORD(struct output_settings, type),
+        KEY_WORD(struct output_settings, type_index),
         .words = {.at = type_name_at},
-        .help = "tcp listens, udp sends, file appends, mqtt publishes.",
-    },
-    {
-        .name = "address",
-        KEY_ADDRESS(struct output_settings, address),
-        .only_for = "tcp, udp, mqtt",
-        .help = "HOST:PORT or [IPV6]:PORT.",
-    },
-    {
-        .name = "path",
-        KEY_TEXT(struct output_settings, path),
-        .only_for = "file",
-        .help = "The file to append to; - is standard output.",
+        .help = type_help,
     },
     {
         .name = "encoding",
@@ -49,7 +38,7 @@ static const struct config_key keys[] = {
         .name = "messages",
         KEY_WORDS(struct output_settings, messages),
         .words = {.list = message_names},
-        .help = "The types to send; hello always is. By default all, but for MQTT no frames.",
+        .help = messages_help,
     },
     {
         .name = "rois",
@@ -92,94 +81,96 @@ static const struct config_key keys[] = {
         .max = OUTPUT_MAX_BACKLOG_KIB,
         .help = "The backlog for each reader. Past it, that reader alone loses whole frames.",
     },
-    {
-        .name = "allow",
-        CONFIG_FIELD(struct output_settings, allow, const char *, allow_parse),
-        .fallback = "any",
-        .only_for = "tcp",
-        .help = "The addresses and ranges that may connect, such as 10.0.0.7, 192.168.1.0/24.",
-    },
-    {
-        .name = "mtu",
-        KEY_WHOLE(struct output_settings, mtu),
-        .fallback = "1400",
-        .min = 64,
-        .max = WIRE_MAX_DATAGRAM_BYTES,
-        .only_for = "udp",
-        .help = "The largest binary datagram, in bytes.",
-    },
-    {
-        .name = "ttl",
-        KEY_WHOLE(struct output_settings, ttl),
-        .fallback = "1",
-        .max = 255,
-        .only_for = "udp",
-        .help = "How far multicast reaches: 0 is this machine, and 1 the local network.",
-    },
-    {
-        .name = "interface",
-        KEY_TEXT(struct output_settings, interface),
-        .max = IF_NAMESIZE - 1,
-        .only_for = "udp",
-        .help = "The name of the interface for multicast. By default the routing table's choice.",
-    },
-    {
-        .name = "topic",
-        CONFIG_FIELD(struct output_settings, topic, const char *, mqtt_parse_topic),
-        .max = MQTT_TOPIC_BYTES - 1,
-        .only_for = "mqtt",
-        .help =
-            "Messages go to TOPIC/TYPE. By default roicast/HOSTNAME/NAME, with the daemon's name.",
-    },
-    {
-        .name = "qos",
-        KEY_WHOLE(struct output_settings, qos),
-        .fallback = "1",
-        .max = 2,
-        .only_for = "mqtt",
-        .help = "The quality of service: 0, 1 or 2.",
-    },
-    {
-        .name = "username",
-        KEY_TEXT(struct output_settings, username),
-        .max = 1024,
-        .only_for = "mqtt",
-        .help = "The name to log in with.",
-    },
-    {
-        .name = "password_file",
-        KEY_TEXT(struct output_settings, password_file),
-        .is_input_path = true,
-        .only_for = "mqtt",
-        .help = "A file that holds the password.",
-    },
-    {
-        .name = "ca_file",
-        KEY_TEXT(struct output_settings, ca_file),
-        .is_input_path = true,
-        .only_for = "mqtt",
-        .help = "Use TLS, and trust the certificates in this PEM file.",
-    },
 };
 
-const struct config_kind output_config_kind = {
+struct config_kind output_config_kind = {
     .name = "output",
     .is_named = true,
     .keys = keys,
     .key_count = COUNT_OF(keys),
 };
 
+/* Appends to a list in `text`. */
+#define APPEND(text, separator, format, ...)                                                       \
+    snprintf((text) + strlen(text), sizeof(text) - strlen(text), "%s" format,                      \
+             (text)[0] ? (separator) : "", __VA_ARGS__)
+
+__attribute__((constructor)) static void add_types(void)
+{
+    static struct config_merged_keys merged;
+    for (size_t i = 0; output_type_at(i); i++) {
+        const struct output_type *type = output_type_at(i);
+        bool is_last = !output_type_at(i + 1);
+        config_kind_extend(&output_config_kind, &merged, type->keys, type->name);
+        APPEND(type_help, ", ", "%s %s%s", type->name, type->summary, is_last ? "." : "");
+        APPEND(type_names, is_last ? " or " : ", ", "%s", type->name);
+        if (type->takes_csv)
+            APPEND(csv_type_names, " or ", "%s", type->name);
+        for (size_t j = 0; message_names[j]; j++) {
+            if (type->messages_off_by_default >> j & 1)
+                APPEND(messages_help, " ", "For %s, %s is off by default.", type->name,
+                       message_names[j]);
+        }
+    }
+}
+
 static void choose_messages(struct output_settings *settings)
 {
     uint32_t carried =
         settings->encoding == ENCODING_CSV ? 1U << MESSAGE_FRAME | 1U << MESSAGE_GAP : UINT32_MAX;
     if (!config_is_given(settings->section, "messages"))
-        settings->messages =
-            output_type_at(settings->type) == &output_mqtt ? ~(1U << MESSAGE_FRAME) : UINT32_MAX;
+        settings->messages = ~settings->type->messages_off_by_default;
     else if (settings->messages & ~carried & 1U << MESSAGE_EVENT)
         config_warn(settings->section, "messages",
                     "CSV has rows for frames and gaps only; send the events to another output");
     settings->messages &= carried;
+}
+
+/* Checks that the keys go together, and fills in what follows from them. */
+static bool complete(struct output_settings *settings, struct error *err)
+{
+    const struct config_section *section = settings->section;
+    const struct output_type *type = settings->type;
+    if (!type)
+        return config_fail(err, section, NULL, "has no type; add type = %s", type_names);
+    if (section && !config_is_given(section, type->needed_key))
+        return config_fail(err, section, NULL, "has no %s; add %s", type->needed_key,
+                           type->example);
+    if (settings->encoding == ENCODING_CSV && !type->takes_csv)
+        return config_fail(err, section, "encoding",
+                           "csv is for type = %s; for a stream of it, use roicastctl dump",
+                           csv_type_names);
+    if (type->configure && !type->configure(settings, err))
+        return false;
+    choose_messages(settings);
+    if (settings->float_bits == FLOAT_32 && settings->encoding != ENCODING_BINARY)
+        config_warn(section, "float_bits", "has no effect unless encoding = binary");
+    return true;
+}
+
+/* Without a type, any type's keys are allowed. A bad value among them is still an error. */
+static bool check_all_keys(const struct config_section *section, struct error *err)
+{
+    for (size_t i = 0; output_type_at(i); i++) {
+        void *own = config_bind_table(section, output_type_at(i)->keys, err);
+        if (!own)
+            return false;
+        free(own);
+    }
+    return true;
+}
+
+/* The keys of a section that is not enabled must be valid too, but need not be complete. */
+static bool read_type(struct output_settings *settings, struct error *err)
+{
+    if (settings->type)
+        settings->own = config_bind_table(settings->section, settings->type->keys, err);
+    if (!settings->own && (settings->type || !check_all_keys(settings->section, err)))
+        return false;
+    if (settings->is_enabled && complete(settings, err))
+        return true;
+    output_settings_free(settings);
+    return !settings->is_enabled;
 }
 
 bool output_settings_read(const struct config_section *section, struct output_settings *settings,
@@ -188,59 +179,33 @@ bool output_settings_read(const struct config_section *section, struct output_se
     *settings = (struct output_settings){.section = section, .name = section->name};
     if (!config_bind(section, settings, err))
         return false;
-    if (!settings->is_enabled)
-        return true;
-    if (!config_is_given(section, "type"))
-        return config_fail(err, section, NULL, "has no type; add type = tcp, udp, file or mqtt");
+    if (config_is_given(section, "type"))
+        settings->type = output_type_at(settings->type_index);
+    return read_type(settings, err);
+}
 
-    const char *needed = output_type_at(settings->type)->needed_key;
-    if (!config_is_given(section, needed))
-        return config_fail(err, section, NULL, "has no %s; add %s", needed,
-                           output_type_at(settings->type)->example);
-    if (settings->encoding == ENCODING_CSV && output_type_at(settings->type) != &output_file)
-        return config_fail(err, section, "encoding",
-                           "csv is for type = file; for a stream of it, use roicastctl dump");
-    if (settings->password_file && !settings->username)
-        return config_fail(err, section, "password_file",
-                           "MQTT takes it only with a username; add one");
-    choose_messages(settings);
-    if (settings->float_bits == FLOAT_32 && settings->encoding != ENCODING_BINARY)
-        config_warn(section, "float_bits", "has no effect unless encoding = binary");
-    return true;
+bool output_settings_imply(struct output_settings *settings, struct error *err)
+{
+    *settings = (struct output_settings){.name = "stdout", .type = output_implied_type};
+    return config_bind_defaults(&output_config_kind, settings, err) && read_type(settings, err);
+}
+
+void output_settings_free(struct output_settings *settings)
+{
+    free(settings->own);
+    settings->own = NULL;
 }
 
 bool output_settings_claim(const struct output_settings *settings, struct registry *claims,
                            struct error *err)
 {
-    const struct output_type *type = output_type_at(settings->type);
-    if (type == &output_udp)
+    if (!settings->type->claim)
         return true;
-    struct path_identity file = {""};
-    if (type == &output_file)
-        file = path_identify(settings->path);
-    char claim[2 * PATH_MAX];
-    snprintf(claim, sizeof claim, "%s\n%s\n%s", type->name,
-             type == &output_file ? file.text : settings->address.text,
-             settings->topic ? settings->topic : "");
-    const struct output_settings *earlier = registry_find(claims, claim);
-    if (!earlier)
-        return registry_add(claims, claim, settings, err);
-
-    if (type == &output_file)
-        return config_fail(err, settings->section, "path",
-                           "output %s writes there already; give each its own path", earlier->name);
-    if (type == &output_tcp)
-        return config_fail(err, settings->section, "address",
-                           "output %s listens there already; give each its own port",
-                           earlier->name);
-    return config_fail(err, settings->section, "topic",
-                       "output %s publishes there already; give each its own topic", earlier->name);
-}
-
-bool output_settings_imply(struct output_settings *settings, struct error *err)
-{
-    *settings = (struct output_settings){.name = "stdout", .path = "-", .messages = UINT32_MAX};
-    while (output_type_at(settings->type) != &output_file)
-        settings->type++;
-    return config_bind_defaults(&output_config_kind, settings, err);
+    struct output_claim claim;
+    settings->type->claim(settings, &claim);
+    const struct output_settings *earlier = registry_find(claims, claim.resource);
+    if (earlier)
+        return config_fail(err, settings->section, claim.key, "output %s %s", earlier->name,
+                           claim.conflict);
+    return registry_add(claims, claim.resource, settings, err);
 }

@@ -21,6 +21,34 @@ enum { MAX_CLIENTS = 1024, PARTS_PER_WRITE = 256 };
 /* A quarter of an hour in all, which is about as long as the kernel tries to deliver a write. */
 enum { PROBE_AFTER_S = 60, PROBE_EVERY_S = 20, PROBE_COUNT = 42 };
 
+struct tcp_settings {
+    struct address address;
+    const char *allow; /* NULL for everybody. */
+};
+
+static const struct config_key keys[] = {
+    OUTPUT_ADDRESS_KEY(struct tcp_settings),
+    {
+        .name = "allow",
+        CONFIG_FIELD(struct tcp_settings, allow, const char *, allow_parse),
+        .fallback = "any",
+        .help = "The addresses and ranges that may connect, such as 10.0.0.7, 192.168.1.0/24.",
+    },
+};
+
+static const struct tcp_settings *own_settings(const struct output_settings *settings)
+{
+    return settings->own;
+}
+
+static void claim_port(const struct output_settings *settings, struct output_claim *claim)
+{
+    snprintf(claim->resource, sizeof claim->resource, "port %s",
+             own_settings(settings)->address.text);
+    claim->key = "address";
+    claim->conflict = "listens there already; give each its own port";
+}
+
 struct client {
     LIST_ENTRY(client) link;
     struct tcp_output *tcp;
@@ -92,7 +120,7 @@ static void on_writable(evutil_socket_t fd, short events, void *argument)
         output_notify(&tcp->base);
 }
 
-/* Clients have nothing to say, but bytes left unread would turn the final close into a reset. */
+/* What a client sends is discarded. Unread bytes would turn the final close into a reset. */
 static void on_readable(evutil_socket_t fd, short events, void *argument)
 {
     (void)events;
@@ -100,7 +128,7 @@ static void on_readable(evutil_socket_t fd, short events, void *argument)
     char ignored[4096];
     ssize_t count = recv(fd, ignored, sizeof ignored, 0);
     struct tcp_output *tcp = client->tcp;
-    if (count == 0) { /* It may still listen. */
+    if (count == 0) { /* It may still be reading. */
         client->has_shut_down = true;
         event_del(client->readable);
     } else if (count < 0 && errno != EAGAIN && errno != EINTR) {
@@ -110,8 +138,8 @@ static void on_readable(evutil_socket_t fd, short events, void *argument)
     }
 }
 
-/* An output with only events may write nothing for months. Without probes, each client that has
- * gone would keep its place for as long. */
+/* An output with only events may write nothing for months. Without keepalive probes, a client that
+ * has vanished would count towards MAX_CLIENTS all that time. */
 static void probe_when_idle(int fd)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_S}, sizeof(int));
@@ -120,8 +148,9 @@ static void probe_when_idle(int fd)
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
-/* The loop no longer watches these, since they are readable for good. */
-static void drop_the_departed(struct tcp_output *tcp)
+/* The socket of a client that has shut down stays readable, so the loop cannot watch it. Its
+ * errors are polled here instead. */
+static void drop_dead_clients(struct tcp_output *tcp)
 {
     for (struct client *client = LIST_FIRST(&tcp->clients), *next; client; client = next) {
         next = LIST_NEXT(client, link);
@@ -166,7 +195,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
                       int peer_bytes, void *argument)
 {
     struct tcp_output *tcp = argument;
-    if (!allow_admits(tcp->base.settings->allow, peer)) {
+    if (!allow_admits(own_settings(tcp->base.settings)->allow, peer)) {
         if (!tcp->has_refused)
             log_warning("output %s: %s is not in allow, and is turned away",
                         tcp->base.settings->name, address_show(peer, (socklen_t)peer_bytes).text);
@@ -216,7 +245,7 @@ static void tick(struct output *output)
 {
     struct tcp_output *tcp = (struct tcp_output *)output;
     tcp->has_refused = false;
-    drop_the_departed(tcp);
+    drop_dead_clients(tcp);
     for (size_t i = 0; !tcp->has_ended && i < tcp->listener_count; i++)
         evconnlistener_enable(tcp->listeners[i]);
 }
@@ -256,7 +285,7 @@ static bool add_listener(struct tcp_output *tcp, int fd, struct error *err)
 static bool adopt_inherited(struct tcp_output *tcp, struct error *err)
 {
     const struct output_settings *settings = tcp->base.settings;
-    uint16_t port = (uint16_t)strtoul(settings->address.port, NULL, 10);
+    uint16_t port = (uint16_t)strtoul(own_settings(settings)->address.port, NULL, 10);
     for (int fd;
          tcp->listener_count < MAX_LISTENERS &&
          (fd = inherited_claim(&tcp->base.context->inherited, settings->name, port)) >= 0;) {
@@ -279,7 +308,7 @@ static bool open_tcp(struct output *output, struct error *err)
     if (tcp->listener_count > 0)
         return true;
 
-    const struct address *address = &output->settings->address;
+    const struct address *address = &own_settings(output->settings)->address;
     struct listeners listeners;
     bool is_open = listeners_open(&listeners, address, MAX_CLIENTS, err);
     for (size_t i = 0; i < listeners.count; i++)
@@ -337,9 +366,12 @@ static bool close_tcp(struct output *output, struct error *err)
 
 const struct output_type output_tcp = {
     .name = "tcp",
+    .summary = "listens",
+    .keys = &(const struct config_table)CONFIG_TABLE(keys, struct tcp_settings),
     .needed_key = "address",
     .example = "address = 127.0.0.1:7400",
     .size = sizeof(struct tcp_output),
+    .claim = claim_port,
     .open = open_tcp,
     .client_count = client_count,
     .queue = queue,

@@ -1,16 +1,53 @@
 /* The UDP output. A JSON message is one datagram, and a binary message is cut into pieces. All
  * the datagrams that are waiting leave in one system call. */
 #include <errno.h>
+#include <netinet/in.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "output/multicast.h"
+#include "net/address.h"
 #include "output/output.h"
 #include "wire/json_frame.h"
 #include "wire/piece.h"
 
 enum { DATAGRAMS_PER_CALL = 64, CALLS_PER_TURN = 16 };
+
+struct udp_settings {
+    struct address address;
+    uint32_t mtu, ttl;
+    const char *interface;
+};
+
+static const struct config_key keys[] = {
+    OUTPUT_ADDRESS_KEY(struct udp_settings),
+    {
+        .name = "mtu",
+        KEY_WHOLE(struct udp_settings, mtu),
+        .fallback = "1400",
+        .min = 64,
+        .max = WIRE_MAX_DATAGRAM_BYTES,
+        .help = "The largest binary datagram, in bytes.",
+    },
+    {
+        .name = "ttl",
+        KEY_WHOLE(struct udp_settings, ttl),
+        .fallback = "1",
+        .max = 255,
+        .help = "How far multicast reaches: 0 is this machine, and 1 the local network.",
+    },
+    {
+        .name = "interface",
+        KEY_TEXT(struct udp_settings, interface),
+        .max = IF_NAMESIZE - 1,
+        .help = "The name of the interface for multicast. By default the routing table's choice.",
+    },
+};
+
+static const struct udp_settings *own_settings(const struct output_settings *settings)
+{
+    return settings->own;
+}
 
 struct udp_output {
     struct output base;
@@ -32,8 +69,9 @@ struct datagrams {
 
 static size_t slice_bytes(const struct output_settings *settings)
 {
-    return settings->encoding == ENCODING_JSON ? WIRE_MAX_DATAGRAM_BYTES
-                                               : settings->mtu - sizeof(struct piece_header);
+    return settings->encoding == ENCODING_JSON
+               ? WIRE_MAX_DATAGRAM_BYTES
+               : own_settings(settings)->mtu - sizeof(struct piece_header);
 }
 
 static bool check(const struct output_settings *settings, const struct hello *hello,
@@ -95,8 +133,8 @@ static void note_outcome(struct udp_output *udp, int failure)
 {
     const struct output_settings *settings = udp->base.settings;
     if (failure && failure != udp->last_failure)
-        log_warning("output %s: cannot send to %s: %s", settings->name, settings->address.text,
-                    strerror(failure));
+        log_warning("output %s: cannot send to %s: %s", settings->name,
+                    own_settings(settings)->address.text, strerror(failure));
     udp->last_failure = failure;
 }
 
@@ -150,33 +188,63 @@ static void queue(struct output *output, struct packet *packet)
     struct udp_output *udp = (struct udp_output *)output;
     if (!backlog_has_room(&udp->backlog, packet->size))
         flush(output);
-    /* Any datagram may be lost on the way, so a receiver is ready for this one to be. */
+    /* Dropping it is safe, since a receiver must cope with lost datagrams anyway. */
     if (!backlog_offer(&udp->backlog, packet))
         log_debug("output %s: no room for a message", output->settings->name);
 }
 
-/* A receiver may start at any time. */
+/* Repeats hello, since a receiver may start at any time. */
 static void tick(struct output *output)
 {
     if (output->hello)
         queue(output, output->hello);
 }
 
+static bool set_multicast_options(int fd, int family, int ttl, int interface)
+{
+    if (family == AF_INET6)
+        return setsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, &ttl, sizeof ttl) == 0 &&
+               setsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_IF, &interface, sizeof interface) == 0;
+    struct ip_mreqn request = {.imr_ifindex = interface};
+    return setsockopt(fd, IPPROTO_IP, IP_MULTICAST_TTL, &ttl, sizeof ttl) == 0 &&
+           setsockopt(fd, IPPROTO_IP, IP_MULTICAST_IF, &request, sizeof request) == 0;
+}
+
+/* For a destination that is no multicast group, it only warns if `ttl` or `interface` is given. */
+static bool set_up_multicast(int fd, const struct addrinfo *destination,
+                             const struct output_settings *settings, struct error *err)
+{
+    const struct udp_settings *own = settings->own;
+    if (!address_is_multicast(destination->ai_addr)) {
+        if (own->interface || own->ttl != 1)
+            config_warn(settings->section, own->interface ? "interface" : "ttl",
+                        "has no effect, since %s is no multicast group", own->address.host);
+        return true;
+    }
+
+    unsigned interface = own->interface ? if_nametoindex(own->interface) : 0;
+    if (own->interface && interface == 0)
+        return error_set(err, "there is no interface '%s'; ip link lists their names",
+                         own->interface);
+    return set_multicast_options(fd, destination->ai_family, (int)own->ttl, (int)interface) ||
+           error_set_errno(err, errno, "cannot set up multicast to %s", own->address.text);
+}
+
 static bool open_udp(struct output *output, struct error *err)
 {
     struct udp_output *udp = (struct udp_output *)output;
-    const struct address *address = &output->settings->address;
+    const struct address *address = &own_settings(output->settings)->address;
     udp->fd = -1;
     udp->backlog = output_new_backlog(output);
     udp->destination = address_resolve(address, SOCK_DGRAM, err);
     if (!udp->destination)
         return false;
 
-    /* Not connected: then a port that is closed for now costs no later datagram an error. */
+    /* The socket stays unconnected, so that a closed port does not make a later send fail. */
     udp->fd = socket(udp->destination->ai_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (udp->fd < 0)
         return error_set_errno(err, errno, "cannot make a socket for %s", address->text);
-    if (!multicast_configure(udp->fd, udp->destination, output->settings, err))
+    if (!set_up_multicast(udp->fd, udp->destination, output->settings, err))
         return false;
     udp->writable = event_new(output->context->base, udp->fd, EV_WRITE, on_writable, udp);
     if (!udp->writable)
@@ -216,6 +284,8 @@ static bool close_udp(struct output *output, struct error *err)
 
 const struct output_type output_udp = {
     .name = "udp",
+    .summary = "sends",
+    .keys = &(const struct config_table)CONFIG_TABLE(keys, struct udp_settings),
     .needed_key = "address",
     .example = "address = 127.0.0.1:7401",
     .size = sizeof(struct udp_output),

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "output/tail.h"
+#include "output/file/tail.h"
 #include "test/fuzz/fuzz.h"
 #include "test/support/results_file.h"
 

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "output/tail.h"
+#include "output/file/tail.h"
 #include "test/support/results_file.h"
 #include "test/unit/unit.h"
 

@@ -4,9 +4,38 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/log.h"
-#include "output/file_writer.h"
+#include "output/file/writer.h"
 #include "output/output.h"
+
+struct file_settings {
+    const char *path;
+};
+
+static const struct config_key keys[] = {
+    {
+        .name = "path",
+        KEY_TEXT(struct file_settings, path),
+        .help = "The file to append to; - is standard output.",
+    },
+};
+
+static bool configure(struct output_settings *settings, struct error *err)
+{
+    (void)err;
+    const struct file_settings *own = settings->own;
+    settings->path = own->path ? own->path : "-"; /* Only the implied output has none. */
+    return true;
+}
+
+static void claim_file(const struct output_settings *settings, struct output_claim *claim)
+{
+    snprintf(claim->resource, sizeof claim->resource, "file %s",
+             path_identify(settings->path).text);
+    claim->key = "path";
+    claim->conflict = "writes there already; give each its own path";
+}
 
 struct file_output {
     struct output base;
@@ -44,8 +73,9 @@ static void flush(struct output *output)
 {
     struct file_output *file = (struct file_output *)output;
     struct backlog *backlog = &file->backlog;
-    struct file_job *job = file_writer_idle_job(file->writer);
-    if (!job || backlog->count == 0 || file->awaits_retry || file->is_given_up)
+    struct file_job *job = &file->writer->job;
+    if (file->writer->worker.is_busy || backlog->count == 0 || file->awaits_retry ||
+        file->is_given_up)
         return;
 
     /* The path may now be a new file, which has to be readable by itself. A second hello in the
@@ -63,7 +93,7 @@ static void flush(struct output *output)
     }
     job->part_count = backlog_peek(backlog, job->parts, COUNT_OF(job->parts));
 
-    /* What the writer has in hand is no more a backlog than what a socket has taken. */
+    /* The bytes of the running job do not count towards the limit. */
     for (size_t i = 0; !file->failure && i < job->part_count; i++)
         backlog->limit_bytes += job->parts[i].iov_len;
     file_writer_start(file->writer);
@@ -73,9 +103,9 @@ static void note_outcome(struct file_output *file, int failure)
 {
     const struct output_context *context = file->base.context;
     const char *name = file->base.settings->name;
-    bool is_for_good = failure == EPIPE && is_standard_output(file);
+    bool is_permanent = failure == EPIPE && is_standard_output(file);
 
-    if (failure && (context->is_lossless || (is_for_good && context->is_sole_output)))
+    if (failure && (context->is_lossless || (is_permanent && context->is_sole_output)))
         give_up(file, failure);
     else if (failure && failure != file->failure)
         log_error("output %s: cannot write to %s: %s; trying again each second", name,
@@ -83,8 +113,8 @@ static void note_outcome(struct file_output *file, int failure)
     else if (!failure && file->failure)
         log_info("output %s: writing to %s again", name, name_of(file));
 
-    /* A FIFO's next reader starts from nothing. */
-    if (failure == EPIPE && !is_for_good)
+    /* A FIFO's next reader needs a hello, which reopening sends. */
+    if (failure == EPIPE && !is_permanent)
         file->should_reopen = true;
     file->failure = failure;
     file->awaits_retry = failure != 0;
@@ -96,8 +126,8 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
     (void)fd;
     (void)events;
     struct file_output *file = argument;
-    const struct file_job *job = file_writer_collect(file->writer);
-    if (!job)
+    const struct file_job *job = &file->writer->job;
+    if (!async_worker_collect(&file->writer->worker))
         return;
 
     for (size_t i = 0; i < job->written_parts; i++) {
@@ -128,7 +158,7 @@ static void queue(struct output *output, struct packet *packet)
 
     /* An idle writer takes all of one turn of the loop at the next flush, and a run that is held
      * back stops giving frames at `is_full`. So forcing them in is bounded. */
-    bool keeps_up = !file->failure && file_writer_idle_job(file->writer);
+    bool keeps_up = !file->failure && !file->writer->worker.is_busy;
     bool is_forced = keeps_up || packet->type == MESSAGE_HELLO ||
                      (output->context->holds_back && packet->type != MESSAGE_STATUS);
     if (!is_forced && packet->type == MESSAGE_EVENT && !backlog_fits(backlog, packet)) {
@@ -168,12 +198,8 @@ static bool open_file(struct output *output, struct error *err)
     file->backlog = output_new_backlog(output);
     file->writer = file_writer_create(output->settings->path,
                                       output->encoder.encoding != ENCODING_BINARY, err);
-    if (!file->writer)
-        return false;
-    file->done = event_new(output->context->base, file_writer_done_fd(file->writer),
-                           EV_READ | EV_PERSIST, on_done, file);
-    return (file->done && event_add(file->done, NULL) == 0) ||
-           error_set_errno(err, ENOMEM, "cannot watch the writer");
+    return file->writer &&
+           (file->done = output_watch_worker(output, &file->writer->worker, on_done, err));
 }
 
 static size_t worst_backlog(const struct output *output)
@@ -212,9 +238,15 @@ static bool close_file(struct output *output, struct error *err)
 
 const struct output_type output_file = {
     .name = "file",
+    .summary = "appends",
+    .keys = &(const struct config_table)CONFIG_TABLE(keys, struct file_settings),
     .needed_key = "path",
     .example = "path = results.jsonl, or - for standard output",
+    .takes_csv = true,
+    .stores_results = true,
     .size = sizeof(struct file_output),
+    .configure = configure,
+    .claim = claim_file,
     .open = open_file,
     .queue = queue,
     .finish = finish,

@@ -1,4 +1,4 @@
-#include "output/tail.h"
+#include "output/file/tail.h"
 
 #include <ctype.h>
 #include <errno.h>

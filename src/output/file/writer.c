@@ -1,41 +1,25 @@
-#include "output/file_writer.h"
+#include "output/file/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/thread.h"
-#include "base/wake.h"
-#include "output/tail.h"
-
-enum writer_state { WRITER_IDLE, WRITER_BUSY, WRITER_DONE, WRITER_STOPPING };
-
-struct file_writer {
-    const char *path; /* NULL for standard output. */
-    int fd;
-    struct stat file; /* As last opened. */
-    bool has_lines, owes_line_feed, is_new;
-    struct thread thread;
-    struct wake work, done;
-    _Atomic enum writer_state state;
-    struct file_job job;
-    const void *abandoned;
-};
+#include "output/file/tail.h"
 
 static bool is_same_file(const struct stat *one, const struct stat *other)
 {
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
-/* A record that another daemon is writing just now looks torn. So each holds a lock while it has
- * the file, on a byte that no file reaches, since some file systems enforce locks. */
+/* A record that another daemon is writing just now would look torn, so each daemon locks the file
+ * while it has it open. Some file systems enforce locks, so the locked byte is past any file's end.
+ */
 static bool is_shared(int fd)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1};
@@ -59,15 +43,15 @@ static int remove_torn_record(struct file_writer *writer, int reader, off_t size
     }
 
     char last;
-    writer->owes_line_feed = (writer->has_lines || tail.lacks_line_feed) && size > 0 &&
-                             pread(reader, &last, 1, size - 1) == 1 && last != '\n';
+    writer->needs_line_feed = (writer->has_lines || tail.lacks_line_feed) && size > 0 &&
+                              pread(reader, &last, 1, size - 1) == 1 && last != '\n';
     return 0;
 }
 
 /* Makes the end of the open file fit to append to. Returns 0 or an errno. */
 static int prepare_end(struct file_writer *writer)
 {
-    writer->owes_line_feed = false;
+    writer->needs_line_feed = false;
     if (!S_ISREG(writer->file.st_mode) || is_shared(writer->fd) || writer->file.st_size == 0)
         return 0;
     int reader = open(writer->path ? writer->path : "/proc/self/fd/1",
@@ -146,15 +130,17 @@ static int write_whole(int fd, struct iovec part)
     return failure;
 }
 
-static void do_job(struct file_writer *writer, struct file_job *job)
+static void do_job(void *argument)
 {
+    struct file_writer *writer = argument;
+    struct file_job *job = &writer->job;
     job->written_parts = 0;
     if (job->reopens)
         close_path(writer);
     job->failure = writer->fd < 0 ? open_path(writer) : 0;
-    if (!job->failure && writer->owes_line_feed) {
+    if (!job->failure && writer->needs_line_feed) {
         job->failure = write_whole(writer->fd, (struct iovec){"\n", 1});
-        writer->owes_line_feed = job->failure != 0;
+        writer->needs_line_feed = job->failure != 0;
     }
 
     struct stat status = {0};
@@ -169,20 +155,12 @@ static void do_job(struct file_writer *writer, struct file_job *job)
         write_parts(writer->fd, job, is_pipe ? parts_for_a_pipe(job) : job->part_count);
 }
 
-static void run_writer(void *argument)
+void file_writer_start(struct file_writer *writer)
 {
-    struct file_writer *writer = argument;
-    while (writer->state != WRITER_STOPPING) {
-        wake_wait(&writer->work, -1, NO_DEADLINE);
-        if (writer->state != WRITER_BUSY)
-            continue;
-        do_job(writer, &writer->job);
-        writer->state = WRITER_DONE;
-        wake_signal(&writer->done);
-    }
+    async_worker_start(&writer->worker, do_job, writer);
 }
 
-/* After `>>` it is a file like any other. */
+/* Standard output that is redirected with `>>` is prepared like any other file. */
 static bool adopt_standard_output(struct file_writer *writer, struct error *err)
 {
     int flags = fcntl(writer->fd, F_GETFL);
@@ -213,9 +191,8 @@ struct file_writer *file_writer_create(const char *path, bool has_lines, struct 
     writer->has_lines = has_lines;
     writer->fd = writer->path ? -1 : STDOUT_FILENO;
 
-    if (open_at_start(writer, err) && wake_open(&writer->work, err) &&
-        wake_open(&writer->done, err) &&
-        thread_start(&writer->thread, "file", THREAD_BACKGROUND, run_writer, writer, err))
+    if (open_at_start(writer, err) &&
+        async_worker_open(&writer->worker, "file", THREAD_BACKGROUND, err))
         return writer;
     bool is_destroyed = file_writer_destroy(writer, NULL);
     (void)is_destroyed; /* There is no job yet. */
@@ -226,44 +203,12 @@ bool file_writer_destroy(struct file_writer *writer, const void *owner)
 {
     if (!writer)
         return true;
-    if (writer->state == WRITER_BUSY) {
+    if (async_worker_is_running(&writer->worker) || !async_worker_close(&writer->worker)) {
         writer->abandoned = owner;
-        pthread_detach(writer->thread.id);
+        pthread_detach(writer->worker.thread.id);
         return false;
     }
-
-    writer->state = WRITER_STOPPING;
-    if (writer->thread.is_started)
-        wake_signal(&writer->work);
-    thread_join(&writer->thread);
     close_path(writer);
-    wake_close(&writer->work);
-    wake_close(&writer->done);
     free(writer);
     return true;
-}
-
-int file_writer_done_fd(const struct file_writer *writer)
-{
-    return writer->done.fd;
-}
-
-struct file_job *file_writer_idle_job(struct file_writer *writer)
-{
-    return writer->state == WRITER_IDLE ? &writer->job : NULL;
-}
-
-void file_writer_start(struct file_writer *writer)
-{
-    writer->state = WRITER_BUSY;
-    wake_signal(&writer->work);
-}
-
-const struct file_job *file_writer_collect(struct file_writer *writer)
-{
-    wake_clear(&writer->done);
-    if (writer->state != WRITER_DONE)
-        return NULL;
-    writer->state = WRITER_IDLE;
-    return &writer->job;
 }

@@ -1,4 +1,4 @@
-#include "output/mqtt_login.h"
+#include "output/mqtt/settings.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -23,8 +23,8 @@ static size_t topic_character(const char *text)
     return is_refused ? 0 : length;
 }
 
-bool mqtt_parse_topic(const struct config_key *key, const char *text, void *field,
-                      struct error *err)
+static bool parse_topic(const struct config_key *key, const char *text, void *field,
+                        struct error *err)
 {
     for (size_t at = 0, length; text[at]; at += length) {
         if (!(length = topic_character(text + at)))
@@ -34,6 +34,62 @@ bool mqtt_parse_topic(const struct config_key *key, const char *text, void *fiel
     if (text[0] == '$' || text[strlen(text) - 1] == '/')
         return error_set_config(err, "a topic neither starts with $ nor ends with /");
     return config_parse_text(key, text, field, err);
+}
+
+static const struct config_key keys[] = {
+    OUTPUT_ADDRESS_KEY(struct mqtt_settings),
+    {
+        .name = "topic",
+        CONFIG_FIELD(struct mqtt_settings, topic, const char *, parse_topic),
+        .max = MQTT_TOPIC_BYTES - 1,
+        .help =
+            "Messages go to TOPIC/TYPE. By default roicast/HOSTNAME/NAME, with the daemon's name.",
+    },
+    {
+        .name = "qos",
+        KEY_WHOLE(struct mqtt_settings, qos),
+        .fallback = "1",
+        .max = 2,
+        .help = "The quality of service: 0, 1 or 2.",
+    },
+    {
+        .name = "username",
+        KEY_TEXT(struct mqtt_settings, username),
+        .max = 1024,
+        .help = "The name to log in with.",
+    },
+    {
+        .name = "password_file",
+        KEY_TEXT(struct mqtt_settings, password_file),
+        .is_input_path = true,
+        .help = "A file that holds the password.",
+    },
+    {
+        .name = "ca_file",
+        KEY_TEXT(struct mqtt_settings, ca_file),
+        .is_input_path = true,
+        .help = "Use TLS, and trust the certificates in this PEM file.",
+    },
+};
+
+const struct config_table mqtt_keys = CONFIG_TABLE(keys, struct mqtt_settings);
+
+bool mqtt_configure(struct output_settings *settings, struct error *err)
+{
+    const struct mqtt_settings *own = settings->own;
+    if (own->password_file && !own->username)
+        return config_fail(err, settings->section, "password_file",
+                           "MQTT takes it only with a username; add one");
+    return true;
+}
+
+void mqtt_claim(const struct output_settings *settings, struct output_claim *claim)
+{
+    const struct mqtt_settings *own = settings->own;
+    snprintf(claim->resource, sizeof claim->resource, "topic %s\n%s", own->address.text,
+             own->topic ? own->topic : "");
+    claim->key = "topic";
+    claim->conflict = "publishes there already; give each its own topic";
 }
 
 static char *append_level(char *out, const char *name)
@@ -46,7 +102,7 @@ static char *append_level(char *out, const char *name)
     return out;
 }
 
-void mqtt_choose_topic(const struct output_settings *settings, const char *daemon_name,
+void mqtt_choose_topic(const struct mqtt_settings *settings, const char *daemon_name,
                        char topic[MQTT_TOPIC_BYTES])
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -79,7 +135,7 @@ void mqtt_choose_client_id(const char *topic, char id[MQTT_CLIENT_ID_BYTES])
     buffer_free(&machine);
 }
 
-bool mqtt_read_password(const struct output_settings *settings, struct buffer *password,
+bool mqtt_read_password(const struct mqtt_settings *settings, struct buffer *password,
                         struct error *err)
 {
     const char *path = settings->password_file;
@@ -117,17 +173,17 @@ static bool check_certificates(const char *path, struct error *err)
 
 bool mqtt_inspect(const struct output_settings *settings, struct error *err)
 {
+    const struct mqtt_settings *own = settings->own;
     struct buffer password = {0};
-    bool is_read = mqtt_read_password(settings, &password, err);
+    bool is_read = mqtt_read_password(own, &password, err);
     buffer_free(&password);
     if (!is_read)
         return config_blame(err, settings->section, "password_file");
     struct stat status;
-    if (settings->password_file && stat(settings->password_file, &status) == 0 &&
-        status.st_mode & S_IROTH)
+    if (own->password_file && stat(own->password_file, &status) == 0 && status.st_mode & S_IROTH)
         config_warn(settings->section, "password_file",
                     "every user of this machine can read it; run: chmod o-r %s",
-                    settings->password_file);
-    return !settings->ca_file || check_certificates(settings->ca_file, err) ||
+                    own->password_file);
+    return !own->ca_file || check_certificates(own->ca_file, err) ||
            config_blame(err, settings->section, "ca_file");
 }

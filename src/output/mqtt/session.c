@@ -1,4 +1,4 @@
-#include "output/mqtt_session.h"
+#include "output/mqtt/session.h"
 
 #include <errno.h>
 #include <mosquitto.h>
@@ -12,9 +12,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "base/thread.h"
-#include "base/wake.h"
-#include "output/mqtt_login.h"
 
 #define FIRST_PAUSE_NS (250 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (15 * NS_PER_S) /* A connection that lasts this long resets the pause. */
@@ -22,35 +19,11 @@
 #define ANSWER_NS (10 * NS_PER_S)
 #define STOP_NS (500 * NS_PER_MS)
 
-/* The library's connect() has no time-out but a signal. Its other way of connecting does not wait,
- * but tries only a name's first address. */
+/* mosquitto_connect has no timeout, so this signal interrupts it. mosquitto_connect_async would not
+ * block, but it tries only the first address of a name. */
 enum { INTERRUPT = SIGURG };
 
 enum { KEEPALIVE_S = 15, NO_ANSWER = -1 };
-
-enum job_state { JOB_IDLE, JOB_BUSY, JOB_DONE };
-
-struct mqtt_session {
-    const struct output_settings *settings;
-    char topic[MQTT_TOPIC_BYTES], client_id[MQTT_CLIENT_ID_BYTES];
-    struct thread thread;
-    struct wake work, done;
-    atomic_bool should_stop, has_tried, has_ended;
-    _Atomic uint64_t connection;
-    _Atomic int64_t interrupt_ns; /* 0 unless it is inside mosquitto_connect. */
-    _Atomic enum job_state state;
-    struct mqtt_job job;
-
-    /* The thread's own. */
-    struct mosquitto *client;
-    uint64_t connection_count;
-    int64_t lasted_ns;   /* The last connection. */
-    int answer;          /* To its login. */
-    char complaint[200]; /* The library's first on this connection. */
-    bool is_published;   /* The job is with the library. */
-    int ids[MQTT_JOB_POSTS];
-    bool is_taken[MQTT_JOB_POSTS];
-};
 
 static void on_answer(struct mosquitto *client, void *session, int answer)
 {
@@ -71,13 +44,13 @@ static void on_taken(struct mosquitto *client, void *argument, int id)
         job->delivered++;
 }
 
-/* Only its log says what was wrong with a certificate. */
+/* Only the library's log says what was wrong with a certificate. */
 static void on_log(struct mosquitto *client, void *argument, int level, const char *text)
 {
     (void)client;
     struct mqtt_session *session = argument;
-    if (level == MOSQ_LOG_ERR && !session->complaint[0])
-        snprintf(session->complaint, sizeof session->complaint, "%s", text);
+    if (level == MOSQ_LOG_ERR && !session->library_error[0])
+        snprintf(session->library_error, sizeof session->library_error, "%s", text);
 }
 
 static bool succeeds(const struct mqtt_session *session, int result, struct error *err)
@@ -87,8 +60,8 @@ static bool succeeds(const struct mqtt_session *session, int result, struct erro
     if (session->answer > 0)
         return error_set(err, "%s%s", mosquitto_connack_string(session->answer),
                          session->answer >= 4 ? " Check username and password_file" : "");
-    if (session->complaint[0])
-        return error_set(err, "%s%s", session->complaint,
+    if (session->library_error[0])
+        return error_set(err, "%s%s", session->library_error,
                          session->settings->ca_file
                              ? "; the port must speak TLS, with a certificate that ca_file signs "
                                "for this host's name"
@@ -105,7 +78,7 @@ static bool succeeds(const struct mqtt_session *session, int result, struct erro
 /* The files are read for each connection, so they can be replaced without a restart. */
 static bool prepare(struct mqtt_session *session, struct error *err)
 {
-    const struct output_settings *settings = session->settings;
+    const struct mqtt_settings *settings = session->settings;
     struct mosquitto *client = session->client = mosquitto_new(session->client_id, true, session);
     if (!client)
         return error_set_errno(err, errno, "cannot make a client");
@@ -135,10 +108,10 @@ static bool exchange(struct mqtt_session *session, int timeout_ms, struct error 
 {
     struct mosquitto *client = session->client;
     bool writes = session->is_published && mosquitto_want_write(client);
-    struct pollfd fds[] = {{session->work.fd, POLLIN},
+    struct pollfd fds[] = {{session->worker.work.fd, POLLIN},
                            {mosquitto_socket(client), (short)(POLLIN | (writes ? POLLOUT : 0))}};
     if (poll(fds, COUNT_OF(fds), timeout_ms) > 0 && fds[0].revents)
-        wake_clear(&session->work);
+        wake_clear(&session->worker.work);
     return succeeds(session, mosquitto_loop_read(client, 1), err) &&
            succeeds(session, mosquitto_loop_write(client, 1), err) &&
            ((mosquitto_loop_misc(client) == MOSQ_ERR_SUCCESS && mosquitto_socket(client) >= 0) ||
@@ -159,7 +132,7 @@ static bool log_in(struct mqtt_session *session, struct error *err)
     setsockopt(mosquitto_socket(session->client), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
     for (int64_t deadline_ns = clock_now_ns() + ANSWER_NS; session->answer != 0;) {
-        if (session->should_stop || clock_now_ns() >= deadline_ns)
+        if (session->worker.should_stop || clock_now_ns() >= deadline_ns)
             return error_set(err, "it does not answer as an MQTT broker");
         if (!exchange(session, 100, err))
             return false;
@@ -173,34 +146,33 @@ static bool publish(struct mqtt_session *session, struct error *err)
     memset(session->is_taken, 0, sizeof session->is_taken);
     session->is_published = true;
     for (size_t i = 0; i < session->job.count; i++) {
-        const struct mqtt_post *post = &session->job.posts[i];
-        char topic[MQTT_TOPIC_BYTES + sizeof post->subtopic];
-        snprintf(topic, sizeof topic, "%s/%s", session->topic, post->subtopic);
+        const struct mqtt_message *message = &session->job.messages[i];
+        char topic[MQTT_TOPIC_BYTES + sizeof message->subtopic];
+        snprintf(topic, sizeof topic, "%s/%s", session->topic, message->subtopic);
         if (!succeeds(session,
-                      mosquitto_publish(session->client, &session->ids[i], topic, (int)post->size,
-                                        post->payload, (int)post->qos, post->is_retained),
+                      mosquitto_publish(session->client, &session->ids[i], topic,
+                                        (int)message->size, message->payload, (int)message->qos,
+                                        message->is_retained),
                       err))
             return false;
     }
     return true;
 }
 
-static void hand_back(struct mqtt_session *session)
+static void finish_job(struct mqtt_session *session)
 {
     session->is_published = false;
-    if (session->state == JOB_BUSY)
-        session->state = JOB_DONE;
-    wake_signal(&session->done);
+    async_worker_finish(&session->worker);
 }
 
-/* True when it is to end. */
+/* Publishes jobs. True if the session is to end, and false if the connection is lost. */
 static bool serve(struct mqtt_session *session, struct error *err)
 {
     const struct mqtt_job *job = &session->job;
-    while (!session->should_stop) {
-        if (session->state == JOB_BUSY && !session->is_published) {
+    while (!session->worker.should_stop) {
+        if (session->worker.has_job && !session->is_published) {
             if (job->connection != session->connection)
-                hand_back(session);
+                finish_job(session);
             else if (!publish(session, err))
                 return false;
         }
@@ -209,7 +181,7 @@ static bool serve(struct mqtt_session *session, struct error *err)
                 mosquitto_disconnect(session->client);
                 break;
             }
-            hand_back(session);
+            finish_job(session);
         }
         if (!exchange(session, 1000, err))
             return false;
@@ -220,33 +192,34 @@ static bool serve(struct mqtt_session *session, struct error *err)
 /* One connection, from the attempt to its end. True if there is to be no other. */
 static bool connect_once(struct mqtt_session *session, struct error *reported)
 {
-    const struct output_settings *settings = session->settings;
+    const struct mqtt_settings *settings = session->settings;
     struct error err;
     session->answer = NO_ANSWER;
-    session->complaint[0] = '\0';
-    bool is_up = prepare(session, &err) && log_in(session, &err), is_over = session->should_stop;
+    session->library_error[0] = '\0';
+    bool is_up = prepare(session, &err) && log_in(session, &err),
+         is_over = session->worker.should_stop;
     int64_t since_ns = clock_now_ns();
     if (is_up) {
-        log_info("output %s: connected to the broker at %s, under the topic %s", settings->name,
+        log_info("output %s: connected to the broker at %s, under the topic %s", session->name,
                  settings->address.text, session->topic);
         reported->text[0] = '\0';
         session->connection = ++session->connection_count;
         session->has_tried = true;
-        wake_signal(&session->done);
+        wake_signal(&session->worker.done);
         is_over = serve(session, &err);
     }
     session->lasted_ns = clock_now_ns() - since_ns;
     if (!is_over && strcmp(err.text, reported->text) != 0) {
         *reported = err;
         int length = (int)strlen(err.text);
-        log_warning("output %s: %s the broker at %s: %.*s; trying again", settings->name,
+        log_warning("output %s: %s the broker at %s: %.*s; trying again", session->name,
                     is_up ? "lost" : "cannot reach", settings->address.text,
                     length - (length > 0 && err.text[length - 1] == '.'), err.text);
     }
     mosquitto_destroy(session->client);
     session->connection = 0;
     session->has_tried = true;
-    hand_back(session);
+    finish_job(session);
     return is_over;
 }
 
@@ -261,20 +234,18 @@ static void run_session(void *argument)
     struct error reported = {0};
     uint64_t seed = (uint64_t)clock_now_ns();
     int64_t pause_ns = FIRST_PAUSE_NS;
-    while (!session->should_stop && !connect_once(session, &reported)) {
+    while (!session->worker.should_stop && !connect_once(session, &reported)) {
         if (session->lasted_ns >= LONGEST_PAUSE_NS)
             pause_ns = FIRST_PAUSE_NS;
-        /* From half of it to all, so that a fleet does not come back in one rush. */
+        /* Wait for 50 to 100% of the pause, so that many daemons do not reconnect at once. */
         int64_t until_ns =
             clock_now_ns() + pause_ns - (int64_t)(random_next(&seed) % (uint64_t)(pause_ns / 2));
-        while (!session->should_stop && clock_now_ns() < until_ns) {
-            wake_wait(&session->work, -1, until_ns);
-            hand_back(session);
+        while (!session->worker.should_stop && clock_now_ns() < until_ns) {
+            wake_wait(&session->worker.work, -1, until_ns);
+            finish_job(session);
         }
         pause_ns = MIN(pause_ns * 2, LONGEST_PAUSE_NS);
     }
-    session->has_ended = true;
-    hand_back(session);
 }
 
 static void on_interrupt(int number)
@@ -282,8 +253,8 @@ static void on_interrupt(int number)
     (void)number;
 }
 
-struct mqtt_session *mqtt_session_create(const struct output_settings *settings, const char *topic,
-                                         struct error *err)
+struct mqtt_session *mqtt_session_create(const struct output_settings *settings,
+                                         const char *daemon_name, struct error *err)
 {
     static bool is_library_ready;
     if (!is_library_ready)
@@ -294,11 +265,12 @@ struct mqtt_session *mqtt_session_create(const struct output_settings *settings,
     struct mqtt_session *session = memory_new(1, sizeof *session, "an MQTT output", err);
     if (!session)
         return NULL;
-    session->settings = settings;
-    snprintf(session->topic, sizeof session->topic, "%s", topic);
-    mqtt_choose_client_id(topic, session->client_id);
-    if (wake_open(&session->work, err) && wake_open(&session->done, err) &&
-        thread_start(&session->thread, "mqtt", THREAD_BACKGROUND, run_session, session, err))
+    session->name = settings->name;
+    session->settings = settings->own;
+    mqtt_choose_topic(session->settings, daemon_name, session->topic);
+    mqtt_choose_client_id(session->topic, session->client_id);
+    if (async_worker_open_loop(&session->worker, "mqtt", THREAD_BACKGROUND, run_session, session,
+                               err))
         return session;
     bool is_destroyed = mqtt_session_destroy(session);
     (void)is_destroyed; /* There is no thread. */
@@ -309,36 +281,15 @@ bool mqtt_session_destroy(struct mqtt_session *session)
 {
     if (!session)
         return true;
-    session->should_stop = true;
     int64_t deadline_ns = clock_now_ns() + STOP_NS;
-    while (session->thread.is_started && !session->has_ended) {
+    while (!async_worker_close_within(&session->worker, 10 * NS_PER_MS)) {
         if (clock_now_ns() >= deadline_ns)
             return false;
-        wake_signal(&session->work);
         if (session->interrupt_ns > 0)
-            pthread_kill(session->thread.id, INTERRUPT);
-        wake_wait(&session->done, -1, clock_now_ns() + 10 * NS_PER_MS);
+            pthread_kill(session->worker.thread.id, INTERRUPT);
     }
-    thread_join(&session->thread);
-    wake_close(&session->work);
-    wake_close(&session->done);
     free(session);
     return true;
-}
-
-int mqtt_session_fd(const struct mqtt_session *session)
-{
-    return session->done.fd;
-}
-
-uint64_t mqtt_session_connection(const struct mqtt_session *session)
-{
-    return session->connection;
-}
-
-bool mqtt_session_has_tried(const struct mqtt_session *session)
-{
-    return session->has_tried;
 }
 
 void mqtt_session_tick(struct mqtt_session *session)
@@ -346,26 +297,5 @@ void mqtt_session_tick(struct mqtt_session *session)
     int64_t due_ns = session->interrupt_ns, now_ns = clock_now_ns();
     if (due_ns > 0 && now_ns >= due_ns &&
         atomic_compare_exchange_strong(&session->interrupt_ns, &due_ns, now_ns + CONNECT_NS))
-        pthread_kill(session->thread.id, INTERRUPT);
-}
-
-struct mqtt_job *mqtt_session_idle_job(struct mqtt_session *session)
-{
-    return session->state == JOB_IDLE ? &session->job : NULL;
-}
-
-void mqtt_session_start(struct mqtt_session *session)
-{
-    session->job.delivered = 0;
-    session->state = JOB_BUSY;
-    wake_signal(&session->work);
-}
-
-const struct mqtt_job *mqtt_session_collect(struct mqtt_session *session)
-{
-    wake_clear(&session->done);
-    if (session->state != JOB_DONE)
-        return NULL;
-    session->state = JOB_IDLE;
-    return &session->job;
+        pthread_kill(session->worker.thread.id, INTERRUPT);
 }

@@ -1,13 +1,14 @@
-/* A thread that appends to one file, so that a slow disk or a full pipe holds up nothing else.
+/* Appends to one file on a worker thread, so that a slow disk or a full pipe delays nothing else.
  *
- * Threads:   the event loop starts one job at a time, and collects it when the descriptor is
- *            readable.
+ * Threads:   the event loop fills in `job` while the worker is not busy, starts it, and collects it
+ *            with async_worker_collect.
  * Ownership: a job's bytes must stay in place until it is collected. */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "base/error.h"
+#include "base/async_worker.h"
 
 enum { FILE_JOB_PARTS = 512 };
 
@@ -23,7 +24,19 @@ struct file_job {
     int failure; /* 0 or an errno. */
 };
 
-struct file_writer;
+struct file_writer {
+    struct async_worker worker;
+    struct file_job job;
+
+    /* The rest is private. */
+    const char *path; /* NULL for standard output. */
+    int fd;
+    struct stat file;     /* As last opened. */
+    bool has_lines;       /* The encoding is a text. */
+    bool needs_line_feed; /* The file ends in the middle of a line. */
+    bool is_new;          /* This writer has not yet written to this file. */
+    const void *abandoned;
+};
 
 /* `-` is standard output. `path` must outlive the writer. Whenever the file is opened, a record
  * that a crash left unfinished is removed. With `has_lines`, any other last line is ended, so that
@@ -31,15 +44,8 @@ struct file_writer;
 MUST_USE struct file_writer *file_writer_create(const char *path, bool has_lines,
                                                 struct error *err);
 
-/* Accepts NULL. False if a job is stuck: then the writer is left to the end of the process, and
- * takes over `owner`, the memory that holds the job's bytes. */
+/* Accepts NULL. It does not wait for a job, and returns false if one is running. The writer then
+ * stays until the process ends, and takes over `owner`, the memory that holds the job's bytes. */
 MUST_USE bool file_writer_destroy(struct file_writer *writer, const void *owner);
 
-int file_writer_done_fd(const struct file_writer *writer);
-
-/* The job to fill in, or NULL while one is started and not collected. */
-struct file_job *file_writer_idle_job(struct file_writer *writer);
 void file_writer_start(struct file_writer *writer);
-
-/* The finished job, or NULL. */
-const struct file_job *file_writer_collect(struct file_writer *writer);
