@@ -23,6 +23,16 @@ bool hub_inspect(const struct output_settings *outputs, size_t output_count, str
     return true;
 }
 
+/* Turns the daemon's hello into this output's. It should leave half of the backlog to frames. */
+static bool adapt_hello(struct view *view, struct hello *hello, struct error *err)
+{
+    const struct output_settings *settings = view->settings;
+    hello->max_bytes = settings->queue_kb * KIB / 2;
+    if (settings->type->max_hello_bytes)
+        hello->max_bytes = MIN(hello->max_bytes, settings->type->max_hello_bytes);
+    return view_greet(view, hello, err);
+}
+
 bool hub_check(const struct output_settings *outputs, size_t output_count,
                const struct hello *hello, struct error *err)
 {
@@ -31,7 +41,7 @@ bool hub_check(const struct output_settings *outputs, size_t output_count,
         struct view view = {&outputs[i]};
         struct hello own = *hello;
         bool is_carried =
-            !type->check || (view_greet(&view, &own, err) && type->check(&outputs[i], &own, err));
+            !type->check || (adapt_hello(&view, &own, err) && type->check(&outputs[i], &own, err));
         view_free(&view);
         if (!is_carried)
             return false;
@@ -119,7 +129,7 @@ static void queue_on(struct output *output, struct message message)
 {
     struct error err;
     bool is_hello = message.type == MESSAGE_HELLO;
-    if (is_hello && !view_greet(&output->view, &message.hello, &err)) {
+    if (is_hello && !adapt_hello(&output->view, &message.hello, &err)) {
         output_fail(output, &err);
         return;
     }

@@ -59,6 +59,7 @@ struct output_type {
     const struct config_table *keys;  /* They fill the struct at `settings->own`. */
     const char *needed_key, *example; /* The key that must be given, and a line that gives it. */
     uint32_t messages_off_by_default; /* Bit N stands for enum message_type N. */
+    size_t max_hello_bytes;           /* Optional. A longer hello is sent in its short form. */
     bool takes_csv;
     bool stores_results; /* hub_files_are_drained waits for it. */
     size_t size; /* Of the type's struct, which starts with a struct output and is zeroed. */

@@ -288,6 +288,7 @@ const struct output_type output_udp = {
     .keys = &(const struct config_table)CONFIG_TABLE(keys, struct udp_settings),
     .needed_key = "address",
     .example = "address = 127.0.0.1:7401",
+    .max_hello_bytes = WIRE_MAX_DATAGRAM_BYTES,
     .size = sizeof(struct udp_output),
     .check = check,
     .open = open_udp,

@@ -18,6 +18,42 @@ _Static_assert(sizeof(struct binary_header) == WIRE_HEADER_BYTES, "the header ha
 
 const char *const message_names[] = {"hello", "frame", "gap", "event", "status", "end", NULL};
 
+/* Below the limit that any client has on a message. */
+#define MAX_FULL_HELLO_BYTES (32 * MIB)
+
+/* The first release sent no shapes and units, so clients know those of its fields by name. Its
+ * other fields are single numbers without a unit. This list never changes. */
+static const struct wire_field first_release_fields[] = {
+    {"x", .unit = "px"},
+    {"y", .unit = "px"},
+    {"sigma_x", .unit = "px"},
+    {"sigma_y", .unit = "px"},
+    {"cov_xy", .unit = "px^2"},
+    {"angle_deg", .unit = "deg"},
+    {"peak_x", .unit = "px"},
+    {"peak_y", .unit = "px"},
+    {"histogram", .shape = {1}}, /* Of any length. */
+    {"profile_x", .shape = {AXIS_WIDTH}},
+    {"profile_y", .shape = {AXIS_HEIGHT}},
+    {"ridge", .shape = {AXIS_WIDTH}, .unit = "px"},
+    {"rgba_line", .shape = {AXIS_WIDTH, 4}},
+    {"pixels", .shape = {AXIS_HEIGHT, AXIS_WIDTH}},
+};
+
+/* Whether a client that is told neither its shape nor its unit takes it for what it is. */
+static bool is_inferable(const struct wire_field *field)
+{
+    struct wire_field known = {""};
+    for (size_t i = 0; i < COUNT_OF(first_release_fields); i++) {
+        if (strcmp(first_release_fields[i].name, field->name) == 0)
+            known = first_release_fields[i];
+    }
+    if (known.shape[0] == 1)
+        known.shape[0] = field->length;
+    return memcmp(known.shape, field->shape, sizeof known.shape) == 0 &&
+           strcmp(known.unit, field->unit) == 0;
+}
+
 static bool follows_box(const struct wire_field *field)
 {
     bool follows = false;
@@ -54,17 +90,9 @@ static void append_shape(const char *member, const struct wire_field *field,
     buffer_printf(out, "]");
 }
 
-static void append_field(const struct wire_field *field, const struct wire_section *section,
-                         struct buffer *out)
+static void append_shape_and_unit(const struct wire_field *field,
+                                  const struct wire_section *section, struct buffer *out)
 {
-    static const char *const dtypes[] = {[FIELD_INTEGER] = "<i8",
-                                         [FIELD_REAL] = "<f8",
-                                         [FIELD_SHORT_REAL] = "<f4",
-                                         [FIELD_BYTES] = "|u1",
-                                         [FIELD_WORDS] = "<u2"};
-
-    buffer_printf(out, "{\"name\":\"%s\",\"dtype\":\"%s\",\"offset\":%u,\"length\":%u", field->name,
-                  dtypes[field->type], field->offset, field->length);
     if (has_one_shape(field, section)) {
         append_shape("shape", field, &section->rois[0], out);
     } else {
@@ -75,6 +103,21 @@ static void append_field(const struct wire_field *field, const struct wire_secti
         buffer_printf(out, ",\"unit\":");
         json_append_string(out, field->unit);
     }
+}
+
+static void append_field(const struct wire_field *field, const struct wire_section *section,
+                         bool is_short, struct buffer *out)
+{
+    static const char *const dtypes[] = {[FIELD_INTEGER] = "<i8",
+                                         [FIELD_REAL] = "<f8",
+                                         [FIELD_SHORT_REAL] = "<f4",
+                                         [FIELD_BYTES] = "|u1",
+                                         [FIELD_WORDS] = "<u2"};
+
+    buffer_printf(out, "{\"name\":\"%s\",\"dtype\":\"%s\",\"offset\":%u,\"length\":%u", field->name,
+                  dtypes[field->type], field->offset, field->length);
+    if (!is_short || !is_inferable(field))
+        append_shape_and_unit(field, section, out);
     buffer_printf(out, "}");
 }
 
@@ -93,7 +136,7 @@ static void append_boxes(const struct wire_section *section, struct buffer *out)
     }
 }
 
-static void append_section(const struct wire_section *section, struct buffer *out)
+static void append_section(const struct wire_section *section, bool is_short, struct buffer *out)
 {
     buffer_printf(out, "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],", section->name, section->box[0],
                   section->box[1], section->box[2], section->box[3]);
@@ -108,12 +151,25 @@ static void append_section(const struct wire_section *section, struct buffer *ou
     for (size_t i = 0; i < section->field_count; i++) {
         if (i > 0)
             buffer_printf(out, ",");
-        append_field(&section->fields[i], section, out);
+        append_field(&section->fields[i], section, is_short, out);
     }
     buffer_printf(out, "]}");
 }
 
-static void append_hello(const struct hello *hello, struct buffer *out)
+/* Stops early, and returns false, once `out` is longer than `max_size`. */
+static bool append_sections(const struct wire_layout *layout, bool is_short, size_t max_size,
+                            struct buffer *out)
+{
+    for (size_t i = 0; i < layout->section_count && out->size <= max_size; i++) {
+        if (i > 0)
+            buffer_printf(out, ",");
+        append_section(&layout->sections[i], is_short, out);
+    }
+    return out->size <= max_size;
+}
+
+/* The message starts at `start` in `out`. */
+static void append_hello(const struct hello *hello, size_t start, struct buffer *out)
 {
     const struct wire_layout *layout = hello->layout;
     buffer_printf(out, "\"version\":%d,\"layout\":%u,\"name\":", WIRE_VERSION, layout->number);
@@ -139,10 +195,12 @@ static void append_hello(const struct hello *hello, struct buffer *out)
     }
 
     buffer_printf(out, "],\"record_bytes\":%u,\"rois\":[", layout->record_bytes);
-    for (size_t i = 0; i < layout->section_count; i++) {
-        if (i > 0)
-            buffer_printf(out, ",");
-        append_section(&layout->sections[i], out);
+    size_t max_bytes =
+        hello->max_bytes ? MIN(hello->max_bytes, MAX_FULL_HELLO_BYTES) : MAX_FULL_HELLO_BYTES;
+    size_t sections_start = out->size;
+    if (!append_sections(layout, false, start + max_bytes - strlen("]}\n"), out)) {
+        out->size = sections_start;
+        append_sections(layout, true, SIZE_MAX, out);
     }
     buffer_printf(out, "]");
 }
@@ -207,9 +265,10 @@ static void append_json(const struct message *message, uint32_t run, struct buff
         return;
     }
 
+    size_t start = out->size;
     buffer_printf(out, "{\"type\":\"%s\",\"run\":%u,", message_names[message->type], run);
     if (message->type == MESSAGE_HELLO)
-        append_hello(&message->hello, out);
+        append_hello(&message->hello, start, out);
     else if (message->type == MESSAGE_GAP)
         buffer_printf(out, "\"seq\":%" PRIu64 ",\"count\":%" PRIu64 ",\"cause\":\"%s\"",
                       message->gap.seq, message->gap.count, cause_names[message->gap.cause]);

@@ -225,6 +225,8 @@ const struct output_type output_mqtt = {
     .keys = &mqtt_keys,
     .needed_key = "address",
     .example = "address = broker.example.org:1883",
+    /* MQTT 3.1.1 cannot ask a broker for its limit. This is well below the usual ones. */
+    .max_hello_bytes = 32 * KIB,
     .messages_off_by_default = 1U << MESSAGE_FRAME,
     .size = sizeof(struct mqtt_output),
     .configure = mqtt_configure,
