@@ -49,7 +49,7 @@ install: install-client $(call unless_built,$(BUILD)/roicastd,\
 		$(filter-out src/client,$(wildcard src/*)) cuda,$(BUILD)/roicastd)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" scripts/watch.py
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" src/client/ctl/watch.py
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/roicast" docs/*.md docs/*.png
 	install -D -m 644 systemd/sysusers.conf "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf"
 	@$(call install_text,systemd/roicast.service,$(UNITDIR)/roicast.service,-e 1d)

@@ -7,7 +7,7 @@
 	every-object man
 
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
-SHELL_FILES = .ci/run $(filter-out %.py,$(wildcard scripts/*)) \
+SHELL_FILES = .ci/run $(wildcard scripts/*) \
 	$(wildcard systemd/deb/* test/*.sh test/*/*.sh)
 LINTED_C_SOURCES := $(SOURCES) $(wildcard src/client/*/*.c cuda/*.c test/*/*.c test/*/*/*.c)
 LINTED_CXX_SOURCES := $(filter-out $(OPENCV_SOURCES),$(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp))
@@ -67,7 +67,7 @@ lint-shell:
 lint-python:
 	$(PYTHON) -m ruff check --quiet .
 	$(PYTHON) -m ruff format --quiet --check .
-	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy scripts
+	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy src/client/ctl/watch.py
 
 $(BUILD)/key_reference: $(call objects_of,test/tools/key_reference.c) $(CORE_OBJECTS) $(CUDA_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS)

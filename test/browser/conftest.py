@@ -41,9 +41,11 @@ def visit(browser, rig):
     """Opens the page. Whatever the test does, the page must log no error and stay at its origin."""
     opened = []
 
-    def open_page(has_token=True, **device):
+    def open_page(has_token=True, script="", **device):
         context = browser.new_context(**(device or LAPTOP))
         context.set_default_timeout(PATIENCE_S * 1000)
+        if script:
+            context.add_init_script(script)
         opened.append(Instrument(context.new_page()))
         opened[-1].page.goto(rig.url + (f"#token={rig.token}" if has_token else ""))
         return opened[-1]

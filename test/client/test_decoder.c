@@ -6,6 +6,8 @@
 #define FIELD(name, dtype, offset, length)                                                         \
     "{'name':'" name "','dtype':'" dtype "','offset':" #offset ",'length':" #length "}"
 #define X FIELD("x", "<f8", 0, 1)
+#define SHAPED(members) "{'name':'x','dtype':'<u2','offset':0,'length':6," members "}"
+#define BOXES "'labels':[1,2],'boxes':[[0,0,3,2],[0,0,1,4]]," TWO
 #define SECTION(members, fields) "{'name':'a'," members ",'fields':[" fields "]}"
 #define ONE "'count':1,'offset':32,'stride':16"
 #define TWO "'count':2,'offset':32,'stride':16"
@@ -61,6 +63,20 @@ static void a_hello_that_does_not_add_up_is_refused(UNUSED_STATE)
         {SECTION(ONE, FIELD("\\u001b[2J", "<f8", 0, 1)), "no valid name"},
         {SECTION(ONE, FIELD("\\u009b2J", "<f8", 0, 1)), "no valid name"},
         {SECTION(ONE, FIELD("=x,y", "<f8", 0, 1)), "no valid name"},
+        {SECTION(ONE, SHAPED("'shape':6")), "a shape is not"},
+        {SECTION(ONE, SHAPED("'shape':[]")), "a shape is not"},
+        {SECTION(ONE, SHAPED("'shape':[7]")), "a shape is not"},
+        {SECTION(ONE, SHAPED("'shape':[6,0]")), "a shape is not"},
+        {SECTION(ONE, SHAPED("'shape':[-2,-3]")), "a shape is not"},
+        {SECTION(ONE, SHAPED("'shape':[4294967302]")), "a shape is not"},
+        {SECTION(ONE, SHAPED("'shape':[6,1,1,1,1]")), "a shape is not"},
+        {SECTION(BOXES, SHAPED("'shape':['width','height']")), "a shape is not"},
+        {SECTION(ONE, SHAPED("'shape':[6],'box_shape':['width']")), "box_shape"},
+        {SECTION(BOXES, SHAPED("'shape':[6],'box_shape':[]")), "box_shape"},
+        {SECTION(BOXES, SHAPED("'shape':[6],'box_shape':['depth']")), "box_shape"},
+        {SECTION(BOXES, SHAPED("'shape':[6],'box_shape':['height',2]")), "box_shape"},
+        {SECTION(BOXES, SHAPED("'shape':[6],'box_shape':[65536,65536,65536,65536]")), "box_shape"},
+        {SECTION(ONE, SHAPED("'unit':5")), "a unit is not"},
         {"{'name':'a'," ONE "}", "no list of fields"},
         {"7", "no valid name"},
     };
@@ -73,6 +89,37 @@ static void a_hello_that_does_not_add_up_is_refused(UNUSED_STATE)
         assert_null(roicast_roi_name(&rig.client, 0));
         rig_free(&rig);
     }
+}
+
+static void a_field_has_the_shape_and_unit_of_each_hello(UNUSED_STATE)
+{
+    static const struct {
+        const char *sections, *unit;
+        size_t rank, length, shape[WIRE_MAX_AXES + 1];
+    } cases[] = {
+        {SECTION(BOXES, SHAPED("'shape':[1,2,1,3],'unit':'\\u00b5m'")), "µm", 4, 6, {1, 2, 1, 3}},
+        {SECTION(BOXES, SHAPED("'shape':[6],'box_shape':['height','width']")), NULL, 2, 4, {4, 1}},
+        {SECTION(BOXES, SHAPED("'shape':[6],'box_shape':['width',2]")), NULL, 2, 2, {1, 2}},
+        {SECTION(BOXES, SHAPED("'unit':''")), NULL, 1, 6, {6}},
+        {SECTION(BOXES, X), NULL, 0, 1},
+        {SECTION(ONE, X), NULL, 0, 0},
+    };
+    struct rig rig = {0};
+    struct roicast_field *x = roicast_field_create(&rig.client, "a.2", "x");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        say_hello(&rig, 1, (int)i, "", cases[i].sections);
+        assert_story(&rig, "hello");
+        assert_int_equal(roicast_field_rank(x), cases[i].rank);
+        assert_int_equal(roicast_field_length(x), cases[i].length);
+        for (size_t axis = 0; axis <= WIRE_MAX_AXES; axis++)
+            assert_int_equal(roicast_field_shape(x, axis), cases[i].shape[axis]);
+        if (cases[i].unit)
+            assert_string_equal(roicast_field_unit(x), cases[i].unit);
+        else
+            assert_null(roicast_field_unit(x));
+    }
+    roicast_field_destroy(x);
+    rig_free(&rig);
 }
 
 static void sizes_past_the_limits_are_refused_before_they_arrive(UNUSED_STATE)
@@ -304,6 +351,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hello_that_does_not_add_up_is_refused),
+        cmocka_unit_test(a_field_has_the_shape_and_unit_of_each_hello),
         cmocka_unit_test(sizes_past_the_limits_are_refused_before_they_arrive),
         cmocka_unit_test(a_frame_is_held_to_the_sizes_of_its_hello),
         cmocka_unit_test(what_a_later_daemon_adds_is_passed_over),

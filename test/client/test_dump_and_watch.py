@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 import signal
 import socket
+import sys
 
 import pytest
-from harness import TcpClient, free_port, wait_until
+from harness import ROOT, TcpClient, free_port, wait_until
 from programs import GOLDEN, Terminal
 from protocol import of_type
 from scenes import random_frames, raw_source, roi_settings, synthetic, tcp, to_file
@@ -243,3 +245,25 @@ def test_watch_gives_the_terminal_back(serve, roicastctl, way):
             terminal.type("\003") if way == "Ctrl-C" else terminal.process.terminate()
         rest = terminal.finish(64 if way == "error" else 0).split(b"\033[?25h\033[?1049l")[1]
         assert rest.startswith(b"roicastctl: the output has no") if way == "error" else not rest
+
+
+def test_the_installed_watch_py_keeps_its_flags_and_ends_with_the_daemon(
+    start, launch, roicastctl, tmp_path
+):
+    for folder, file in (("bin", roicastctl), ("share/roicast", ROOT / "src/client/ctl/watch.py")):
+        (tmp_path / folder).mkdir(parents=True)
+        shutil.copy(file, tmp_path / folder)
+    port = free_port()
+    command = [sys.executable, tmp_path / "share/roicast/watch.py", f"127.0.0.1:{port}"]
+    assert "Connection refused" in launch(*command).wait(1).log
+
+    for number, daemon_status, status in ((signal.SIGTERM, 0, 0), (signal.SIGKILL, -9, 1)):
+        daemon = start(synthetic(fps=100) | tcp(port))
+        assert TcpClient(port, daemon).hello
+        watchers = [launch(*command), launch(*command)]
+        timed = launch(*command, "--seconds", "1", "--title", "one", "--title=-two").wait()
+        assert timed.out.startswith(b"one\n-two\n")
+        wait_until(lambda own=watchers: all(b"frames/s" in each.out for each in own), "the tables")
+        watchers[0].stop()
+        daemon.stop(daemon_status, number)
+        watchers[1].wait(status)

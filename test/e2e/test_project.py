@@ -43,13 +43,14 @@ def test_the_demo_shows_results_and_latency(tmp_path):
     ports = ("--port", str(free_port()), "-s", f"http.address={page}")
     text = run("scripts/demo", "--seconds", "4", *ports)
     assert re.search(rf"The page: http://{page}/#token=\w{{48}}\n", text)
-    assert "reference: 1280x1024 Y16" in text and re.search(r"sigma_x +\d", text)
+    assert "reference: streaming, 1280x1024 Y16" in text
+    assert re.search(r"sigma_x \(px\).*\nbeam( +[\d.e-]+){4}", text)
     assert re.search(r"total +\d+ +\d+ +\d+ +\d+", text)
 
     frame = random_frames(1, 50, 20, "u1")[0]
     (tmp_path / "my beam.pgm").write_bytes(pgm(frame))
     text = run("scripts/demo", tmp_path / "my beam.pgm", "--seconds=2", *ports)
-    assert "50x20 GREY" in text and re.search(rf"sum +{frame.sum()}\b", text)
+    assert "50x20 GREY" in text and re.search(rf"count +sum .*\nbeam +1000 +{frame.sum()} ", text)
 
     (tmp_path / "empty.pgm").touch()
     assert "it is empty" in run("scripts/demo", tmp_path / "empty.pgm", *ports, status=78)

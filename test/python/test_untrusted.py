@@ -52,6 +52,15 @@ BAD_HELLOS = [
     (with_field(length=1.0), "'length' must be"),
     (with_field(dtype=["<f8"]), "'dtype' must be"),
     (with_field(name="pixels"), "shorter than its box"),
+    *[
+        (with_field(shape=shape), "'shape' must be")
+        for shape in (1, None, [0], [-1, -1], [1.0], [True], [[1]], ["width"], [1] * 5)
+    ],
+    (with_field(shape=[2]), "does not fit its length"),
+    (with_field(shape=[1], box_shape=["depth"]), "'box_shape' must be"),
+    (with_field(shape=[1], box_shape=[]), "needs axes and boxes"),
+    (with_field(shape=[1], box_shape=["width"]), "shorter than its box"),
+    (with_field(unit=5), "'unit' must be text"),
 ]
 BAD_SEQUELS = [
     (record(data=bytes(7)), "39 bytes, not 40"),

@@ -81,8 +81,8 @@ static bool take_end(struct dump *dump, struct error *err)
 {
     const char *reason = roicast_text(dump->reader.client, "error");
     dump->is_done = !dump->reader.is_file && !dump->reader.options->follows;
-    if (reason && dump->is_done)
-        return error_set(err, "the daemon has failed: %s", reason);
+    if (dump->is_done)
+        return reader_check_end(&dump->reader, ROICAST_END, err);
     if (reason)
         text_warn("the daemon has failed: %s", reason);
     return true;
@@ -92,13 +92,7 @@ static bool take_disconnection(struct dump *dump, struct error *err)
 {
     const char *reason = roicast_error(dump->reader.client);
     if (!dump->reader.options->follows)
-        return reader_check_received(&dump->reader, err) &&
-               error_set_code(
-                   err, ERROR_UNREACHABLE,
-                   "%s, with no end message: the daemon has died or dropped this client, "
-                   "or it has stopped and the output's messages key leaves out end; "
-                   "--follow would connect again",
-                   reason);
+        return reader_check_end(&dump->reader, ROICAST_DISCONNECTED, err);
     if (!dump->is_away)
         text_warn("%s; trying again", reason);
     dump->is_away = true;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "client/ctl/options.h"
 #include "client/ctl/text.h"
 #include "client/lib/roicast.h"
@@ -23,9 +24,12 @@ static const struct option long_options[] = {
     {"count", required_argument, NULL, 'n'},
     {"seconds", required_argument, NULL, 's'},
     {"follow", no_argument, NULL, 'F'},
+    {"until-end", no_argument, NULL, 'E'},
+    {"title", required_argument, NULL, 'L'},
     {"http", required_argument, NULL, 'H'},
     {"token-file", required_argument, NULL, 'T'},
     {"timeout", required_argument, NULL, 'W'},
+    {"ti", required_argument, NULL, 'W'}, /* This abbreviation is older than --title. */
     {"average", required_argument, NULL, 'A'},
     {"replace", no_argument, NULL, 'R'},
     {"version", no_argument, NULL, 'V'},
@@ -41,7 +45,7 @@ static const struct command {
     size_t fewest, most;
     const char *usage;
 } commands[] = {
-    {"watch", NULL, command_watch, "jrfs", 0, 1, "watch [ADDRESS]"},
+    {"watch", NULL, command_watch, "jrfsEL", 0, 1, "watch [ADDRESS]"},
     {"dump", NULL, command_dump, "jcrfnsF", 0, 1, "dump [ADDRESS]"},
     {"status", NULL, command_status, "jHTW", 0, 0, "status [--http HOST:PORT]"},
     {"reload", NULL, command_reload, "jHTW", 0, 0, "reload [--http HOST:PORT]"},
@@ -65,6 +69,8 @@ static bool print_help(const struct options *options, struct error *err)
           "  -r, --rois NAME,...        only these ROIs or sections: beam,spots.3.4\n"
           "  -f, --fields NAME,...      only these fields: x,y\n"
           "  -s, --seconds S            stop after this long\n"
+          "      --title TEXT           watch: a line to show on top; may be repeated\n"
+          "      --until-end            watch: exit when the daemon stops or is not there\n"
           "  -n, --count N              dump: stop after this many frames\n"
           "      --csv                  dump: a row for each frame and gap\n"
           "      --follow               dump: wait for the daemon, and outlast its restarts\n"
@@ -148,6 +154,7 @@ static bool apply(struct options *options, int letter, const char *word, struct 
     bool *flag = letter == 'j'   ? &options->wants_json
                  : letter == 'c' ? &options->wants_csv
                  : letter == 'F' ? &options->follows
+                 : letter == 'E' ? &options->stops_at_end
                  : letter == 'R' ? &options->replaces
                                  : NULL;
     /* getopt takes it for --token-file, and a message about that file would show the token. */
@@ -160,6 +167,8 @@ static bool apply(struct options *options, int letter, const char *word, struct 
         *flag = true;
     else if (letter == 'r' || letter == 'f')
         return add_names(letter, letter == 'r' ? &options->rois : &options->fields, err);
+    else if (letter == 'L')
+        options->titles[options->title_count++] = optarg;
     else if (letter == 'n')
         return read_whole(letter, INT64_MAX, &options->count, err);
     else if (letter == 'A')
@@ -229,6 +238,8 @@ static bool options_parse(int argc, char **argv, struct options *options, struct
                                 .http = from_environment("ROICAST_HTTP", "127.0.0.1:7480"),
                                 .count = UINT64_MAX,
                                 .timeout_ns = 30 * NS_PER_S};
+    if (!(options->titles = memory_new((size_t)argc, sizeof *options->titles, "titles", err)))
+        return false;
     char given[COUNT_OF(long_options)] = "";
     for (int letter; (letter = getopt_long(argc, argv, SHORT_OPTIONS, long_options, NULL)) != -1;) {
         if (letter == 'h' || letter == 'V') {
@@ -248,6 +259,7 @@ static void options_free(struct options *options)
 {
     free(options->rois);
     free(options->fields);
+    free(options->titles);
 }
 
 int main(int argc, char **argv)

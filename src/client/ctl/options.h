@@ -25,7 +25,9 @@ struct options {
     char *rois, *fields; /* Lists of names; NULL for all. */
     uint64_t count;      /* UINT64_MAX for no limit. */
     int64_t duration_ns; /* 0 for no limit. */
-    bool wants_json, wants_csv, follows;
+    bool wants_json, wants_csv, follows, stops_at_end;
+    const char **titles;
+    size_t title_count;
 
     const char *http, *token_file;
     int64_t timeout_ns;

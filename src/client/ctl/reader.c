@@ -91,3 +91,17 @@ bool reader_check_received(const struct reader *reader, struct error *err)
                           reason[0] ? reason : "nothing has come from ",
                           reason[0] ? "" : reader->options->address);
 }
+
+bool reader_check_end(const struct reader *reader, int kind, struct error *err)
+{
+    if (kind == ROICAST_END) {
+        const char *reason = roicast_text(reader->client, "error");
+        return !reason || error_set(err, "the daemon has failed: %s", reason);
+    }
+    return reader_check_received(reader, err) &&
+           error_set_code(err, ERROR_UNREACHABLE,
+                          "%s, with no end message: the daemon has died or dropped this client, "
+                          "or it has stopped and the output's messages key leaves out end%s",
+                          roicast_error(reader->client),
+                          reader->options->stops_at_end ? "" : "; --follow would connect again");
+}

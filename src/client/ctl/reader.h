@@ -29,5 +29,9 @@ int reader_timeout_ms(const struct reader *reader, int64_t due_ns);
  * it is not, since a reload may take an ROI away for a while. */
 MUST_USE bool reader_take_hello(struct reader *reader, struct error *err);
 
+/* Call it when ROICAST_END or ROICAST_DISCONNECTED ends the reading. Fails unless the daemon has
+ * stopped cleanly. */
+MUST_USE bool reader_check_end(const struct reader *reader, int kind, struct error *err);
+
 /* Fails with advice if no hello was ever received. */
 MUST_USE bool reader_check_received(const struct reader *reader, struct error *err);

@@ -4,6 +4,9 @@
 
 #include "client/ctl/text.h"
 
+/* Room for "plugin_" and a name of 40 bytes. The table then still fits in 80 columns. */
+enum { MOST_STAGE_COLUMNS = 48 };
+
 const char *report_text(const json_t *object, const char *key, const char *fallback)
 {
     const char *text = json_string_value(json_object_get(object, key));
@@ -66,16 +69,31 @@ void report_rules(struct buffer *out, json_t *rules)
     buffer_free(&list);
 }
 
+/* Pads the name to `width` columns. */
+static void append_stage_name(struct buffer *out, const char *name, size_t width)
+{
+    size_t used = text_append_cut(out, name, width);
+    buffer_printf(out, "%*s", (int)(width - used), "");
+}
+
 void report_latency(struct buffer *out, json_t *stages)
 {
-    if (json_object_size(stages) > 0)
-        text_append_line(out, "%-13s %8s %8s %8s %8s", "latency in us", "p50", "p99", "p99.9",
-                         "max");
+    static const char heading[] = "latency in us";
+    if (json_object_size(stages) == 0)
+        return;
+    size_t width = strlen(heading);
+    for (void *at = json_object_iter(stages); at; at = json_object_iter_next(stages, at)) {
+        size_t own = text_append_cut(NULL, json_object_iter_key(at), MOST_STAGE_COLUMNS);
+        width = MAX(width, own);
+    }
+
+    append_stage_name(out, heading, width);
+    text_append_line(out, " %7s %7s %7s %7s", "p50", "p99", "p99.9", "max");
     for (void *at = json_object_iter(stages); at; at = json_object_iter_next(stages, at)) {
         const json_t *stage = json_object_iter_value(at);
-        text_append_line(out, "%-13s %8.0f %8.0f %8.0f %8.0f", json_object_iter_key(at),
-                         number(stage, "p50"), number(stage, "p99"), number(stage, "p999"),
-                         number(stage, "max"));
+        append_stage_name(out, json_object_iter_key(at), width);
+        text_append_line(out, " %7.0f %7.0f %7.0f %7.0f", number(stage, "p50"),
+                         number(stage, "p99"), number(stage, "p999"), number(stage, "max"));
     }
 }
 

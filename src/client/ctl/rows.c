@@ -22,7 +22,7 @@ static void append_element(struct buffer *out, struct roicast_field *field, size
         append_text(out, null);
         return;
     }
-    char *end = roicast_field_type(field) == ROICAST_INT64
+    char *end = selection_is_integer(field)
                     ? json_put_signed(text, roicast_field_integer(field, index))
                     : json_put_real(text, real);
     buffer_append(out, text, (size_t)(end - text));

@@ -22,6 +22,12 @@ struct selection {
     size_t row_count, row_capacity, cell_count, cell_capacity;
 };
 
+static inline bool selection_is_integer(struct roicast_field *field)
+{
+    int type = roicast_field_type(field);
+    return type != ROICAST_DOUBLE && type != ROICAST_FLOAT;
+}
+
 /* `spots` chooses spots.3.4, and so does `spots.3`. */
 bool selection_word_chooses(const char *word, size_t length, const char *name);
 

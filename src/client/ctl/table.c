@@ -1,73 +1,105 @@
 #include "client/ctl/table.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "client/ctl/text.h"
 
-/* Fixed, so that nothing moves while the numbers change. */
-enum { CELL_COLUMNS = 12 };
+/* A column's width depends only on the layout, so that nothing moves while the numbers change. */
+enum { NUMBER_COLUMNS = 12, CELL_BYTES = 160 };
 
 struct table {
     struct buffer *out;
     const struct selection *selection;
-    size_t name_columns, cells_per_line;
+    size_t name_columns, value_columns;
     size_t first, most, line_count;
 };
 
-static void append_value(struct buffer *out, struct roicast_field *field)
+static void format_heading(const struct cell *cell, char text[CELL_BYTES])
 {
-    char text[CELL_COLUMNS];
-    double value = roicast_field_real(field, 0);
-    bool is_whole = roicast_field_type(field) == ROICAST_INT64;
-    if (roicast_field_is_array(field))
-        snprintf(text, sizeof text, "[%zu]", roicast_field_length(field));
-    else if (isnan(value))
-        snprintf(text, sizeof text, "%s", roicast_field_data(field) ? "null" : "");
-    else if (fabs(value) >= 1e10 || (fabs(value) < 0.001 && value != 0))
-        snprintf(text, sizeof text, "%.3e", value);
+    const char *unit = roicast_field_unit(cell->field);
+    if (unit)
+        snprintf(text, CELL_BYTES, "%s (%s)", cell->name, unit);
     else
-        snprintf(text, sizeof text, "%.*f", is_whole || fabs(value) >= 1e6 ? 0 : 3, value);
-    buffer_printf(out, "%*s", CELL_COLUMNS, text);
+        snprintf(text, CELL_BYTES, "%s", cell->name);
 }
 
-static void append_heading(struct buffer *out, const char *name)
+/* As "[480x640]". */
+static void format_shape(struct roicast_field *field, char text[CELL_BYTES])
 {
-    buffer_printf(out, "%*s", (int)(CELL_COLUMNS - text_append_cut(NULL, name, CELL_COLUMNS - 1)),
-                  "");
-    text_append_cut(out, name, CELL_COLUMNS - 1);
+    size_t used = 0;
+    for (size_t axis = 0; axis < roicast_field_rank(field); axis++)
+        used += (size_t)snprintf(text + used, CELL_BYTES - used, "%c%zu", axis == 0 ? '[' : 'x',
+                                 roicast_field_shape(field, axis));
+    snprintf(text + used, CELL_BYTES - used, "]");
 }
 
-/* Counts a line, and says whether it is in sight. */
+static void format_value(const struct cell *cell, char text[CELL_BYTES])
+{
+    double value = roicast_field_real(cell->field, 0);
+    bool is_whole = selection_is_integer(cell->field) || fabs(value) >= 1e6;
+    if (cell->is_array)
+        format_shape(cell->field, text);
+    else if (isnan(value))
+        snprintf(text, CELL_BYTES, "%s", roicast_field_data(cell->field) ? "null" : "");
+    else if (fabs(value) >= 1e10 || (fabs(value) < 0.001 && value != 0))
+        snprintf(text, CELL_BYTES, "%.3e", value);
+    else
+        snprintf(text, CELL_BYTES, "%.*f", is_whole ? 0 : 3, value);
+}
+
+/* Wide enough for the heading and for this ROI's shape, if the screen is. */
+static size_t column_width(const struct table *table, const struct cell *cell)
+{
+    char text[CELL_BYTES];
+    format_heading(cell, text);
+    size_t width = text_append_cut(NULL, text, SIZE_MAX) + 1;
+    format_shape(cell->field, text);
+    width = MAX(width, strlen(text) + 1);
+    return MIN(MAX(width, NUMBER_COLUMNS), table->value_columns);
+}
+
+/* Counts a line, and returns whether it is visible. */
 static bool begin_line(struct table *table)
 {
     size_t line = table->line_count++;
     return line >= table->first && line - table->first < table->most;
 }
 
-static void add_line(struct table *table, const struct row *row, size_t band, bool is_heading)
+/* The fields from `start` to before `end` of `row`, in the columns of the group's first row.
+ * Without a `row`, their headings. */
+static void add_line(struct table *table, const struct row *group, const struct row *row,
+                     size_t start, size_t end)
 {
     if (!begin_line(table))
         return;
-    size_t used = text_append_cut(table->out, is_heading ? "ROI" : row->name, table->name_columns);
+    const struct cell *cells = table->selection->cells;
+    size_t used = text_append_cut(table->out, row ? row->name : "ROI", table->name_columns);
     buffer_printf(table->out, "%*s", (int)(table->name_columns - used), "");
-    for (size_t i = band; i < MIN(row->count, band + table->cells_per_line); i++) {
-        const struct cell *cell = &table->selection->cells[row->first + i];
-        if (is_heading)
-            append_heading(table->out, cell->name);
+    for (size_t i = start; i < end; i++) {
+        char text[CELL_BYTES];
+        if (row)
+            format_value(&cells[row->first + i], text);
         else
-            append_value(table->out, cell->field);
+            format_heading(&cells[group->first + i], text);
+        size_t width = column_width(table, &cells[group->first + i]);
+        size_t most = row ? SIZE_MAX : width - 1; /* A value that is cut would be a wrong one. */
+        used = text_append_cut(NULL, text, most);
+        buffer_printf(table->out, "%*s", (int)(width - MIN(used, width - 1)), "");
+        text_append_cut(table->out, text, most);
     }
     buffer_append(table->out, "\n", 1);
 }
 
-static bool have_same_fields(const struct selection *selection, const struct row *first,
-                             const struct row *second)
+static bool have_same_headings(const struct selection *selection, const struct row *first,
+                               const struct row *second)
 {
     for (size_t i = 0; first->count == second->count && i < first->count; i++) {
-        if (strcmp(selection->cells[first->first + i].name,
-                   selection->cells[second->first + i].name) != 0)
+        const struct cell *a = &selection->cells[first->first + i];
+        const struct cell *b = &selection->cells[second->first + i];
+        const char *a_unit = roicast_field_unit(a->field), *b_unit = roicast_field_unit(b->field);
+        if (strcmp(a->name, b->name) != 0 ||
+            strcmp(a_unit ? a_unit : "", b_unit ? b_unit : "") != 0)
             return false;
     }
     return first->count == second->count;
@@ -75,12 +107,18 @@ static bool have_same_fields(const struct selection *selection, const struct row
 
 static void add_group(struct table *table, const struct row *rows, size_t row_count)
 {
-    for (size_t band = 0; band < rows->count; band += table->cells_per_line) {
+    const struct cell *cells = &table->selection->cells[rows->first];
+    for (size_t start = 0, end = 0; start < rows->count; start = end) {
+        for (size_t width = 0; end < rows->count; end++) {
+            width += column_width(table, &cells[end]);
+            if (width > table->value_columns)
+                break;
+        }
         if (table->line_count > 0 && begin_line(table))
             buffer_append(table->out, "\n", 1);
-        add_line(table, rows, band, true);
+        add_line(table, rows, NULL, start, end);
         for (size_t i = 0; i < row_count; i++)
-            add_line(table, &rows[i], band, false);
+            add_line(table, rows, &rows[i], start, end);
     }
 }
 
@@ -93,14 +131,15 @@ size_t table_append(struct buffer *out, const struct selection *selection, size_
         size_t name_columns = text_append_cut(NULL, rows[i].name, SIZE_MAX);
         table.name_columns = MAX(table.name_columns, name_columns);
     }
-    /* A number that is cut would be a wrong one, so names give way. */
-    columns = MAX(columns, CELL_COLUMNS);
-    table.name_columns = MIN(table.name_columns, columns - CELL_COLUMNS);
-    table.cells_per_line = (columns - table.name_columns) / CELL_COLUMNS;
+    /* On a narrow screen, cut the ROIs' names to leave room for one number. */
+    columns = MAX(columns, NUMBER_COLUMNS);
+    table.name_columns = MIN(table.name_columns, columns - NUMBER_COLUMNS);
+    table.value_columns = columns - table.name_columns;
 
     for (size_t start = 0, end; start < selection->row_count; start = end) {
         end = start + 1;
-        while (end < selection->row_count && have_same_fields(selection, &rows[start], &rows[end]))
+        while (end < selection->row_count &&
+               have_same_headings(selection, &rows[start], &rows[end]))
             end++;
         add_group(&table, &rows[start], end - start);
     }

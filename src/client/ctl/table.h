@@ -1,5 +1,5 @@
-/* The latest values as a table. ROIs with the same fields share a heading, and fields that do not
- * fit side by side go on in another band below. */
+/* The latest values as a table. ROIs with the same fields and units share a heading. Fields that
+ * do not fit side by side continue below, under a new heading. */
 #pragma once
 
 #include "base/buffer.h"

@@ -82,6 +82,21 @@ void terminal_refresh(struct terminal *terminal)
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     terminal->columns = size.ws_col ? size.ws_col : 80;
     terminal->rows = size.ws_row ? size.ws_row : 24;
+    terminal->title_rows = 0;
+}
+
+void terminal_add_title(struct terminal *terminal, const char *title)
+{
+    size_t width = text_append_cut(NULL, title, SIZE_MAX);
+    size_t rows = width / terminal->columns + 1;
+    if (rows > terminal->rows)
+        return;
+    buffer_printf(&terminal->out, "\033[%zuH\033[?7h", terminal->title_rows + 1);
+    text_append_cut(&terminal->out, title, SIZE_MAX);
+    /* The space moves the cursor on to the last row, if the title has just filled one. */
+    buffer_printf(&terminal->out, "%s\033[K\033[?7l", width % terminal->columns == 0 ? " " : "");
+    terminal->title_rows += rows;
+    terminal->rows -= rows;
 }
 
 enum key terminal_next_key(struct terminal *terminal)
@@ -105,12 +120,16 @@ enum key terminal_next_key(struct terminal *terminal)
     return key;
 }
 
-bool terminal_draw(struct terminal *terminal, char *lines, struct error *err)
+bool terminal_draw(struct terminal *terminal, char *lines, char *coloured, struct error *err)
 {
     /* Each line is written over the old one, since clearing the screen first would flicker. */
     for (size_t row = 1; row <= terminal->rows; row++) {
+        buffer_printf(&terminal->out, "\033[%zuH", terminal->title_rows + row);
+        if (!(lines && *lines) && coloured && *coloured) {
+            buffer_printf(&terminal->out, "%s", strsep(&coloured, "\n"));
+            continue;
+        }
         const char *line = lines ? strsep(&lines, "\n") : "";
-        buffer_printf(&terminal->out, "\033[%zuH", row);
         bool is_cut = text_append_cut(NULL, line, SIZE_MAX) > terminal->columns;
         size_t used = text_append_cut(&terminal->out, line, terminal->columns - is_cut);
         buffer_append(&terminal->out, ">", is_cut);

@@ -10,6 +10,7 @@
 #include "client/ctl/table.h"
 #include "client/ctl/terminal.h"
 #include "client/ctl/text.h"
+#include "client/ctl/waterfall.h"
 
 #define SCREEN_INTERVAL_NS (100 * NS_PER_MS)
 
@@ -19,6 +20,7 @@ struct watch {
     struct reader reader;
     struct summary summary;
     struct terminal terminal;
+    struct waterfall waterfall;
     bool has_screen, is_done;
     size_t first_line, page_lines; /* Of the table. */
     struct buffer lines, foot;
@@ -49,8 +51,7 @@ static void append_head(struct buffer *out, const struct watch *watch)
     report_rules(out, summary->rules);
 }
 
-/* `detail` is 2 for every stage and event, 1 for the total and the last event, and 0 for nothing.
- */
+/* `detail` is 2 for all stages and events, 1 for the total and the last event, 0 for nothing. */
 static void append_foot(struct buffer *out, const struct summary *summary, int detail)
 {
     json_t *stages = json_object_get(summary->status, "latency_us");
@@ -68,8 +69,7 @@ static void append_foot(struct buffer *out, const struct summary *summary, int d
         text_append_line(out, "%s", summary->events[i]);
 }
 
-/* Makes the fullest foot that leaves the table what it needs of `room`, and returns what it left.
- */
+/* Builds the most detailed foot that leaves enough of `room` for the table. Returns the rest. */
 static size_t fit_foot(struct watch *watch, size_t room, size_t table_lines)
 {
     for (int detail = 2;; detail--) {
@@ -88,12 +88,17 @@ static bool draw_screen(struct watch *watch, struct error *err)
     struct terminal *terminal = &watch->terminal;
     struct buffer *lines = &watch->lines;
     terminal_refresh(terminal);
+    for (size_t i = 0; i < watch->reader.options->title_count; i++)
+        terminal_add_title(terminal, watch->reader.options->titles[i]);
     append_head(lines, watch);
     buffer_append(lines, "\n", 1);
 
     size_t head_lines = count_lines(lines);
     size_t total = table_append(lines, selection, terminal->columns, 0, 0);
-    size_t room = fit_foot(watch, terminal->rows - MIN(head_lines, terminal->rows), total);
+    size_t body_lines = terminal->rows - MIN(head_lines, terminal->rows);
+    /* The waterfall gets a fifth of the screen, and whatever the table does not need. */
+    size_t reserved = watch->waterfall.source ? MIN(body_lines / 5, WATERFALL_MOST_LINES) : 0;
+    size_t room = fit_foot(watch, body_lines - reserved, total);
     size_t shown = watch->page_lines = total <= room ? total : room - (room > 2);
     watch->first_line = MIN(watch->first_line, total - shown);
     table_append(lines, selection, terminal->columns, watch->first_line, shown);
@@ -102,13 +107,22 @@ static bool draw_screen(struct watch *watch, struct error *err)
                          watch->first_line + 1, watch->first_line + shown, total);
     buffer_printf(lines, "%s", buffer_text(&watch->foot));
 
-    bool is_drawn = terminal_draw(terminal, lines->has_failed ? NULL : lines->data, err);
+    struct buffer coloured = {0};
+    waterfall_add_row(&watch->waterfall);
+    waterfall_append(&watch->waterfall, terminal->columns,
+                     terminal->rows - MIN(count_lines(lines), terminal->rows), lines, &coloured);
+
+    bool is_drawn = terminal_draw(terminal, lines->has_failed ? NULL : lines->data,
+                                  coloured.has_failed ? NULL : coloured.data, err);
+    buffer_free(&coloured);
     buffer_clear(lines);
     return is_drawn;
 }
 
 static bool print_plain(struct watch *watch, struct error *err)
 {
+    for (size_t i = 0; i < watch->reader.options->title_count; i++)
+        text_append_line(&watch->lines, "%s", watch->reader.options->titles[i]);
     append_head(&watch->lines, watch);
     buffer_append(&watch->lines, "\n", watch->reader.selection.row_count > 0);
     table_append(&watch->lines, &watch->reader.selection, PLAIN_COLUMNS, 0, SIZE_MAX);
@@ -182,9 +196,14 @@ static bool run(struct watch *watch, struct error *err)
         int kind = roicast_next(reader->client, reader_timeout_ms(reader, due_ns));
         if (kind == ROICAST_FINISHED)
             break;
-        if (kind == ROICAST_HELLO && !reader_take_hello(reader, err))
-            return false;
+        if (kind == ROICAST_HELLO) {
+            if (!reader_take_hello(reader, err))
+                return false;
+            waterfall_reset(&watch->waterfall, &reader->selection);
+        }
         summary_take(&watch->summary, reader->client, kind);
+        if (reader->options->stops_at_end && (kind == ROICAST_END || kind == ROICAST_DISCONNECTED))
+            return reader_check_end(reader, kind, err);
     }
     return true;
 }

@@ -182,7 +182,8 @@ struct roicast_field {
     uint64_t generation;
     enum roicast_type type;
     uint32_t offset, length;
-    bool is_array;
+    uint32_t shape[WIRE_MAX_AXES]; /* Zeros after the last axis. */
+    const char *unit;
 };
 
 static void look_up(struct roicast_field *field)
@@ -194,7 +195,9 @@ static void look_up(struct roicast_field *field)
     field->type = found ? found->type : ROICAST_ABSENT;
     field->offset = found ? roi->offset + found->offset : 0;
     field->length = found ? layout_length(roi, found) : 0;
-    field->is_array = found && found->extent != EXTENT_ONE;
+    field->unit = found && found->unit[0] ? found->unit : NULL;
+    for (size_t i = 0; i < WIRE_MAX_AXES; i++)
+        field->shape[i] = found ? layout_axis(roi, found, i) : 0;
 }
 
 static const struct roicast_field *current(struct roicast_field *field)
@@ -248,7 +251,25 @@ int roicast_field_type(struct roicast_field *field)
 
 int roicast_field_is_array(struct roicast_field *field)
 {
-    return current(field)->is_array;
+    return roicast_field_rank(field) > 0;
+}
+
+size_t roicast_field_rank(struct roicast_field *field)
+{
+    size_t rank = 0;
+    while (roicast_field_shape(field, rank) > 0)
+        rank++;
+    return rank;
+}
+
+size_t roicast_field_shape(struct roicast_field *field, size_t axis)
+{
+    return axis < WIRE_MAX_AXES ? current(field)->shape[axis] : 0;
+}
+
+const char *roicast_field_unit(struct roicast_field *field)
+{
+    return current(field)->unit;
 }
 
 size_t roicast_field_length(struct roicast_field *field)

@@ -83,20 +83,27 @@ static void make_null(const struct layout *layout, uint8_t *record)
 static void read_element(struct scan *scan, enum roicast_type type, void *elements, size_t index)
 {
     double real;
+    int64_t whole;
     if (scan_null(scan))
         return;
     if (type == ROICAST_INT64)
         scan_integer(scan, (int64_t *)elements + index);
     else if (type == ROICAST_DOUBLE)
         scan_real(scan, (double *)elements + index);
-    else if (scan_real(scan, &real))
+    else if (type == ROICAST_FLOAT && scan_real(scan, &real))
         ((float *)elements)[index] = (float)real;
+    else if (!scan_integer(scan, &whole) || whole < 0 || whole >> 8 * layout_element_bytes(type))
+        scan->has_failed = true;
+    else if (type == ROICAST_UINT8)
+        ((uint8_t *)elements)[index] = (uint8_t)whole;
+    else
+        ((uint16_t *)elements)[index] = (uint16_t)whole;
 }
 
 static void read_field(struct scan *scan, const struct layout_field *field, uint8_t *elements)
 {
     struct scan array = *scan;
-    if (is_base64(field)) {
+    if (is_base64(field) && field->shape[0] > 0) {
         if (!scan_null(scan))
             scan_base64(scan, elements, field->length * layout_element_bytes(field->type));
     } else if (scan_enter(&array, '[')) {

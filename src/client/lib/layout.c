@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 
-enum { MOST_ROIS = 65536, MOST_SIDE = 16384, MOST_FIELDS = 256 };
+enum { MOST_ROIS = 65536, MOST_SIDE = 16384, MOST_FIELDS = 256, MOST_ELEMENTS = 32 << 20 };
 
 static const struct {
     const char *dtype;
@@ -17,24 +17,12 @@ static const struct {
     [ROICAST_UINT8] = {"|u1", 1}, [ROICAST_UINT16] = {"<u2", 2},
 };
 
-/* hello gives only a length, which tells neither an array of one from a number, nor how much of it
- * a smaller ROI of the section fills. */
-static const struct {
-    const char *name;
-    enum field_extent extent;
-    uint32_t multiple;
-} arrays[] = {
-    {"profile_x", EXTENT_COLUMNS, 1}, {"ridge", EXTENT_COLUMNS, 1},
-    {"rgba_line", EXTENT_COLUMNS, 4}, {"profile_y", EXTENT_ROWS, 1},
-    {"pixels", EXTENT_PIXELS, 1},     {"histogram", EXTENT_FIXED},
-};
-
 struct section {
     struct scan json;
     char name[LAYOUT_NAME_BYTES];
     int64_t count, offset, stride;
     int64_t field_bytes;
-    size_t first_field;
+    size_t first_field, first_roi;
 };
 
 size_t layout_element_bytes(enum roicast_type type)
@@ -68,16 +56,85 @@ static enum roicast_type type_of(struct scan json)
     return ROICAST_ABSENT;
 }
 
-static void set_extent(struct layout_field *field)
+/* Whether the field's shape has from 1 to `length` elements in each of the section's ROIs. */
+static bool fits_each_box(const struct layout *layout, const struct section *section,
+                          const struct layout_field *field)
 {
-    bool is_base64 = field->type == ROICAST_UINT8 || field->type == ROICAST_UINT16;
-    field->extent = field->length > 1 || is_base64 ? EXTENT_FIXED : EXTENT_ONE;
-    for (size_t i = 0; i < COUNT_OF(arrays); i++) {
-        if (strcmp(field->name, arrays[i].name) == 0) {
-            field->extent = arrays[i].extent;
-            field->multiple = arrays[i].multiple;
-        }
+    for (size_t i = section->first_roi; i < layout->roi_count; i++) {
+        uint32_t length = layout_length(&layout->rois[i], field);
+        if (length == 0 || length > field->length)
+            return false;
     }
+    return true;
+}
+
+/* The first release sent no shapes. These are all the arrays that it had. */
+static void infer_shape(const struct layout *layout, const struct section *section,
+                        struct layout_field *field)
+{
+    const struct {
+        const char *name;
+        uint32_t shape[WIRE_MAX_AXES];
+    } arrays[] = {
+        {"profile_x", {AXIS_WIDTH}},           {"ridge", {AXIS_WIDTH}},
+        {"rgba_line", {AXIS_WIDTH, 4}},        {"profile_y", {AXIS_HEIGHT}},
+        {"pixels", {AXIS_HEIGHT, AXIS_WIDTH}}, {"histogram", {field->length}},
+    };
+    bool is_array =
+        field->length > 1 || field->type == ROICAST_UINT8 || field->type == ROICAST_UINT16;
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+        if (strcmp(field->name, arrays[i].name) != 0)
+            continue;
+        memcpy(field->shape, arrays[i].shape, sizeof field->shape);
+        if (fits_each_box(layout, section, field))
+            return;
+        is_array = true;
+    }
+    memset(field->shape, 0, sizeof field->shape);
+    field->shape[0] = is_array ? field->length : 0;
+}
+
+static bool read_axes(struct scan list, uint32_t shape[WIRE_MAX_AXES])
+{
+    memset(shape, 0, WIRE_MAX_AXES * sizeof *shape);
+    scan_enter(&list, '[');
+    for (size_t i = 0; scan_item(&list); i++) {
+        char word[8];
+        struct scan text = list;
+        int64_t number;
+        if (i == WIRE_MAX_AXES)
+            return false;
+        if (scan_string(&text, word, sizeof word)) {
+            list = text;
+            shape[i] = strcmp(word, "width") == 0    ? AXIS_WIDTH
+                       : strcmp(word, "height") == 0 ? AXIS_HEIGHT
+                                                     : 0;
+        } else if (scan_integer(&list, &number) && number > 0 && number <= MOST_ELEMENTS) {
+            shape[i] = (uint32_t)number;
+        }
+        if (shape[i] == 0)
+            return false;
+    }
+    return !list.has_failed;
+}
+
+static bool read_shape(const struct layout *layout, const struct section *section, struct scan json,
+                       struct layout_field *field, struct error *err)
+{
+    struct scan shape = scan_find(json, "shape"), box_shape = scan_find(json, "box_shape");
+    if (shape.has_failed) {
+        infer_shape(layout, section, field);
+        return true;
+    }
+    /* In an ROI without a box, an axis that is given by name has length 0 and is refused. */
+    if (!read_axes(shape, field->shape) ||
+        layout_length(&(struct layout_roi){0}, field) != field->length)
+        return error_set(err, "a shape is not up to %d numbers whose product is the field's length",
+                         WIRE_MAX_AXES);
+    if (!box_shape.has_failed && (!read_axes(box_shape, field->shape) || field->shape[0] == 0 ||
+                                  !fits_each_box(layout, section, field)))
+        return error_set(err, "a box_shape is not valid, or does not fit the boxes and the length");
+    return true;
 }
 
 static bool add_field(struct layout *layout, struct section *section, struct scan json,
@@ -103,13 +160,18 @@ static bool add_field(struct layout *layout, struct section *section, struct sca
     if (layout->field_count - section->first_field == MOST_FIELDS)
         return error_set(err, "an ROI passes the limit of %d fields", MOST_FIELDS);
 
+    field.offset = (uint32_t)offset;
+    field.length = (uint32_t)length;
+    struct scan unit = scan_find(json, "unit");
+    if (!unit.has_failed && !scan_string(&unit, field.unit, sizeof field.unit))
+        return error_set(err, "a unit is not text, or is too long");
+    if (!read_shape(layout, section, json, &field, err))
+        return false;
+
     struct layout_field *fields = memory_grow(layout->fields, &layout->field_capacity,
                                               layout->field_count + 1, sizeof field, "fields", err);
     if (!fields)
         return false;
-    field.offset = (uint32_t)offset;
-    field.length = (uint32_t)length;
-    set_extent(&field);
     layout->fields = fields;
     fields[layout->field_count++] = field;
     return true;
@@ -157,17 +219,27 @@ static bool name_rois(const struct section *section, struct layout_roi *rois)
     return !scan_item(&labels);
 }
 
+static bool read_box(struct scan *scan, struct layout_roi *roi)
+{
+    int64_t box[4];
+    if (!read_numbers(scan, box, COUNT_OF(box), MOST_SIDE))
+        return false;
+    roi->width = (uint32_t)box[2];
+    roi->height = (uint32_t)box[3];
+    return true;
+}
+
 static bool size_rois(const struct section *section, struct layout_roi *rois)
 {
     struct scan boxes = scan_find(section->json, "boxes");
-    if (boxes.has_failed)
-        return true;
+    if (boxes.has_failed) {
+        struct scan box = scan_find(section->json, "box");
+        return section->count > 1 || box.has_failed || read_box(&box, rois);
+    }
     scan_enter(&boxes, '[');
-    for (int64_t i = 0, box[4]; i < section->count; i++) {
-        if (!scan_item(&boxes) || !read_numbers(&boxes, box, COUNT_OF(box), MOST_SIDE))
+    for (int64_t i = 0; i < section->count; i++) {
+        if (!scan_item(&boxes) || !read_box(&boxes, &rois[i]))
             return false;
-        rois[i].width = (uint32_t)box[2];
-        rois[i].height = (uint32_t)box[3];
     }
     return !scan_item(&boxes);
 }
@@ -184,9 +256,7 @@ static bool add_rois(struct layout *layout, const struct section *section, struc
     layout->roi_count = total;
     for (int64_t i = 0; i < section->count; i++)
         rois[i] = (struct layout_roi){.offset = (uint32_t)(section->offset + i * section->stride),
-                                      .first_field = (uint32_t)section->first_field,
-                                      .field_count =
-                                          (uint32_t)(layout->field_count - section->first_field)};
+                                      .first_field = (uint32_t)section->first_field};
     return (name_rois(section, rois) && size_rois(section, rois)) ||
            error_set(err, "a section's grid, labels or boxes do not match its count");
 }
@@ -194,7 +264,8 @@ static bool add_rois(struct layout *layout, const struct section *section, struc
 /* `room` is what the sections before it have left of the record. */
 static bool add_section(struct layout *layout, struct scan json, int64_t *room, struct error *err)
 {
-    struct section section = {json, .first_field = layout->field_count};
+    struct section section = {json, .first_field = layout->field_count,
+                              .first_roi = layout->roi_count};
     int64_t end = layout->record_bytes;
     if (!read_name(json, section.name))
         return error_set(err, "a section has no valid name");
@@ -205,14 +276,17 @@ static bool add_section(struct layout *layout, struct scan json, int64_t *room, 
                          &section.stride))
         return error_set(err, "a section does not lie within the record");
     *room -= section.stride * section.count;
+    if (!add_rois(layout, &section, err))
+        return false;
 
     struct scan fields = scan_find(json, "fields");
     for (scan_enter(&fields, '['); scan_item(&fields); scan_skip(&fields)) {
         if (!add_field(layout, &section, fields, err))
             return false;
     }
-    return fields.has_failed ? error_set(err, "a section has no list of fields")
-                             : add_rois(layout, &section, err);
+    for (size_t i = section.first_roi; i < layout->roi_count; i++)
+        layout->rois[i].field_count = (uint32_t)(layout->field_count - section.first_field);
+    return !fields.has_failed || error_set(err, "a section has no list of fields");
 }
 
 static int compare_rois(const void *first, const void *second)
@@ -300,9 +374,17 @@ const struct layout_field *layout_find_field(const struct layout *layout,
     return NULL;
 }
 
+uint32_t layout_axis(const struct layout_roi *roi, const struct layout_field *field, size_t axis)
+{
+    struct wire_roi box = {.width = roi->width, .height = roi->height};
+    return axis < WIRE_MAX_AXES ? wire_axis(field->shape[axis], &box) : 0;
+}
+
+/* It saturates, because it is also called on shapes that are not yet validated. */
 uint32_t layout_length(const struct layout_roi *roi, const struct layout_field *field)
 {
-    uint32_t own = field->multiple * (field->extent == EXTENT_ROWS ? 1 : roi->width) *
-                   (field->extent == EXTENT_COLUMNS ? 1 : roi->height);
-    return field->extent > EXTENT_FIXED && own > 0 ? MIN(own, field->length) : field->length;
+    uint64_t length = 1;
+    for (size_t i = 0; i < WIRE_MAX_AXES && field->shape[i]; i++)
+        length = MIN(length * layout_axis(roi, field, i), UINT32_MAX);
+    return (uint32_t)length;
 }

@@ -1,5 +1,5 @@
-/* What a hello says of the frames that follow it, once that is checked: every field of a layout
- * lies inside the record and is aligned, and every name is letters, digits, '_' and '-'. */
+/* A hello's description of the frames, after validation: every field lies inside the record and is
+ * aligned, every shape fits its field, and every name is letters, digits, '_' and '-'. */
 #pragma once
 
 #include "base/error.h"
@@ -10,13 +10,15 @@
 /* Each with its NUL. An ROI's name has its label, or its row and column, after its section's. */
 enum { LAYOUT_NAME_BYTES = 41, LAYOUT_ROI_NAME_BYTES = 64 };
 
-enum field_extent { EXTENT_ONE, EXTENT_FIXED, EXTENT_COLUMNS, EXTENT_ROWS, EXTENT_PIXELS };
+/* A unit has up to 31 bytes, and JSON may replace each invalid one with a character of three. */
+enum { LAYOUT_UNIT_BYTES = 3 * WIRE_UNIT_BYTES };
 
 struct layout_field {
     char name[LAYOUT_NAME_BYTES];
+    char unit[LAYOUT_UNIT_BYTES]; /* Empty for none. It may hold any character. */
     enum roicast_type type;
-    enum field_extent extent;
-    uint32_t multiple, offset, length;
+    uint32_t offset, length;       /* `length` is that of the section's longest. */
+    uint32_t shape[WIRE_MAX_AXES]; /* As in struct wire_field. */
 };
 
 struct layout_roi {
@@ -43,7 +45,10 @@ const struct layout_roi *layout_find_roi(const struct layout *layout, const char
 const struct layout_field *layout_find_field(const struct layout *layout,
                                              const struct layout_roi *roi, const char *name);
 
-/* The elements that this ROI has, without what fills it up to the section's longest. */
+/* The length of an axis in this ROI, or 0 after the last axis. */
+uint32_t layout_axis(const struct layout_roi *roi, const struct layout_field *field, size_t axis);
+
+/* The number of elements in this ROI, without the padding to the section's longest. */
 uint32_t layout_length(const struct layout_roi *roi, const struct layout_field *field);
 
 size_t layout_element_bytes(enum roicast_type type);

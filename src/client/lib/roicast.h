@@ -95,6 +95,14 @@ int roicast_field_is_array(struct roicast_field *field);
 /* The elements that this ROI has: 1 unless it is an array, and 0 if it is absent. */
 size_t roicast_field_length(struct roicast_field *field);
 
+/* The number of axes, which is 0 for a single number, and the length of each axis in this ROI. The
+ * last axis varies fastest. The length of an axis that does not exist is 0. */
+size_t roicast_field_rank(struct roicast_field *field);
+size_t roicast_field_shape(struct roicast_field *field, size_t axis);
+
+/* Such as "px", as the sender wrote it; or NULL. It lasts until the next ROICAST_HELLO. */
+const char *roicast_field_unit(struct roicast_field *field);
+
 /* One element. The first takes any type; the second gives -1 for a floating-point one. */
 double roicast_field_real(struct roicast_field *field, size_t index);
 int64_t roicast_field_integer(struct roicast_field *field, size_t index);

@@ -40,6 +40,14 @@ export function setText(node, text) {
 }
 
 /**
+ * A unit is the user's text, so it is isolated from the direction of the text around it.
+ * @param {string | undefined} unit
+ */
+export function makeUnit(unit) {
+  return make("bdi", { className: "unit", title: unit ?? "" }, unit ?? "");
+}
+
+/**
  * @param {Element} button
  * @param {boolean} isPressed
  */

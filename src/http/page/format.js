@@ -14,7 +14,6 @@ export function formatCount(count) {
  * @param {Value | undefined} value
  */
 export function formatValue(value) {
-  if (Array.isArray(value)) return `${value.length} values`;
   if (typeof value !== "number") return NO_VALUE;
   const size = Math.abs(value);
   if (size >= 1e8 || (size > 0 && size < 1e-3)) return value.toExponential(3).replace("+", "");

@@ -13,18 +13,38 @@ const CUDA_STAGES = ["capture", "batch_wait", "upload", "compute", "download", "
 /** @type {Record<string, number>} */
 let before = {};
 
-/** A stage that did not run keeps its row, or the picture above would change its size. */
+/** The further stages, such as plugins, of the last second that had frames. @type {string[]} */
+let otherStages = [];
+
+/**
+ * A stage that did not run keeps its row, or the picture above would change its size.
+ * @param {string[]} usual
+ * @param {string[]} reported
+ */
+function stagesOf(usual, reported) {
+  if (reported.includes("compute"))
+    otherStages = reported.filter((stage) => !usual.includes(stage));
+  const all = new Set([...usual, ...otherStages, ...reported]);
+  return [...all].sort((a, b) => Number(a === "total") - Number(b === "total"));
+}
+
 function showLatency() {
   const latencies = state.status?.latency_us ?? {};
   const usual = state.hello?.backend === "cuda" ? CUDA_STAGES : CPU_STAGES;
-  const rows = [...new Set([...usual, ...Object.keys(latencies)])].map((stage) => {
+  const rows = stagesOf(usual, Object.keys(latencies)).map((stage) => {
     const bar = make("div");
     const cells = QUANTILES.map((quantile) => {
       const us = latencies[stage]?.[quantile];
       bar.style.setProperty(`--${quantile}`, `${(100 * Math.log10(us || 1)) / DECADES}%`);
       return make("td", {}, us === undefined ? NO_VALUE : formatCount(us));
     });
-    return make("tr", {}, make("th", {}, stage), make("td", { className: "scale" }, bar), ...cells);
+    return make(
+      "tr",
+      {},
+      make("th", { title: stage }, make("div", {}, stage)),
+      make("td", { className: "scale" }, bar),
+      ...cells,
+    );
   });
   byId("latency").replaceChildren(...rows);
 }

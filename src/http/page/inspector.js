@@ -29,12 +29,31 @@ const list = byId("roi-list");
 const nameInput = find("roi-name", HTMLInputElement);
 const message = byId("roi-message");
 
-/** @param {Keys} keys */
+/**
+ * The section's measurements, spelled as the daemon lists them. It ignores the case of A to Z.
+ * @param {Keys} keys
+ */
 function measuresIn(keys) {
+  const { measures } = state.config;
+  /** @param {string} word */
+  const fold = (word) => word.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
   return (keys.measure || "stats")
-    .toLowerCase()
-    .split(/[\s,]+/)
-    .filter(Boolean);
+    .split(/[ \t\n,]+/)
+    .filter(Boolean)
+    .map((word) =>
+      measures.includes(word) ? word : (measures.find((name) => fold(name) === fold(word)) ?? word),
+    );
+}
+
+/**
+ * The usual options, and then any other key that the section has.
+ * @param {Keys} keys
+ * @returns {typeof OPTIONS}
+ */
+function optionsFor(keys) {
+  const known = ["measure", ...OPTIONS.map(({ key }) => key)];
+  const others = Object.keys(keys).filter((key) => !known.includes(key));
+  return [...OPTIONS, ...others.map((key) => ({ key, uses: [], example: "" }))];
 }
 
 /**
@@ -89,8 +108,10 @@ function showList() {
 /** @param {string} name */
 function showKeys(name) {
   const form = byId("roi-keys");
-  rebuild(form, name, () =>
-    OPTIONS.map(({ key, example, choices }) => {
+  const keys = keysOf(name);
+  const options = optionsFor(keys);
+  rebuild(form, [name, options], () =>
+    options.map(({ key, example, choices }) => {
       const input = choices
         ? make("select", {}, ...choices.map((choice) => make("option", {}, choice)))
         : make("input", {
@@ -104,10 +125,9 @@ function showKeys(name) {
       return make("label", {}, make("span", {}, key), input);
     }),
   );
-  const keys = keysOf(name);
   const present = [...Object.keys(keys), ...measuresIn(keys)];
   form.querySelectorAll("label").forEach((label, i) => {
-    const { key, uses, choices } = OPTIONS[i];
+    const { key, uses, choices } = options[i];
     label.hidden = !(key in keys || uses.some((use) => present.includes(use)));
     setValue(/** @type {HTMLInputElement} */ (label.control), keys[key] ?? choices?.[0] ?? "");
   });
@@ -119,7 +139,7 @@ function showMeasures(name) {
   const { measures } = state.config;
   rebuild(chips, [name, measures], () =>
     measures.map((value) =>
-      make("button", { value, onclick: () => toggleMeasure(name, value) }, value),
+      make("button", { value, onclick: () => toggleMeasure(name, value) }, make("bdi", {}, value)),
     ),
   );
   const chosen = measuresIn(keysOf(name));

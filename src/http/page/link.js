@@ -3,13 +3,17 @@
 /** @import {Condition, Config, Hello, Keys, Message} from "./types.js" */
 /** @import {Connection} from "./streams.js" */
 import { needsToken, Refusal, read, request } from "./api.js";
-import { announce, sectionOf, setHello, state } from "./state.js";
+import { isImage } from "./fields.js";
+import { plottedFields } from "./plots.js";
+import { announce, on, sectionOf, setHello, state } from "./state.js";
 import { keepFollowing, Reader } from "./streams.js";
 import { askForToken } from "./token.js";
 
 const SILENCE_MS = 4000;
 const MOST_HZ = 20;
 const NUMBERS_PER_SECOND = 200000;
+/** The daemon takes 8 KiB of headers. Rather than send a longer list, ask for all fields. */
+const MOST_LIST_BYTES = 4000;
 /** Not every change by another client brings a new layout. */
 const STATUSES_PER_REFRESH = 5;
 
@@ -19,18 +23,25 @@ let refreshShown = 0;
 let statuses = 0;
 
 /**
- * Leaves out `pixels`, which the page does not show, and slows down for large records.
+ * Leaves out the images that are not plotted, and slows down for large records.
  * @param {Hello | null} hello
  */
 function queryFor(hello) {
   const fields = (hello?.rois ?? []).flatMap(({ fields, count }) =>
     fields.map((field) => ({ ...field, count })),
   );
-  const shown = fields.filter(({ name }) => name !== "pixels");
+  const names = plottedFields();
+  for (const field of fields) if (!isImage(field)) names.add(field.name);
+  // The list must not be empty, so it always has a name that no field can have.
+  const list = [".", ...[...names].sort()].map(encodeURIComponent).join(",");
+  const shown = fields.filter(({ name }) => names.has(name) || list.length > MOST_LIST_BYTES);
   const numbers = shown.reduce((sum, { length, count }) => sum + length * count, 1);
   const hz = [MOST_HZ, 10, 5, 2, 1].find((rate) => rate * numbers <= NUMBERS_PER_SECOND) ?? 0.5;
-  if (shown.length === fields.length) return `hz=${hz}`;
-  return `hz=${hz}&fields=${[...new Set(["count", ...shown.map(({ name }) => name)])].join(",")}`;
+  return shown.length === fields.length ? `hz=${hz}` : `hz=${hz}&fields=${list}`;
+}
+
+function followQuery() {
+  if (query && query !== queryFor(state.hello)) reconnect();
 }
 
 /**
@@ -74,7 +85,7 @@ async function load() {
 /** Reads the configuration again. Never fails: the stream is what notices a daemon that is away. */
 export async function refresh() {
   await load().catch(() => undefined);
-  if (query && query !== queryFor(state.hello)) reconnect();
+  followQuery();
 }
 
 /** @param {Message} message */
@@ -138,3 +149,8 @@ export async function unlock() {
 }
 
 export const reconnect = keepFollowing(follow, () => state.condition !== "locked", noteFailure);
+
+export function startLink() {
+  on(["plots"], followQuery);
+  reconnect();
+}

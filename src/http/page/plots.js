@@ -1,9 +1,10 @@
-/* Live plots: a number against time, and an array against its index. */
+/* Live plots: a number against time, and an array's elements against their index. */
 
+/** @import {Section} from "./types.js" */
 import { drawChart } from "./chart.js";
-import { beforePaint, byId, make, setText } from "./dom.js";
-import { formatValue } from "./format.js";
-import { announce, colourOf, memberName, on, readingOf, sectionOf, state } from "./state.js";
+import { beforePaint, byId, make, makeUnit, setText } from "./dom.js";
+import { elementsOf, formatReading, isImage, isRgbaLine } from "./fields.js";
+import { announce, boxOf, colourOf, memberName, on, readingOf, sectionOf, state } from "./state.js";
 
 const WINDOW_S = 15;
 const FIRST_PLOTS = ["x", "y", "ridge", "mean"];
@@ -12,12 +13,14 @@ const list = byId("plot-list");
 /**
  * @typedef {object} Plot
  * @property {string} section
+ * @property {number} index Of the cell or label in its section.
  * @property {string} member
  * @property {string} field
  * @property {number[]} timesS
  * @property {(number | null)[]} values
  * @property {HTMLElement} figure
  * @property {HTMLElement} latest
+ * @property {HTMLElement} unit
  * @property {HTMLCanvasElement} canvas
  */
 
@@ -25,12 +28,9 @@ const list = byId("plot-list");
 let plots = [];
 let hasChosen = false;
 
-/**
- * These two are bytes in base64.
- * @param {string} field
- */
-export function canPlot(field) {
-  return field !== "rgba_line" && field !== "pixels";
+/** The names of the fields that have a plot. */
+export function plottedFields() {
+  return new Set(plots.map(({ field }) => field));
 }
 
 /**
@@ -49,54 +49,69 @@ function setPlots(chosen) {
 }
 
 /**
- * @param {string} section
- * @param {string} member
+ * @param {Section} section
+ * @param {number} index
  * @param {string} field
  */
-export function togglePlot(section, member, field) {
+export function togglePlot(section, index, field) {
+  const member = memberName(section, index);
   if (isPlotted(member, field)) {
     setPlots(plots.filter((plot) => plot.member !== member || plot.field !== field));
     return;
   }
-  const [latest, canvas] = [make("data"), make("canvas")];
-  const onclick = () => togglePlot(section, member, field);
+  const [latest, unit, canvas] = [make("data"), makeUnit(""), make("canvas")];
+  const onclick = () => togglePlot(section, index, field);
   const close = make("button", { ariaLabel: "Remove this plot", onclick }, "×");
   const title = make("span", {}, make("bdi", {}, member), ` · ${field}`);
   const figure = make(
     "figure",
     { ariaLabel: `${member} ${field}` },
-    make("figcaption", {}, title, latest, close),
+    make("figcaption", {}, title, latest, unit, close),
     make("div", {}, canvas),
   );
-  figure.style.setProperty("--colour", colourOf(section));
-  setPlots([...plots, { section, member, field, timesS: [], values: [], figure, latest, canvas }]);
+  figure.style.setProperty("--colour", colourOf(section.name));
+  const source = { section: section.name, index, member, field };
+  setPlots([...plots, { ...source, timesS: [], values: [], figure, latest, unit, canvas }]);
 }
 
-/** @param {Plot} plot */
-function isMeasured({ section: name, member, field }) {
+/**
+ * The plot's field in the current layout, if it is still there and can be plotted.
+ * @param {Plot} plot
+ */
+function fieldOf({ section, field }) {
+  return sectionOf(section)?.fields.find((own) => own.name === field && !isRgbaLine(own));
+}
+
+/**
+ * The place of the plot's cell or label in the current layout, or -1.
+ * @param {Plot} plot
+ */
+function indexOf({ section: name, member }) {
   const section = sectionOf(name);
-  if (!section?.fields.some((candidate) => candidate.name === field)) return false;
-  for (let i = 0; i < section.count; i++) {
-    if (memberName(section, i) === member) return true;
+  for (let i = 0; section && i < section.count; i++) {
+    if (memberName(section, i) === member) return i;
   }
-  return false;
+  return -1;
 }
 
 /** Drops the plots of what is no longer measured, and starts with some of what is. */
 function followLayout() {
   const first = state.hello?.rois[0];
   if (!first) return;
-  const kept = plots.filter(isMeasured);
+  for (const plot of plots) plot.index = indexOf(plot);
+  const kept = plots.filter((plot) => plot.index >= 0 && fieldOf(plot));
   if (kept.length < plots.length) {
     setPlots(kept);
     hasChosen = kept.length > 0;
   }
   if (hasChosen) return;
   hasChosen = true;
-  const fields = first.fields.map(({ name }) => name).filter(canPlot);
+  const fields = first.fields
+    .filter((own) => !isRgbaLine(own) && !isImage(own))
+    .map(({ name }) => name);
   const favoured = FIRST_PLOTS.filter((field) => fields.includes(field));
   for (const field of (favoured.length ? favoured : fields).slice(0, 2))
-    togglePlot(first.name, memberName(first, 0), field);
+    togglePlot(first, 0, field);
 }
 
 /** @param {boolean} isBreak */
@@ -115,13 +130,18 @@ function record(isBreak) {
 }
 
 function draw() {
-  for (const { section, member, field, timesS, values, latest, canvas } of plots) {
-    const value = readingOf(member, field);
-    const colour = colourOf(section);
-    setText(latest, formatValue(value));
-    if (Array.isArray(value)) {
-      const to = Math.max(value.length - 1, 1);
-      drawChart(canvas, { values: value, positionOf: (i) => i, from: 0, to, unit: "", colour });
+  for (const plot of plots) {
+    const { timesS, values, canvas } = plot;
+    const [section, field] = [sectionOf(plot.section), fieldOf(plot)];
+    if (!section || !field) continue;
+    const value = readingOf(plot.member, field.name);
+    const elements = elementsOf(field, value);
+    const colour = colourOf(section.name);
+    setText(plot.latest, formatReading(field, boxOf(section, plot.index), value));
+    setText(plot.unit, field.unit ?? "");
+    if (elements) {
+      const to = Math.max(elements.length - 1, 1);
+      drawChart(canvas, { values: elements, positionOf: (i) => i, from: 0, to, unit: "", colour });
     } else {
       const nowS = timesS.at(-1) ?? 0;
       drawChart(canvas, {

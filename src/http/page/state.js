@@ -28,7 +28,7 @@ export const state = {
 /**
  * `setup` is any of hello, config, rois, drafts and the selection. `run` is a new daemon, and
  * `break` a hole in the frames.
- * @typedef {"condition" | "setup" | "frame" | "picture" | "status" | "view" | "tool" | "plots" | "run" | "break"} Topic
+ * @typedef {"condition" | "setup" | "frame" | "picture" | "status" | "view" | "tool" | "plots" | "waterfall" | "run" | "break"} Topic
  */
 const topics = new EventTarget();
 
@@ -85,6 +85,15 @@ export function shapeOf(name) {
 export function memberName({ name, grid, labels }, index) {
   if (grid) return `${name}.${Math.floor(index / grid[0])}.${index % grid[0]}`;
   return labels ? `${name}.${labels[index]}` : name;
+}
+
+/**
+ * The box of one cell or label. Hello has it only if an array's shape depends on it.
+ * @param {Section} section
+ * @param {number} index
+ */
+export function boxOf(section, index) {
+  return section.boxes?.[index] ?? section.box;
 }
 
 /**

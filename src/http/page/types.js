@@ -6,11 +6,21 @@
 /** @typedef {number | null | string | (number | null)[]} Value */
 
 /**
+ * @typedef {object} Field
+ * @property {string} name
+ * @property {string} dtype
+ * @property {number} length
+ * @property {number[]} [shape]
+ * @property {(number | string)[]} [box_shape]
+ * @property {string} [unit]
+ */
+
+/**
  * @typedef {object} Section
  * @property {string} name
  * @property {number[]} box
  * @property {number} count
- * @property {{name: string, dtype: string, length: number}[]} fields
+ * @property {Field[]} fields
  * @property {number[]} [grid]
  * @property {number[]} [labels]
  * @property {number[][]} [boxes]

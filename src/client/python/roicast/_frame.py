@@ -2,17 +2,17 @@
 
 import collections.abc
 import struct
-from typing import Any, Iterator, Mapping, Optional, Tuple
+from typing import Any, Dict, Iterator, Mapping, Optional, Tuple
 
 import numpy as np
 
 from ._errors import unknown_name
-from ._layout import STAMP, Array, Box, Layout, Section
+from ._layout import STAMP, Array, Box, Layout, Section, Shape
 from ._message import Message
 
 
 def with_nan_for_null(values: Array) -> Array:
-    """The -1 of an integer field would pass for a number, and a mask is shed too easily."""
+    """An integer's null is -1, which looks like a number. A masked array loses its mask easily."""
     if values.dtype.kind != "i" or values.size == 0 or values.min() >= 0:
         return values
     is_null = values == -1
@@ -56,6 +56,19 @@ class Roi(Fields):
     def labels(self) -> Optional[Array]:
         """Of a whole label image: its values, in the order of the arrays."""
         return self._section.labels if self._index is None else None
+
+    @property
+    def shapes(self) -> Dict[str, Shape]:
+        """The shape of each field's value here. That of a single number is ()."""
+        return {
+            name: self._section.view(self._record, self._index, field).shape
+            for name, field in self._section.fields.items()
+        }
+
+    @property
+    def units(self) -> Dict[str, Optional[str]]:
+        """The unit of each field, such as "px", or None."""
+        return {name: field.unit for name, field in self._section.fields.items()}
 
     def __getitem__(self, name: str) -> Any:
         section, index = self._section, self._index

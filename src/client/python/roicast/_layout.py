@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Dict, Iterable, List, Mapping, Optional, 
 import numpy as np
 
 from ._errors import ProtocolError, unknown_name
-from ._message import MOST_I64, MOST_U32, Message, integer, integers, objects, text
+from ._message import MOST_I64, MOST_U32, Message, integer, integers, objects, refuse, text
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,29 +18,45 @@ else:
     Array = np.ndarray
 
 Shape = Tuple[int, ...]
+BoxShape = Tuple[Union[int, str], ...]  # An axis may be "width" or "height".
 Box = Tuple[int, int, int, int]
 Records = Union[bytes, bytearray]
 
 MOST_RECORD_BYTES = 32 << 20
 MOST_ROIS = 65536
 MOST_SIDE = 16384
+MOST_AXES = 4
 
 STAMP = struct.Struct("<QqqI4x")
 
-# Only these reach NumPy, which would take a dtype of pointers from a stranger just as gladly.
+# Only these reach NumPy, which would also accept a dtype of pointers from an untrusted sender.
 STRUCT_CODES = {"<f8": "d", "<f4": "f", "<i8": "q", "<i4": "i", "<u4": "I", "<u2": "H", "|u1": "B"}
 
-# The hello gives only lengths, and an array may have a length of 1.
-BOX_ARRAYS = ("profile_x", "profile_y", "ridge", "rgba_line", "pixels")
-OTHER_ARRAYS = ("histogram",)
+# The first release sent no shapes. These are all the arrays that it had.
+FIRST_BOX_SHAPES: Dict[str, BoxShape] = {
+    "profile_x": ("width",),
+    "profile_y": ("height",),
+    "ridge": ("width",),
+    "rgba_line": ("width", 4),
+    "pixels": ("height", "width"),
+}
+FIRST_ARRAYS = (*FIRST_BOX_SHAPES, "histogram")
 
 GRID_CELL = re.compile(r"(0|[1-9][0-9]{0,4})\.(0|[1-9][0-9]{0,4})\Z")
 
 
-def shape_in_box(name: str, box: Box) -> Shape:
-    _, _, width, height = box
-    shapes = {"profile_y": (height,), "rgba_line": (width, 4), "pixels": (height, width)}
-    return shapes.get(name, (width,))
+def shape_in_box(box_shape: BoxShape, box: Box) -> Shape:
+    sides = {"width": box[2], "height": box[3]}
+    return tuple(sides[axis] if isinstance(axis, str) else axis for axis in box_shape)
+
+
+def read_axes(entry: Mapping[str, Any], key: str, words: Tuple[str, ...] = ()) -> Tuple[Any, ...]:
+    axes = entry[key]
+    is_list = isinstance(axes, list) and len(axes) <= MOST_AXES
+    if not is_list or not all(axis in words or (type(axis) is int and axis > 0) for axis in axes):
+        wanted = " or ".join(["positive whole numbers", *map(repr, words)])
+        raise refuse(key, axes, f"a list of up to {MOST_AXES} {wanted}")
+    return tuple(axes)
 
 
 def size_of(shape: Shape) -> int:
@@ -74,19 +90,44 @@ class Field:
         self.format = "<" + self.code  # A Struct could not be pickled.
         self.null = {"f": float("nan"), "i": -1}.get(self.dtype.kind)
 
-        is_array = self.length > 1 or self.name in BOX_ARRAYS + OTHER_ARRAYS
-        # For all the section's ROIs at once: flat and filled up, unless they are alike.
-        self.shape: Shape = (self.length,) if is_array else ()
-        self.follows_box = self.name in BOX_ARRAYS and bool(boxes)
-        if self.follows_box:
-            shapes = {shape_in_box(self.name, box) for box in boxes}
-            if max(map(size_of, shapes)) > self.length:
-                raise ProtocolError(f"'{self.name}' is shorter than its box")
-            if len(shapes) == 1:
-                self.shape = shapes.pop()
-            elif self.name == "rgba_line":
-                self.shape = (self.length // 4, 4)
+        self.unit = (text(entry, "unit") or None) if "unit" in entry else None
+
+        # `shape` is for all the section's ROIs at once, and `box_shape` gives each ROI's own.
+        self.shape: Shape
+        self.box_shape: Optional[BoxShape] = None
+        if "shape" in entry:
+            self.read_shapes(entry, boxes)
+        else:
+            self.shape = (self.length,) if self.length > 1 or self.name in FIRST_ARRAYS else ()
+            self.box_shape = FIRST_BOX_SHAPES.get(self.name) if boxes else None
+        if self.box_shape:
+            self.fit_boxes(self.box_shape, boxes)
         self.strides = strides_of(self.shape, self.dtype.itemsize)
+
+    def read_shapes(self, entry: Mapping[str, Any], boxes: List[Box]) -> None:
+        self.shape = read_axes(entry, "shape")
+        if size_of(self.shape) != self.length:
+            raise ProtocolError(f"the 'shape' of {self.name[:60]!r} does not fit its length")
+        if "box_shape" in entry:
+            self.box_shape = read_axes(entry, "box_shape", ("width", "height"))
+            if not self.box_shape or not boxes or any(0 in box[2:] for box in boxes):
+                raise ProtocolError(f"the 'box_shape' of {self.name[:60]!r} needs axes and boxes")
+
+    def fit_boxes(self, box_shape: BoxShape, boxes: List[Box]) -> None:
+        """Gives the whole section's array as many of the axes as its padding allows."""
+        shapes = {shape_in_box(box_shape, box) for box in boxes}
+        if max(map(size_of, shapes)) > self.length:
+            raise ProtocolError(f"{self.name[:60]!r} is shorter than its box")
+        shape = next(iter(shapes))
+        if len(shapes) == 1:
+            self.shape = shape
+        elif shape[1:] == box_shape[1:]:  # Only the first axis follows the box.
+            self.shape = (self.length // size_of(shape[1:]), *shape[1:])
+
+    def __setstate__(self, state: Dict[str, Any]) -> None:
+        """A pickle of the first release has `follows_box` in place of `box_shape`, and no unit."""
+        box_shape = FIRST_BOX_SHAPES[state["name"]] if state.get("follows_box") else None
+        vars(self).update({"unit": None, "box_shape": box_shape, **state})
 
 
 class Section:
@@ -109,11 +150,12 @@ class Section:
                 raise ProtocolError("'boxes' must have a box for each ROI")
             self.boxes = [read_box(box) for box in entry["boxes"]]
 
-        # A dtype from the future costs only its own field.
+        # A field of an unknown dtype is left out.
         known = [own for own in objects(entry, "fields") if text(own, "dtype") in STRUCT_CODES]
         if len({text(own, "name") for own in known}) < len(known):
             raise ProtocolError("two fields have one name")
-        self.fields = {own["name"]: Field(own, self.boxes) for own in known}
+        sizes = list({(0, 0, width, height) for _, _, width, height in self.boxes})
+        self.fields = {own["name"]: Field(own, sizes) for own in known}
         extents = [(f.offset, f.length * f.dtype.itemsize, f.name) for f in self.fields.values()]
         check_extents(extents, 0, self.stride)
 
@@ -160,8 +202,8 @@ class Section:
             shape, strides = self.shape + shape, self.strides + strides
         else:
             offset += index * self.stride
-            if field.follows_box:
-                shape = shape_in_box(field.name, self.boxes[index])
+            if field.box_shape:
+                shape = shape_in_box(field.box_shape, self.boxes[index])
                 strides = strides_of(shape, field.dtype.itemsize)
         if frame_count is not None:
             shape, strides = (frame_count, *shape), (len(records) // frame_count, *strides)

@@ -110,6 +110,12 @@ class RoiSeries(Fields):
         _, section, index = self._places[0]
         return section.labels if index is None else None
 
+    @property
+    def units(self) -> Dict[str, Optional[str]]:
+        """The unit of each field in the last frame that has it, or None."""
+        sections = (section for _, section, _ in self._places)
+        return {name: own.unit for section in sections for name, own in section.fields.items()}
+
     def __getitem__(self, name: str) -> Array:
         if name not in self._fields:
             raise unknown_name(f"field of {self._name} named", name, self._fields)
