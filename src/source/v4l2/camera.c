@@ -295,7 +295,7 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
                                   struct frame_ref *frame, struct error *err)
 {
     struct camera *camera = (struct camera *)base;
-    struct stream_buffer buffer;
+    struct stream_buffer buffer = {0};
     enum source_result result = next_buffer(camera, &buffer, frame, err);
     if (result != SOURCE_OK)
         return result;

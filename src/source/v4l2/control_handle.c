@@ -149,7 +149,7 @@ static enum source_result set(struct control_handle *base, const char *name, con
                               struct error *err)
 {
     struct camera_handle *handle = (struct camera_handle *)base;
-    struct control_info info;
+    struct control_info info = {0};
     enum source_result found = find(base, name, &info, err);
     if (found == SOURCE_AWAY)
         return found;
