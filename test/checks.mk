@@ -10,7 +10,7 @@
 #
 # Each folder of test/ that has a checks.mk says there what its targets are. scripts/test sets these:
 #
-# QUICK=yes                       leaves out the slow variants of e2e, cuda-e2e and lint
+# QUICK=yes                       leaves out the slow variants of e2e, unit-tsan, cuda-e2e and lint
 # ONLY_TESTS='FILE::FUNCTION...'  runs only these of a target's tests; of a C test, its whole file
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
@@ -68,14 +68,15 @@ run_pytest = $(if $(call python_tests_in,$(filter test/%,$(2))),\
 # What several parts of scripts/test share, so that it can be built before they run side by side.
 test-programs: all $(addprefix $(BUILD)/,libroicastd.a test/fake_camera.so test/allocation_spy.so)
 
-unit: $(UNIT_TESTS)
+unit: $(filter-out $(LEFT_OUT),$(UNIT_TESTS))
 	@$(call run_cmocka,$^)
 
 unit-asan:
 	@+$(call variant,asan,$(ASAN_FLAGS)) unit
 
+# test_kernels has one thread, and under TSan takes longer than all the others together.
 unit-tsan:
-	@+$(call variant,tsan,$(TSAN_FLAGS)) unit
+	@+$(call variant,tsan,$(TSAN_FLAGS)) unit $(if $(QUICK),LEFT_OUT=%/test_kernels)
 
 unit-sanitized: unit-asan unit-tsan
 

@@ -1,14 +1,16 @@
 # make check-cuda   the CUDA back end on the stand-in in test/cudasim, and the old toolkits' gates
 # make gpu-bundle   one folder that runs the self-test and the GPU benchmark on another machine
 
-.PHONY: check-cuda cuda-e2e cuda-gates gpu-bundle sim-programs sim-unit sim-asan sim-tsan mutant
+.PHONY: check-cuda cuda-e2e cuda-gates gpu-bundle stand-in sim-programs sim-unit sim-asan sim-tsan mutant
 
 # With SANITIZER=asan, tsan or none, the rules below build the production sources against the stand-in.
 ifdef SANITIZER
 
 SIM_CFLAGS := -isystem test/cudasim/include
 SIM_CXXFLAGS := -Isrc -I. $(SIM_CFLAGS) $(WARNINGS) $(CXXFLAGS) -g -MMD -MP
-SIM_OBJECTS := $(call objects_of,$(wildcard test/cudasim/*.cpp) test/cudasim/wrappers.c)
+# The stand-in itself has no sanitizer, so `make stand-in` builds it once, beside the other builds.
+STAND_IN_OBJECTS := $(patsubst %,$(dir $(BUILD))stand-in/obj/%.o,$(wildcard test/cudasim/*.cpp))
+SIM_OBJECTS := $(STAND_IN_OBJECTS) $(call objects_of,test/cudasim/wrappers.c)
 SIM_CUDA_OBJECTS := $(call objects_of,$(CUDA_HOST_SOURCES) $(CUDA_KERNEL_SOURCES))
 SIM_LIBS := $(OWN_LIBS) -Wl,--wrap=cuda_backend_create,--wrap=memory_new,--wrap=memory_map
 SIM_TESTS := $(patsubst test/cuda/%.c,$(BUILD)/%,$(wildcard test/cuda/test_*.c))
@@ -50,6 +52,8 @@ $(SIM_TESTS): $(BUILD)/%: $(BUILD)/obj/test/cuda/%.c.o $(RIG_OBJECT) $(ON_THE_ST
 
 $(BUILD)/test_starts: SIM_LIBS += -Wl,--wrap=clock_now_ns
 
+stand-in: $(STAND_IN_OBJECTS)
+
 sim-programs: $(addprefix $(BUILD)/,roicastd-simulated gpu_bench-simulated misuse) $(SIM_TESTS)
 
 sim-unit: $(patsubst test/cuda/%.c,$(BUILD)/%,$(call c_tests_in,test/cuda))
@@ -70,10 +74,13 @@ else
 SIM_ASAN = $(call variant,asan,$(ASAN_FLAGS)) SANITIZER=asan
 SIM_TSAN = $(call variant,tsan,$(TSAN_FLAGS)) SANITIZER=tsan
 
-sim-asan:
+stand-in:
+	@+$(call variant,stand-in,) SANITIZER=none stand-in
+
+sim-asan: stand-in
 	@+$(SIM_ASAN) sim-programs
 
-sim-tsan:
+sim-tsan: stand-in
 	@+$(SIM_TSAN) sim-programs
 
 mutant:

@@ -71,6 +71,7 @@ def is_shipped(path):
     )
 
 
+@pytest.mark.slow
 def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
     compiler = tmp_path / "cc"
     compiler.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\nexec cc "$@"\n')
