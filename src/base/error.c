@@ -11,8 +11,8 @@ static void append_clause(struct error *err, const char *clause)
     snprintf(err->text + used, sizeof err->text - used, ": %s", clause);
 }
 
-/* The next try may fare better with the same files, and systemd makes none after status 78. */
-static bool is_the_machines_fault(int errnum)
+/* These errors may pass, so they must not give status 78, after which systemd does not restart. */
+static bool is_transient(int errnum)
 {
     return errnum == ENOMEM || errnum == ENOBUFS || errnum == EMFILE || errnum == ENFILE ||
            errnum == EIO;
@@ -25,7 +25,7 @@ void error_format(struct error *err, enum error_code code, int errnum, const cha
     vsnprintf(err->text, sizeof err->text, format, arguments);
     va_end(arguments);
 
-    err->code = is_the_machines_fault(errnum) ? ERROR_FAILURE : code;
+    err->code = is_transient(errnum) ? ERROR_FAILURE : code;
     err->errnum = errnum;
     if (errnum != 0) {
         char reason[128];

@@ -14,8 +14,8 @@ int file_make_folder(const char *path);
 /* Whether files could be made in it, or it could be made itself. Changes nothing. */
 int file_check_folder(const char *path);
 
-/* Afterwards, also after a loss of power, the file has all of `text` or all that it had. PATH.new
- * is used meanwhile, so only one process may do this to a path. */
+/* Replaces the contents atomically, also across a loss of power. It writes PATH.new and renames
+ * it, so only one process may do this to a path. */
 int file_replace(const char *path, const char *text, mode_t mode);
 
 int file_remove(const char *path); /* Accepts one that is not there. */

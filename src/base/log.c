@@ -96,7 +96,7 @@ void log_stop(void)
         wake_signal(&logger.wake);
         struct wake nobody = {.fd = -1};
         if (!wake_wait(&nobody, logger.stopped.fd, clock_now_ns() + NS_PER_S))
-            return; /* The writer is stuck and keeps what it holds; later lines still queue. */
+            return; /* The log thread is stuck in a write. Later lines are still queued. */
         thread_join(&logger.thread);
         logger.is_queued = false;
     }
@@ -139,7 +139,7 @@ static void emit(enum log_level level, const char *prefix, char *message, size_t
     wake_signal(&logger.wake);
 }
 
-/* Remembers it, by its FNV-1a hash. */
+/* False if the message was logged lately. Messages are remembered by their FNV-1a hash. */
 static bool is_new(const char *message)
 {
     uint64_t hash = 0xcbf29ce484222325;

@@ -56,7 +56,7 @@ static void narrow(struct memory_room *room, size_t total, size_t taken, const c
         room->free = (struct memory_bound){left, holder};
 }
 
-/* Each group above it bounds it too. In a container, only the topmost may be in sight. */
+/* The limits of the parent groups apply too. A container may see only the topmost group. */
 static void narrow_to_group(struct memory_room *room, const char *root,
                             const struct group_kind *kind, char *group)
 {
@@ -104,7 +104,7 @@ struct memory_room memory_room_find(const char *root)
     return room;
 }
 
-/* Below this, a look at /proc costs more than it can save. */
+/* Smaller allocations are not worth the cost of reading /proc. */
 #define UNCHECKED_BYTES (16 * MIB)
 
 bool memory_check(size_t bytes, const char *what, struct error *err)

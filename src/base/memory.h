@@ -30,5 +30,5 @@ struct memory_room {
     struct memory_bound total, free;
 };
 
-/* `root` stands before /proc and /sys, and is "" outside tests. What cannot be read is no bound. */
+/* `root` is a prefix for /proc and /sys, and "" outside tests. An unreadable limit is ignored. */
 struct memory_room memory_room_find(const char *root);

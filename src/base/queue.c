@@ -25,7 +25,7 @@ bool queue_has_room(struct queue *queue, uint32_t count)
 {
     if (fits(queue, count))
         return true;
-    /* Look again after asking: a pop in between would not have seen the request. */
+    /* Check again after setting the flag: a pop before that sends no wake-up. */
     atomic_store(&queue->room_wanted, true);
     return fits(queue, count);
 }

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-struct listing {
+struct node {
     const char *name;
     const void *item;
     char own_name[];
@@ -15,28 +15,28 @@ struct listing {
 
 static int compare_names(const void *left, const void *right)
 {
-    const struct listing *a = left, *b = right;
+    const struct node *a = left, *b = right;
     return strcmp(a->name, b->name);
 }
 
 bool registry_add(struct registry *registry, const char *name, const void *item, struct error *err)
 {
     size_t bytes = strlen(name) + 1;
-    struct listing *listing = memory_new(1, sizeof *listing + bytes, "an index of names", err);
-    if (!listing)
+    struct node *node = memory_new(1, sizeof *node + bytes, "an index of names", err);
+    if (!node)
         return false;
-    listing->name = memcpy(listing->own_name, name, bytes);
-    listing->item = item;
+    node->name = memcpy(node->own_name, name, bytes);
+    node->item = item;
 
-    struct listing **kept = tsearch(listing, &registry->root, compare_names);
-    if (!kept || *kept != listing)
-        free(listing);
+    struct node **kept = tsearch(node, &registry->root, compare_names);
+    if (!kept || *kept != node)
+        free(node);
     return kept || error_set_errno(err, ENOMEM, "cannot index the name %s", name);
 }
 
 const void *registry_find(const struct registry *registry, const char *name)
 {
-    struct listing **found = tfind(&(struct listing){name}, &registry->root, compare_names);
+    struct node **found = tfind(&(struct node){name}, &registry->root, compare_names);
     return found ? (*found)->item : NULL;
 }
 

@@ -1,12 +1,12 @@
-/* Finds things by name, in a time that hardly grows with their number.
+/* A map from names to pointers, as a balanced tree.
  *
  * Threads:   one at a time.
- * Ownership: names are copied; what they stand for stays the caller's. */
+ * Ownership: names are copied; the items stay the caller's. */
 #pragma once
 
 #include "base/error.h"
 
-/* Zeros are an empty one. */
+/* All zeros is empty. */
 struct registry {
     void *root;
 };

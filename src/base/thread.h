@@ -1,4 +1,4 @@
-/* A named thread that takes no signals and shows that it is alive. */
+/* A named thread that blocks all signals and has a heartbeat for the watchdog. */
 #pragma once
 
 #include <pthread.h>
@@ -10,10 +10,11 @@
 /* A thread that the watchdog follows beats at least this often, with or without work. */
 #define HEARTBEAT_NS (250 * NS_PER_MS)
 
-/* Where the thread that starts it has a real-time priority; otherwise all are alike. */
+/* A thread's priority, relative to the real-time priority of the thread that starts it. If that
+ * thread has none, only THREAD_IDLE has an effect. */
 enum thread_rank {
-    THREAD_IDLE,       /* In either case it runs only where no other thread would. */
-    THREAD_BACKGROUND, /* It gives that up. */
+    THREAD_IDLE,       /* It runs only on a core that is otherwise idle. */
+    THREAD_BACKGROUND, /* Not real-time. */
     THREAD_EQUAL,
     THREAD_URGENT, /* One higher. */
 };

@@ -6,7 +6,7 @@
 #include "base/thread.h"
 #include "base/wake.h"
 
-/* About what falling asleep and being woken costs. One job often follows another within it. */
+/* A worker spins for about the cost of a sleep and a wake-up. The next job often comes by then. */
 #define SPIN_NS (30 * NS_PER_US)
 
 /* The gate's lower bits count the workers inside, and its upper ones the jobs so far. The caller
@@ -15,13 +15,13 @@ enum { GATE_INSIDE = 0xffff, GATE_OPEN = 1 << 16, GATE_JOB = 1 << 17 };
 
 struct member {
     struct thread_pool *pool;
-    atomic_size_t next; /* Of its own indices, which the others take too when theirs are done. */
+    atomic_size_t next; /* Its next index. Members that have finished their own take these too. */
     size_t end;
     atomic_bool is_asleep;
     struct wake wake;
     struct thread thread;
     struct busy_time busy;
-    char apart[64]; /* From the next one's cache line. */
+    char padding[64]; /* Keeps the members in separate cache lines. */
 };
 
 struct thread_pool {
@@ -60,7 +60,7 @@ static void await_change(struct member *self, uint64_t gate)
         if (pool->gate != gate)
             return;
     }
-    /* Look again after saying so: a change in between would not have woken it. */
+    /* Check again after setting the flag: a change before that sends no wake-up. */
     self->is_asleep = true;
     if (pool->gate == gate && !pool->should_stop)
         wake_wait(&self->wake, -1, NO_DEADLINE);

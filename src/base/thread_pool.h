@@ -23,5 +23,5 @@ struct busy_time {
     int64_t start_ns, end_ns; /* Both 0 for none. */
 };
 
-/* From when to when a worker, counted from 0, has helped since this was last asked. */
+/* The time span in which a worker, counted from 0, has run tasks since the last call. */
 struct busy_time thread_pool_take_busy_time(struct thread_pool *pool, uint32_t worker);

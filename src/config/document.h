@@ -22,7 +22,7 @@ struct config_entry {
     struct config_origin origin;
 };
 
-/* A key that stands in no table. */
+/* A key that is in no table. */
 struct config_pair {
     char key[CONFIG_NAME_BYTES + 1]; /* In lower case. */
     struct config_entry entry;
@@ -65,7 +65,7 @@ MUST_USE struct config_section *config_open_section(struct config *config, struc
                                                     struct slice name, struct config_origin origin,
                                                     struct error *err);
 
-/* An empty value takes back what an earlier layer gave. */
+/* An empty value unsets what an earlier layer gave. */
 MUST_USE bool config_set(struct config_section *section, struct slice key, struct slice value,
                          struct config_origin origin, struct error *err);
 

@@ -29,7 +29,7 @@ bool config_parse_bool(const struct config_key *key, const char *text, void *fie
     return true;
 }
 
-/* Those with a digit on either side. */
+/* Counts the commas that have a digit on both sides. */
 static size_t count_inner_commas(struct slice text)
 {
     size_t count = 0;

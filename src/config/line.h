@@ -1,5 +1,5 @@
-/* The part of a line that inih does not read as a person means it: the value, with its quotes,
- * its trailing comment and the odd spaces that word processors leave. */
+/* Reads and quotes the value of an INI line. This covers what inih does not: quotes, a trailing
+ * comment, and the Unicode spaces that word processors leave. */
 #pragma once
 
 #include "config/words.h"

@@ -1,4 +1,4 @@
-/* From a section's text to a module's settings, and back to the place of a mistake. */
+/* Parses a section into a module's settings, says where an error is, and prints a section. */
 #pragma once
 
 #include <stdio.h>
@@ -10,7 +10,7 @@ MUST_USE bool config_bind_defaults(const struct config_kind *kind, void *setting
                                    struct error *err);
 
 /* Fills them from the defaults and then from the section. A key that has no use with the
- * section's `type` is an error, unless a later layer changed the type from under it. */
+ * section's `type` is an error, unless the type was set in a later layer than that key. */
 MUST_USE bool config_bind(const struct config_section *section, void *settings, struct error *err);
 
 /* The same for one type's own keys, into a new struct for free(). `section` may be NULL, and then
@@ -21,7 +21,7 @@ MUST_USE void *config_bind_table(const struct config_section *section,
 /* Whether the user gave the key. Here and below `section` may be NULL, for implied sections. */
 bool config_is_given(const struct config_section *section, const char *key);
 
-/* NULL if nobody gave the key. Unlike the last, it finds one that has no use too. */
+/* NULL if the key is not given. Unlike config_is_given, it also finds a key of another type. */
 const struct config_entry *config_entry_of(const struct config_section *section, const char *key);
 
 /* False for NULL, and where its `enabled` says no. */

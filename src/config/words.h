@@ -1,4 +1,4 @@
-/* Keywords: matching without regard to case, lists, and saying what was probably meant. */
+/* Keywords: case-insensitive matching, lists, and "did you mean" suggestions. */
 #pragma once
 
 #include "config/key.h"

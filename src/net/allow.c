@@ -8,7 +8,7 @@
 
 #include "config/words.h"
 
-/* IPv4 stands as it does on an IPv6 socket, in the last 32 bits of ::ffff:0:0/96. */
+/* An IPv4 address is stored in its IPv4-mapped form, in ::ffff:0:0/96. */
 struct range {
     uint8_t bytes[16];
     size_t bits;
@@ -79,7 +79,7 @@ bool allow_admits(const char *ranges, const struct sockaddr *peer)
     else
         return false;
 
-    /* An IPv6 range such as ::/0 does not mean to take in IPv4. */
+    /* An IPv6 range such as ::/0 does not admit IPv4 peers. */
     bool is_ipv4 = holds(&all_of_ipv4, own.bytes);
     for (struct slice item; (item = list_next(&ranges)).length > 0;) {
         if (read_range(item, &range) && holds(&range, own.bytes) &&

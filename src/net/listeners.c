@@ -23,7 +23,7 @@ static int listen_on(struct listeners *listeners, const struct addrinfo *address
     int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return errno;
-    /* The second, so that [::] takes IPv4 too, whatever the system's default. */
+    /* IPV6_V6ONLY is turned off so that [::] takes IPv4 too, whatever the system's default. */
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         (address->ai_family == AF_INET6 &&
          setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) != 0) ||

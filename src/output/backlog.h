@@ -1,4 +1,4 @@
-/* What one reader has still to be given: a client, a UDP destination or a file.
+/* The queue of unsent messages for one reader: a client, a UDP destination, a file or a broker.
  *
  * Threads:   the event loop's.
  * When full: frames and gaps are folded into one gap, which joins the queue as soon as there is
@@ -10,7 +10,7 @@
 
 #include "output/packet.h"
 
-/* What all the backlogs of a daemon add to. */
+/* Sums over all the backlogs of a daemon. */
 struct backlog_totals {
     size_t bytes;
     uint64_t dropped[CAUSE_COUNT]; /* Frames, once for each reader that lost them. */
@@ -22,9 +22,9 @@ struct backlog {
     struct backlog_totals *totals;
     size_t limit_bytes;
     enum gap_cause cause; /* Of the frames dropped from now on. */
-    bool omits_gaps;      /* This reader has asked not to hear of them. */
+    bool omits_gaps;      /* The output's `messages` leaves out gaps. */
 
-    struct packet **packets; /* A circle. */
+    struct packet **packets; /* A ring buffer. */
     size_t capacity, first, count;
     size_t bytes;       /* Of the whole packets. */
     size_t sent_bytes;  /* Of the first packet. */
@@ -40,11 +40,11 @@ bool backlog_has_room(const struct backlog *backlog, size_t bytes);
 /* Events have a reserve beyond that, and an `end` always fits. */
 bool backlog_fits(const struct backlog *backlog, const struct packet *packet);
 
-/* False if the reader can no longer be told the truth: a `hello` or an `event` does not fit, or
- * memory has run out. */
+/* Queues the packet, or drops it if it does not fit. False if that loses a `hello` or an `event`,
+ * which no gap can report, or if memory has run out. */
 MUST_USE bool backlog_offer(struct backlog *backlog, struct packet *packet);
 
-/* What backlog_offer does with one that does not fit. */
+/* Counts the packet as lost, and adds a frame or a gap to the pending gap. */
 void backlog_drop(struct backlog *backlog, const struct packet *packet);
 
 /* Queues it whatever the limit: last, or first if none is partly sent. False without memory. */

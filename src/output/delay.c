@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "output/output.h"
 
-/* More than one turn of the loop can add, so that the line does not fall behind. As there, a turn
- * goes on to the last event of its last frame. */
+/* This is more than one turn of the event loop can add, so the line does not fall behind. The
+ * events of a turn's last frame leave with it, even past this limit. */
 enum { PACKETS_PER_TURN = 64 };
 
 /* A timer always fires a little after its time. */

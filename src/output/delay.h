@@ -27,7 +27,7 @@ void delay_close(struct output *output);
 /* A frame's `due_ns` must be set. Nothing need leave before delay_release. */
 void delay_add(struct output *output, struct packet *packet);
 
-/* Gives the output what is due, flushes it, and arranges for the rest. */
+/* Gives the output what is due, flushes it, and sets the timer for the rest. */
 void delay_release(struct output *output);
 
 /* Gives the output everything, for when it has nobody to send it to. */

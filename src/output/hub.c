@@ -133,12 +133,12 @@ static void queue_on(struct output *output, struct message message)
         output_fail(output, &err);
         return;
     }
-    /* CSV has no use for a header that no row can follow, or one that tells of no change. */
+    /* CSV needs no header before the frame's format is known, or if the ROIs have not changed. */
     if (is_hello && output->encoder.encoding == ENCODING_CSV &&
         (!message.hello.format || message.hello.has_same_rois))
         return;
     bool has_listener = !output->type->client_count || output->type->client_count(output) > 0;
-    if (!has_listener) /* The next one must not get old frames and then a hole. */
+    if (!has_listener) /* The next client must not get old frames and then a hole. */
         delay_empty(output);
     if (!is_hello && !(has_listener && view_apply(&output->view, &message)))
         return;
@@ -188,7 +188,7 @@ static bool drop_furthest_behind(struct hub *hub)
 
 void hub_flush(struct hub *hub)
 {
-    /* Those that wait for nothing go first. */
+    /* Outputs without a delay go first. */
     for (size_t i = 0; i < hub->count; i++) {
         if (!hub->outputs[i]->delay.timer)
             output_flush(hub->outputs[i]);

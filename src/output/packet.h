@@ -10,8 +10,8 @@ struct packet {
     enum message_type type;
     struct gap span;     /* The sequence numbers that a frame or a gap stands for. */
     int64_t due_ns;      /* In a delay line: when a frame is to leave. 0 for other messages. */
-    struct packet *next; /* In that line. */
-    bool is_late;        /* When it came into it. */
+    struct packet *next; /* In the delay line. */
+    bool is_late;        /* It was already overdue when it entered the delay line. */
     size_t cell_count;   /* Of a CSV row. */
     size_t size;
     uint8_t bytes[];

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "wire/json.h"
 #include "wire/json_frame.h"
+#include "wire/message.h"
 
 static const char *real(double value)
 {
@@ -103,6 +104,42 @@ static void the_longest_frame_fits_its_bound(UNUSED_STATE)
     buffer_free(&out);
 }
 
+static void a_short_hello_keeps_what_clients_cannot_infer(UNUSED_STATE)
+{
+    const struct wire_field fields[] = {{"x", FIELD_REAL, .unit = "px", .length = 1},
+                                        {"y", FIELD_REAL, .unit = "mm", .length = 1},
+                                        {"lit", FIELD_INTEGER, .length = 1},
+                                        {"histogram", FIELD_INTEGER, {16}, .length = 16},
+                                        {"pixels", FIELD_INTEGER, .length = 1},
+                                        {"spectrum", FIELD_BYTES, {8, 4}, .length = 32}};
+    const struct wire_section section = {.name = "a",
+                                         .count = 1,
+                                         .rois = &(struct wire_roi){""},
+                                         .fields = fields,
+                                         .field_count = COUNT_OF(fields)};
+    const struct wire_layout layout = {.sections = &section, .section_count = 1};
+    struct message message = {MESSAGE_HELLO,
+                              .hello = {.name = "", .backend = "cpu", .layout = &layout}};
+    struct buffer full = {0}, out = {0};
+    message_encode(&message, ENCODING_JSON, 1, &full);
+
+    message.hello.max_bytes = full.size;
+    message_encode(&message, ENCODING_JSON, 1, &out);
+    assert_string_equal(buffer_text(&out), buffer_text(&full));
+
+    buffer_clear(&out);
+    message.hello.max_bytes--;
+    message_encode(&message, ENCODING_JSON, 1, &out);
+    const char *const endings[] = {
+        "\"length\":1},{\"name\":\"y\"",         "\"shape\":[],\"unit\":\"mm\"},{\"name\":\"lit\"",
+        "\"length\":1},{\"name\":\"histogram\"", "\"length\":16},{\"name\":\"pixels\"",
+        "\"shape\":[]},{\"name\":\"spectrum\"",  "\"shape\":[8,4]}]}]}\n"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        assert_non_null(strstr(buffer_text(&out), endings[i]));
+    buffer_free(&full);
+    buffer_free(&out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +148,7 @@ int main(void)
         cmocka_unit_test(integers_equal_printf),
         cmocka_unit_test(base64_pads_as_rfc_4648_says),
         cmocka_unit_test(the_longest_frame_fits_its_bound),
+        cmocka_unit_test(a_short_hello_keeps_what_clients_cannot_infer),
     };
     return cmocka_run_group_tests_name("json", tests, NULL, NULL);
 }

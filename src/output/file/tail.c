@@ -22,7 +22,7 @@ enum { KIND_OFFSET = 5, LENGTH_OFFSET = 8 };
 /* The last bytes of the file. */
 struct window {
     const char *start, *end;
-    bool is_widest; /* There will be no other. */
+    bool is_widest; /* No wider window will be tried. */
 };
 
 enum match { MATCH_NONE, MATCH_SO_FAR, MATCH_WHOLE };
@@ -145,7 +145,7 @@ static const char *start_of_line(const char *start, const char *end, bool starts
 }
 
 /* False if it takes a wider window to tell. */
-static bool judge_lines(struct window window, bool follows_binary, struct tail *tail)
+static bool classify_lines(struct window window, bool follows_binary, struct tail *tail)
 {
     const char *end = window.end;
     bool starts_a_line = follows_binary || window.is_widest;
@@ -164,7 +164,7 @@ static bool judge_lines(struct window window, bool follows_binary, struct tail *
     if (!follows_ours && !starts_a_line)
         return false;
 
-    /* A few letters are ours only by what they follow. */
+    /* A fragment too short to recognise counts as ours only if the line before it is ours. */
     enum match needed = follows_ours ? MATCH_SO_FAR : MATCH_WHOLE;
     bool is_json = match_json(last, end) >= needed;
     size_t size;
@@ -177,14 +177,14 @@ static bool judge_lines(struct window window, bool follows_binary, struct tail *
 }
 
 /* False if it takes a wider window to tell. */
-static bool judge(struct window window, struct tail *tail)
+static bool classify(struct window window, struct tail *tail)
 {
     const char *torn = NULL, *reached = follow_messages(window, &torn);
     struct window rest = {reached ? reached : window.start, window.end, window.is_widest};
     *tail = (struct tail){.torn_bytes = torn ? (size_t)(window.end - torn) : 0};
-    if (!torn && !judge_lines(rest, reached != NULL, tail))
+    if (!torn && !classify_lines(rest, reached != NULL, tail))
         return false;
-    /* A narrow one may have begun among the pixels of a whole record, which can spell anything. */
+    /* A narrow window may start inside a whole record, whose pixels can look like anything. */
     return (tail->torn_bytes == 0 && !tail->lacks_line_feed) || window.is_widest ||
            (size_t)(window.end - window.start) >= RECORD_REACH_BYTES;
 }
@@ -209,14 +209,14 @@ int tail_examine(int fd, off_t size, struct tail *tail)
     char head[4 * KIB]; /* With room for a person's notes above the first run. */
     size_t count = MIN(sizeof head, (size_t)size);
     int failure = read_at(fd, head, count, 0);
-    bool is_judged = failure || !find_run(head, head + count);
+    bool is_classifyd = failure || !find_run(head, head + count);
 
-    for (size_t i = 0; !is_judged && i < COUNT_OF(widths); i++) {
+    for (size_t i = 0; !is_classifyd && i < COUNT_OF(widths); i++) {
         count = MIN(widths[i], (size_t)size);
         bool is_widest = count == (size_t)size || i + 1 == COUNT_OF(widths);
         char *bytes = malloc(count);
         failure = bytes ? read_at(fd, bytes, count, size - (off_t)count) : ENOMEM;
-        is_judged = failure || judge((struct window){bytes, bytes + count, is_widest}, tail);
+        is_classifyd = failure || classify((struct window){bytes, bytes + count, is_widest}, tail);
         free(bytes);
     }
     if (failure)

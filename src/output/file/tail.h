@@ -10,8 +10,8 @@
 #include "base/common.h"
 
 struct tail {
-    size_t torn_bytes;    /* The last so many are a part of one of our records. */
-    bool lacks_line_feed; /* It ends in a JSON message that is whole but for that. */
+    size_t torn_bytes;    /* The length of an unfinished record of ours at the end, or 0. */
+    bool lacks_line_feed; /* It ends in a whole JSON message with no line feed. */
 };
 
 /* `fd` reads a regular file of `size` bytes. Returns 0 or an errno. */
