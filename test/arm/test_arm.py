@@ -9,7 +9,7 @@ from harness import run
 @pytest.fixture
 def emulator(tools):
     if not (tools / "arm64/installed").exists():
-        pytest.skip("there is no arm64 sysroot; scripts/test makes one on x86-64 Debian")
+        pytest.skip("there is no arm64 sysroot; scripts/test arm makes one on x86-64 Debian")
     return ["qemu-aarch64", "-cpu", "cortex-a57", "-L", tools / "arm64"]
 
 

@@ -19,7 +19,7 @@ LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 @pytest.fixture
 def old(tools):
     if not (tools / "gcc-7.5/installed").exists():
-        pytest.skip("there is no gcc 7.5; scripts/test installs it with micromamba")
+        pytest.skip("there is no gcc 7.5; scripts/test arm installs it with micromamba")
     return tools / "gcc-7.5"
 
 

@@ -48,7 +48,7 @@ def run(*command, env=None, status=0):
 def toolkit(version):
     path = Path(os.environ.get("TOOLS", Path.home() / ".cache/roicast"), f"cuda-{version}")
     if not (path / "installed").exists():
-        pytest.skip(f"CUDA {version} is not installed; scripts/test does that with micromamba")
+        pytest.skip(f"CUDA {version} is missing; scripts/test --all gets it with micromamba")
     return path
 
 

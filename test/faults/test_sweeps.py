@@ -41,7 +41,6 @@ def open_job(program, build, tmp_path):
         yield lambda io: stack.enter_context(Job(program, build, tmp_path / str(next(numbers)), io))
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize(
     ("scenario", "kind", "io", "fewest", "calls"),
     [pytest.param(*row, id=f"{row[0].__name__}-{row[1]}-{row[2]}") for row in SWEEPS],

@@ -12,7 +12,7 @@ from vivid import Vivid
 def booted(request, tools, tmp_path_factory):
     images, build = tools / "guest", request.config.getoption("build")
     if not (images / "installed").exists():
-        pytest.skip("there is no guest; scripts/test makes one on x86-64 Debian")
+        pytest.skip("there is no guest; scripts/test vm makes one on x86-64 Debian")
     share = tmp_path_factory.mktemp("share")
     with Guest(images, share) as guest:
         printed = run("scripts/package", f"BUILD={build}")

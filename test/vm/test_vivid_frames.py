@@ -81,7 +81,6 @@ def offered_formats(guest):
 
 
 @pytest.mark.parametrize("is_multiplanar", [False, True], ids=["single", "multi"])
-@pytest.mark.timeout(600)
 def test_every_format_that_vivid_shares_with_us(guest, service, vivid, is_multiplanar):
     vivid.load_loop(is_multiplanar)
     names = offered_formats(guest)
