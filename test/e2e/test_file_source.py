@@ -46,6 +46,12 @@ def test_pgm_images_back_to_back(play, dtype, maxval):
     assert hello["format"] == ("GREY" if dtype == "u1" else "Y16")
 
 
+def test_a_frame_that_is_read_in_bands_is_whole(play):
+    frames = random_frames(2, 1301, 907, "u2", top=65535)
+    daemon = play(b"".join(pgm(frame, 65535) for frame in frames))
+    assert_all_measured(daemon.messages(), frames)
+
+
 @pytest.mark.parametrize(
     "header",
     [

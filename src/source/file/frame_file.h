@@ -14,7 +14,8 @@ struct frame_file {
     /* A plain PGM is read ahead, because only that shows whether it is complete. */
     uint16_t *text_values;
     size_t text_capacity;
-    uint8_t *packed; /* Room for one frame, if its rows need unpacking. */
+    uint8_t *packed; /* For rows that need unpacking: a whole frame, or a band of a large one. */
+    uint32_t packed_rows;
 };
 
 /* Recognises the container and reads its first header. `input` must be open. */
@@ -30,7 +31,8 @@ void frame_file_close(struct frame_file *file); /* Also closes `input`. */
 MUST_USE enum source_result frame_file_next(struct frame_file *file, bool *is_partial,
                                             struct error *err);
 
-/* Reads the luma into `slot`, or into `packed` if it needs unpacking, and points `frame` at it.
+/* Reads the luma, and points `frame` at it: in `packed` if it is still to be unpacked, or else in
+ * `slot`.
  * Skips the frame if `slot` is NULL. SOURCE_END means that the frame is cut short. */
 MUST_USE enum source_result frame_file_read(struct frame_file *file, const struct source_info *info,
                                             uint8_t *slot, struct frame_ref *frame,
