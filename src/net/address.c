@@ -31,14 +31,14 @@ static bool parse(const char *text, size_t length, const char *examples, struct 
     snprintf(address->host, sizeof address->host, "%.*s", (int)host_length, text + is_bracketed);
     if (!colon || host_length >= sizeof address->host ||
         !is_valid_host(address->host, is_bracketed))
-        return error_set_usage(err, "'%.80s' is not HOST:PORT or [IPV6]:PORT, such as %s",
+        return error_set_usage(err, "'%.60s' is not HOST:PORT or [IPV6]:PORT, such as %s",
                                address->text, examples);
 
     char *port_end;
     long port = strtol(colon + 1, &port_end, 10);
     if (port_end != end || port < 1 || port > UINT16_MAX)
         return error_set_usage(err, "the port '%.*s' is not a number from 1 to 65535",
-                               (int)MIN(end - colon - 1, 80), colon + 1);
+                               (int)MIN(end - colon - 1, 60), colon + 1);
     snprintf(address->port, sizeof address->port, "%u", (uint16_t)port);
     return true;
 }
