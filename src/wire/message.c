@@ -21,7 +21,7 @@ const char *const message_names[] = {"hello", "frame", "gap", "event", "status",
 /* Below the limit that any client has on a message. */
 #define MAX_FULL_HELLO_BYTES (32 * MIB)
 
-/* The first release sent no shapes and units, so clients know those of its fields by name. Its
+/* The first release sent no shapes and units, and those of its fields follow from their names. Its
  * other fields are single numbers without a unit. This list never changes. */
 static const struct wire_field first_release_fields[] = {
     {"x", .unit = "px"},
@@ -40,7 +40,7 @@ static const struct wire_field first_release_fields[] = {
     {"pixels", .shape = {AXIS_HEIGHT, AXIS_WIDTH}},
 };
 
-/* Whether a client that is told neither its shape nor its unit takes it for what it is. */
+/* Whether the field's shape and unit follow from its name. */
 static bool is_inferable(const struct wire_field *field)
 {
     struct wire_field known = {""};

@@ -46,8 +46,8 @@ struct hello {
     uint32_t every; /* The output's; 0 reads as 1. */
     const struct wire_layout *layout;
     struct rule_list rules;
-    /* If the JSON text would be longer than this, it leaves out the shapes and units that clients
-     * know already. 0 means only the clients' own limit. Not sent. */
+    /* If the JSON text would be longer than this, it leaves out the shapes and units of the first
+     * release's fields. 0 means only the clients' own limit. Not sent. */
     size_t max_bytes;
     bool has_same_rois; /* Only the rules differ from the layout before. Not sent. */
 };
