@@ -20,21 +20,22 @@ PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg l
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
 	-Wno-missing-field-initializers
 # Without contraction, every machine rounds the derived fields alike.
-COMMON_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc -I. -pthread \
+COMMON_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc -Isrc/include -I. -pthread \
 	-ffp-contract=off -fno-math-errno $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 OWN_CFLAGS = $(COMMON_CFLAGS) $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
 # Older packages of inih and libmosquitto have no pkg-config file.
 OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) \
-	$(shell $(PKG_CONFIG) --silence-errors --libs libmosquitto || echo -lmosquitto) -lm -pthread
+	$(shell $(PKG_CONFIG) --silence-errors --libs libmosquitto || echo -lmosquitto) -ldl -lm -pthread
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-SIMD_x86_64 := avx2 vector
-SIMD_aarch64 := neon vector
-SOURCES := $(filter-out src/client/% src/examples/% $(wildcard src/cpu/*/*.c), \
-	$(wildcard src/*/*.c src/*/*/*.c)) \
-	$(wildcard $(foreach kernels,scalar $(SIMD_$(MACHINE)),src/cpu/$(kernels)/*.c))
+# A kernel's file name says which processors it is for; src/roi/kernel.h has the rule.
+DAEMON_SOURCES := $(sort $(shell find $(filter-out src/client src/examples,$(wildcard src/*)) -name '*.c'))
+named = $(foreach file,$(DAEMON_SOURCES),$(if $(filter $(1),$(notdir $(file))),$(file)))
+SIMD_x86_64 := $(call named,vector% avx2%)
+SIMD_aarch64 := $(call named,vector% neon%)
+SOURCES := $(filter-out $(SIMD_x86_64) $(SIMD_aarch64),$(DAEMON_SOURCES)) $(SIMD_$(MACHINE))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CORE_OBJECTS := $(call objects_of,$(filter-out src/daemon/main.c,$(SOURCES)))
 MAIN_OBJECT := $(call objects_of,src/daemon/main.c)
@@ -54,8 +55,7 @@ $(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS)
 
 # Only these files are built for more than the baseline, and only called where the processor has it.
 ifeq ($(MACHINE),x86_64)
-$(BUILD)/obj/src/cpu/avx2/%: FILE_CFLAGS := -mavx2
-$(BUILD)/obj/src/cpu/vector/%: FILE_CFLAGS := -mavx2
+$(call objects_of,$(SIMD_x86_64)): FILE_CFLAGS := -mavx2
 $(BUILD)/obj/src/frame/unpack_vectors.c.o: FILE_CFLAGS := -mssse3
 endif
 

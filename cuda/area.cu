@@ -1,5 +1,6 @@
 /* The area pass: the moments of the lit pixels, each weighing 1. */
 #include "cuda/warp_walk.cuh"
+#include "measure/passes/area/sums.h"
 
 template <typename Sample>
 __global__ void __launch_bounds__(BLOCK_THREADS) sum_area(const kernel_job job)
@@ -46,9 +47,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_area(const kernel_job job)
         *walk.template sums<tile_area>(job) = total;
 }
 
-#ifndef __CUDACC_RTC__
-const void *area_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)sum_area<uint16_t> : (const void *)sum_area<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_area, sum_area)

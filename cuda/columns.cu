@@ -1,5 +1,6 @@
 /* The columns pass: the sum of each column of a tile. */
 #include "cuda/column_totals.cuh"
+#include "measure/passes/columns/sums.h"
 
 namespace
 {
@@ -55,10 +56,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_columns(const kernel_job jo
         out[x] = x < team.tile.width ? totals.total(team, x) : 0;
 }
 
-#ifndef __CUDACC_RTC__
-const void *columns_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)sum_columns<uint16_t>
-                             : (const void *)sum_columns<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_columns, sum_columns)

@@ -53,10 +53,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) correct_frame(const kernel_job 
     }
 }
 
-#ifndef __CUDACC_RTC__
-const void *correct_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)correct_frame<uint16_t>
-                             : (const void *)correct_frame<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_correct, correct_frame)

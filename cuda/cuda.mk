@@ -32,7 +32,8 @@ CUDA_SUMMARY := with the CUDA back end for $(addprefix sm_,$(CUDA_ARCHS)).
 
 $(BUILD)/obj/cuda/%: FILE_CFLAGS := $(CUDA_CFLAGS)
 
-$(BUILD)/obj/%.cu.o: %.cu $(wildcard cuda/*.cuh) cuda/kernels.h src/roi/tile.h $(BUILD)/flags
+$(BUILD)/obj/%.cu.o: %.cu $(wildcard cuda/*.cuh) cuda/kernels.h src/roi/tile.h \
+		$(shell find src/measure -name sums.h) $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(NVCC) $(OWN_NVCCFLAGS) $(NVCCFLAGS) -c -o $@ $<
 

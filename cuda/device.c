@@ -77,13 +77,18 @@ bool device_wait(const struct device *device, struct error *err)
     return cuda_check(first, "run a kernel", err);
 }
 
+bool device_wait_for_setup(const struct device *device, struct error *err)
+{
+    return cuda_check(cudaStreamSynchronize(device->streams[SETUP_STREAM]), "load a plan", err);
+}
+
 bool device_upload(const struct device *device, void *to, const void *pinned, size_t bytes,
                    const char *action, struct error *err)
 {
-    cudaStream_t stream = device->streams[BACKEND_UPLOAD];
+    cudaStream_t stream = device->streams[SETUP_STREAM];
     return cuda_check(cudaMemcpyAsync(to, pinned, bytes, cudaMemcpyHostToDevice, stream), action,
                       err) &&
-           device_wait(device, err);
+           device_wait_for_setup(device, err);
 }
 
 static bool describe(struct device *device, struct error *err)

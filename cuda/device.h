@@ -5,8 +5,9 @@
 
 #include "roi/backend.h"
 
-/* Each stage has a stream. One more is kept free of work, for cuda/event_clock.h. */
-enum { IDLE_STREAM = BACKEND_STAGE_COUNT, STREAM_COUNT };
+/* Each stage has a stream. One more is kept free of work, for cuda/event_clock.h. Plans are
+ * uploaded on the last, so that preparing one does not wait for the batches in flight. */
+enum { IDLE_STREAM = BACKEND_STAGE_COUNT, SETUP_STREAM, STREAM_COUNT };
 
 struct device {
     char name[96];
@@ -26,14 +27,16 @@ MUST_USE bool cuda_check(cudaError_t status, const char *action, struct error *e
 MUST_USE bool device_open(struct device *device, struct error *err);
 void device_close(struct device *device);
 
-/* These block, so they are for start-up and shutdown only. `action` is as for cuda_check. */
+/* These block, so they are not for the thread that submits batches. `action` is as for cuda_check.
+ */
 MUST_USE bool device_allocate(void *pointer_to_set, size_t bytes, const char *action,
                               struct error *err);
 void device_free(const void *memory); /* Accepts NULL. */
 MUST_USE bool pinned_allocate(struct pinned *pinned, size_t bytes, const char *action,
                               struct error *err);
-void pinned_free(struct pinned *pinned); /* Accepts all zeros. */
-MUST_USE bool device_wait(const struct device *device, struct error *err);
+void pinned_free(struct pinned *pinned);                                   /* Accepts all zeros. */
+MUST_USE bool device_wait(const struct device *device, struct error *err); /* For every stream. */
+MUST_USE bool device_wait_for_setup(const struct device *device, struct error *err);
 MUST_USE bool device_upload(const struct device *device, void *to, const void *pinned, size_t bytes,
                             const char *action, struct error *err);
 

@@ -1,4 +1,4 @@
-/* A plan as the GPU runs it: the tiles in device memory, and the rows to upload. */
+/* A plan as the GPU runs it: its tiles, maps and masks in device memory, and the rows to upload. */
 #pragma once
 
 #include "cuda/device.h"
@@ -19,15 +19,27 @@ struct device_pass {
     uint32_t tile_count, large_tile_count;
 };
 
+/* The correction's maps, and a small ring for the corrected frames. Only the compute stream touches
+ * that ring, one batch after the other, so it holds one batch and the frame before it. */
+struct device_correction {
+    uint8_t *memory;
+    struct correction_maps maps;
+    uint8_t *frames;
+    uint32_t slot_count; /* 0 without a correction. */
+};
+
 struct device_plan {
-    struct device_pass passes[PASS_COUNT];
+    struct device_pass passes[PLAN_MAX_PASSES];
+    size_t pass_count;
+    struct device_correction correction;
+    uint8_t *masks; /* Of the GPU's tasks, one after the other. */
     struct row_band bands[MAX_UPLOAD_BANDS];
     size_t band_count;
 };
 
 /* `loaded` starts as all zeros. Blocks. Free it whatever the result. */
 MUST_USE bool device_plan_load(struct device_plan *loaded, const struct plan *plan,
-                               const struct device *device, struct error *err);
+                               uint32_t max_batch, const struct device *device, struct error *err);
 void device_plan_free(struct device_plan *loaded);
 
 /* One launch for each pass that has tiles. `batch_job` brings the frames and the sums' place. */

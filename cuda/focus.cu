@@ -1,5 +1,6 @@
 /* The focus pass: the sums of the Laplacian and of its square. */
 #include "cuda/warp_walk.cuh"
+#include "measure/focus/sums.h"
 
 namespace
 {
@@ -61,9 +62,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_focus(const kernel_job job)
         *walk.template sums<tile_focus>(job) = total;
 }
 
-#ifndef __CUDACC_RTC__
-const void *focus_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)sum_focus<uint16_t> : (const void *)sum_focus<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_focus, sum_focus)

@@ -1,6 +1,7 @@
 /* The histogram pass. A team counts with 32-bit atomics: in shared memory if its tile's bins fit
  * there, and otherwise in their final place. */
 #include "cuda/tile_walk.cuh"
+#include "measure/histogram/sums.h"
 
 namespace
 {
@@ -18,9 +19,9 @@ struct ThreadBins {
     uint32_t run_bin = 0, run_length = 0;
 
     __device__ __forceinline__ ThreadBins(const struct tile &tile, uint32_t *place)
-        : counts(place), low(tile.threshold), range(tile.high - low + 1)
+        : counts(place), low(tile.options[OPTION_LOW]), range(tile.options[OPTION_HIGH] - low + 1)
     {
-        const uint32_t bins = tile.last_bin + 1U, rest = bins % range << 16;
+        const uint32_t bins = tile.options[OPTION_LAST_BIN] + 1U, rest = bins % range << 16;
         whole = bins / range;
         upper = rest / range;
         lower = ((rest % range << 16) + range - 1) / range;
@@ -97,10 +98,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) count_bins(const kernel_job job
         out[at] = counts[at];
 }
 
-#ifndef __CUDACC_RTC__
-const void *histogram_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)count_bins<uint16_t>
-                             : (const void *)count_bins<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_histogram, count_bins)

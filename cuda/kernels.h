@@ -16,9 +16,6 @@ enum {
     BLOCK_THREADS = 256, /* A TX2 has 32,768 registers for a block. */
     BLOCK_WARPS = BLOCK_THREADS / WARP_THREADS,
     CHUNK_BYTES = 16, /* What a thread loads at once. */
-    /* The counts of a histogram that fit a warp's shared memory. A block has eight times as many,
-     * which is enough for 4,096 bins. */
-    WARP_HISTOGRAM_SUMS = 516,
 };
 
 /* A tile of the plan, or where sums are by column, some of its columns with all of its spans. */
@@ -49,19 +46,22 @@ struct kernel_job {
     uint32_t corrected_slot_count, first_corrected_slot;
 };
 
-/* NVRTC, which stands for CUDA 10.2 in the tests, takes no host function. */
-#ifndef __CUDACC_RTC__
-#ifdef __cplusplus
-extern "C" {
-#endif
+/* Defines `name`, the function by which a pass finds its kernel for each sample size. NVRTC, which
+ * stands for CUDA 10.2 in the tests, takes no host function. */
+#ifdef __CUDACC_RTC__
+#define EXPORT_KERNEL(name, kernel)
+#else
+/* NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot stand in parentheses. */
+#define EXPORT_KERNEL(name, kernel)                                                                \
+    extern "C" const void *name(uint32_t sample_bytes)                                             \
+    {                                                                                              \
+        return sample_bytes == 2 ? (const void *)kernel<uint16_t> : (const void *)kernel<uint8_t>; \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The kernels, for cudaLaunchKernel. */
-typedef const void *pass_kernel(uint32_t sample_bytes);
-pass_kernel correct_kernel, moments_kernel, area_kernel, peak_kernel, columns_kernel, rows_kernel,
-    ridge_kernel, histogram_kernel, motion_kernel, focus_kernel, pixels_kernel;
-const void *publish_kernel(void);
-
 #ifdef __cplusplus
-}
+extern "C"
 #endif
+    const void *
+    publish_kernel(void);
 #endif

@@ -1,5 +1,6 @@
 /* The moments pass: statistics and centroid moments in one read of the pixels. */
 #include "cuda/tile_walk.cuh"
+#include "measure/passes/moments/sums.h"
 
 namespace
 {
@@ -146,10 +147,11 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_moments(const kernel_job jo
     const Team<Sample> team(job);
     if (!team.has_tile)
         return;
-    tile_moments moments =
-        team.tile.weighting == WEIGH_NONE  ? sum_warp<Sample, WEIGH_NONE>(job, team)
-        : team.tile.weighting == WEIGH_ALL ? sum_warp<Sample, WEIGH_ALL>(job, team)
-                                           : sum_warp<Sample, WEIGH_ABOVE_THRESHOLD>(job, team);
+    tile_moments moments = team.tile.options[OPTION_WEIGHTING] == WEIGH_NONE
+                               ? sum_warp<Sample, WEIGH_NONE>(job, team)
+                           : team.tile.options[OPTION_WEIGHTING] == WEIGH_ALL
+                               ? sum_warp<Sample, WEIGH_ALL>(job, team)
+                               : sum_warp<Sample, WEIGH_ABOVE_THRESHOLD>(job, team);
 
     if (team.is_block) {
         if (threadIdx.x % WARP_THREADS == 0)
@@ -164,10 +166,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_moments(const kernel_job jo
         *reinterpret_cast<tile_moments *>(team.sums(job)) = moments;
 }
 
-#ifndef __CUDACC_RTC__
-const void *moments_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)sum_moments<uint16_t>
-                             : (const void *)sum_moments<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_moments, sum_moments)

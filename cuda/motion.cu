@@ -1,5 +1,6 @@
 /* The motion pass: the changes since the previous frame. */
 #include "cuda/warp_walk.cuh"
+#include "measure/motion/sums.h"
 
 template <typename Sample>
 __global__ void __launch_bounds__(BLOCK_THREADS) sum_motion(const kernel_job job)
@@ -25,10 +26,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_motion(const kernel_job job
         *walk.template sums<tile_motion>(job) = total;
 }
 
-#ifndef __CUDACC_RTC__
-const void *motion_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)sum_motion<uint16_t>
-                             : (const void *)sum_motion<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_motion, sum_motion)

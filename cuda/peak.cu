@@ -1,5 +1,6 @@
 /* The peak pass: the first maximum in row order. */
 #include "cuda/warp_walk.cuh"
+#include "measure/peak/sums.h"
 
 template <typename Sample>
 __global__ void __launch_bounds__(BLOCK_THREADS) find_peak(const kernel_job job)
@@ -27,9 +28,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) find_peak(const kernel_job job)
         *walk.template sums<tile_peak>(job) = peak;
 }
 
-#ifndef __CUDACC_RTC__
-const void *peak_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)find_peak<uint16_t> : (const void *)find_peak<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_peak, find_peak)

@@ -1,5 +1,6 @@
 /* The pixels pass: the values themselves. */
 #include "cuda/warp_walk.cuh"
+#include "measure/pixels/sums.h"
 
 template <typename Sample>
 __global__ void __launch_bounds__(BLOCK_THREADS) copy_pixels(const kernel_job job)
@@ -21,10 +22,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) copy_pixels(const kernel_job jo
         pixels[count + walk.lane] = 0;
 }
 
-#ifndef __CUDACC_RTC__
-const void *pixels_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)copy_pixels<uint16_t>
-                             : (const void *)copy_pixels<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_pixels, copy_pixels)

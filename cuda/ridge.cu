@@ -1,5 +1,6 @@
 /* The ridge pass: the first moments of each column's lit pixels. */
 #include "cuda/column_totals.cuh"
+#include "measure/ridge/sums.h"
 
 namespace
 {
@@ -66,9 +67,4 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_ridge(const kernel_job job)
     }
 }
 
-#ifndef __CUDACC_RTC__
-const void *ridge_kernel(uint32_t sample_bytes)
-{
-    return sample_bytes == 2 ? (const void *)sum_ridge<uint16_t> : (const void *)sum_ridge<uint8_t>;
-}
-#endif
+EXPORT_KERNEL(cuda_ridge, sum_ridge)

@@ -8,8 +8,7 @@
 
 struct event_pair {
     cudaEvent_t start, stop;
-    enum backend_stage stage;
-    struct batch batch;
+    struct stage_time time;
     int64_t queued_ns; /* If the listener wants starts. */
 };
 
@@ -63,16 +62,15 @@ void timing_pool_destroy(struct timing_pool *pool)
     free(pool);
 }
 
-bool timing_pool_begin(struct timing_pool *pool, enum backend_stage stage, struct batch batch,
-                       cudaStream_t stream, struct error *err)
+bool timing_pool_begin(struct timing_pool *pool, struct stage_time time, cudaStream_t stream,
+                       struct error *err)
 {
     if (pool->recorded - pool->read == pool->pair_count) {
         pool->listener->timing_skipped(pool->listener->context);
         return true;
     }
     pool->open = &pool->pairs[pool->recorded % pool->pair_count];
-    pool->open->stage = stage;
-    pool->open->batch = batch;
+    pool->open->time = time;
     if (pool->listener->wants_starts) {
         if (!event_clock_renew(&pool->clock, err))
             return false;
@@ -93,7 +91,7 @@ bool timing_pool_end(struct timing_pool *pool, cudaStream_t stream, struct error
 
 static bool report(struct timing_pool *pool, const struct event_pair *pair, struct error *err)
 {
-    struct stage_time time = {pair->stage, pair->batch};
+    struct stage_time time = pair->time;
     if (!event_elapsed(pair->start, pair->stop, &time.duration_ns, err))
         return false;
     if (pool->listener->wants_starts &&

@@ -17,9 +17,9 @@ MUST_USE struct timing_pool *timing_pool_create(uint32_t pair_count, const struc
                                                 struct error *err);
 void timing_pool_destroy(struct timing_pool *pool); /* Accepts NULL. */
 
-/* Put these around a stage's work on its stream. They do not nest. */
-MUST_USE bool timing_pool_begin(struct timing_pool *pool, enum backend_stage stage,
-                                struct batch batch, cudaStream_t stream, struct error *err);
+/* Put these around a stage's work on its stream. They do not nest. `time` says what is timed. */
+MUST_USE bool timing_pool_begin(struct timing_pool *pool, struct stage_time time,
+                                cudaStream_t stream, struct error *err);
 MUST_USE bool timing_pool_end(struct timing_pool *pool, cudaStream_t stream, struct error *err);
 
 /* Reports the finished pairs to the listener. Not from a host function, which may call no CUDA. */

@@ -24,7 +24,8 @@ ORDER = [
     ["frame"],
     ["wire", "net"],
     ["config"],
-    ["base", "include"],
+    ["base"],
+    ["roicast"],  # The public header, in src/include.
 ]
 RANK = {folder: rank for rank, row in enumerate(ORDER) for folder in row}
 
@@ -59,6 +60,7 @@ def problems_in(root):
     for path in sorted([*root.glob("src/**/*"), *root.glob("cuda/*")]):
         if path.suffix in (".c", ".h", ".cu", ".cuh"):
             name = str(path.relative_to(root)).removeprefix("src/")
+            name = name.removeprefix("include/")
             includes[name] = re.findall(r'^\s*#\s*include "([^"]+)"', path.read_text(), re.M)
             if V4L2_HEADER.search(path.read_text()) and not name.startswith("source/v4l2/"):
                 yield f"{name}: includes a V4L2 header, which only source/v4l2/ may"

@@ -9,7 +9,8 @@
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 SHELL_FILES = .ci/run $(wildcard scripts/*) \
 	$(wildcard systemd/deb/* test/*.sh test/*/*.sh)
-LINTED_C_SOURCES := $(SOURCES) $(wildcard src/client/*/*.c cuda/*.c test/*/*.c test/*/*/*.c)
+LINTED_C_SOURCES := $(SOURCES) $(wildcard src/client/*/*.c $(EXAMPLES)/*/*.c cuda/*.c \
+	test/*/*.c test/*/*/*.c)
 LINTED_CXX_SOURCES := $(filter-out $(OPENCV_SOURCES),$(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp))
 
 lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
@@ -22,7 +23,7 @@ format:
 lint-format:
 	clang-format --dry-run --Werror $(CODE_FILES)
 
-TIDIED := $(sort $(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES) $(wildcard src/cpu/neon/*.c) \
+TIDIED := $(sort $(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES) $(call named,neon%) \
 	$(if $(OPENCV_HEADERS),$(OPENCV_SOURCES)))
 TIDY := $(BUILD)/tidy
 ifneq ($(QUICK),)
@@ -31,15 +32,16 @@ TIDY := $(BUILD)/tidy-quick
 TIDY_OPTIONS := '--checks=-clang-analyzer-*'
 endif
 
-lint-tidy: $(TIDIED:%=$(TIDY)/%.ok)
+lint-tidy: $(TIDIED:%=$(TIDY)/%.ok) $(TIDY)/$(PLUGINS)/spectrum.cu.ok
 
 # clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
-$(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter src/cpu/%,$<),-mavx2,-mssse3)
-$(TIDY)/src/cpu/neon/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
-$(TIDY)/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -I.
+$(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter $(SIMD_x86_64),$<),-mavx2,-mssse3)
+$(TIDY)/%/neon.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
+$(TIDY)/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -Isrc/include -I.
 $(TIDY)/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)
-$(TIDY)/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -I. -include cudasim_kernel.h
+$(TIDY)/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -Isrc/include -I. -I$(EXAMPLES)/spectrum \
+	-include cudasim_kernel.h
 # Huge pages take about a tenth off the analyzer's time.
 $(TIDY)/%.ok: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
 $(TIDY)/%.ok: % $(HEADERS) .clang-tidy

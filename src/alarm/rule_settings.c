@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "measure/table.h"
 #include "roi/layout.h"
-#include "roi/measure.h"
 
 enum { MOST_CLIP_FRAMES = 30000 };
 
@@ -154,34 +154,50 @@ static bool check_suffix(const struct condition *when, const struct shape *shape
            error_set_config(err, "%s has no cells or labels; write %s.%s", name, name, when->field);
 }
 
+static bool is_measured(const struct roi_settings *roi, const struct measure *type)
+{
+    for (size_t i = 0; i < roi->measurement_count; i++) {
+        if (roi->measurements[i].type == type)
+            return true;
+    }
+    return false;
+}
+
+static bool refuse_array(const char *name, struct error *err)
+{
+    return error_set_config(err, "%s is an array, and a rule compares one number", name);
+}
+
 static bool check_field(const struct condition *when, const struct roi_settings *roi,
                         struct error *err)
 {
-    const char *names[MEASURE_MOST_FIELDS + 1] = {0};
-    size_t count = 0;
-    for (size_t i = 0; measure_at(i); i++) {
-        const struct measure *measure = measure_at(i);
-        for (size_t j = 0; j < measure->field_count; j++) {
-            const struct wire_field *field = &measure->fields[j];
-            bool is_measured = j < measure_field_count(measure, roi);
-            if (is_measured && !wire_is_array(field) && count < MEASURE_MOST_FIELDS)
-                names[count++] = field->name;
-            if (strcmp(field->name, when->field) != 0)
-                continue;
-            if (wire_is_array(field))
-                return error_set_config(err, "%s is an array, and a rule compares one number",
-                                        field->name);
-            if (!measure_is_wanted(measure, roi))
-                return error_set_config(err, "%s does not measure %s; add %s to its measure",
-                                        roi->name, field->name, measure->name);
-            return is_measured ||
-                   error_set_config(err, "%s has %s only with a background; give it one", roi->name,
-                                    field->name);
-        }
+    struct wire_field fields[WIRE_MAX_FIELDS];
+    bool is_complete;
+    size_t count = roi_settings_list_all_fields(roi, fields, &is_complete), number_count = 0;
+    const char *numbers[WIRE_MAX_FIELDS + 1];
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(fields[i].name, when->field) == 0)
+            return !wire_is_array(&fields[i]) || refuse_array(when->field, err);
+        if (!wire_is_array(&fields[i]))
+            numbers[number_count++] = fields[i].name;
     }
+    numbers[number_count] = NULL;
+    if (!is_complete)
+        return true;
+
+    const struct wire_field *field;
+    const struct measure *owner = measure_with_field(when->field, &field);
     uint32_t index;
-    return words_choose(&(struct config_words){.list = names}, slice_of(when->field), "field",
-                        &index, err);
+    if (!owner)
+        return words_choose(&(struct config_words){.list = numbers}, slice_of(when->field), "field",
+                            &index, err);
+    if (wire_is_array(field))
+        return refuse_array(when->field, err);
+    if (is_measured(roi, owner))
+        return error_set_config(err, "%s has %s only with a background; give it one", roi->name,
+                                when->field);
+    return error_set_config(err, "%s does not measure %s; add %s to its measure", roi->name,
+                            when->field, owner->name);
 }
 
 bool rule_settings_check_names(const struct rule_settings *settings,

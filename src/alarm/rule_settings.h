@@ -40,8 +40,8 @@ extern const struct config_kind rule_config_kind;
 MUST_USE bool rule_settings_read(const struct config_section *section,
                                  struct rule_settings *settings, struct error *err);
 
-/* Refuses an ROI or a field that these ROIs do not have. A label needs the plan. `roi_names` has
- * each of `rois`. */
+/* Refuses an ROI or a field that these ROIs do not have. Labels and plugins' fields need the plan.
+ * `roi_names` has each of `rois`. */
 MUST_USE bool rule_settings_check_names(const struct rule_settings *settings,
                                         const struct roi_settings *rois, size_t roi_count,
                                         const struct registry *roi_names, struct error *err);

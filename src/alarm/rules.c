@@ -119,8 +119,8 @@ static bool add_clip_buffer(struct rule *rule, uint32_t history,
     if (failure)
         config_warn(settings->section, "clip_dir", "clips cannot be saved in %s: %s", spec.folder,
                     strerror(failure));
-    return (request->is_trial ? clip_buffer_check(&spec, err)
-                              : (rule->buffer = clip_buffer_create(&spec, err)) != NULL) ||
+    return (request->only_checks ? clip_buffer_check(&spec, err)
+                                 : (rule->buffer = clip_buffer_create(&spec, err)) != NULL) ||
            config_blame(err, settings->section,
                         spec.before > spec.after ? "clip_before" : "clip_after");
 }
@@ -196,7 +196,7 @@ void rules_inherit_states(struct rules *rules, const struct rules *previous)
     }
 }
 
-/* NaN for null. No integer field passes 2^53, so a double holds it exactly. */
+/* NaN for null. It is exact for every built-in integer field, since none passes 2^53. */
 static double value_of(const struct rule *rule, const struct record_header *record)
 {
     union {
@@ -242,6 +242,8 @@ struct rule_event rules_take_event(struct rules *rules, size_t index,
     state->is_raised = !state->is_raised;
     state->raises += state->is_raised;
     const struct rule *rule = &rules->list[index];
-    return (struct rule_event){state->name,     state->is_raised,       record->seq,
-                               record->time_us, value_of(rule, record), rule->is_integer};
+    double value = value_of(rule, record);
+    return (struct rule_event){state->name, state->is_raised,
+                               record->seq, record->time_us,
+                               value,       rule->is_integer && fabs(value) <= 0x1p53};
 }

@@ -41,7 +41,7 @@ struct rules_request {
     struct clip_format format; /* What clips hold. */
     uint32_t ring_frames;
     const struct rules *previous; /* Those in force; NULL before the ring is made. */
-    bool is_trial;                /* They will never run, so clips need no memory. */
+    bool only_checks;             /* They will never run, so clips need no memory. */
 };
 
 MUST_USE struct rules *rules_compile(const struct rules_request *request, struct error *err);

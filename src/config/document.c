@@ -14,7 +14,6 @@
 #include "config/line.h"
 #include "config/text_file.h"
 
-enum { MOST_PAIRS = 256 };
 /* Each takes a hundred times the bytes of its header. This is twice the most ROIs. */
 enum { MOST_SECTIONS = 131072 };
 
@@ -289,8 +288,8 @@ struct config_pair *config_open_pair(struct config_section *section, struct slic
         text_file_blame_encoding(key, err);
         return NULL;
     }
-    if (section->pair_count == MOST_PAIRS) {
-        error_set_config(err, "this is one more than the limit of %d keys", MOST_PAIRS);
+    if (section->pair_count == CONFIG_MAX_PAIRS) {
+        error_set_config(err, "this is one more than the limit of %d keys", CONFIG_MAX_PAIRS);
         return NULL;
     }
 

@@ -8,7 +8,7 @@
 #include "config/key.h"
 #include "config/words.h"
 
-enum { CONFIG_NAME_BYTES = 40 };
+enum { CONFIG_NAME_BYTES = 40, CONFIG_MAX_PAIRS = 256 };
 
 struct config_origin {
     const char *file; /* NULL for -s. */

@@ -97,7 +97,7 @@ bool camera_controls_apply(struct config_change *change)
     const struct config_section *after = change->settings->source.controls;
     struct task *task = change->task;
     if ((kind != TASK_RELOAD && kind != TASK_DISCARD_EDITS) || !ops_of(change) ||
-        before->pair_count + after->pair_count == 0 || !change->active->job.plan)
+        before->pair_count + after->pair_count == 0 || !change->active->job)
         return true;
 
     /* A camera that is away gets the controls when it returns. After a transient error it may still

@@ -31,7 +31,7 @@ static bool is_in_order(struct config_change *change)
         return task_fail(
             task, TASK_NOT_FOUND,
             "there is no ROI to delete; the whole frame is measured until there is one");
-    if (task->kind == TASK_PUT_ROI && !active->job.plan)
+    if (task->kind == TASK_PUT_ROI && !active->job)
         return task_fail(task, TASK_UNAVAILABLE,
                          "no camera has been seen yet, so the ROI cannot be checked");
     if (task->kind == TASK_DELETE_ROI &&
@@ -50,17 +50,19 @@ static bool load(struct config_change *change, struct buffer *text)
         !edits_write(latest->edits, latest->files, task, text))
         return false;
 
-    change->settings = memory_new(1, sizeof *change->settings, "the configuration", &task->error);
-    return (change->settings &&
+    struct settings *settings = memory_new(1, sizeof *settings, "the configuration", &task->error);
+    change->settings = settings;
+    return (settings &&
             (task->kind == TASK_RELOAD
-                 ? settings_load(active->input, active->first, change->settings, &task->error)
-                 : settings_revise(latest, buffer_text(text), change->settings, &task->error))) ||
+                 ? settings_load(active->input, active->first, settings, &task->error)
+                 : settings_revise(latest, buffer_text(text), settings, &task->error))) ||
            refuse(task);
 }
 
 static bool is_part_of_plan(const struct config_section *section)
 {
-    return section->kind == &roi_config_kind || section->kind == &correction_config_kind;
+    return section->kind == &roi_config_kind || section->kind == &correction_config_kind ||
+           section->kind == &plugin_config_kind;
 }
 
 struct changes {
@@ -94,21 +96,24 @@ static bool compile(struct config_change *change, struct error *err)
                 err, "output %s keeps its rois and fields until a restart, and as it was started",
                 running.outputs[i].name);
     }
-    if (!active->job.plan)
-        return !source_type_at(running.source.type)->is_camera || job_check(&running, true, err);
+    if (!active->job)
+        return !source_type_at(running.source.type)->is_camera ||
+               job_check(active->first, change->settings, true, err);
 
-    /* A mask or a dark frame may have changed under its name, so a reload compiles in any case. */
     struct changes changes = {0};
-    config_compare(active->planned->config, change->settings->config, note_change, &changes);
+    config_compare(active->job->settings->config, change->settings->config, note_change, &changes);
     if (!changes.in_plan && !changes.in_rules && change->task->kind != TASK_RELOAD)
         return true;
-    if (!job_compile(&running, active->info, active->job, &change->job, err))
-        return false;
-    change->job.has_same_rois =
-        !changes.in_plan && plan_reads_the_same(active->job.plan, change->job.plan);
-    if (change->job.has_same_rois && !changes.in_rules)
-        job_free(&change->job);
-    return true;
+    struct job *job = change->job =
+        job_compile(&(struct job_request){active->first, change->settings, active->info,
+                                          active->backend, active->job, !changes.in_plan},
+                    err);
+    if (job && job->keeps_plan && !changes.in_rules) {
+        job_destroy(job);
+        change->job = NULL;
+        return true;
+    }
+    return job && pipeline_prepare(active->pipeline, job_for_pipeline(job), job->keeps_plan, err);
 }
 
 static bool prepare(struct config_change *change, struct buffer *text)
@@ -189,8 +194,10 @@ void config_change_free(struct config_change *change)
 {
     if (change->camera)
         change->camera->ops->close(change->camera);
-    job_free(&change->job);
-    settings_destroy(change->settings);
+    if (change->job)
+        pipeline_tidy(change->active->pipeline);
+    job_destroy(change->job);
+    settings_release(change->settings);
     config_destroy(change->controls);
     buffer_free(&change->restart_needed);
 }

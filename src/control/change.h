@@ -1,5 +1,5 @@
 /* One change of the configuration, as far as it is made away from the event loop: reading,
- * checking, compiling, setting controls and saving. It is all or nothing.
+ * checking, compiling, preparing the pipeline, setting controls and saving. It is all or nothing.
  *
  * Threads: any one. Every call may block. */
 #pragma once
@@ -11,10 +11,11 @@
 /* What is in force. */
 struct active_config {
     const struct settings_input *input;
-    const struct settings *first;   /* As started, which the source and the outputs keep to. */
-    const struct settings *latest;  /* As last loaded. */
-    const struct settings *planned; /* The job's, which it points into. */
-    struct job job;                 /* This and the next are zeros until a camera has been seen. */
+    const struct settings *first; /* As started, which the source and the outputs keep to. */
+    struct pipeline *pipeline;
+    const struct backend *backend;
+    const struct settings *latest; /* As last loaded. */
+    struct job *job;               /* This and the next are NULL until a camera has been seen. */
     const struct source_info *info;
     struct buffer restart_needed; /* Names such as source.fps, each after a space. */
 };
@@ -24,9 +25,10 @@ struct config_change {
     struct task *task;
     const struct active_config *active;
 
-    struct settings *settings; /* NULL if there is nothing to take up. */
-    struct job job;            /* None if the one in force will do. */
-    struct config *controls;   /* For the capture thread. */
+    /* Once the change is in force, these two are the ones that it replaced. */
+    const struct settings *settings; /* NULL if there is nothing to take up. */
+    struct job *job;                 /* NULL if the one in force will do. */
+    struct config *controls;         /* For the capture thread. */
     struct buffer restart_needed;
     bool is_saved, has_asked_controls;
     struct control_handle *camera; /* NULL unless its controls were opened. */

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "config/document.h"
 #include "config/reader.h"
-#include "roi/settings.h"
+#include "measure/roi_section.h"
 
 struct edits_header {
     uint32_t version;

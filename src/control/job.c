@@ -1,12 +1,15 @@
 #include "control/job.h"
 
+#include <stdlib.h>
+
 #include "base/log.h"
+#include "base/memory.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "output/hub.h"
 
 struct hello job_hello(const struct settings *settings, const struct backend *backend,
-                       const struct source_info *info, struct job job)
+                       const struct source_info *info, const struct job *job)
 {
     static const struct wire_layout no_layout = {.record_bytes = sizeof(struct record_header)};
 
@@ -14,92 +17,144 @@ struct hello job_hello(const struct settings *settings, const struct backend *ba
                           .backend = backend->name,
                           .is_pinned = backend->is_pinned,
                           .layout = &no_layout};
-    if (job.plan) {
+    if (job) {
         hello.timestamp_source = info->timestamp_source;
         hello.format = info->format->name;
         hello.width = info->plane.width;
         hello.height = info->plane.height;
         hello.full_scale = info->full_scale;
         hello.fps = info->fps;
-        hello.layout = &job.plan->layout;
-        hello.has_same_rois = job.has_same_rois;
-        hello.rules = (struct rule_list){job.rules->states, job.rules->count};
+        hello.layout = &job->layout;
+        hello.has_same_rois = job->keeps_plan;
+        hello.rules = (struct rule_list){job->rules->states, job->rules->count};
     }
     return hello;
 }
 
-static struct plan *compile_plan(const struct settings *settings, const struct source_info *info,
-                                 uint32_t number, struct error *err)
+struct plan *job_compile_plan(const struct settings *settings, const struct source_info *info,
+                              struct plan_target target, struct error *err)
 {
     struct correction correction;
     if (!correction_load(&settings->correction, &info->plane, info->full_scale, &correction, err)) {
         correction_free(&correction);
         return NULL;
     }
-    return plan_compile(&(struct plan_request){.number = number,
-                                               .plane = info->plane,
+    return plan_compile(&(struct plan_request){.plane = info->plane,
                                                .full_scale = info->full_scale,
                                                .rois = settings->rois,
                                                .roi_count = settings->roi_count,
-                                               .correction = correction},
+                                               .correction = correction,
+                                               .target = target},
                         err);
 }
 
-static bool compile(const struct settings *settings, const struct source_info *info,
-                    struct job previous, bool is_trial, struct job *job, struct error *err)
+static void release_plan(struct shared_plan *shared)
 {
-    struct rules_request request = {settings->rules, settings->rule_count,
-                                    .format = {info->plane, info->full_scale, info->fps},
-                                    .previous = previous.rules, .is_trial = is_trial};
-    uint32_t number = previous.plan ? previous.plan->layout.number + 1 : 1;
-    *job = (struct job){0};
-    if (!pipeline_ring_frames(&settings->pipeline, &info->plane, &request.ring_frames, err) ||
-        !(job->plan = compile_plan(settings, info, number, err)))
+    if (!shared || --shared->references > 0)
+        return;
+    plan_destroy(shared->plan);
+    settings_release(shared->settings);
+    free(shared);
+}
+
+/* A mask, a dark frame or a plugin may have changed under its name, so it compiles in any case. */
+static bool find_plan(const struct job_request *request, uint32_t ring_frames, struct job *job,
+                      struct error *err)
+{
+    struct plan_target target = {pipeline_max_batch(&request->first->pipeline, ring_frames),
+                                 request->backend ? request->backend->cuda_stream : NULL};
+    if (!(job->shared = memory_new(1, sizeof *job->shared, "the plan", err)))
+        return false;
+    *job->shared =
+        (struct shared_plan){1, job_compile_plan(request->latest, request->info, target, err),
+                             settings_hold(request->latest)};
+    if (!job->shared->plan)
         return false;
 
-    request.layout = &job->plan->layout;
-    if ((job->rules = rules_compile(&request, err))) {
-        /* Only the size of this hello matters, and no back end makes it longer. */
-        struct hello hello = job_hello(settings, &(struct backend){.name = "cuda"}, info, *job);
-        if (hub_check(settings->outputs, settings->output_count, &hello, err))
-            return true;
+    job->keeps_plan = request->has_same_roi_keys &&
+                      plan_reads_the_same(request->previous->shared->plan, job->shared->plan);
+    if (job->keeps_plan) {
+        release_plan(job->shared);
+        job->shared = request->previous->shared;
+        job->shared->references++;
     }
-    job_free(job);
-    return false;
+    return true;
 }
 
-bool job_compile(const struct settings *settings, const struct source_info *info,
-                 struct job previous, struct job *job, struct error *err)
+static bool compile(const struct job_request *request, struct job *job, struct error *err)
 {
-    return compile(settings, info, previous, false, job, err);
+    const struct source_info *info = request->info;
+    struct settings running = settings_in_force(request->first, request->latest);
+    struct rules_request rules = {running.rules,
+                                  running.rule_count,
+                                  &job->layout,
+                                  .format = {info->plane, info->full_scale, info->fps},
+                                  .previous = request->previous ? request->previous->rules : NULL,
+                                  .only_checks = !request->backend};
+    if (!pipeline_ring_frames(&running.pipeline, &info->plane, &rules.ring_frames, err) ||
+        !find_plan(request, rules.ring_frames, job, err))
+        return false;
+    job->layout = job->shared->plan->layout;
+    job->layout.number = request->previous ? request->previous->layout.number + 1 : 1;
+
+    /* Only the plan knows the plugins' fields. */
+    running.rois = job->shared->plan->settings;
+    if ((running.plugin_list.count > 0 && !settings_check_names(&running, err)) ||
+        !(job->rules = rules_compile(&rules, err)))
+        return false;
+
+    /* Only the size of this hello matters, and no back end makes it longer. */
+    struct hello hello = job_hello(&running, &(struct backend){.name = "cuda"}, info, job);
+    return hub_check(running.outputs, running.output_count, &hello, err);
 }
 
-void job_free(struct job *job)
+struct job *job_compile(const struct job_request *request, struct error *err)
 {
+    struct job *job = memory_new(1, sizeof *job, "the job", err);
+    if (!job)
+        return NULL;
+    job->settings = settings_hold(request->latest);
+    if (compile(request, job, err))
+        return job;
+    job_destroy(job);
+    return NULL;
+}
+
+void job_destroy(struct job *job)
+{
+    if (!job)
+        return;
     rules_destroy(job->rules);
-    plan_destroy(job->plan);
-    *job = (struct job){0};
+    release_plan(job->shared);
+    settings_release(job->settings);
+    free(job);
 }
 
-bool job_check(const struct settings *settings, bool compiles, struct error *err)
+struct pipeline_job job_for_pipeline(const struct job *job)
+{
+    return (struct pipeline_job){job->shared->plan, job->rules, &job->layout};
+}
+
+bool job_check(const struct settings *first, const struct settings *latest, bool compiles,
+               struct error *err)
 {
     struct source_info info = {0};
-    const struct source_type *type = source_type_at(settings->source.type);
-    if (!type->inspect(&settings->source, &info, err))
+    const struct source_type *type = source_type_at(first->source.type);
+    if (!type->inspect(&first->source, &info, err))
         return false;
     /* An error in the job should not have to wait for a source that takes seconds to open. */
     bool is_slow_to_open = type->slow_open_bytes > 0 && info.plane.bytes > type->slow_open_bytes;
     if (!compiles && !is_slow_to_open)
         return true;
     if (!info.format) {
-        if (settings->rois[0].section)
+        if (latest->rois[0].section)
             log_info("the ROIs are checked against the frame when its size is known");
         return true;
     }
 
-    struct job job;
-    bool is_compiled = compile(settings, &info, (struct job){0}, true, &job, err);
-    job_free(&job);
+    struct job *job = job_compile(&(struct job_request){first, latest, &info}, err);
+    bool is_compiled = job != NULL;
+    job_destroy(job);
     return is_compiled;
 }
 

@@ -1,32 +1,55 @@
-/* Where the settings meet the frames: the checks and the plan that need the frame's size. */
+/* A job is the settings compiled for the frame's size: a plan, and the rules on its fields.
+ *
+ * Threads:   one at a time makes and frees jobs. Any may read them.
+ * Ownership: a job holds a reference to the settings that it points into. */
 #pragma once
 
-#include "alarm/rules.h"
 #include "control/settings.h"
-#include "roi/backend.h"
-#include "source/source.h"
-#include "wire/message.h"
+#include "pipeline/pipeline.h"
 
-/* What a reload replaces between two frames. All zeros is none. */
-struct job {
+/* Jobs that differ only in their rules share one. */
+struct shared_plan {
+    size_t references;
     struct plan *plan;
-    struct rules *rules;
-    bool has_same_rois; /* As the job before it. */
+    const struct settings *settings;
 };
 
-/* Compiles the ROIs and the rules as the layout after that of `previous`, and refuses a ring or an
- * output that cannot take the result. On failure there is nothing to free. */
-MUST_USE bool job_compile(const struct settings *settings, const struct source_info *info,
-                          struct job previous, struct job *job, struct error *err);
-void job_free(struct job *job); /* Leaves zeros. */
+struct job {
+    const struct settings *settings;
+    struct shared_plan *shared;
+    struct rules *rules;
+    struct wire_layout layout; /* The plan's, with this job's number. */
+    bool keeps_plan;           /* It has that of the job before it. */
+};
 
-/* Checks the source without opening a camera; with `compiles`, also all that job_compile does, as
- * far as the frame's size is known. It does that too before a source that is slow to open. */
-MUST_USE bool job_check(const struct settings *settings, bool compiles, struct error *err);
+struct job_request {
+    const struct settings *first;  /* For the pipeline and the outputs. */
+    const struct settings *latest; /* For the ROIs, the plugins, the correction and the rules. */
+    const struct source_info *info;
+    const struct backend *backend; /* NULL if the job is only checked, and will never run. */
+    const struct job *previous;    /* NULL for the first. */
+    bool has_same_roi_keys;        /* As `previous`, whose plan is then kept if the files agree. */
+};
+
+/* Refuses a ring or an output that cannot take the result. */
+MUST_USE struct job *job_compile(const struct job_request *request, struct error *err);
+void job_destroy(struct job *job); /* Accepts NULL. */
+
+struct pipeline_job job_for_pipeline(const struct job *job);
+
+/* Checks the source without opening a camera. With `compiles` it also checks all that job_compile
+ * does, if the frame's size is known; and so it does before a source that is slow to open. */
+MUST_USE bool job_check(const struct settings *first, const struct settings *latest, bool compiles,
+                        struct error *err);
+
+/* The plan alone, for frames of this kind. */
+MUST_USE struct plan *job_compile_plan(const struct settings *settings,
+                                       const struct source_info *info, struct plan_target target,
+                                       struct error *err);
 
 /* There is no `info` and no job while no camera has been seen. */
 struct hello job_hello(const struct settings *settings, const struct backend *backend,
-                       const struct source_info *info, struct job job);
+                       const struct source_info *info, const struct job *job);
 
 /* The back end that [pipeline] asks for. Logs the choice. */
 MUST_USE struct backend *job_create_backend(const struct pipeline_settings *settings,

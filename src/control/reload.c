@@ -11,6 +11,11 @@ static void print_settings(const void *settings, FILE *out)
     settings_print(settings, out);
 }
 
+static uint32_t layout_number(const struct active_config *active)
+{
+    return active->job ? active->job->layout.number : 0;
+}
+
 static void log_outcome(const struct reload *reload, const struct task *task)
 {
     static const char *const deeds[] = {[TASK_RELOAD] = "the configuration is reloaded",
@@ -18,9 +23,8 @@ static void log_outcome(const struct reload *reload, const struct task *task)
                                         [TASK_DELETE_ROI] = "an edit deletes the ROI ",
                                         [TASK_SET_CONTROL] = "an edit sets the control ",
                                         [TASK_DISCARD_EDITS] = "the saved edits are discarded"};
-    const struct plan *plan = reload->active.job.plan;
     if (task->outcome == TASK_DONE)
-        log_info("%s%s; layout %u", deeds[task->kind], task->name, plan ? plan->layout.number : 0);
+        log_info("%s%s; layout %u", deeds[task->kind], task->name, layout_number(&reload->active));
     else if (task->kind == TASK_RELOAD || task->outcome == TASK_FAILED)
         log_error("%s; nothing has changed", task->error.text);
     if (task->outcome != TASK_DONE || task->kind != TASK_RELOAD)
@@ -28,15 +32,6 @@ static void log_outcome(const struct reload *reload, const struct task *task)
     settings_log_edits(reload->active.latest);
     if (reload->active.restart_needed.size > 0)
         log_warning("these changes need a restart:%s", reload->active.restart_needed.data);
-}
-
-static void free_old(struct reload *reload)
-{
-    job_free(&reload->old_job);
-    for (size_t i = 0; i < COUNT_OF(reload->old_settings); i++) {
-        settings_destroy((struct settings *)reload->old_settings[i]);
-        reload->old_settings[i] = NULL;
-    }
 }
 
 /* This and the next run on the worker's thread. */
@@ -54,16 +49,14 @@ static void conclude(void *argument)
         if (task->outcome != TASK_DONE)
             config_change_undo(reload->change);
         config_change_free(reload->change);
-        free_old(reload);
         log_outcome(reload, task);
     }
     if (task->outcome == TASK_DONE && task->describe)
-        task->describe(task,
-                       &(struct loaded){active->first->daemon.name,
-                                        active->job.plan ? active->job.plan->layout.number : 0,
-                                        active->latest->files, active->latest->config,
-                                        &active->first->source, print_settings, active->latest,
-                                        buffer_text(&reload->active.restart_needed)});
+        task->describe(task, &(struct loaded){active->first->daemon.name, layout_number(active),
+                                              active->latest->files, active->latest->config,
+                                              &active->first->source, print_settings,
+                                              active->latest, buffer_text(&active->restart_needed),
+                                              &active->latest->plugin_list});
 }
 
 static void start_step(struct reload *reload, enum reload_step step)
@@ -118,19 +111,6 @@ static void start_next(struct reload *reload)
     }
 }
 
-static void retire_unused(struct reload *reload, const struct active_config *before)
-{
-    const struct active_config *now = &reload->active;
-    if (before->latest != now->first && before->latest != now->latest &&
-        before->latest != now->planned)
-        reload->old_settings[0] = before->latest;
-    if (before->planned != now->first && before->planned != now->planned &&
-        before->planned != before->latest)
-        reload->old_settings[1] = before->planned;
-    if (before->job.plan != now->job.plan)
-        reload->old_job = before->job;
-}
-
 static void put_in_force(struct reload *reload)
 {
     struct config_change *change = reload->change;
@@ -138,19 +118,17 @@ static void put_in_force(struct reload *reload)
     if (!change->settings)
         return;
     active->latest = change->settings;
-    if (change->job.plan) {
-        active->planned = change->settings;
+    change->settings = before.latest;
+    if (change->job) {
         active->job = change->job;
+        change->job = before.job;
     }
-    retire_unused(reload, &before);
-    pipeline_change_controls(reload->pipeline, change->controls);
+    pipeline_change_controls(reload->active.pipeline, change->controls);
     log_set_level((enum log_level)active->latest->daemon.log_level);
 
     struct buffer names = reload->active.restart_needed;
     reload->active.restart_needed = change->restart_needed;
     change->restart_needed = names;
-    change->settings = NULL;
-    change->job = (struct job){0};
     change->controls = NULL;
 }
 
@@ -166,32 +144,31 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
     if (reload->step == RELOAD_CONCLUDING) {
         finish_first(reload);
         start_next(reload);
-    } else if (change->task->outcome == TASK_DONE && change->job.plan) {
+    } else if (change->task->outcome == TASK_DONE && change->job) {
         reload->step = RELOAD_SWITCHING;
-        pipeline_change_plan(reload->pipeline, change->job.plan, change->job.rules);
+        pipeline_commit(reload->active.pipeline);
     } else {
         if (change->task->outcome == TASK_DONE)
             put_in_force(reload);
         start_step(reload, RELOAD_CONCLUDING);
     }
     /* The loop may be waiting for this to be idle, or the pipeline's threads may be gone. */
-    pipeline_wake(reload->pipeline);
+    pipeline_wake(reload->active.pipeline);
 }
 
-void reload_take_plan(struct reload *reload)
+void reload_take_job(struct reload *reload)
 {
     put_in_force(reload);
+    reload->step = RELOAD_SWITCHED;
 }
 
 void reload_poll(struct reload *reload)
 {
-    if (reload->step != RELOAD_SWITCHING)
+    if (reload->step == RELOAD_SWITCHING && pipeline_commit_failed(reload->active.pipeline))
+        task_fail(reload->change->task, TASK_FAILED, "the run is over");
+    else if (reload->step != RELOAD_SWITCHED)
         return;
-    struct task *task = reload->change->task;
-    if (reload->change->job.plan && pipeline_refuses_plan(reload->pipeline, &task->error))
-        task->outcome = TASK_FAILED;
-    if (!reload->change->job.plan || task->outcome != TASK_DONE)
-        start_step(reload, RELOAD_CONCLUDING);
+    start_step(reload, RELOAD_CONCLUDING);
 }
 
 void reload_submit(struct reload *reload, struct task *task)
@@ -220,16 +197,16 @@ bool reload_is_idle(const struct reload *reload)
 bool reload_compile_first(struct reload *reload, struct error *err)
 {
     struct active_config *active = &reload->active;
-    struct settings running = settings_in_force(active->first, active->latest);
-    active->info = pipeline_source_info(reload->pipeline);
-    active->planned = active->latest;
-    return job_compile(&running, active->info, (struct job){0}, &active->job, err);
+    active->info = pipeline_source_info(active->pipeline);
+    active->job = job_compile(
+        &(struct job_request){active->first, active->latest, active->info, active->backend}, err);
+    return active->job != NULL;
 }
 
 bool reload_open(struct reload *reload, struct event_base *base, struct error *err)
 {
     STAILQ_INIT(&reload->tasks);
-    reload->active.latest = reload->active.planned = reload->active.first;
+    reload->active.latest = settings_hold(reload->active.first);
     if (!async_worker_open(&reload->worker, "reload", THREAD_BACKGROUND, err))
         return false;
     reload->done = event_new(base, reload->worker.done.fd, EV_READ | EV_PERSIST, on_done, reload);
@@ -246,10 +223,7 @@ bool reload_close(struct reload *reload)
 
 void reload_free(struct reload *reload)
 {
-    struct active_config before = reload->active;
-    reload->active.latest = reload->active.planned = before.first;
-    reload->active.job = (struct job){0};
-    retire_unused(reload, &before);
-    free_old(reload);
+    job_destroy(reload->active.job);
+    settings_release(reload->active.latest);
     buffer_free(&reload->active.restart_needed);
 }

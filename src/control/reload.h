@@ -15,12 +15,17 @@ struct reload_counts {
     bool was_last_refused;
 };
 
-enum reload_step { RELOAD_IDLE, RELOAD_PREPARING, RELOAD_SWITCHING, RELOAD_CONCLUDING };
+enum reload_step {
+    RELOAD_IDLE,
+    RELOAD_PREPARING,
+    RELOAD_SWITCHING,
+    RELOAD_SWITCHED,
+    RELOAD_CONCLUDING
+};
 
-/* Fill `active`'s first two members and `pipeline`, with zeros for the rest. */
+/* Fill the first four members of `active`, with zeros for the rest. */
 struct reload {
     struct active_config active;
-    struct pipeline *pipeline;
     struct reload_counts counts;
 
     struct async_worker worker;
@@ -30,8 +35,6 @@ struct reload {
     struct config_change *change;
     struct task signalled; /* SIGHUP's. */
     bool has_signalled, is_signalled_again, is_refusing;
-    struct job old_job; /* This and the next are no longer in force, and wait to be freed. */
-    const struct settings *old_settings[2];
 };
 
 /* Close it whatever the result. */
@@ -50,11 +53,12 @@ void reload_on_signal(struct reload *reload);
 void reload_refuse(struct reload *reload);
 bool reload_is_idle(const struct reload *reload);
 
-/* Compiles the first plan. Only while it is idle. */
+/* Compiles the first job. Only while it is idle. */
 MUST_USE bool reload_compile_first(struct reload *reload, struct error *err);
 
-/* The pipeline has changed to the new plan, which `active` has on return. The old one lasts until
- * reload_poll, so call that once the new hello is out; and whenever the pipeline has woken the
- * loop. */
-void reload_take_plan(struct reload *reload);
+/* The pipeline has changed to the new job, which `active` has on return. The old job lasts until
+ * reload_poll. */
+void reload_take_job(struct reload *reload);
+
+/* Call it once the new hello is out, and whenever the pipeline has woken the loop. */
 void reload_poll(struct reload *reload);

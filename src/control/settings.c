@@ -15,9 +15,9 @@
 #include "source/source.h"
 
 static const struct config_kind *const kinds[] = {
-    &daemon_config_kind,     &source_config_kind,   &controls_config_kind,
-    &correction_config_kind, &pipeline_config_kind, &roi_config_kind,
-    &rule_config_kind,       &output_config_kind,   &http_config_kind};
+    &daemon_config_kind,   &source_config_kind, &controls_config_kind, &correction_config_kind,
+    &pipeline_config_kind, &plugin_config_kind, &roi_config_kind,      &rule_config_kind,
+    &output_config_kind,   &http_config_kind};
 
 const struct config_schema settings_schema = {
     .kinds = kinds,
@@ -65,12 +65,48 @@ static bool allocate_named(struct settings *settings, struct error *err)
     return settings->rois && settings->outputs && settings->rules;
 }
 
+/* With `loaded`, it keeps that one's library, which an edit must not replace. */
+static bool add_plugin(struct settings *settings, const struct config_section *section,
+                       const struct settings *loaded, struct error *err)
+{
+    struct plugin_list *list = &settings->plugin_list;
+    uint32_t number = (uint32_t)list->count;
+    if (number == PLUGINS_MOST)
+        return config_fail(err, section, NULL, "this is one more than the limit of %d plugins",
+                           PLUGINS_MOST);
+    for (size_t i = 0; i < number; i++) {
+        if (slice_is(slice_of(section->name), list->measures[i]->name))
+            return config_fail(err, section, NULL,
+                               "measure cannot tell this name from that of [plugin %s]; rename one",
+                               list->measures[i]->name);
+    }
+    if (number == 0 && !(settings->plugins = memory_new(PLUGINS_MOST, sizeof *settings->plugins,
+                                                        "the plugins", err)))
+        return false;
+    list->measures[list->count++] = &settings->plugins[number].measure;
+    return plugin_read(section, number, loaded ? loaded->plugins[number].entry : NULL,
+                       &settings->plugins[number], err);
+}
+
+static bool read_plugins(struct settings *settings, const struct settings *loaded,
+                         struct error *err)
+{
+    for (size_t i = 0; i < settings->config->section_count; i++) {
+        const struct config_section *section = settings->config->sections[i];
+        if (section->kind == &plugin_config_kind && !add_plugin(settings, section, loaded, err))
+            return false;
+    }
+    return true;
+}
+
 static bool add_roi(struct settings *settings, const struct config_section *section,
                     struct error *err)
 {
     struct roi_settings *roi = &settings->rois[settings->roi_count];
-    if (!roi_settings_read(section, roi, err))
+    if (!roi_settings_read(section, &settings->plugin_list, roi, err)) {
+        roi_settings_free(roi);
         return false;
+    }
     settings->roi_count += roi->is_enabled;
     return settings->roi_count <= PLAN_MAX_ROIS ||
            config_fail(err, section, NULL, "this is one more than the limit of %d ROIs",
@@ -122,7 +158,8 @@ static bool read_named(struct settings *settings, struct error *err)
             output_settings_imply(&settings->outputs[settings->output_count++], err));
 }
 
-static bool read_sections(struct settings *settings, struct error *err)
+static bool read_sections(struct settings *settings, const struct settings *loaded,
+                          struct error *err)
 {
     const struct config *config = settings->config;
     return source_settings_read(config_find(config, &source_config_kind),
@@ -132,8 +169,8 @@ static bool read_sections(struct settings *settings, struct error *err)
                                     &settings->correction, err) &&
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
-           allocate_named(settings, err) && read_named(settings, err) &&
-           settings_check(settings, err);
+           read_plugins(settings, loaded, err) && allocate_named(settings, err) &&
+           read_named(settings, err) && settings_check(settings, err);
 }
 
 /* These two, which no edit changes, say where the edits are. */
@@ -176,7 +213,7 @@ static void keep_state(const struct settings *from, struct settings *settings)
 bool settings_load(const struct settings_input *input, const struct settings *first,
                    struct settings *settings, struct error *err)
 {
-    *settings = (struct settings){.files = config_create(&settings_schema, err)};
+    *settings = (struct settings){.references = 1, .files = config_create(&settings_schema, err)};
     if (!settings->files || !read_text(input, settings->files, err) ||
         !name_after_file(settings->files, input->config_path, err) ||
         !read_daemon_and_http(settings, err))
@@ -187,20 +224,20 @@ bool settings_load(const struct settings_input *input, const struct settings *fi
         log_set_level((enum log_level)settings->daemon.log_level);
         find_state(input, settings);
     }
-    return add_edits(settings, NULL, err) && read_sections(settings, err);
+    return add_edits(settings, NULL, err) && read_sections(settings, NULL, err);
 }
 
 bool settings_revise(const struct settings *from, const char *edits, struct settings *settings,
                      struct error *err)
 {
-    *settings = (struct settings){.files = config_clone(from->files, NULL, err)};
+    *settings = (struct settings){.references = 1, .files = config_clone(from->files, NULL, err)};
     keep_state(from, settings);
     struct buffer text = {0};
     buffer_printf(&text, "%s", edits);
     bool is_read = settings->files &&
                    (!text.has_failed || error_set(err, "there is no memory left for the edits")) &&
                    read_daemon_and_http(settings, err) && add_edits(settings, &text, err) &&
-                   read_sections(settings, err);
+                   read_sections(settings, from, err);
     buffer_free(&text);
     return is_read;
 }
@@ -208,7 +245,10 @@ bool settings_revise(const struct settings *from, const char *edits, struct sett
 void settings_free(struct settings *settings)
 {
     source_settings_free(&settings->source);
+    for (size_t i = 0; i < settings->roi_count; i++)
+        roi_settings_free(&settings->rois[i]);
     free(settings->rois);
+    free(settings->plugins);
     for (size_t i = 0; i < settings->output_count; i++)
         output_settings_free(&settings->outputs[i]);
     free(settings->outputs);
@@ -219,11 +259,19 @@ void settings_free(struct settings *settings)
     config_destroy(settings->files);
 }
 
-void settings_destroy(struct settings *settings)
+const struct settings *settings_hold(const struct settings *settings)
 {
-    if (settings)
-        settings_free(settings);
-    free(settings);
+    ((struct settings *)settings)->references++;
+    return settings;
+}
+
+void settings_release(const struct settings *settings)
+{
+    struct settings *own = (struct settings *)settings;
+    if (!own || --own->references > 0)
+        return;
+    settings_free(own);
+    free(own);
 }
 
 struct settings settings_in_force(const struct settings *first, const struct settings *latest)
@@ -231,6 +279,7 @@ struct settings settings_in_force(const struct settings *first, const struct set
     struct settings running = *first;
     running.rois = latest->rois;
     running.roi_count = latest->roi_count;
+    running.plugin_list = latest->plugin_list;
     running.rules = latest->rules;
     running.rule_count = latest->rule_count;
     running.correction = latest->correction;

@@ -6,10 +6,11 @@
 #include "alarm/rule_settings.h"
 #include "control/daemon_settings.h"
 #include "control/http_settings.h"
+#include "measure/roi_section.h"
 #include "output/settings.h"
 #include "pipeline/settings.h"
-#include "roi/correction.h"
-#include "roi/settings.h"
+#include "plugin/plugin.h"
+#include "roi/correction/correction.h"
 #include "source/settings.h"
 
 /* What the command line gives. */
@@ -20,6 +21,7 @@ struct settings_input {
 };
 
 struct settings {
+    size_t references;
     struct config *files;  /* With the -s options. */
     struct config *edits;  /* The saved ones. */
     struct config *config; /* Both together, or `files` itself. The rest points into it. */
@@ -29,6 +31,8 @@ struct settings {
     struct source_settings source;
     struct correction_settings correction;
     struct pipeline_settings pipeline;
+    struct plugin *plugins;
+    struct plugin_list plugin_list; /* Their descriptors. */
 
     /* The enabled ones. With none, an ROI is implied, and without [http] an output. */
     struct roi_settings *rois;
@@ -46,17 +50,24 @@ extern const struct config_schema settings_schema;
 MUST_USE bool settings_load(const struct settings_input *input, const struct settings *first,
                             struct settings *settings, struct error *err);
 
-/* The files as `from` read them, with this text as the saved edits. */
+/* The files and the plugins as `from` loaded them, with this text as the saved edits. */
 MUST_USE bool settings_revise(const struct settings *from, const char *edits,
                               struct settings *settings, struct error *err);
 
 /* The last step of those two: refuses sections that do not go together. */
 MUST_USE bool settings_check(const struct settings *settings, struct error *err);
 
-void settings_free(struct settings *settings);
-void settings_destroy(struct settings *settings); /* For one in the heap. Accepts NULL. */
+/* A part of that: refuses rules and outputs that name an ROI or a field that is not there. */
+MUST_USE bool settings_check_names(const struct settings *settings, struct error *err);
 
-/* `first`, with the ROIs, rules and correction of `latest`. It owns nothing. */
+void settings_free(struct settings *settings);
+
+/* Loading gives the first reference. Releasing the last frees settings that are in the heap, so the
+ * owner of any others never releases its own. One thread at a time; releasing accepts NULL. */
+const struct settings *settings_hold(const struct settings *settings);
+void settings_release(const struct settings *settings);
+
+/* `first`, with the ROIs, plugins, rules and correction of `latest`. It owns nothing. */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
 /* Logs each key of the files or of -s that a saved edit overrides. */

@@ -46,7 +46,7 @@ static bool check_rule_names(const struct settings *settings, struct error *err)
     return are_known;
 }
 
-static bool check_names(const struct settings *settings, struct error *err)
+bool settings_check_names(const struct settings *settings, struct error *err)
 {
     if (settings->rule_count > 0 && !check_rule_names(settings, err))
         return false;
@@ -76,6 +76,6 @@ static bool check_trace_file(const struct settings *settings, struct error *err)
 
 bool settings_check(const struct settings *settings, struct error *err)
 {
-    return count_cells(settings, err) && check_apart(settings, err) && check_names(settings, err) &&
-           check_trace_file(settings, err);
+    return count_cells(settings, err) && check_apart(settings, err) &&
+           settings_check_names(settings, err) && check_trace_file(settings, err);
 }

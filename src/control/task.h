@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "base/buffer.h"
-#include "config/document.h"
+#include "measure/roi_section.h"
 #include "source/settings.h"
 
 enum task_kind {
@@ -29,6 +29,7 @@ struct loaded {
     void (*print)(const void *settings, FILE *out); /* As --print-config does. */
     const void *settings;
     const char *restart_needed; /* Names such as source.fps, space-separated. */
+    const struct plugin_list *plugins;
 };
 
 struct task {

@@ -5,57 +5,35 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cpu/kernels.h"
 #include "cpu/work_chunks.h"
+#include "roi/tasks.h"
 
-struct kernel_set {
-    const char *name;
-    cpu_kernel *passes[PASS_COUNT];
-};
+#ifdef __aarch64__
+#define VECTOR_NAME "NEON"
+#else
+#define VECTOR_NAME "AVX2"
+#endif
 
 struct cpu_backend {
     struct backend base;
-    const struct kernel_set *kernels;
+    bool use_simd;
     uint8_t *frames;
     size_t frames_bytes;
     uint32_t slot_count;
+    struct batch_result finished; /* No frames when there is none to collect. */
+};
+
+struct prepared_plan {
+    const struct cpu_backend *cpu;
     const struct plan *plan;
     const struct backend_listener *listener;
-    struct shares shares;
+    struct work_chunks chunks;
+    struct task_runner tasks;
     uint8_t *sums;
     size_t sums_bytes;
     uint8_t *corrected; /* Two frames, used in turn. NULL without a correction. */
     size_t corrected_bytes, corrected_count;
-    struct batch finished; /* No frames when there is none to collect. */
 };
-
-/* A histogram gains nothing from vectors. */
-#define KERNELS(tuned, other)                                                                      \
-    {                                                                                              \
-        [PASS_CORRECT] = other##_correct, [PASS_MOMENTS] = other##_moments,                        \
-        [PASS_BORDER] = other##_moments, [PASS_AREA] = other##_area,                               \
-        [PASS_SATURATION] = other##_area, [PASS_PEAK] = other##_peak,                              \
-        [PASS_COLUMNS] = tuned##_columns, [PASS_ROWS] = other##_rows,                              \
-        [PASS_RIDGE] = other##_ridge, [PASS_HISTOGRAM] = scalar_histogram,                         \
-        [PASS_MOTION] = other##_motion, [PASS_FOCUS] = other##_focus,                              \
-        [PASS_PIXELS] = other##_pixels,                                                            \
-    }
-
-static const struct kernel_set *choose_kernels(bool use_simd)
-{
-    static const struct kernel_set scalar = {"scalar", KERNELS(scalar, scalar)};
-#ifdef __x86_64__
-    static const struct kernel_set avx2 = {"AVX2", KERNELS(avx2, vector)};
-    if (use_simd && __builtin_cpu_supports("avx2"))
-        return &avx2;
-#elif defined __aarch64__
-    static const struct kernel_set neon = {"NEON", KERNELS(neon, vector)};
-    if (use_simd)
-        return &neon;
-#endif
-    (void)use_simd;
-    return &scalar;
-}
 
 static uint8_t *allocate_frames(struct backend *backend, const struct plane *plane,
                                 uint32_t slot_count, struct error *err)
@@ -67,124 +45,134 @@ static uint8_t *allocate_frames(struct backend *backend, const struct plane *pla
     return cpu->frames;
 }
 
-static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t max_batch,
-                      const struct backend_listener *listener, struct error *err)
+static void release(struct prepared_plan *prepared)
 {
-    struct cpu_backend *cpu = (struct cpu_backend *)backend;
-    size_t sums_bytes = plan->sums_bytes * max_batch;
-    uint8_t *sums = memory_map(sums_bytes, "a batch's sums", err);
-    if (!sums)
-        return false;
-    size_t corrected_bytes = 2 * plan->correction.plane.bytes;
-    uint8_t *corrected = NULL;
-    struct shares shares = {0};
-    if (!shares_find(&shares, plan, err) ||
-        (corrected_bytes > 0 &&
-         !(corrected = memory_map(corrected_bytes, "the corrected frames", err)))) {
-        shares_free(&shares);
-        memory_unmap(sums, sums_bytes);
-        return false;
-    }
-
-    memory_unmap(cpu->corrected, cpu->corrected_bytes);
-    cpu->corrected = corrected;
-    cpu->corrected_bytes = corrected_bytes;
-    memory_unmap(cpu->sums, cpu->sums_bytes);
-    cpu->sums = sums;
-    cpu->sums_bytes = sums_bytes;
-    shares_free(&cpu->shares);
-    cpu->shares = shares;
-    cpu->plan = plan;
-    cpu->listener = listener;
-    return true;
+    if (!prepared)
+        return;
+    memory_unmap(prepared->sums, prepared->sums_bytes);
+    memory_unmap(prepared->corrected, prepared->corrected_bytes);
+    work_chunks_free(&prepared->chunks);
+    task_runner_close(&prepared->tasks);
+    free(prepared);
 }
 
-/* Some of the shares of each of some of a batch's frames. */
+static struct prepared_plan *prepare(struct backend *backend, const struct plan *plan,
+                                     uint32_t max_batch, const struct backend_listener *listener,
+                                     struct error *err)
+{
+    const struct cpu_backend *cpu = (struct cpu_backend *)backend;
+    struct prepared_plan *prepared = memory_new(1, sizeof *prepared, "the plan", err);
+    if (!prepared)
+        return NULL;
+    *prepared = (struct prepared_plan){
+        .cpu = cpu,
+        .plan = plan,
+        .listener = listener,
+        .tasks = {plan, listener, {&plan->plane, cpu->frames, cpu->slot_count}},
+        .sums_bytes = plan->sums_bytes * max_batch,
+        .corrected_bytes = 2 * plan->correction.plane.bytes,
+    };
+    if ((prepared->sums = memory_map(prepared->sums_bytes, "a batch's sums", err)) &&
+        work_chunks_find(&prepared->chunks, plan, err) &&
+        task_runner_open(&prepared->tasks, max_batch, cpu->use_simd, err) &&
+        (prepared->corrected_bytes == 0 ||
+         (prepared->corrected =
+              memory_map(prepared->corrected_bytes, "the corrected frames", err))))
+        return prepared;
+    release(prepared);
+    return NULL;
+}
+
+/* A range of the work chunks, in each of a range of a batch's frames. */
 struct job {
-    const struct cpu_backend *cpu;
+    const struct prepared_plan *prepared;
     struct batch batch;
     size_t first_frame;
-    const struct share *shares;
-    size_t share_count;
+    const struct work_chunk *chunks;
+    size_t chunk_count;
 };
 
-static struct cpu_frame frame_for(const struct job *job, size_t index, enum pass pass)
+static struct cpu_frame frame_for(const struct job *job, size_t index, const struct pass *pass)
 {
-    const struct cpu_backend *cpu = job->cpu;
-    const struct plan *plan = cpu->plan;
+    const struct prepared_plan *prepared = job->prepared;
+    const struct cpu_backend *cpu = prepared->cpu;
+    const struct plan *plan = prepared->plan;
     size_t back = index > 0 || job->batch.has_previous;
-    size_t bytes = plan->correction.plane.bytes, turn = cpu->corrected_count + index;
-    if (plan_corrects_for(plan, pass))
-        return (struct cpu_frame){&plan->correction.plane, cpu->corrected + turn % 2 * bytes,
-                                  cpu->corrected + (turn + back) % 2 * bytes};
+    size_t bytes = plan->correction.plane.bytes, turn = prepared->corrected_count + index;
+    if (plan_plane_for(plan, pass) != &plan->plane)
+        return (struct cpu_frame){&plan->correction.plane, prepared->corrected + turn % 2 * bytes,
+                                  prepared->corrected + (turn + back) % 2 * bytes};
 
     size_t slot = job->batch.first_slot + index + cpu->slot_count;
     struct cpu_frame raw = {&plan->plane, cpu->frames + slot % cpu->slot_count * plan->plane.bytes,
                             cpu->frames + (slot - back) % cpu->slot_count * plan->plane.bytes};
-    if (pass == PASS_CORRECT) {
+    if (pass == &correction_pass) {
         raw.maps = correction_maps(&plan->correction);
-        raw.corrected = (uint16_t *)(cpu->corrected + turn % 2 * bytes);
+        raw.corrected = (uint16_t *)(prepared->corrected + turn % 2 * bytes);
     }
     return raw;
 }
 
-static void sum_share(void *context, size_t task, bool follows_last)
+static void sum_chunk(void *context, size_t task, bool follows_last)
 {
     const struct job *job = context;
-    const struct plan *plan = job->cpu->plan;
-    const struct shares *shares = &job->cpu->shares;
-    size_t index = job->first_frame + task / job->share_count, place = task % job->share_count;
-    const struct share *share = &job->shares[place];
-    struct cpu_frame frame = frame_for(job, index, share->pass);
+    const struct plan *plan = job->prepared->plan;
+    const struct work_chunks *chunks = &job->prepared->chunks;
+    size_t index = job->first_frame + task / job->chunk_count, place = task % job->chunk_count;
+    const struct work_chunk *chunk = &job->chunks[place];
+    struct cpu_frame frame = frame_for(job, index, chunk->pass->type);
 
-    for (size_t i = 0; (place == 0 || !follows_last) && i < share->line_count; i++)
-        __builtin_prefetch(frame.pixels + shares->lines[share->first_line + i]);
+    for (size_t i = 0; (place == 0 || !follows_last) && i < chunk->line_count; i++)
+        __builtin_prefetch(frame.pixels + chunks->lines[chunk->first_line + i]);
     struct fetch fetch = {0};
-    if (place + 1 < job->share_count && share[1].line_count > 0) {
-        fetch.next = shares->lines + share[1].first_line;
-        fetch.end = fetch.next + share[1].line_count;
+    if (place + 1 < job->chunk_count && chunk[1].line_count > 0) {
+        fetch.next = chunks->lines + chunk[1].first_line;
+        fetch.end = fetch.next + chunk[1].line_count;
         fetch.lines_per_pixel =
-            ((size_t)share[1].line_count << FETCH_FRACTION_BITS) / share->pixel_count;
+            ((size_t)chunk[1].line_count << FETCH_FRACTION_BITS) / chunk->pixel_count;
     }
     frame.fetch = &fetch;
 
-    const struct span *spans = plan->passes[share->pass].spans;
-    const struct tile *tiles = shares->tiles + share->first_tile;
-    cpu_kernel *kernel = job->cpu->kernels->passes[share->pass];
-    uint8_t *sums = job->cpu->sums + index * plan->sums_bytes;
-    for (const struct tile *tile = tiles, *end = tiles + share->tile_count; tile < end; tile++)
+    const struct span *spans = chunk->pass->set.spans;
+    const struct tile *tiles = chunks->tiles + chunk->first_tile;
+    cpu_kernel *kernel = pass_kernel(chunk->pass->type, job->prepared->cpu->use_simd);
+    uint8_t *sums = job->prepared->sums + index * plan->sums_bytes;
+    for (const struct tile *tile = tiles, *end = tiles + chunk->tile_count; tile < end; tile++)
         kernel(&frame, tile, spans + tile->first_span, sums + tile->sums_offset);
 }
 
-static void sum_batch(struct cpu_backend *cpu, struct batch batch)
+static void sum_batch(struct prepared_plan *prepared, struct batch batch)
 {
-    struct thread_pool *pool = cpu->listener->pool;
-    const struct shares *shares = &cpu->shares;
-    size_t first = shares->correction_count, rest = shares->count - first;
+    struct thread_pool *pool = prepared->listener->pool;
+    const struct work_chunks *chunks = &prepared->chunks;
+    size_t first = chunks->correction_count, rest = chunks->count - first;
     if (first == 0) {
-        thread_pool_run(pool, sum_share, &(struct job){cpu, batch, 0, shares->list, rest},
+        thread_pool_run(pool, sum_chunk, &(struct job){prepared, batch, 0, chunks->list, rest},
                         rest * batch.frame_count);
         return;
     }
 
     /* There are only two corrected frames, so one frame follows the other. */
     for (size_t i = 0; i < batch.frame_count; i++) {
-        thread_pool_run(pool, sum_share, &(struct job){cpu, batch, i, shares->list, first}, first);
-        thread_pool_run(pool, sum_share, &(struct job){cpu, batch, i, shares->list + first, rest},
-                        rest);
+        thread_pool_run(pool, sum_chunk, &(struct job){prepared, batch, i, chunks->list, first},
+                        first);
+        thread_pool_run(pool, sum_chunk,
+                        &(struct job){prepared, batch, i, chunks->list + first, rest}, rest);
     }
-    cpu->corrected_count += batch.frame_count;
+    prepared->corrected_count += batch.frame_count;
 }
 
 static bool submit(struct backend *backend, struct batch batch, struct error *err)
 {
     (void)err;
     struct cpu_backend *cpu = (struct cpu_backend *)backend;
+    struct prepared_plan *prepared = backend->committed;
     struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
-    sum_batch(cpu, batch);
+    sum_batch(prepared, batch);
     time.duration_ns = clock_now_ns() - time.start_ns;
-    cpu->listener->stage_timed(cpu->listener->context, &time);
-    cpu->finished = batch;
+    prepared->listener->stage_timed(prepared->listener->context, &time);
+    cpu->finished =
+        (struct batch_result){batch, prepared->sums, task_runner_run(&prepared->tasks, batch)};
     return true;
 }
 
@@ -193,33 +181,33 @@ static enum collect_result collect(struct backend *backend, struct batch_result 
 {
     (void)err;
     struct cpu_backend *cpu = (struct cpu_backend *)backend;
-    if (cpu->finished.frame_count == 0)
+    if (cpu->finished.batch.frame_count == 0)
         return COLLECT_NOTHING;
-    *result = (struct batch_result){cpu->finished, cpu->sums};
-    cpu->finished.frame_count = 0;
+    *result = cpu->finished;
+    cpu->finished.batch.frame_count = 0;
     return COLLECT_DONE;
 }
 
 static void destroy(struct backend *backend)
 {
     struct cpu_backend *cpu = (struct cpu_backend *)backend;
-    memory_unmap(cpu->sums, cpu->sums_bytes);
-    memory_unmap(cpu->corrected, cpu->corrected_bytes);
+    release(backend->committed);
     memory_unmap(cpu->frames, cpu->frames_bytes);
-    shares_free(&cpu->shares);
     free(cpu);
 }
 
 struct backend *cpu_backend_create(bool use_simd, struct error *err)
 {
-    static const struct backend_ops ops = {allocate_frames, load_plan, submit, collect, destroy};
+    static const struct backend_ops ops = {allocate_frames, prepare, release,
+                                           submit,          collect, destroy};
 
     struct cpu_backend *cpu = memory_new(1, sizeof *cpu, "the CPU back end", err);
     if (!cpu)
         return NULL;
     cpu->base =
         (struct backend){.ops = &ops, .name = "cpu", .computes_in_submit = true, .depth = 1};
-    cpu->kernels = choose_kernels(use_simd);
-    snprintf(cpu->base.description, sizeof cpu->base.description, "cpu (%s)", cpu->kernels->name);
+    cpu->use_simd = use_simd;
+    snprintf(cpu->base.description, sizeof cpu->base.description, "cpu (%s)",
+             use_simd && has_vector_kernels() ? VECTOR_NAME : "scalar");
     return &cpu->base;
 }

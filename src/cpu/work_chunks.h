@@ -1,22 +1,23 @@
 /* A frame's tiles, in runs that are each worth handing to another thread.
  *
  * Memory is twice as fast read in a few long runs as in the short rows of one ROI after another. So
- * the shares of the moments pass go down the frame in bands, across all the ROIs, and each has a
- * list of its cache lines in that better order. They are fetched during the share before. */
+ * the chunks of a pass with `fetches_from_list` go down the frame in bands, across all the ROIs,
+ * and each has a list of its cache lines in that better order. They are fetched during the chunk
+ * before. */
 #pragma once
 
 #include "roi/plan.h"
 
-struct share {
-    enum pass pass;
+struct work_chunk {
+    const struct plan_pass *pass;
     uint32_t first_tile, tile_count; /* In `tiles`. */
-    uint32_t first_line, line_count; /* In `lines`, less those of the pass's earlier shares. */
+    uint32_t first_line, line_count; /* In `lines`, less those of the pass's earlier chunks. */
     uint64_t pixel_count;
 };
 
 /* All zeros is none. */
-struct shares {
-    struct share *list; /* In the order of the passes. */
+struct work_chunks {
+    struct work_chunk *list; /* In the order of the passes. */
     size_t count, capacity;
     size_t correction_count; /* The first so many, which all the others must wait for. */
     struct tile *tiles;
@@ -24,6 +25,7 @@ struct shares {
     size_t line_count, line_capacity;
 };
 
-/* Free `shares` whatever the result. */
-MUST_USE bool shares_find(struct shares *shares, const struct plan *plan, struct error *err);
-void shares_free(struct shares *shares);
+/* Free `chunks` whatever the result. */
+MUST_USE bool work_chunks_find(struct work_chunks *chunks, const struct plan *plan,
+                               struct error *err);
+void work_chunks_free(struct work_chunks *chunks);

@@ -54,6 +54,8 @@ static void greet(struct loop *loop)
 {
     struct hello hello = job_hello(loop->settings, loop->backend,
                                    pipeline_source_info(loop->pipeline), loop->reload.active.job);
+    if (loop->reload.active.job)
+        timing_name_plugins(&loop->timing, &loop->reload.active.job->shared->settings->plugin_list);
     announce(loop, &(struct message){MESSAGE_HELLO, .hello = hello});
     loop->has_greeted = true;
     service_notify_ready(&loop->service);
@@ -64,9 +66,8 @@ static void start_measuring(struct loop *loop)
     struct error err;
     if (!reload_is_idle(&loop->reload))
         return;
-    const struct job *job = &loop->reload.active.job;
     if (reload_compile_first(&loop->reload, &err) &&
-        pipeline_start(loop->pipeline, job->plan, job->rules, &err))
+        pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job), &err))
         greet(loop);
     else
         fail(loop, &err);
@@ -87,7 +88,7 @@ static void deliver(struct loop *loop, bool is_draining)
         if (item.message.type == MESSAGE_FRAME)
             frames[frame_count++] = item;
         if (item.message.type == MESSAGE_HELLO) {
-            reload_take_plan(&loop->reload);
+            reload_take_job(&loop->reload);
             greet(loop);
         } else {
             hub_queue(loop->hub, &item.message);

@@ -51,6 +51,17 @@ static int act_on_cameras(const struct options *options)
     return is_listed ? EXIT_SUCCESS : report(&err);
 }
 
+static int act_on_self_test(const struct options *options)
+{
+    struct settings settings;
+    struct error err;
+    int status = !settings_load(&options->input, NULL, &settings, &err) ? report(&err)
+                 : self_test_run(&settings, stdout)                     ? EXIT_SUCCESS
+                                                                        : ERROR_FAILURE;
+    settings_free(&settings);
+    return status;
+}
+
 static int act_on_settings(const struct options *options)
 {
     struct settings settings;
@@ -62,7 +73,7 @@ static int act_on_settings(const struct options *options)
          (!http_check(&settings.http, &err) ||
           !hub_inspect(settings.outputs, settings.output_count, &err))) ||
         (options->action != ACTION_PRINT_CONFIG &&
-         !job_check(&settings, options->action == ACTION_CHECK, &err))) {
+         !job_check(&settings, &settings, options->action == ACTION_CHECK, &err))) {
         settings_advise(&settings, &err);
         status = report(&err);
     } else if (options->action == ACTION_PRINT_CONFIG) {
@@ -88,7 +99,7 @@ static int act(const struct options *options)
         printf("roicastd %s (%s)\n", ROICAST_VERSION, cuda_is_built() ? "cuda, cpu" : "cpu only");
         return EXIT_SUCCESS;
     case ACTION_SELF_TEST:
-        return self_test_run(stdout) ? EXIT_SUCCESS : ERROR_FAILURE;
+        return act_on_self_test(options);
     case ACTION_LIST_CAMERAS:
         return act_on_cameras(options);
     default:

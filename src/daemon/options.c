@@ -25,24 +25,26 @@ static const struct option long_options[] = {
 
 void options_print_help(FILE *out)
 {
-    fputs("Usage: roicastd [-c FILE] [-s KEY=VALUE]...\n"
-          "Measures regions of interest in every frame of a camera, and sends the results.\n"
-          "\n"
-          "  -c, --config FILE    read FILE, and then FILE.d/*.ini in name order\n"
-          "  -s, --set KEY=VALUE  set one key, over the files: source.fps=500 or\n"
-          "                       roi.beam.rect=0,0,64,64; an empty VALUE takes a key back\n"
-          "  -t, --check          validate and exit; opens no camera, GPU or socket\n"
-          "      --print-config   print the merged configuration with its defaults\n"
-          "      --list-cameras   print the cameras with their formats, sizes, rates and controls\n"
-          "      --self-test      check every back end of this machine against the scalar one\n"
-          "  -V, --version        print the version\n"
-          "  -h, --help           print this help\n"
-          "\n"
-          "Without a camera:\n"
-          "  roicastd -s source.type=synthetic -s source.frames=3\n"
-          "\n"
-          "Exit status: 0; 1 failure while running; 64 usage; 78 configuration or input file.\n",
-          out);
+    fputs(
+        "Usage: roicastd [-c FILE] [-s KEY=VALUE]...\n"
+        "Measures regions of interest in every frame of a camera, and sends the results.\n"
+        "\n"
+        "  -c, --config FILE    read FILE, and then FILE.d/*.ini in name order\n"
+        "  -s, --set KEY=VALUE  set one key, over the files: source.fps=500 or\n"
+        "                       roi.beam.rect=0,0,64,64; an empty VALUE takes a key back\n"
+        "  -t, --check          validate and exit; opens no camera, GPU or socket\n"
+        "      --print-config   print the merged configuration with its defaults\n"
+        "      --list-cameras   print the cameras with their formats, sizes, rates and controls\n"
+        "      --self-test      check every back end of this machine against the scalar one,\n"
+        "                       and the CUDA part of each of FILE's plugins against its CPU part\n"
+        "  -V, --version        print the version\n"
+        "  -h, --help           print this help\n"
+        "\n"
+        "Without a camera:\n"
+        "  roicastd -s source.type=synthetic -s source.frames=3\n"
+        "\n"
+        "Exit status: 0; 1 failure while running; 64 usage; 78 configuration or input file.\n",
+        out);
 }
 
 static bool set_action(struct options *options, enum action action, const char *word,

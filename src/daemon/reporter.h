@@ -14,7 +14,7 @@ struct reporter {
     const struct hub *hub;
     struct timing *timing;
 
-    struct stage_latency latencies[STAGE_COUNT];
+    struct stage_latency latencies[TIMER_COUNT];
     size_t latency_count;
     uint64_t seconds;
     bool is_stalled;

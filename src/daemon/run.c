@@ -102,7 +102,8 @@ static bool assemble(struct loop *loop, struct error *err)
                                        .pipeline = loop->pipeline,
                                        .hub = loop->hub,
                                        .timing = &loop->timing};
-    loop->reload.pipeline = loop->pipeline;
+    loop->reload.active.pipeline = loop->pipeline;
+    loop->reload.active.backend = backend;
     return reload_open(&loop->reload, loop->base, err) && open_http(loop, run, err) &&
            service_open(&loop->service, loop->base, loop->pipeline, err) &&
            loop_watch_pipeline(loop, err);

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "config/difference.h"
 #include "http/routes.h"
-#include "roi/measure.h"
+#include "measure/table.h"
 #include "wire/json.h"
 
 /* The comma before a member or an item, unless it is the first. */
@@ -53,6 +53,8 @@ static void describe_config(struct task *task, const struct loaded *loaded)
     buffer_printf(out, ",\"measures\":[");
     for (size_t i = 0; measure_at(i); i++)
         buffer_printf(out, "%s\"%s\"", separator(out), measure_at(i)->name);
+    for (size_t i = 0; i < loaded->plugins->count; i++)
+        buffer_printf(out, ",\"%s\"", loaded->plugins->measures[i]->name);
     buffer_printf(out, "],\"edits\":[");
     config_compare(loaded->files, loaded->merged, append_edit, out);
     buffer_printf(out, "]");

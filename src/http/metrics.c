@@ -150,8 +150,8 @@ void get_metrics(const struct call *call)
     append_rules(&out, &status);
     declare(&out, "stage_duration_seconds", "histogram",
             "The time that frames or batches spend in a stage.");
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
-        append_latency(&out, stage_names[stage], &host->timing->since_start[stage]);
+    for (size_t timer = 0; timing_name(host->timing, timer); timer++)
+        append_latency(&out, timing_name(host->timing, timer), &host->timing->since_start[timer]);
     append_queues(&out, host);
     append_configuration(&out, call);
     single(&out, "http_connections", call->connection_count, "Open HTTP connections.");

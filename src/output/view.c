@@ -1,9 +1,9 @@
 #include "output/view.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/registry.h"
-#include "roi/measure.h"
 
 void view_free(struct view *view)
 {
@@ -73,47 +73,79 @@ static bool check_rois(const struct choice *choice, const struct roi_settings *r
     return are_known;
 }
 
+/* The distinct fields of an output's ROIs. */
+struct field_names {
+    struct registry all;
+    struct name first[WIRE_MAX_FIELDS]; /* For a suggestion. */
+    size_t first_count;
+    bool is_complete;
+};
+
+static bool gather_fields(struct field_names *names, const struct roi_settings *roi,
+                          struct error *err)
+{
+    struct wire_field fields[WIRE_MAX_FIELDS];
+    bool is_complete;
+    size_t count = roi_settings_list_all_fields(roi, fields, &is_complete);
+    names->is_complete = names->is_complete && is_complete;
+    for (size_t i = 0; i < count; i++) {
+        if (registry_find(&names->all, fields[i].name))
+            continue;
+        if (!registry_add(&names->all, fields[i].name, names, err))
+            return false;
+        if (names->first_count < COUNT_OF(names->first))
+            names->first[names->first_count++] = name_of(slice_of(fields[i].name));
+    }
+    return true;
+}
+
+static bool check_field(const struct field_names *names, struct slice word, struct error *err)
+{
+    struct name name = name_of(word);
+    for (char *letter = name.text; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    if (!names->is_complete || registry_find(&names->all, name.text))
+        return true;
+
+    const char *list[COUNT_OF(names->first) + 1] = {0};
+    for (size_t i = 0; i < names->first_count; i++)
+        list[i] = names->first[i].text;
+    uint32_t index;
+    return words_choose(&(struct config_words){.list = list}, word, "field", &index, err) ||
+           error_add_context(err, "none of this output's ROIs measures that");
+}
+
 static bool check_fields(const struct choice *choice, const struct roi_settings *rois,
                          size_t roi_count, struct error *err)
 {
-    const struct output_settings *settings = choice->settings;
-    size_t field_counts[PLAN_MAX_MEASURES] = {0};
-    for (size_t roi = 0; roi < roi_count; roi++) {
-        bool is_kept = keeps_section(choice, rois[roi].name);
-        for (size_t i = 0; is_kept && measure_at(i); i++)
-            field_counts[i] = MAX(field_counts[i], measure_field_count(measure_at(i), &rois[roi]));
-    }
-    const char *names[MEASURE_MOST_FIELDS + 1] = {0};
-    for (size_t i = 0, count = 0; measure_at(i); i++) {
-        for (size_t j = 0; j < field_counts[i] && count < MEASURE_MOST_FIELDS; j++)
-            names[count++] = measure_at(i)->fields[j].name;
-    }
+    struct field_names names = {.is_complete = true};
+    bool are_known = true;
+    for (size_t i = 0; are_known && i < roi_count; i++)
+        are_known = !keeps_section(choice, rois[i].name) || gather_fields(&names, &rois[i], err);
 
-    const char *rest = settings->fields;
+    const char *rest = choice->settings->fields;
     struct slice word = list_next(&rest);
     do {
-        uint32_t index;
-        if (!words_choose(&(struct config_words){.list = names}, word, "field", &index, err)) {
-            error_prepend(err, "none of this output's ROIs measures that");
-            return config_blame(err, settings->section, "fields");
-        }
+        are_known = are_known && (check_field(&names, word, err) ||
+                                  config_blame(err, choice->settings->section, "fields"));
     } while ((word = list_next(&rest)).length > 0);
-    return true;
+    registry_clear(&names.all);
+    return are_known;
 }
 
 static bool check_columns(const struct choice *choice, const struct roi_settings *roi,
                           struct error *err)
 {
     const struct output_settings *settings = choice->settings;
-    for (size_t i = 0; measure_at(i); i++) {
-        for (size_t j = 0; j < measure_field_count(measure_at(i), roi); j++) {
-            const struct wire_field *field = &measure_at(i)->fields[j];
-            if (wire_is_array(field) && keeps_field(choice, field->name))
-                return config_fail(err, settings->section, settings->fields ? "fields" : "encoding",
-                                   "%s.%s is an array, and a cell of CSV holds one number; set "
-                                   "fields to the names of the others, or use json or binary",
-                                   roi->name, field->name);
-        }
+    struct wire_field fields[WIRE_MAX_FIELDS];
+    bool is_complete;
+    for (size_t i = 0, count = roi_settings_list_all_fields(roi, fields, &is_complete); i < count;
+         i++) {
+        if (wire_is_array(&fields[i]) && keeps_field(choice, fields[i].name))
+            return config_fail(err, settings->section, settings->fields ? "fields" : "encoding",
+                               "%s.%s is an array, and a cell of CSV holds one number; set "
+                               "fields to the names of the others, or use json or binary",
+                               roi->name, fields[i].name);
     }
     return true;
 }

@@ -13,8 +13,7 @@ struct pipeline {
     struct wake loop_wake, process_wake;
     struct capture capture;
     struct ring *ring;
-    const struct plan *plan; /* This and the next two are those of the frames being taken. */
-    struct rules *rules;
+    struct pipeline_job job; /* This and the next are those of the frames being taken. */
     struct results *results;
     struct process process;
     struct clip_writer clip_writer;
@@ -58,9 +57,8 @@ void pipeline_destroy(struct pipeline *pipeline)
     capture_finish(&pipeline->capture);
     process_finish(&pipeline->process);
     clip_writer_close(&pipeline->clip_writer);
+    pipeline_tidy(pipeline);
     pipeline->backend->ops->destroy(pipeline->backend);
-    if (pipeline->process.handover.results != pipeline->results)
-        results_destroy(pipeline->process.handover.results);
     results_destroy(pipeline->results);
     free(pipeline->ring);
     wake_close(&pipeline->capture.wake);
@@ -84,16 +82,73 @@ const struct source_info *pipeline_source_info(const struct pipeline *pipeline)
     return pipeline->capture.has_info ? &pipeline->capture.info : NULL;
 }
 
-bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct rules *rules,
-                    struct error *err)
+bool pipeline_prepare(struct pipeline *pipeline, struct pipeline_job job, bool keeps_plan,
+                      struct error *err)
+{
+    struct process *process = &pipeline->process;
+    struct backend *backend = pipeline->backend;
+    struct handover *handover = &process->handover;
+    /* One batch more than the back end takes is being sent meanwhile. */
+    handover->next =
+        (struct process_job){job, results_create(job.layout->record_bytes, job.rules->count,
+                                                 process->max_batch * (backend->depth + 1),
+                                                 process->wake, process->consumer, err)};
+    return handover->next.results &&
+           (keeps_plan || (handover->prepared = backend->ops->prepare(
+                               backend, job.plan, process->max_batch, &process->listener, err)));
+}
+
+void pipeline_commit(struct pipeline *pipeline)
+{
+    pipeline->process.handover.state = HANDOVER_WANTED;
+    wake_signal(&pipeline->process_wake);
+}
+
+bool pipeline_commit_failed(struct pipeline *pipeline)
+{
+    struct handover *handover = &pipeline->process.handover;
+    /* In this order, since the thread may take the job just before it ends. */
+    if (pipeline->process.state == PROCESS_RUNNING || handover->state != HANDOVER_WANTED)
+        return false;
+    handover->state = HANDOVER_NONE;
+    return true;
+}
+
+void pipeline_tidy(struct pipeline *pipeline)
+{
+    struct handover *handover = &pipeline->process.handover;
+    results_destroy(handover->next.results);
+    pipeline->backend->ops->release(handover->prepared);
+    handover->next.results = NULL;
+    handover->prepared = NULL;
+}
+
+/* True if all the frames of the old job have been taken, and the new one's follow. The old queue is
+ * left for pipeline_tidy. */
+static bool take_new_job(struct pipeline *pipeline)
+{
+    struct handover *handover = &pipeline->process.handover;
+    if (handover->state != HANDOVER_DONE || handover->first_frame != pipeline->tracker.frames)
+        return false;
+    struct results *old_results = pipeline->results;
+    rules_inherit_states(handover->next.job.rules, pipeline->job.rules);
+    pipeline->job = handover->next.job;
+    pipeline->results = handover->next.results;
+    handover->next.results = old_results;
+    handover->state = HANDOVER_NONE;
+    return true;
+}
+
+bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err)
 {
     const struct pipeline_settings *settings = pipeline->settings;
+    const struct plan *plan = job.plan;
     struct backend *backend = pipeline->backend;
     uint32_t slot_count;
     if (!pipeline_ring_frames(settings, &plan->plane, &slot_count, err))
         return false;
-    uint32_t max_batch = MIN(settings->max_batch, slot_count / 2);
-    slot_count += rules->extra_slots;
+    uint32_t max_batch = pipeline_max_batch(settings, slot_count);
+    slot_count += job.rules->extra_slots;
 
     uint8_t *pixels = backend->ops->allocate_frames(backend, &plan->plane, slot_count, err);
     if (!pixels)
@@ -115,11 +170,11 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct r
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
         .recorder = {pipeline->ring, &pipeline->clip_writer},
     };
-    if (!process_start(&pipeline->process, plan, rules, err))
+    if (!process_open(&pipeline->process, err) || !pipeline_prepare(pipeline, job, false, err))
         return false;
-    pipeline->plan = plan;
-    pipeline->rules = rules;
-    pipeline->results = pipeline->process.handover.results;
+    pipeline_commit(pipeline);
+    if (!process_start(&pipeline->process, err) || !take_new_job(pipeline))
+        return false;
 
     log_info("measuring %zu ROI%s in %ux%u %s; a ring of %u frames (%zu MiB), batches of up to %u",
              plan->roi_count, plan->roi_count == 1 ? "" : "s", plan->plane.width,
@@ -127,29 +182,6 @@ bool pipeline_start(struct pipeline *pipeline, const struct plan *plan, struct r
              round_up(plan->plane.bytes * slot_count, MIB) / MIB, max_batch);
     pipeline->is_started = true;
     capture_give_ring(&pipeline->capture, pipeline->ring);
-    return true;
-}
-
-void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan, struct rules *rules)
-{
-    pipeline->process.handover.plan = plan;
-    pipeline->process.handover.rules = rules;
-    pipeline->process.handover.state = HANDOVER_WANTED;
-    wake_signal(&pipeline->process_wake);
-}
-
-bool pipeline_refuses_plan(struct pipeline *pipeline, struct error *err)
-{
-    struct handover *handover = &pipeline->process.handover;
-    bool has_ended = pipeline->process.state != PROCESS_RUNNING;
-    enum handover_state state = handover->state;
-    if (state == HANDOVER_FAILED)
-        *err = handover->error;
-    else if (state == HANDOVER_WANTED && has_ended)
-        error_set(err, "the run is over");
-    else
-        return false;
-    handover->state = HANDOVER_NONE;
     return true;
 }
 
@@ -187,20 +219,20 @@ bool pipeline_has_event(struct pipeline *pipeline)
     if (!pipeline->holds_result || !results_at(pipeline->results, frame)->has_events)
         return false;
     const bool *has_changed = results_changes_at(pipeline->results, frame);
-    while (pipeline->next_rule < pipeline->rules->count && !has_changed[pipeline->next_rule])
+    while (pipeline->next_rule < pipeline->job.rules->count && !has_changed[pipeline->next_rule])
         pipeline->next_rule++;
-    return pipeline->next_rule < pipeline->rules->count;
+    return pipeline->next_rule < pipeline->job.rules->count;
 }
 
 static bool has_anything_to_take(struct pipeline *pipeline)
 {
     uint64_t lost[CAPTURE_CAUSE_COUNT];
-    struct seq_tracker trial = pipeline->tracker;
+    struct seq_tracker copy = pipeline->tracker;
     struct gap gap;
     return pipeline_has_event(pipeline) ||
            queue_pushed(&pipeline->results->queue) > pipeline->tracker.frames ||
            pipeline->process.handover.state == HANDOVER_DONE ||
-           (read_trailing_losses(pipeline, lost) && seq_tracker_take_gap(&trial, lost, &gap));
+           (read_trailing_losses(pipeline, lost) && seq_tracker_take_gap(&copy, lost, &gap));
 }
 
 enum pipeline_phase pipeline_poll(struct pipeline *pipeline)
@@ -224,21 +256,6 @@ enum pipeline_phase pipeline_poll(struct pipeline *pipeline)
     return PIPELINE_DRAINING;
 }
 
-/* True if all the frames of the old plan have been taken, and the new one's follow. */
-static bool take_new_plan(struct pipeline *pipeline)
-{
-    struct handover *handover = &pipeline->process.handover;
-    if (handover->state != HANDOVER_DONE || handover->first_frame != pipeline->tracker.frames)
-        return false;
-    results_destroy(pipeline->results);
-    pipeline->results = handover->results;
-    pipeline->plan = handover->plan;
-    rules_inherit_states(handover->rules, pipeline->rules);
-    pipeline->rules = handover->rules;
-    handover->state = HANDOVER_NONE;
-    return true;
-}
-
 bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
 {
     if (!pipeline->is_started)
@@ -249,7 +266,7 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
         const struct result *result = results_at(pipeline->results, tracker->frames - 1);
         item->message = (struct message){
             MESSAGE_EVENT,
-            .event = rules_take_event(pipeline->rules, pipeline->next_rule++, &result->record)};
+            .event = rules_take_event(pipeline->job.rules, pipeline->next_rule++, &result->record)};
         return true;
     }
     if (pipeline->holds_result)
@@ -258,7 +275,7 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
     pipeline->next_rule = 0;
 
     item->message.type = MESSAGE_HELLO;
-    if (take_new_plan(pipeline))
+    if (take_new_job(pipeline))
         return true;
 
     item->message.type = MESSAGE_GAP;
@@ -275,7 +292,7 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
     seq_tracker_take_frame(tracker, result->stamp.seq);
     pipeline->holds_result = true;
     *item = (struct pipeline_item){
-        .message = {MESSAGE_FRAME, .frame = {&pipeline->plan->layout, &result->record}},
+        .message = {MESSAGE_FRAME, .frame = {pipeline->job.layout, &result->record}},
         .seq = result->stamp.seq,
         .mono_ns = result->stamp.mono_ns,
         .ready_ns = result->stamp.ready_ns,
@@ -305,7 +322,7 @@ void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status 
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         status->dropped[cause] = pipeline->capture.lost[cause];
     if (pipeline->is_started)
-        status->rules = (struct rule_list){pipeline->rules->states, pipeline->rules->count};
+        status->rules = (struct rule_list){pipeline->job.rules->states, pipeline->job.rules->count};
     status->clips_saved = pipeline->clip_writer.saved;
     status->clips_lost = pipeline->clip_writer.lost;
 }

@@ -1,10 +1,9 @@
 /* From the source to an ordered stream of frames, gaps and events: the event loop's view of the
  * capture and process threads.
  *
- * Threads:   every call is the event loop's. When the descriptor is readable, call pipeline_poll
- *            and then take messages.
- * Ownership: the settings must outlive the pipeline, and a plan and its rules their successors'
- *            hello. It takes over the back end. */
+ * Threads:   every call is the event loop's, unless it says otherwise. When the descriptor is
+ * readable, call pipeline_poll and then take messages. Ownership: the settings must outlive the
+ * pipeline, and a job the pipeline_tidy after its successor's hello. It takes over the back end. */
 #pragma once
 
 #include "alarm/rules.h"
@@ -15,6 +14,13 @@
 #include "telemetry/timing.h"
 
 struct pipeline;
+
+/* What a reload replaces between two frames. */
+struct pipeline_job {
+    const struct plan *plan;
+    struct rules *rules;
+    const struct wire_layout *layout; /* The plan's, with this job's number. */
+};
 
 enum pipeline_phase {
     PIPELINE_OPENING,    /* The first try at the source is not over. */
@@ -46,14 +52,22 @@ enum pipeline_phase pipeline_poll(struct pipeline *pipeline);
 const struct source_info *pipeline_source_info(const struct pipeline *pipeline);
 
 /* Makes the ring and lets frames flow. */
-MUST_USE bool pipeline_start(struct pipeline *pipeline, const struct plan *plan,
-                             struct rules *rules, struct error *err);
+MUST_USE bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err);
 
-/* After pipeline_start, and one at a time. Either a hello is taken, between the last frame of the
- * old plan and the first of this one, or pipeline_refuses_plan says yes and the old plan goes
- * on. */
-void pipeline_change_plan(struct pipeline *pipeline, const struct plan *plan, struct rules *rules);
-MUST_USE bool pipeline_refuses_plan(struct pipeline *pipeline, struct error *err);
+/* A change of job has three steps. It comes after pipeline_start, and one change at a time.
+ *
+ * 1. pipeline_prepare, on another thread, allocates and uploads all that the job needs. That is
+ *    little if it `keeps_plan`: it has the same plan as the job in force.
+ * 2. pipeline_commit makes the process thread swap pointers. A hello is then taken, between the
+ * last frame of the old job and the first of the new; unless pipeline_commit_failed returns true,
+ *    which it does when the run ended first.
+ * 3. pipeline_tidy, on that other thread, frees what the job that is not in force had. Call it
+ *    whatever became of the first two steps. */
+MUST_USE bool pipeline_prepare(struct pipeline *pipeline, struct pipeline_job job, bool keeps_plan,
+                               struct error *err);
+void pipeline_commit(struct pipeline *pipeline);
+MUST_USE bool pipeline_commit_failed(struct pipeline *pipeline);
+void pipeline_tidy(struct pipeline *pipeline);
 
 /* Takes over a document whose [controls] the camera gets whenever it is opened from now on. */
 void pipeline_change_controls(struct pipeline *pipeline, struct config *controls);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "measure/fields.h"
 #include "pipeline/settings.h"
-#include "roi/measure.h"
 
 /* At the end of a run, the last clips wait this long for room. */
 #define CLIP_PATIENCE_NS (2 * NS_PER_S)
@@ -39,6 +39,13 @@ static void record_stage(void *context, const struct stage_time *time)
                   [BACKEND_COMPUTE] = {STAGE_COMPUTE, TRACK_COMPUTE},
                   [BACKEND_DOWNLOAD] = {STAGE_DOWNLOAD, TRACK_DOWNLOAD}};
     const struct process *process = context;
+    if (time->plugin) {
+        timing_record(process->timing, STAGE_COUNT + time->plugin->timer, time->duration_ns);
+        trace_add(process->timing->trace,
+                  span_of("plugin", TRACK_PLUGINS, time->batch, time->start_ns,
+                          time->start_ns + time->duration_ns));
+        return;
+    }
     enum stage stage = places[time->stage].stage;
     timing_record(process->timing, stage, time->duration_ns);
     if (!process->backend->computes_in_submit)
@@ -54,9 +61,9 @@ static void count_skipped(void *context)
 
 static void evaluate_rules(struct process *process, uint64_t frame)
 {
-    struct rules *rules = process->rules;
-    struct result *result = results_at(process->results, frame);
-    bool *has_changed = results_changes_at(process->results, frame);
+    struct rules *rules = process->collecting.job.rules;
+    struct result *result = results_at(process->collecting.results, frame);
+    bool *has_changed = results_changes_at(process->collecting.results, frame);
     result->has_events =
         rules_evaluate(rules, &result->record, result->stamp.follows_outage, has_changed);
     for (size_t i = 0; result->has_events && i < rules->count; i++) {
@@ -74,35 +81,67 @@ static bool waits_for_clips(const struct process *process)
 
 static void publish(struct process *process, const struct batch_result *finished)
 {
-    const struct plan *plan = process->plan;
+    const struct plan *plan = process->collecting.job.plan;
     uint32_t count = finished->batch.frame_count;
     int64_t now_ns = clock_now_ns();
 
     struct summed_frame frames[PIPELINE_MAX_BATCH];
     for (uint32_t i = 0; i < count; i++) {
         const struct frame_stamp *stamp = ring_stamp(process->ring, process->measured + i);
-        struct result *result = results_at(process->results, process->measured + i);
+        struct result *result = results_at(process->collecting.results, process->measured + i);
         result->stamp = *stamp;
         result->stamp.ready_ns = now_ns;
         result->record = (struct record_header){.seq = stamp->seq,
                                                 .time_us = stamp->unix_ns / NS_PER_US,
                                                 .mono_us = stamp->mono_ns / NS_PER_US,
-                                                .layout = plan->layout.number};
+                                                .layout = process->collecting.job.layout->number};
         bool has_previous =
-            process->measured + i > process->plan_start && stamp->seq == process->last_seq + 1;
+            (i > 0 || finished->batch.has_previous) && stamp->seq == process->last_seq + 1;
         process->last_seq = stamp->seq;
-        frames[i] = (struct summed_frame){finished->sums + i * plan->sums_bytes, has_previous,
-                                          &result->record};
+        frames[i] = summed_frame_at(plan, finished, i, has_previous, &result->record);
     }
     measure_frames(plan, frames, count, process->listener.pool);
     for (uint32_t i = 0; i < count; i++)
         evaluate_rules(process, process->measured + i);
     trace_work(process, "fields", finished->batch, now_ns);
-    queue_push(&process->results->queue, count);
+    queue_push(&process->collecting.results->queue, count);
 
     process->measured += count;
     process->batch_count--;
     recorder_release(&process->recorder, process->measured, waits_for_clips(process));
+}
+
+/* From the next frame on, results are those of the new job. */
+static void finish_handover(struct process *process)
+{
+    process->collecting = process->submitting;
+    rules_inherit_counters(process->collecting.job.rules);
+    recorder_follow(&process->recorder, process->collecting.job.rules);
+    process->handover.state = HANDOVER_DONE;
+    wake_signal(process->consumer);
+}
+
+static void set_first_frame(struct handover *handover, uint64_t frame)
+{
+    handover->first_frame = frame;
+    results_start_at(handover->next.results, frame);
+}
+
+/* It only swaps pointers. The old job's batches stay in flight, and new ones queue behind them. */
+static void follow_handover(struct process *process)
+{
+    struct handover *handover = &process->handover;
+    if (handover->state == HANDOVER_WANTED) {
+        set_first_frame(handover, process->submitted);
+        process->submitting = handover->next;
+        if (handover->prepared) {
+            handover->prepared = backend_commit(process->backend, handover->prepared);
+            process->plan_start = process->submitted;
+        }
+        handover->state = HANDOVER_COMMITTED;
+    }
+    if (handover->state == HANDOVER_COMMITTED && process->measured == handover->first_frame)
+        finish_handover(process);
 }
 
 static bool collect_finished(struct process *process)
@@ -114,6 +153,7 @@ static bool collect_finished(struct process *process)
         if (outcome != COLLECT_DONE)
             return outcome == COLLECT_NOTHING;
         publish(process, &finished);
+        follow_handover(process);
     }
     return true;
 }
@@ -137,8 +177,9 @@ static uint32_t batch_due(struct process *process, bool is_last, int64_t now_ns,
     }
 
     /* Room for its results is set aside now, so a finished batch never waits. */
-    uint32_t in_flight = (uint32_t)(process->submitted - process->measured);
-    return queue_has_room(&process->results->queue, in_flight + count) ? count : 0;
+    struct queue *results = &process->submitting.results->queue;
+    uint32_t in_flight = (uint32_t)(process->submitted - queue_pushed(results));
+    return queue_has_room(results, in_flight + count) ? count : 0;
 }
 
 static bool submit(struct process *process, uint32_t count, int64_t now_ns)
@@ -158,43 +199,6 @@ static bool submit(struct process *process, uint32_t count, int64_t now_ns)
     trace_work(process, backend->computes_in_submit ? stage_names[STAGE_COMPUTE] : "submit", batch,
                now_ns);
     return is_submitted;
-}
-
-static bool load_plan(struct process *process, const struct plan *plan, struct rules *rules,
-                      struct error *err)
-{
-    struct backend *backend = process->backend;
-    /* One batch more than the back end takes is being sent meanwhile. */
-    struct results *results = results_create(
-        plan->layout.record_bytes, rules->count, process->max_batch * (backend->depth + 1),
-        process->measured, process->wake, process->consumer, err);
-    if (!results ||
-        !backend->ops->load_plan(backend, plan, process->max_batch, &process->listener, err)) {
-        results_destroy(results);
-        return false;
-    }
-    process->plan = plan;
-    process->rules = rules;
-    rules_inherit_counters(rules);
-    recorder_follow(&process->recorder, rules);
-    process->results = process->handover.results = results;
-    process->plan_start = process->handover.first_frame = process->measured;
-    return true;
-}
-
-/* False while no batch may start, so that those in flight can finish. */
-static bool follow_handover(struct process *process)
-{
-    struct handover *handover = &process->handover;
-    if (handover->state != HANDOVER_WANTED)
-        return true;
-    if (process->batch_count > 0)
-        return false;
-    handover->state = load_plan(process, handover->plan, handover->rules, &handover->error)
-                          ? HANDOVER_DONE
-                          : HANDOVER_FAILED;
-    wake_signal(process->consumer);
-    return true;
 }
 
 /* From the slot that the newest measured frame keeps. */
@@ -260,13 +264,13 @@ static bool measure_all(struct process *process)
         bool is_last = capture_is_over(process->capture);
         if (is_last && process->measured == queue_pushed(&process->ring->queue))
             break;
-        bool may_submit = follow_handover(process);
+        follow_handover(process);
         take_snapshot(process);
 
         int64_t now_ns = clock_now_ns();
         thread_beat(&process->thread, now_ns);
         int64_t deadline_ns = now_ns + (process->batch_count > 0 ? BACKEND_POLL_NS : HEARTBEAT_NS);
-        uint32_t count = may_submit ? batch_due(process, is_last, now_ns, &deadline_ns) : 0;
+        uint32_t count = batch_due(process, is_last, now_ns, &deadline_ns);
         /* A lone frame shows that measuring keeps up, so it can wait for one piece of a clip. */
         bool yields = count == 0 || waits_for_clips(process);
         if ((yields || count == 1) && record(process, now_ns) && yields)
@@ -283,22 +287,31 @@ static void run_process(void *argument)
 {
     struct process *process = argument;
     bool is_measured = measure_all(process);
+    if (process->handover.state == HANDOVER_COMMITTED) { /* The old job's last batches are lost. */
+        set_first_frame(&process->handover, process->measured);
+        finish_handover(process);
+    }
     finish_clips(process);
     process->state = is_measured ? PROCESS_ENDED : PROCESS_FAILED;
     wake_signal(process->consumer);
 }
 
-bool process_start(struct process *process, const struct plan *plan, struct rules *rules,
-                   struct error *err)
+bool process_open(struct process *process, struct error *err)
 {
-    process->listener =
-        (struct backend_listener){record_stage, count_skipped, process, process->wake,
-                                  .wants_starts = process->timing->trace != NULL};
-    if (process->threads > 1 &&
-        !(process->listener.pool = thread_pool_create(process->threads, err)))
-        return false;
-    return load_plan(process, plan, rules, err) &&
-           thread_start(&process->thread, "process", THREAD_EQUAL, run_process, process, err);
+    process->listener = (struct backend_listener){record_stage,
+                                                  count_skipped,
+                                                  process,
+                                                  process->wake,
+                                                  .wants_starts = process->timing->trace != NULL,
+                                                  .stamps = process->ring->stamps};
+    return process->threads <= 1 ||
+           (process->listener.pool = thread_pool_create(process->threads, err));
+}
+
+bool process_start(struct process *process, struct error *err)
+{
+    follow_handover(process);
+    return thread_start(&process->thread, "process", THREAD_EQUAL, run_process, process, err);
 }
 
 void process_finish(struct process *process)

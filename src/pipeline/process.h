@@ -1,6 +1,6 @@
 /* The process thread: gathers the ring's frames into batches, keeps the back end busy, and turns
- * finished batches into results, which the rules judge. It ends when capture is over and every
- * frame is measured.
+ * finished batches into results, on which it evaluates the rules. It ends when capture is over and
+ * every frame is measured.
  *
  * Threads: `state` is for others to read, and the results' consumer is woken when it changes.
  *          `error` is valid from PROCESS_FAILED on. */
@@ -8,23 +8,32 @@
 
 #include "alarm/recorder.h"
 #include "pipeline/capture.h"
+#include "pipeline/pipeline.h"
 #include "pipeline/results.h"
 #include "pipeline/snapshot.h"
 #include "roi/backend.h"
 
 enum process_state { PROCESS_RUNNING, PROCESS_ENDED, PROCESS_FAILED };
 
-enum handover_state { HANDOVER_NONE, HANDOVER_WANTED, HANDOVER_DONE, HANDOVER_FAILED };
+/* A job, with the queue for its results. */
+struct process_job {
+    struct pipeline_job job;
+    struct results *results;
+};
 
-/* A change of plan. The loop sets `plan`, `rules` and then WANTED. The thread lets the batches in
- * flight finish, loads the plan, sets the rest and wakes the loop, which sets NONE again. */
+enum handover_state {
+    HANDOVER_NONE,
+    HANDOVER_WANTED,    /* Set by the loop, once `next` and `prepared` are filled. */
+    HANDOVER_COMMITTED, /* New batches use it, while older ones are still in flight. */
+    HANDOVER_DONE,      /* All the old job's results are queued. The loop then sets NONE. */
+};
+
+/* A change of job. */
 struct handover {
     _Atomic enum handover_state state;
-    const struct plan *plan;
-    struct rules *rules;
-    struct results *results; /* For the frames from `first_frame` on, and the loop's to destroy. */
-    uint64_t first_frame;
-    struct error error;
+    struct process_job next;
+    struct prepared_plan *prepared; /* NULL keeps the plan. Committing leaves the old one here. */
+    uint64_t first_frame;           /* The first ring item of the new job. */
 };
 
 struct process {
@@ -45,19 +54,18 @@ struct process {
     struct handover handover;
     struct snapshot_request *_Atomic snapshot; /* One that is to be filled. */
 
-    /* The thread's own: the plan, ring items, and batches in flight. */
-    const struct plan *plan;
-    struct rules *rules;
-    struct results *results;
-    uint64_t plan_start, submitted, measured;
-    uint64_t last_seq; /* Of the frame that was last measured. */
-    uint32_t batch_count;
+    /* The thread's own. The two jobs differ only while a handover is COMMITTED. */
+    struct process_job submitting, collecting;
+    uint64_t plan_start, submitted, measured; /* Ring items. */
+    uint64_t last_seq;                        /* Of the frame that was last measured. */
+    uint32_t batch_count;                     /* In flight. */
 };
 
-/* Fill the first group of members, with zeros after them. Loads the plan and starts the thread. The
- * caller destroys `handover.results`, whatever the result. */
-MUST_USE bool process_start(struct process *process, const struct plan *plan, struct rules *rules,
-                            struct error *err);
+/* Fill the first group of members, with zeros after them. */
+MUST_USE bool process_open(struct process *process, struct error *err);
+
+/* Takes up the handover, which must be WANTED, and starts the thread. */
+MUST_USE bool process_start(struct process *process, struct error *err);
 
 /* Waits for the thread, leaving unmeasured any frames that remain. Accepts all zeros. */
 void process_finish(struct process *process);

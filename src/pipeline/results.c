@@ -9,8 +9,8 @@
 enum { MOST_SPARE_RESULTS = 64 };
 
 struct results *results_create(uint32_t record_bytes, size_t rule_count, uint32_t fewest,
-                               uint64_t first, const struct wake *producer,
-                               const struct wake *consumer, struct error *err)
+                               const struct wake *producer, const struct wake *consumer,
+                               struct error *err)
 {
     struct results *results = memory_new(1, sizeof *results, "the result queue", err);
     if (!results)
@@ -20,7 +20,6 @@ struct results *results_create(uint32_t record_bytes, size_t rule_count, uint32_
     uint32_t capacity =
         fewest + (uint32_t)MIN(SPARE_BYTES / results->slot_bytes, MOST_SPARE_RESULTS);
     queue_init(&results->queue, capacity, producer, consumer);
-    results->queue.pushed = results->queue.popped = first;
     results->slots = memory_map(capacity * results->slot_bytes, "the result queue", err);
     if (results->slots)
         return results;
@@ -33,6 +32,11 @@ void results_destroy(struct results *results)
     if (results)
         memory_unmap(results->slots, results->queue.capacity * results->slot_bytes);
     free(results);
+}
+
+void results_start_at(struct results *results, uint64_t first)
+{
+    results->queue.pushed = results->queue.popped = first;
 }
 
 struct result *results_at(const struct results *results, uint64_t item)

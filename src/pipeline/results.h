@@ -1,4 +1,4 @@
-/* Carries frame records from the process thread to the event loop, in memory made for each plan.
+/* Carries frame records from the process thread to the event loop, in memory made for each job.
  *
  * Threads:   the process thread fills slots and pushes `queue`; the event loop pops it.
  * When full: no batch is submitted. That fills the ring, which is where frames are dropped. */
@@ -18,11 +18,14 @@ struct results {
     uint8_t *slots;
 };
 
-/* With room for `fewest` results, and more if they are small. Items count from `first`. */
+/* With room for `fewest` results, and more if they are small. */
 MUST_USE struct results *results_create(uint32_t record_bytes, size_t rule_count, uint32_t fewest,
-                                        uint64_t first, const struct wake *producer,
-                                        const struct wake *consumer, struct error *err);
+                                        const struct wake *producer, const struct wake *consumer,
+                                        struct error *err);
 void results_destroy(struct results *results); /* Accepts NULL. */
+
+/* Before its first use: makes items count from `first`. */
+void results_start_at(struct results *results, uint64_t first);
 
 /* By the queue's item number. */
 struct result *results_at(const struct results *results, uint64_t item);

@@ -28,3 +28,9 @@ MUST_USE bool pipeline_settings_read(const struct config_section *section,
 /* The ring's length for frames of this size. Refuses one that the machine cannot hold. */
 MUST_USE bool pipeline_ring_frames(const struct pipeline_settings *settings,
                                    const struct plane *plane, uint32_t *frames, struct error *err);
+
+static inline uint32_t pipeline_max_batch(const struct pipeline_settings *settings,
+                                          uint32_t ring_frames)
+{
+    return MIN(settings->max_batch, ring_frames / 2);
+}

@@ -26,3 +26,12 @@ bool backend_await(struct backend *backend, const struct wake *wake, struct batc
         wake_wait(wake, -1, clock_now_ns() + BACKEND_POLL_NS);
     return outcome == COLLECT_DONE;
 }
+
+bool backend_load(struct backend *backend, const struct plan *plan, uint32_t max_batch,
+                  const struct backend_listener *listener, struct error *err)
+{
+    struct prepared_plan *prepared = backend->ops->prepare(backend, plan, max_batch, listener, err);
+    if (prepared)
+        backend->ops->release(backend_commit(backend, prepared));
+    return prepared != NULL;
+}

@@ -1,16 +1,18 @@
 /* What the pipeline needs from a back end. It never knows which one it has.
  *
- * Order:     allocate_frames once, load_plan, then submit and collect. Load another plan only
- *            with no batch in flight.
- * Threads:   one at a time. `submit` and `collect` are real-time: they allocate nothing, and wait
- *            for nothing but, on the CPU, their own arithmetic.
- * Ownership: the back end owns the frames. A batch's slots must stay untouched from its `submit`
- *            until it is collected. The listener must outlive the back end, and a plan its use. If
- *            load_plan fails, the plan before it stays. */
+ * Order:     allocate_frames once; `prepare` and commit a plan; then `submit` and `collect`.
+ *            Another plan may be prepared and committed at any time. Batches are collected in the
+ *            order in which they were submitted, each under the plan that it was submitted with.
+ * Threads:   backend_commit, `submit` and `collect` belong to one thread, and are real-time: they
+ * allocate nothing, and wait for nothing but the host's own arithmetic. `prepare` and `release` may
+ * run beside them on one other thread. Ownership: the back end owns the frames. A batch's slots
+ * must stay untouched from its `submit` until it is collected. The listener must outlive the back
+ * end, and a plan its use. */
 #pragma once
 
 #include "base/thread_pool.h"
 #include "base/wake.h"
+#include "frame/ring.h"
 #include "roi/plan.h"
 
 enum backend_stage { BACKEND_UPLOAD, BACKEND_COMPUTE, BACKEND_DOWNLOAD, BACKEND_STAGE_COUNT };
@@ -30,6 +32,7 @@ struct stage_time {
     struct batch batch;
     int64_t start_ns; /* On the monotonic clock. A GPU gives it only to a listener that wants it. */
     int64_t duration_ns;
+    const struct measure *plugin; /* If set, this is that plugin's time, and not the stage's. */
 };
 
 /* Called from inside `submit` and `collect`. */
@@ -39,12 +42,14 @@ struct backend_listener {
     void *context;
     const struct wake *wake; /* Signalled, from any thread, when `collect` may have a batch. */
     bool wants_starts;
-    struct thread_pool *pool; /* For work on the host; may be NULL. */
+    struct thread_pool *pool;         /* For work on the host; may be NULL. */
+    const struct frame_stamp *stamps; /* For plugins: one for each slot. NULL gives them zeros. */
 };
 
 struct batch_result {
     struct batch batch;
-    const uint8_t *sums; /* plan->sums_bytes for each frame. Valid until the next call. */
+    /* plan->sums_bytes and plan->host_result_bytes for each frame. Valid until the next call. */
+    const uint8_t *sums, *host_results;
 };
 
 enum collect_result { COLLECT_NOTHING, COLLECT_DONE, COLLECT_FAILED };
@@ -53,18 +58,25 @@ enum collect_result { COLLECT_NOTHING, COLLECT_DONE, COLLECT_FAILED };
 #define BACKEND_POLL_NS INT64_C(100000000)
 
 struct backend;
+struct prepared_plan; /* Each back end defines its own. */
 
 struct backend_ops {
     uint8_t *(*allocate_frames)(struct backend *backend, const struct plane *plane,
                                 uint32_t slot_count, struct error *err);
-    bool (*load_plan)(struct backend *backend, const struct plan *plan, uint32_t max_batch,
-                      const struct backend_listener *listener, struct error *err);
+    /* Allocates and uploads all that a plan needs. `max_batch` is at most that of its target, if
+     * it has plugins. */
+    struct prepared_plan *(*prepare)(struct backend *backend, const struct plan *plan,
+                                     uint32_t max_batch, const struct backend_listener *listener,
+                                     struct error *err);
+    /* For a plan that was never committed, or that backend_commit has returned. It waits for any of
+     * the plan's batches that were not collected. Accepts NULL. */
+    void (*release)(struct prepared_plan *prepared);
     /* Only while fewer than `depth` batches are in flight. */
     bool (*submit)(struct backend *backend, struct batch batch, struct error *err);
     /* The oldest batch in flight, if it has finished. */
     enum collect_result (*collect)(struct backend *backend, struct batch_result *result,
                                    struct error *err);
-    void (*destroy)(struct backend *backend);
+    void (*destroy)(struct backend *backend); /* With the committed plan. */
 };
 
 struct backend {
@@ -77,9 +89,24 @@ struct backend {
     /* After a failure while streaming, anything that waits for the device may hang, its runtime's
      * exit handlers too. Do not destroy the back end or its listener; leave with _exit. */
     bool is_broken;
+    void *cuda_stream;               /* For a plan's target. */
+    struct prepared_plan *committed; /* The one that `submit` uses. */
 };
 
+/* Later batches use this plan, which the back end then owns. Returns the one before it, or NULL. */
+static inline struct prepared_plan *backend_commit(struct backend *backend,
+                                                   struct prepared_plan *prepared)
+{
+    struct prepared_plan *previous = backend->committed;
+    backend->committed = prepared;
+    return previous;
+}
+
 /* For callers that have nothing else to do, such as the self-test. */
+
+/* Prepares a plan, commits it and releases the one before it. */
+MUST_USE bool backend_load(struct backend *backend, const struct plan *plan, uint32_t max_batch,
+                           const struct backend_listener *listener, struct error *err);
 
 /* A listener that takes no notice of timings. */
 struct backend_listener backend_null_listener(const struct wake *wake);

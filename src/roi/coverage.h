@@ -3,5 +3,6 @@
 
 #include "roi/plan.h"
 
-/* From the tiles of the other passes, fills `row_is_read` and makes those of PASS_CORRECT. */
+/* From the other passes and the tasks, fills `row_is_read`, the correction pass and `host_tiles`.
+ */
 MUST_USE bool coverage_find(struct plan *plan, struct error *err);

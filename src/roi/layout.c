@@ -1,12 +1,8 @@
 #include "roi/layout.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
-#include "roi/measure.h"
-
-enum { FIELD_ALIGNMENT = 8 };
 
 void layout_name_roi(const struct shape *shape, uint32_t label, char suffix[WIRE_SUFFIX_BYTES])
 {
@@ -18,44 +14,80 @@ void layout_name_roi(const struct shape *shape, uint32_t label, char suffix[WIRE
         snprintf(suffix, WIRE_SUFFIX_BYTES, ".%u", label);
 }
 
-static struct wire_field describe_field(const struct wire_field *field,
-                                        struct plan_section *section, const struct wire_roi *rois)
+static size_t field_bytes(const struct wire_field *field, size_t length)
 {
-    struct wire_field out = *field;
-    if (out.shape[0] == 1)
-        out.shape[0] = section->settings.bins;
-    out.name_length = (uint32_t)strlen(out.name);
-    for (size_t i = 0; i < (wire_is_array(&out) ? section->roi_count : 1); i++) {
-        uint32_t length = wire_length(&out, &rois[i]);
-        section->has_short_arrays = section->has_short_arrays || (i > 0 && length != out.length);
-        out.length = MAX(out.length, length);
-    }
-    return out;
-}
-
-/* Returns the size of one ROI. Each field follows the one before it, which is the order of the
- * structs that the measurements write. */
-static size_t place_fields(struct plan_section *section, const struct wire_roi *rois,
-                           struct wire_field *out)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; measure_at(i); i++) {
-        section->measure_offsets[i] = (uint32_t)bytes;
-        size_t count = measure_field_count(measure_at(i), &section->settings);
-        for (size_t j = 0; j < count; j++, out++) {
-            *out = describe_field(&measure_at(i)->fields[j], section, rois);
-            out->offset = (uint32_t)bytes;
-            bytes += round_up(out->length * wire_element_bytes(out->type), FIELD_ALIGNMENT);
-        }
-    }
-    return bytes;
+    return round_up(length * wire_element_bytes(field->type), FIELD_ALIGNMENT);
 }
 
 size_t layout_roi_bytes(const struct roi_settings *settings, struct box box)
 {
-    struct wire_field fields[MEASURE_MOST_FIELDS];
-    return place_fields(&(struct plan_section){*settings, .roi_count = 1},
-                        &(struct wire_roi){.width = box.width, .height = box.height}, fields);
+    struct wire_roi roi = {.width = box.width, .height = box.height};
+    struct wire_field fields[WIRE_MAX_FIELDS];
+    size_t bytes = 0;
+    for (size_t i = 0; i < settings->measurement_count; i++) {
+        size_t count =
+            settings->measurements[i].type->run ? 0 : roi_settings_list_fields(settings, i, fields);
+        for (size_t j = 0; j < count; j++)
+            bytes += field_bytes(&fields[j], wire_length(&fields[j], &roi));
+    }
+    return bytes;
+}
+
+static void size_field(struct wire_field *field, struct plan_section *section,
+                       const struct wire_roi *rois)
+{
+    field->name_length = (uint32_t)strlen(field->name);
+    field->length = wire_length(field, &rois[0]);
+    for (size_t i = 1; wire_is_array(field) && i < section->roi_count; i++) {
+        uint32_t length = wire_length(field, &rois[i]);
+        section->has_short_arrays = section->has_short_arrays || length != field->length;
+        field->length = MAX(field->length, length);
+    }
+}
+
+/* A section's fields, while they are being gathered. */
+struct field_list {
+    struct wire_field fields[WIRE_MAX_FIELDS];
+    const struct measure *owners[WIRE_MAX_FIELDS];
+    size_t count, bytes;
+};
+
+static bool add_field(struct field_list *list, struct wire_field field, const struct measure *owner,
+                      struct error *err)
+{
+    if (list->count == WIRE_MAX_FIELDS)
+        return error_set_config(err, "with %s this ROI passes the limit of %d fields", owner->name,
+                                WIRE_MAX_FIELDS);
+    for (size_t i = 0; owner->run && i < list->count; i++) {
+        if (strcmp(list->fields[i].name, field.name) == 0)
+            return error_set_config(err,
+                                    "%s and %s both have a field '%s'; rename the plugin's field, "
+                                    "or measure them on separate ROIs",
+                                    list->owners[i]->name, owner->name, field.name);
+    }
+    field.offset = (uint32_t)list->bytes;
+    list->bytes += field_bytes(&field, field.length);
+    list->owners[list->count] = owner;
+    list->fields[list->count++] = field;
+    return layout_check_bytes(list->bytes, err);
+}
+
+/* Each field follows the one before it, as in the structs that the measurements write. */
+static bool place_fields(struct plan_section *section, const struct wire_roi *rois,
+                         struct field_list *list, struct error *err)
+{
+    struct roi_settings *settings = section->settings;
+    list->count = list->bytes = 0;
+    for (size_t i = 0; i < settings->measurement_count; i++) {
+        struct wire_field own[WIRE_MAX_FIELDS];
+        settings->measurements[i].record_offset = (uint32_t)list->bytes;
+        for (size_t j = 0, count = roi_settings_list_fields(settings, i, own); j < count; j++) {
+            size_field(&own[j], section, rois);
+            if (!add_field(list, own[j], settings->measurements[i].type, err))
+                return false;
+        }
+    }
+    return true;
 }
 
 bool layout_check_bytes(size_t record_bytes, struct error *err)
@@ -68,13 +100,9 @@ bool layout_check_bytes(size_t record_bytes, struct error *err)
 static bool add_section(struct plan *plan, struct plan_section *section, struct wire_section *out,
                         struct error *err)
 {
-    const struct roi_settings *settings = &section->settings;
+    const struct roi_settings *settings = section->settings;
     struct wire_layout *layout = &plan->layout;
     struct box box = section->box;
-    size_t field_count = 0;
-    for (size_t i = 0; measure_at(i); i++)
-        field_count += measure_field_count(measure_at(i), settings);
-    struct wire_field *fields = memory_new(field_count, sizeof *fields, "the record's layout", err);
     struct wire_roi *rois = memory_new(section->roi_count, sizeof *rois, "the ROIs' names", err);
     *out = (struct wire_section){
         .name = settings->name,
@@ -84,10 +112,8 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
         .count = section->roi_count,
         .offset = layout->record_bytes,
         .rois = rois,
-        .fields = fields,
-        .field_count = field_count,
     };
-    if (!fields || !rois)
+    if (!rois)
         return false;
 
     for (size_t i = 0; i < section->roi_count; i++) {
@@ -96,10 +122,16 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
                                     roi->box.y, roi->box.width, roi->box.height};
         layout_name_roi(&settings->shape, roi->label, rois[i].suffix);
     }
-    size_t stride = place_fields(section, rois, fields);
-    if (!layout_check_bytes(layout->record_bytes + stride * out->count, err))
+    struct field_list list;
+    if (!place_fields(section, rois, &list, err) ||
+        !layout_check_bytes(layout->record_bytes + list.bytes * out->count, err))
         return config_blame(err, settings->section, "measure");
-    out->stride = (uint32_t)stride;
+    struct wire_field *fields = memory_new(list.count, sizeof *fields, "the record's layout", err);
+    if (!fields)
+        return false;
+    out->fields = memcpy(fields, list.fields, list.count * sizeof *fields);
+    out->field_count = list.count;
+    out->stride = (uint32_t)list.bytes;
     for (size_t i = 0; i < section->roi_count; i++, layout->record_bytes += out->stride)
         plan->rois[section->first_roi + i].record_offset = layout->record_bytes;
     return true;

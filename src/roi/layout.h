@@ -3,12 +3,14 @@
 
 #include "roi/plan.h"
 
+enum { FIELD_ALIGNMENT = 8 };
+
 /* Fills `plan->layout` and the plan's offsets into the record. Call layout_free whatever the
  * result. */
 MUST_USE bool layout_build(struct plan *plan, struct error *err);
 void layout_free(struct wire_layout *layout);
 
-/* What an ROI with this box takes of the record, unless its section has a larger one. */
+/* The least that an ROI with this box takes of the record. It leaves out plugins' fields. */
 size_t layout_roi_bytes(const struct roi_settings *settings, struct box box);
 MUST_USE bool layout_check_bytes(size_t record_bytes, struct error *err);
 

@@ -1,133 +1,128 @@
-/* Measurements: from the exact sums of an ROI's tiles to its fields. This code serves every back
- * end, which is why they all give the same bytes. Each measurement is a file in measures/ and a row
- * in measure.c; docs/measurements.md defines the fields. */
+/* Descriptors: all that the rest of the program knows about a measurement.
+ *
+ * A built-in measurement names passes, which sum the pixels of each tile in integers, and derives
+ * its fields from those sums. A plugin has no passes, and takes whole batches of frames instead.
+ *
+ * Threads: `derive` and `run` are real-time: they must not allocate or block. The other
+ *          functions run while a plan is compiled or destroyed. */
 #pragma once
 
-#include <math.h>
+#include "config/section.h"
+#include "roi/kernel.h"
+#include "roi/tiling.h"
+#include "roicast/plugin.h"
+#include "wire/record.h"
 
-#include "base/thread_pool.h"
-#include "roi/pass.h"
-#include "roi/plan.h"
+struct measurement;
+struct plan;
+struct plan_pass;
+struct plan_roi;
+struct reading;
+struct roi_settings;
 
-enum { MEASURE_MOST_FIELDS = 64 }; /* Of all the measurements together. */
+/* Returns the kernel for cudaLaunchKernel. */
+typedef const void *cuda_kernel(uint32_t sample_bytes);
 
-/* A weight reaches 2^44 and a coordinate 2^14, so second moments pass 64 bits. */
-__extension__ typedef __int128 wide_int;
+/* Declares the function in cuda/NAME.cu. It is NULL in a build without nvcc. */
+#define DECLARE_CUDA_KERNEL(name) __attribute__((weak)) cuda_kernel name
 
-/* With coordinates counted from the corner of the ROI's box. */
-struct moments {
-    int64_t w, wx, wy;
-    wide_int wxx, wyy, wxy;
+/* One kind of kernel, on every back end. Measurements that name the same pass share its sums. */
+struct pass {
+    const char *name;
+    struct tile_size tile_size;
+    size_t sums_bytes;                                   /* For each tile, unless it has: */
+    size_t (*count_sums_bytes)(const struct tile *tile); /* A multiple of SUMS_ALIGNMENT. */
+
+    bool reads_raw;        /* The frame before its correction. */
+    bool reads_neighbours; /* The four around each pixel too, so it skips the frame's edge. */
+    bool reads_border;     /* Only the pixels of `background = border N`. */
+
+    cpu_kernel *scalar, *vector; /* Without a vector kernel, the scalar one runs. */
+    bool fetches_from_list;      /* The vector kernel calls fetch_for. */
+
+    cuda_kernel *cuda;
+    bool takes_blocks;     /* A large tile gets a whole block. Otherwise each tile gets a warp. */
+    uint32_t column_bytes; /* If the sums are by column, so that a large tile can be cut. */
+    bool (*needs_block)(const struct tile *tile); /* Optional: whatever the tile's size. */
 };
 
-/* One ROI in one frame. What several measurements share is merged already. */
-struct reading {
-    const struct plan *plan;
+/* Whether this processor runs the vector kernels. */
+static inline bool has_vector_kernels(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2");
+#else
+    return VECTOR_KERNEL(true);
+#endif
+}
+
+static inline cpu_kernel *pass_kernel(const struct pass *pass, bool use_simd)
+{
+    return use_simd && pass->vector && has_vector_kernels() ? pass->vector : pass->scalar;
+}
+
+/* How a measurement uses a pass. The functions are optional, and `own` is its own settings. */
+struct pass_use {
+    const struct pass *pass;
+    bool is_for_background; /* It runs only for an ROI that has one. */
+    void (*configure)(struct tile *tile, const struct roi_settings *roi, const void *own);
+    void (*resize)(struct tile_size *size, const void *own);
+};
+
+/* What a measurement keeps for one ROI of a plan. */
+struct instance {
+    void *state;
+
+    /* For one that takes batches. `create` sets the first two, and the plan the rest. */
+    uint32_t result_bytes; /* What it writes for each frame. */
+    bool is_on_gpu;
+    uint32_t result_offset; /* In a frame's sums if it is on the GPU, or else its host results. */
+    uint8_t *mask;          /* 1 for each pixel of the box that belongs to the ROI, otherwise 0. */
+};
+
+struct instance_request {
+    const struct plan *plan; /* Still being compiled. */
     const struct plan_roi *roi;
-    const uint8_t *sums;
-    bool has_previous; /* The frame before it was the one that the kernels compared it with. */
-
-    int64_t sum, squares, min, max, area; /* From PASS_MOMENTS, and so is the next. */
-    struct moments moments;
-    const uint32_t *column_sums; /* From PASS_COLUMNS. */
-    struct fraction background;
+    const struct span_list *pixels;
+    struct measurement *measurement; /* The plan's copy, shared by the section's ROIs. */
 };
+
+enum { MEASURE_MAX_PASSES = 3 };
 
 struct measure {
     const char *name;
-    const char *keys;                   /* The [roi] keys that change it, space-separated. */
-    uint32_t passes, background_passes; /* PASS_BITs: always, and with a background too. */
+    struct config_table keys; /* The [roi] keys that are its own. */
+    const char *shared_keys;  /* Which of threshold, background and range it uses. */
+    struct pass_use passes[MEASURE_MAX_PASSES];
+
     const struct wire_field *fields;
-    size_t field_count, background_field_count; /* The last so many only come with one. */
+    size_t field_count;
+    /* Optional. Adapts a copy of `fields` to an ROI's settings, and returns their new count. There
+     * is room for WIRE_MAX_FIELDS. */
+    size_t (*adapt_fields)(struct wire_field *fields, const struct roi_settings *roi,
+                           const void *own);
     /* Writes the fields in order, each aligned to 8 bytes. An array that follows the ROI's size
-     * must be the last. Real-time. */
+     * must be the last. */
     void (*derive)(const struct reading *reading, void *out);
+
+    /* Optional. `destroy` is called for every `state` that is set, even if `create` failed. */
+    bool (*create)(const struct instance_request *request, struct instance *instance,
+                   struct error *err);
+    void (*destroy)(void *state);
+
+    /* For one that takes batches. With a `cuda_stream` it only queues work, and only then can it
+     * fail. */
+    bool (*run)(void *state, const struct roicast_batch *batch, struct error *err);
+    uint32_t timer;   /* Which of the plugins' lines in the latency table it has. */
+    const void *code; /* Changes when the plugin is rebuilt. */
 };
 
-extern const struct measure measure_stats, measure_centroid, measure_peak, measure_profile_x,
-    measure_profile_y, measure_rgba_line, measure_ridge, measure_histogram, measure_motion,
-    measure_focus, measure_pixels;
+/* A measurement that an [roi] section asks for. */
+struct measurement {
+    const struct measure *type;
+    void *settings; /* Filled from its own keys. */
 
-/* The table, in the order of the fields in a record, to its end at NULL. */
-const struct measure *measure_at(size_t index);
-
-/* For an ROI's `measures`. */
-uint32_t measure_bit(const struct measure *measure);
-uint32_t measure_all_bits(void);
-
-bool measure_is_wanted(const struct measure *measure, const struct roi_settings *settings);
-size_t measure_field_count(const struct measure *measure, const struct roi_settings *settings);
-uint32_t measure_passes(const struct roi_settings *settings);
-
-/* One frame's sums, and the record whose fields they become. Its header is left as it is. */
-struct summed_frame {
-    const uint8_t *sums;
-    bool has_previous;
-    struct record_header *record;
+    /* A plan fills these in its own copy. A pass that the section does not need is NULL. */
+    struct plan_pass *passes[MEASURE_MAX_PASSES];
+    uint32_t record_offset; /* Of its first field, within an ROI. */
 };
-
-/* Real-time. `pool` may be NULL. */
-void measure_frames(const struct plan *plan, const struct summed_frame *frames, size_t count,
-                    struct thread_pool *pool);
-
-/* For the measurements: one of the ROI's tiles, and where it lies in the box. */
-struct tile_reading {
-    const struct tile *tile; /* NULL past the last. */
-    const struct span *spans;
-    const void *sums;
-    int64_t dx, dy;
-};
-
-static inline struct tile_reading tile_at(const struct reading *reading, enum pass pass,
-                                          uint32_t index)
-{
-    const struct plan_roi *roi = reading->roi;
-    const struct tile_set *set = &reading->plan->passes[pass];
-    if (index == roi->tiles[pass].count)
-        return (struct tile_reading){0};
-    const struct tile *tile = &set->tiles[roi->tiles[pass].first + index];
-    return (struct tile_reading){tile, set->spans + tile->first_span,
-                                 reading->sums + tile->sums_offset, tile->x - roi->box.x,
-                                 tile->y - roi->box.y};
-}
-
-/* Adds a tile's moments, moved from its corner to the box's. With w below 2^31 and the offsets
- * below 2^14, each tile's terms fit in 64 bits. */
-static inline void moments_add(struct moments *total, struct tile_moments tile, int64_t dx,
-                               int64_t dy)
-{
-    int64_t w = tile.w, wx = (int64_t)tile.wx, wy = (int64_t)tile.wy;
-    total->w += w;
-    total->wx += wx + dx * w;
-    total->wy += wy + dy * w;
-    total->wxx += (int64_t)tile.wxx + dx * (2 * wx + dx * w);
-    total->wyy += (int64_t)tile.wyy + dy * (2 * wy + dy * w);
-    total->wxy += (int64_t)tile.wxy + dx * wy + dy * (wx + dx * w);
-}
-
-static inline bool has_background(const struct reading *reading)
-{
-    return reading->background.numerator != 0 || reading->background.denominator != 1;
-}
-
-/* A sum of values less that of the background under them, times the background's denominator. */
-static inline wide_int less_background(const struct reading *reading, wide_int of_values,
-                                       wide_int of_ones)
-{
-    struct fraction level = reading->background;
-    if (!has_background(reading))
-        return of_values;
-    return of_values * level.denominator - of_ones * level.numerator;
-}
-
-static inline double wide_to_double(wide_int value)
-{
-    /* The same result either way, but the general conversion is a slow library call. */
-    return value == (int64_t)value ? (double)(int64_t)value : (double)value;
-}
-
-/* The variance times count^2. In integers, since subtracting two doubles would cancel digits. */
-static inline double spread_of(wide_int squares, int64_t sum, int64_t count)
-{
-    return wide_to_double(squares * count - (wide_int)sum * sum);
-}

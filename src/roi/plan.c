@@ -1,13 +1,11 @@
 #include "roi/plan.h"
 
+#include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "roi/coverage.h"
 #include "roi/layout.h"
-#include "roi/measure.h"
-#include "roi/spans.h"
 
 /* At 8 bytes each, 1 GiB. That is tens of gigapixels a frame, and it keeps indices in 32 bits. */
 #define MAX_SPANS ((size_t)1 << 27)
@@ -23,9 +21,8 @@ struct usage {
 struct compiler {
     struct shape_sink sink;
     struct plan *plan;
-    const struct roi_settings *settings;
-    struct plan_section *section; /* NULL while it only counts. */
-    uint32_t passes;              /* The section's, as bits. */
+    struct plan_section *section;
+    bool only_counts;
     const char *blamed_key;
     struct usage usage;
     struct span_list traced, good; /* An ROI with its bad pixels, and without. */
@@ -38,77 +35,156 @@ static bool refuse_size(struct error *err)
                                  "fewer or smaller ones, or fewer bins");
 }
 
-static bool count_columns(struct plan_roi *roi, const struct span_list *list, struct error *err)
-{
-    /* Steps up and down at the spans' ends, then a running sum. */
-    uint16_t *counts = memory_new(roi->box.width + 1, sizeof *counts, "an ROI's columns", err);
-    if (!counts)
-        return false;
-    for (size_t i = 0; i < list->count; i++) {
-        counts[list->spans[i].x - roi->box.x]++;
-        counts[list->spans[i].x - roi->box.x + list->spans[i].length]--;
-    }
-    for (size_t x = 1; x < roi->box.width; x++)
-        counts[x] = (uint16_t)(counts[x] + counts[x - 1]);
-    roi->column_counts = counts;
-    return true;
-}
-
-static bool add_tiles(struct plan *plan, struct plan_roi *roi, enum pass pass,
-                      const struct span_list *list, struct error *err)
-{
-    struct pass_type type = pass_type_for(pass, &roi->section->settings);
-    struct tile_set *set = &plan->passes[pass];
-    size_t first = set->tile_count;
-    if (!tiling_add(set, list, &type, err))
-        return false;
-    roi->tiles[pass] = (struct tile_range){(uint32_t)first, (uint32_t)(set->tile_count - first)};
-
-    for (struct tile *tile = set->tiles + first; tile < set->tiles + set->tile_count; tile++) {
-        if (type.configure)
-            type.configure(tile, &roi->section->settings);
-        tile->sums_offset = (uint32_t)plan->sums_bytes;
-        plan->sums_bytes += type.sums_bytes ? type.sums_bytes(tile) : type.fixed_bytes;
-    }
-    return plan->sums_bytes <= MAX_SUMS_BYTES || refuse_size(err);
-}
-
-static const struct span_list *pixels_for(struct compiler *compiler, enum pass pass,
+static const struct span_list *pixels_for(struct compiler *compiler, const struct pass *pass,
                                           struct error *err)
 {
     const struct plane *plane = &compiler->plan->plane;
     struct span_list *part = &compiler->part;
-    if (pass_types[pass].reads_neighbours) {
+    if (pass->reads_neighbours) {
         struct box inner = box_shrink((struct box){0, 0, plane->width, plane->height}, 1);
         return spans_inside(&compiler->good, inner, part, err) ? part : NULL;
     }
-    if (pass != PASS_BORDER)
+    if (!pass->reads_border)
         return &compiler->good;
 
     struct box inner =
-        box_shrink(tiling_box(&compiler->traced), compiler->settings->background.border);
+        box_shrink(tiling_box(&compiler->traced), compiler->section->settings->background.border);
     return spans_outside(&compiler->good, inner, part, err) &&
                    (part->count > 0 || error_set_config(err, "has only bad pixels in a border"))
                ? part
                : NULL;
 }
 
-/* `roi` is NULL while it only counts. */
-static bool add_passes(struct compiler *compiler, struct plan_roi *roi, struct error *err)
+/* Gives the newest ROI its tiles in a pass. */
+static bool add_tiles(struct compiler *compiler, struct plan_pass *pass, struct tile_size size,
+                      struct error *err)
 {
-    for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
-        if (!(compiler->passes & PASS_BIT(pass)))
+    const struct span_list *list = pixels_for(compiler, pass->type, err);
+    if (!list)
+        return false;
+    compiler->usage.spans += list->count > 0 ? tiling_count(list, size) : 0;
+    if (compiler->usage.spans > MAX_SPANS)
+        return refuse_size(err);
+    if (compiler->only_counts)
+        return true;
+
+    size_t roi = compiler->plan->roi_count - 1;
+    uint32_t *first_tiles = memory_grow(pass->first_tiles, &pass->first_capacity, roi + 2,
+                                        sizeof *first_tiles, "the ROIs' tiles", err);
+    if (!first_tiles)
+        return false;
+    pass->first_tiles = first_tiles;
+    first_tiles[roi] = (uint32_t)pass->set.tile_count;
+    bool is_added = list->count == 0 || tiling_add(&pass->set, list, size, err);
+    first_tiles[roi + 1] = (uint32_t)pass->set.tile_count;
+    return is_added;
+}
+
+/* Only the first of the ROI's measurements that uses a pass makes its tiles. */
+static bool use_pass(struct compiler *compiler, const struct measurement *measurement, size_t index,
+                     bool is_first, struct error *err)
+{
+    struct plan *plan = compiler->plan;
+    struct plan_pass *pass = measurement->passes[index];
+    const struct pass *type = pass->type;
+    const struct pass_use *use = &measurement->type->passes[index];
+    struct tile_size size = type->tile_size;
+    if (use->resize)
+        use->resize(&size, measurement->settings);
+    if (is_first && !add_tiles(compiler, pass, size, err))
+        return false;
+    if (compiler->only_counts)
+        return true;
+
+    for (size_t i = pass->first_tiles[plan->roi_count - 1]; i < pass->set.tile_count; i++) {
+        struct tile *tile = &pass->set.tiles[i];
+        if (use->configure)
+            use->configure(tile, compiler->section->settings, measurement->settings);
+        if (!is_first)
             continue;
-        const struct span_list *list = pixels_for(compiler, pass, err);
-        if (!list)
-            return false;
-        if (list->count == 0)
+        tile->sums_offset = (uint32_t)plan->sums_bytes;
+        plan->sums_bytes +=
+            type->count_sums_bytes ? type->count_sums_bytes(tile) : type->sums_bytes;
+    }
+    return plan->sums_bytes <= MAX_SUMS_BYTES || refuse_size(err);
+}
+
+static bool use_passes(struct compiler *compiler, struct error *err)
+{
+    const struct roi_settings *settings = compiler->section->settings;
+    bool is_used[PLAN_MAX_PASSES] = {0};
+    for (size_t i = 0; i < settings->measurement_count; i++) {
+        const struct measurement *measurement = &settings->measurements[i];
+        for (size_t use = 0; use < MEASURE_MAX_PASSES; use++) {
+            if (!measurement->passes[use])
+                continue;
+            size_t pass = (size_t)(measurement->passes[use] - compiler->plan->passes);
+            if (!use_pass(compiler, measurement, use, !is_used[pass], err))
+                return false;
+            is_used[pass] = true;
+        }
+    }
+    return true;
+}
+
+static bool make_mask(struct compiler *compiler, struct box box, struct instance *instance,
+                      struct error *err)
+{
+    compiler->usage.spans += box_area(box) / sizeof(struct span);
+    if (compiler->usage.spans > MAX_SPANS)
+        return refuse_size(err);
+    if (!(instance->mask = memory_new(box.height, box.width, "an ROI's mask", err)))
+        return false;
+    const struct span_list *good = &compiler->good;
+    for (const struct span *span = good->spans; span < good->spans + good->count; span++)
+        memset(instance->mask + (size_t)(span->y - box.y) * box.width + (span->x - box.x), 1,
+               span->length);
+    return true;
+}
+
+static bool add_task(struct compiler *compiler, struct plan_task task, struct instance *instance,
+                     struct error *err)
+{
+    struct plan *plan = compiler->plan;
+    size_t *bytes = instance->is_on_gpu ? &plan->sums_bytes : &plan->host_result_bytes;
+    instance->result_offset = (uint32_t)*bytes;
+    *bytes += round_up(instance->result_bytes, SUMS_ALIGNMENT);
+    if (*bytes > MAX_SUMS_BYTES)
+        return refuse_size(err);
+
+    struct task_list *list = instance->is_on_gpu ? &plan->gpu_tasks : &plan->host_tasks;
+    struct plan_task *tasks = memory_grow(list->tasks, &list->capacity, list->count + 1,
+                                          sizeof task, "the plugins' instances", err);
+    if (!tasks)
+        return false;
+    list->tasks = tasks;
+    tasks[list->count++] = task;
+    return true;
+}
+
+static bool create_instances(struct compiler *compiler, struct plan_roi *roi, struct error *err)
+{
+    struct roi_settings *settings = compiler->section->settings;
+    for (size_t i = 0; i < settings->measurement_count; i++) {
+        const struct measure *type = settings->measurements[i].type;
+        if (!type->create)
             continue;
-        compiler->usage.spans += tiling_count(list, &pass_types[pass]);
-        if (compiler->usage.spans > MAX_SPANS)
-            return refuse_size(err);
-        if (roi && !add_tiles(compiler->plan, roi, pass, list, err))
+        if (!roi->instances &&
+            !(roi->instances = memory_new(settings->measurement_count, sizeof *roi->instances,
+                                          "an ROI's measurements", err)))
             return false;
+
+        struct instance *instance = &roi->instances[i];
+        struct instance_request request = {compiler->plan, roi, &compiler->good,
+                                           &settings->measurements[i]};
+        if (type->run && !make_mask(compiler, roi->box, instance, err))
+            return false;
+        if (!type->create(&request, instance, err) ||
+            (type->run &&
+             !add_task(compiler, (struct plan_task){type, instance, roi->box}, instance, err))) {
+            compiler->blamed_key = "measure";
+            return false;
+        }
     }
     return true;
 }
@@ -129,8 +205,7 @@ static bool add_roi(struct compiler *compiler, uint32_t label, struct box box, s
     const struct span_list *good = &compiler->good;
     for (size_t i = 0; i < good->count; i++)
         roi->pixel_count += good->spans[i].length;
-    return add_passes(compiler, roi, err) &&
-           (!(compiler->passes & PASS_BIT(PASS_COLUMNS)) || count_columns(roi, good, err));
+    return use_passes(compiler, err) && create_instances(compiler, roi, err);
 }
 
 static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct error *err)
@@ -146,9 +221,9 @@ static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct e
     if (compiler->good.count > 0)
         return true;
     char suffix[WIRE_SUFFIX_BYTES];
-    layout_name_roi(&compiler->settings->shape, label, suffix);
+    layout_name_roi(&compiler->section->settings->shape, label, suffix);
     return error_set_config(err, "%s%s has only pixels that [correction] finds bad",
-                            compiler->settings->name, suffix);
+                            compiler->section->settings->name, suffix);
 }
 
 static bool take_roi(struct shape_sink *sink, struct span_list *traced, uint32_t label,
@@ -161,67 +236,52 @@ static bool take_roi(struct shape_sink *sink, struct span_list *traced, uint32_t
         return false;
 
     struct box box = tiling_box(&compiler->good);
-    compiler->usage.record_bytes += layout_roi_bytes(compiler->settings, box);
+    compiler->usage.record_bytes += layout_roi_bytes(compiler->section->settings, box);
     if (!layout_check_bytes(compiler->usage.record_bytes, err)) {
         compiler->blamed_key = "measure";
         return false;
     }
     bool is_taken =
-        compiler->section ? add_roi(compiler, label, box, err) : add_passes(compiler, NULL, err);
+        compiler->only_counts ? use_passes(compiler, err) : add_roi(compiler, label, box, err);
     traced->count = 0;
     return is_taken;
 }
 
-/* Into `section`, or with NULL only to count. */
-static bool trace_section(struct compiler *compiler, const struct roi_settings *settings,
-                          struct plan_section *section, struct error *err)
+static bool trace_section(struct compiler *compiler, struct plan_section *section,
+                          struct error *err)
 {
-    const struct shape *shape = &settings->shape;
+    const struct shape *shape = &section->settings->shape;
     const struct shape_type *type = shape->type;
     struct span_list *list = &compiler->traced;
-    compiler->settings = settings;
     compiler->section = section;
-    compiler->passes = measure_passes(settings);
     compiler->blamed_key = type->key;
     list->was_clipped = false;
     return (type->trace_each
                 ? type->trace_each(shape, list, &compiler->sink, err)
                 : type->trace(shape, list, err) && take_roi(&compiler->sink, list, 0, err)) ||
-           config_blame(err, settings->section, compiler->blamed_key);
+           config_blame(err, section->settings->section, compiler->blamed_key);
 }
 
-static bool count_sections(struct compiler *compiler, const struct plan_request *request,
-                           size_t first, struct error *err)
+static bool count_sections(struct compiler *compiler, size_t first, struct error *err)
 {
     struct usage before = compiler->usage;
-    for (size_t i = first; i < request->roi_count; i++) {
-        if (!trace_section(compiler, &request->rois[i], NULL, err))
+    compiler->only_counts = true;
+    for (size_t i = first; i < compiler->plan->section_count; i++) {
+        if (!trace_section(compiler, &compiler->plan->sections[i], err))
             return false;
     }
+    compiler->only_counts = false;
     compiler->usage = before;
     return true;
 }
 
-static void fit_to_frames(struct roi_settings *settings, const struct plan_request *request)
-{
-    settings->full_scale = request->full_scale;
-    if (settings->range.high == 0)
-        settings->range.high = request->full_scale;
-    if (settings->threshold > request->full_scale && settings->section && !request->correction.dark)
-        config_warn(settings->section, "threshold",
-                    "is above the full scale of %u, so no pixel reaches it", request->full_scale);
-}
-
-static bool compile_section(struct compiler *compiler, const struct plan_request *request,
+static bool compile_section(struct compiler *compiler, struct plan_section *section,
                             struct error *err)
 {
-    struct plan *plan = compiler->plan;
-    size_t index = plan->section_count++;
-    struct plan_section *section = &plan->sections[index];
-    struct roi_settings *settings = &section->settings;
-    *section = (struct plan_section){request->rois[index], (uint32_t)plan->roi_count};
-    fit_to_frames(settings, request);
-    if (!trace_section(compiler, settings, section, err))
+    const struct plan *plan = compiler->plan;
+    const struct roi_settings *settings = section->settings;
+    section->first_roi = (uint32_t)plan->roi_count;
+    if (!trace_section(compiler, section, err))
         return false;
 
     struct box box = section->box;
@@ -232,27 +292,83 @@ static bool compile_section(struct compiler *compiler, const struct plan_request
     return true;
 }
 
-static bool compile_sections(struct plan *plan, const struct plan_request *request,
-                             struct error *err)
+static int compare_tasks(const void *left, const void *right)
+{
+    const struct plan_task *a = left, *b = right;
+    if (a->type->timer != b->type->timer)
+        return a->type->timer < b->type->timer ? -1 : 1;
+    return a->instance->result_offset < b->instance->result_offset ? -1 : 1;
+}
+
+static void sort_tasks(struct task_list *list)
+{
+    if (list->count > 0)
+        qsort(list->tasks, list->count, sizeof list->tasks[0], compare_tasks);
+}
+
+static bool compile_sections(struct plan *plan, struct error *err)
 {
     struct span_list empty = {.plane = &plan->plane};
     struct compiler compiler = {{take_roi}, plan, .traced = empty, .good = empty, .part = empty};
     bool is_compiled = true, is_counted = false;
-    for (size_t i = 0; is_compiled && i < request->roi_count; i++) {
+    for (size_t i = 0; is_compiled && i < plan->section_count; i++) {
         if (!is_counted && compiler.usage.spans > SPANS_ON_TRUST)
-            is_compiled = is_counted = count_sections(&compiler, request, i, err);
-        is_compiled = is_compiled && compile_section(&compiler, request, err);
+            is_compiled = is_counted = count_sections(&compiler, i, err);
+        is_compiled = is_compiled && compile_section(&compiler, &plan->sections[i], err);
     }
     free(compiler.traced.spans);
     free(compiler.good.spans);
     free(compiler.part.spans);
 
+    sort_tasks(&plan->host_tasks);
+    sort_tasks(&plan->gpu_tasks);
     is_compiled = is_compiled && coverage_find(plan, err);
-    for (enum pass pass = 0; is_compiled && pass < PASS_COUNT; pass++)
-        is_compiled = tiling_finish(&plan->passes[pass], err);
-    /* Focus alone, on the frame's edge, has no tile. The back ends need not expect that. */
+    for (size_t i = 0; is_compiled && i < plan->pass_count; i++)
+        is_compiled = tiling_finish(&plan->passes[i].set, err);
+    /* A plan may have no tile at all. The back ends need not expect that. */
     plan->sums_bytes = MAX(plan->sums_bytes, SUMS_ALIGNMENT);
     return is_compiled;
+}
+
+static struct plan_pass *find_or_add_pass(struct plan *plan, const struct pass *type)
+{
+    size_t i = 0;
+    while (i < plan->pass_count && plan->passes[i].type != type)
+        i++;
+    assert(i < PLAN_MAX_PASSES);
+    plan->pass_count = MAX(plan->pass_count, i + 1);
+    plan->passes[i].type = type;
+    return &plan->passes[i];
+}
+
+static bool is_needed(const struct pass_use *use, const struct background *background)
+{
+    return use->pass && (!use->is_for_background || background_is_given(background)) &&
+           (!use->pass->reads_border || background->border > 0);
+}
+
+static bool add_section(struct plan *plan, const struct plan_request *request, struct error *err)
+{
+    size_t index = plan->section_count++;
+    struct roi_settings *settings = plan->sections[index].settings = &plan->settings[index];
+    if (!roi_settings_copy(&request->rois[index], settings, err))
+        return false;
+    settings->full_scale = request->full_scale;
+    if (settings->range.high == 0)
+        settings->range.high = request->full_scale;
+    if (settings->threshold > request->full_scale && settings->section && !request->correction.dark)
+        config_warn(settings->section, "threshold",
+                    "is above the full scale of %u, so no pixel reaches it", request->full_scale);
+
+    for (size_t i = 0; i < settings->measurement_count; i++) {
+        struct measurement *measurement = &settings->measurements[i];
+        for (size_t j = 0; j < MEASURE_MAX_PASSES; j++) {
+            const struct pass_use *use = &measurement->type->passes[j];
+            if (is_needed(use, &settings->background))
+                measurement->passes[j] = find_or_add_pass(plan, use->pass);
+        }
+    }
+    return true;
 }
 
 struct plan *plan_compile(const struct plan_request *request, struct error *err)
@@ -264,15 +380,31 @@ struct plan *plan_compile(const struct plan_request *request, struct error *err)
         return NULL;
     }
     plan->plane = request->plane;
+    plan->target = request->target;
     plan->correction = correction;
-    plan->layout.number = request->number;
+    find_or_add_pass(plan, &correction_pass);
 
-    plan->sections = memory_new(request->roi_count, sizeof *plan->sections, "the ROIs", err);
-    if (!plan->sections || !compile_sections(plan, request, err) || !layout_build(plan, err)) {
-        plan_destroy(plan);
-        return NULL;
+    bool is_compiled =
+        (plan->sections =
+             memory_new(request->roi_count, sizeof *plan->sections, "the ROIs", err)) &&
+        (plan->settings = memory_new(request->roi_count, sizeof *plan->settings, "the ROIs", err));
+    while (is_compiled && plan->section_count < request->roi_count)
+        is_compiled = add_section(plan, request, err);
+    if (is_compiled && compile_sections(plan, err) && layout_build(plan, err))
+        return plan;
+    plan_destroy(plan);
+    return NULL;
+}
+
+static void destroy_instances(const struct plan_roi *roi)
+{
+    const struct roi_settings *settings = roi->section->settings;
+    for (size_t i = 0; roi->instances && i < settings->measurement_count; i++) {
+        if (roi->instances[i].state)
+            settings->measurements[i].type->destroy(roi->instances[i].state);
+        free(roi->instances[i].mask);
     }
-    return plan;
+    free(roi->instances);
 }
 
 void plan_destroy(struct plan *plan)
@@ -281,19 +413,28 @@ void plan_destroy(struct plan *plan)
         return;
     layout_free(&plan->layout);
     correction_free(&plan->correction);
-    for (enum pass pass = 0; pass < PASS_COUNT; pass++)
-        tiling_free(&plan->passes[pass]);
+    for (size_t i = 0; i < plan->pass_count; i++) {
+        tiling_free(&plan->passes[i].set);
+        free(plan->passes[i].first_tiles);
+    }
+    tiling_free(&plan->host_tiles);
     for (size_t i = 0; i < plan->roi_count; i++)
-        free(plan->rois[i].column_counts);
+        destroy_instances(&plan->rois[i]);
+    for (size_t i = 0; i < plan->section_count; i++)
+        roi_settings_free(&plan->settings[i]);
+    free(plan->host_tasks.tasks);
+    free(plan->gpu_tasks.tasks);
     free(plan->rois);
     free(plan->sections);
+    free(plan->settings);
     free(plan->row_is_read);
     free(plan);
 }
 
-bool plan_corrects_for(const struct plan *plan, enum pass pass)
+const struct plane *plan_plane_for(const struct plan *plan, const struct pass *pass)
 {
-    return plan->correction.dark && !pass_types[pass].reads_raw;
+    return plan->correction.dark && !(pass && pass->reads_raw) ? &plan->correction.plane
+                                                               : &plan->plane;
 }
 
 static bool are_equal(const void *first, const void *second, size_t bytes)
@@ -301,19 +442,35 @@ static bool are_equal(const void *first, const void *second, size_t bytes)
     return first && second ? memcmp(first, second, bytes) == 0 : first == second;
 }
 
+static bool are_same_tasks(const struct task_list *first, const struct task_list *second)
+{
+    bool is_same = first->count == second->count;
+    for (size_t i = 0; is_same && i < first->count; i++) {
+        const struct plan_task *a = &first->tasks[i], *b = &second->tasks[i];
+        is_same = a->type->code == b->type->code && a->type->timer == b->type->timer &&
+                  a->instance->result_bytes == b->instance->result_bytes &&
+                  are_equal(&a->box, &b->box, sizeof a->box) &&
+                  are_equal(a->instance->mask, b->instance->mask, box_area(a->box));
+    }
+    return is_same;
+}
+
 bool plan_reads_the_same(const struct plan *first, const struct plan *second)
 {
     size_t map_bytes = first->correction.plane.bytes;
     bool is_same = first->roi_count == second->roi_count &&
+                   first->pass_count == second->pass_count &&
                    are_equal(first->correction.dark, second->correction.dark, map_bytes) &&
-                   are_equal(first->correction.gain, second->correction.gain, 2 * map_bytes);
+                   are_equal(first->correction.gain, second->correction.gain, 2 * map_bytes) &&
+                   are_same_tasks(&first->host_tasks, &second->host_tasks) &&
+                   are_same_tasks(&first->gpu_tasks, &second->gpu_tasks);
     for (size_t i = 0; is_same && i < first->roi_count; i++) {
         const struct plan_roi *a = &first->rois[i], *b = &second->rois[i];
         is_same = a->label == b->label && a->pixel_count == b->pixel_count &&
-                  strcmp(a->section->settings.name, b->section->settings.name) == 0;
+                  strcmp(a->section->settings->name, b->section->settings->name) == 0;
     }
-    for (enum pass pass = 0; is_same && pass < PASS_COUNT; pass++) {
-        const struct tile_set *a = &first->passes[pass], *b = &second->passes[pass];
+    for (size_t i = 0; is_same && i < first->pass_count; i++) {
+        const struct tile_set *a = &first->passes[i].set, *b = &second->passes[i].set;
         is_same = a->span_count == b->span_count &&
                   are_equal(a->spans, b->spans, a->span_count * sizeof *a->spans);
     }

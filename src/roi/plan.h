@@ -1,28 +1,31 @@
-/* A plan is the ROIs compiled for one frame size: the tiles for the kernels, and the layout of
- * the record that their sums become.
+/* A plan is the ROIs compiled for one frame size: the tiles for the kernels, the plugins'
+ * instances, and the layout of the record that their results become.
  *
- * Threads:   immutable once made, so any thread may read it.
- * Ownership: names point into the configuration. A plan must outlive its results. */
+ * Threads:   immutable once made, so any thread may read it. A plugin's state is changed only by
+ *            the thread that submits batches.
+ * Ownership: names and plugins point into the configuration. A plan must outlive its results. */
 #pragma once
 
-#include "roi/correction.h"
+#include "roi/correction/correction.h"
 #include "roi/settings.h"
-#include "roi/tiling.h"
-#include "wire/record.h"
 
-enum { PLAN_MAX_ROIS = 65536, PLAN_MAX_MEASURES = 16 };
+enum { PLAN_MAX_ROIS = 65536, PLAN_MAX_PASSES = 32 };
 
-struct tile_range {
-    uint32_t first, count;
+/* The tiles of all the ROIs that need one pass. */
+struct plan_pass {
+    const struct pass *type;
+    struct tile_set set;
+    /* ROI N has the tiles from entry N up to entry N + 1. Only valid for ROIs that need it. */
+    uint32_t *first_tiles;
+    size_t first_capacity;
 };
 
 /* One [roi NAME], whose ROIs follow each other in the plan and in the record. */
 struct plan_section {
-    struct roi_settings settings; /* With `range` and `full_scale` resolved. */
+    struct roi_settings *settings;
     uint32_t first_roi, roi_count;
     struct box box;
-    bool has_short_arrays;                       /* Some of its ROIs' are shorter than others. */
-    uint32_t measure_offsets[PLAN_MAX_MEASURES]; /* Within an ROI, by measure_at's index. */
+    bool has_short_arrays; /* Some of its ROIs' are shorter than others. */
 };
 
 struct plan_roi {
@@ -31,38 +34,64 @@ struct plan_roi {
     struct box box;
     uint32_t pixel_count;
     uint32_t record_offset;
-    uint16_t *column_counts; /* Pixels in each column of the box, if the columns pass runs. */
-    struct tile_range tiles[PASS_COUNT];
+    struct instance *instances; /* One for each measurement, or NULL if none has `create`. */
+};
+
+/* One ROI's instance of a measurement that takes whole batches. */
+struct plan_task {
+    const struct measure *type;
+    const struct instance *instance;
+    struct box box;
+};
+
+/* The tasks of each plugin stand together. */
+struct task_list {
+    struct plan_task *tasks;
+    size_t count, capacity;
+};
+
+/* Where a plan will run, as far as plugins need to know. */
+struct plan_target {
+    uint32_t max_batch;
+    void *cuda_stream; /* NULL on the CPU. */
 };
 
 struct plan {
     struct plane plane;
+    struct plan_target target;
     struct correction correction;
+    struct roi_settings *settings; /* Each section's, with `range` and `full_scale` resolved. */
     struct plan_section *sections;
     size_t section_count;
     struct plan_roi *rois;
     size_t roi_count, roi_capacity;
-    struct tile_set passes[PASS_COUNT];
-    bool *row_is_read; /* For each row of the frame. */
-    size_t sums_bytes; /* What the kernels write for one frame. */
-    struct wire_layout layout;
+
+    struct plan_pass passes[PLAN_MAX_PASSES]; /* In running order. The first is the correction. */
+    size_t pass_count;
+    struct task_list host_tasks, gpu_tasks;
+    bool *row_is_read;          /* By the passes or the GPU's tasks, for each row of the frame. */
+    struct tile_set host_tiles; /* Tiles of the correction pass that cover the host's tasks. */
+
+    size_t sums_bytes;         /* What the passes and the GPU's tasks write for one frame. */
+    size_t host_result_bytes;  /* What the host's tasks write. */
+    struct wire_layout layout; /* Without a number. */
 };
 
 struct plan_request {
-    uint32_t number;
     struct plane plane;
     uint32_t full_scale;
     const struct roi_settings *rois;
     size_t roi_count;
     struct correction correction; /* plan_compile takes it over, whatever the result. */
+    struct plan_target target;
 };
 
 /* Warns about ROIs that reach past the frame, and refuses those outside it. */
 MUST_USE struct plan *plan_compile(const struct plan_request *request, struct error *err);
 void plan_destroy(struct plan *plan); /* Accepts NULL. */
 
-/* Whether the pass reads the corrected frame in place of the ring's. */
-bool plan_corrects_for(const struct plan *plan, enum pass pass);
+/* The plane that a pass reads: the ring's, or the corrected one. NULL stands for the tasks. */
+const struct plane *plan_plane_for(const struct plan *plan, const struct pass *pass);
 
 /* For plans of the same settings: whether the files that those name gave the same too. */
 bool plan_reads_the_same(const struct plan *first, const struct plan *second);

@@ -1,197 +1,74 @@
 #include "roi/settings.h"
 
-#include <string.h>
+#include <errno.h>
+#include <stdlib.h>
 
-#include "frame/plane.h"
-#include "roi/colormap.h"
-#include "roi/measure.h"
+#include "base/memory.h"
 
-enum { DEFAULT_BINS = 256 };
-
-static const char *measure_name_at(size_t index)
+bool roi_settings_add(struct roi_settings *settings, const struct measure *type, struct error *err)
 {
-    return measure_at(index) ? measure_at(index)->name : NULL;
+    struct measurement *list =
+        realloc(settings->measurements, (settings->measurement_count + 1) * sizeof *list);
+    if (!list)
+        return error_set_errno(err, ENOMEM, "cannot keep an ROI's measurements");
+    settings->measurements = list;
+    struct measurement *added = &list[settings->measurement_count++];
+    *added = (struct measurement){type};
+    return type->keys.settings_bytes == 0 ||
+           (added->settings = config_bind_table(settings->section, &type->keys, err));
 }
 
-static bool parse_range(const struct config_key *key, const char *text, void *field,
-                        struct error *err)
-{
-    int32_t values[2];
-    if (!config_parse_wholes(key, text, "low, high", values, COUNT_OF(values), err))
-        return false;
-    if (values[0] >= values[1])
-        return error_set_config(err, "low (%d) must be less than high (%d)", values[0], values[1]);
-    *(struct value_range *)field = (struct value_range){(uint32_t)values[0], (uint32_t)values[1]};
-    return true;
-}
-
-static bool parse_grid(const struct config_key *key, const char *text, void *field,
+bool roi_settings_copy(const struct roi_settings *from, struct roi_settings *copy,
                        struct error *err)
 {
-    return strpbrk(text, "xX\u00d7")
-               ? config_parse_size(key, text, field, err)
-               : error_set_config(err, "'%.60s' is not COLUMNSxROWS, such as 40x40", text);
-}
-
-#define KEY_SHAPE(parser)                                                                          \
-    CONFIG_FIELD(struct roi_settings, shape, struct shape, parser), .is_shape = true
-#define COORDINATES .min = -SHAPE_MAX_COORDINATE, .max = SHAPE_MAX_COORDINATE
-
-static const struct config_key keys[] = {
-    {
-        .name = "enabled",
-        KEY_BOOL(struct roi_settings, is_enabled),
-        .fallback = "yes",
-        .help = "With no, this section is left out.",
-    },
-    {
-        .name = "rect",
-        KEY_SHAPE(rect_parse),
-        COORDINATES,
-        .help = "x, y, width, height, in pixels from the top left corner.",
-    },
-    {
-        .name = "ellipse",
-        KEY_SHAPE(ellipse_parse),
-        COORDINATES,
-        .help = "cx, cy, rx, ry.",
-    },
-    {
-        .name = "ring",
-        KEY_SHAPE(ring_parse),
-        COORDINATES,
-        .help = "cx, cy, inner radius, outer radius.",
-    },
-    {
-        .name = "polygon",
-        KEY_SHAPE(polygon_parse),
-        COORDINATES,
-        .help = "x y, x y, x y, ... by the even-odd rule.",
-    },
-    {
-        .name = "mask",
-        KEY_SHAPE(mask_parse),
-        .is_input_path = true,
-        .help = "A PGM of the frame's size, whose pixels belong unless they are 0.",
-    },
-    {
-        .name = "labels",
-        KEY_SHAPE(labels_parse),
-        .is_input_path = true,
-        .help = "A PGM of the frame's size, in which each value N but 0 is the ROI NAME.N.",
-    },
-    {
-        .name = "grid",
-        CONFIG_FIELD(struct roi_settings, grid, struct config_size, parse_grid),
-        .min = 1,
-        .max = PLANE_MAX_SIDE,
-        .help = "COLUMNSxROWS splits a rect into the ROIs NAME.ROW.COLUMN.",
-    },
-    {
-        .name = "measure",
-        KEY_WORDS(struct roi_settings, measures),
-        .fallback = "stats",
-        .words = {.at = measure_name_at},
-        .help = "What to measure in every frame.",
-    },
-    {
-        .name = "threshold",
-        KEY_WHOLE(struct roi_settings, threshold),
-        .fallback = "0",
-        .max = UINT16_MAX,
-        .help = "Pixels below this value take no part in the centroid or the ridge.",
-    },
-    {
-        .name = "background",
-        CONFIG_FIELD(struct roi_settings, background, struct background, background_parse),
-        .max = UINT16_MAX,
-        .help = "A level to subtract; or border N, the mean of a rect's outer N rows and columns.",
-    },
-    {
-        .name = "motion_threshold",
-        KEY_WHOLE(struct roi_settings, motion_threshold),
-        .fallback = "0",
-        .max = UINT16_MAX,
-        .help = "A pixel has changed when it differs from the previous frame's by more than this.",
-    },
-    {
-        .name = "bins",
-        KEY_WHOLE(struct roi_settings, bins),
-        .fallback = "256",
-        .min = 1,
-        .max = UINT16_MAX + 1,
-        .help = "The number of the histogram's bins.",
-    },
-    {
-        .name = "range",
-        CONFIG_FIELD(struct roi_settings, range, struct value_range, parse_range),
-        .max = UINT16_MAX,
-        .help =
-            "low, high: the ends of the histogram and of rgba_line. By default 0 and full scale.",
-    },
-    {
-        .name = "colormap",
-        KEY_WORD(struct roi_settings, colormap),
-        .fallback = "gray",
-        .words = {.list = (const char *const[]){"gray", "viridis", NULL}},
-        .help = "The colours of rgba_line.",
-    },
-};
-
-const struct config_kind roi_config_kind = {
-    .name = "roi",
-    .is_named = true,
-    .keys = keys,
-    .key_count = COUNT_OF(keys),
-};
-
-static void warn_if_unused(const struct roi_settings *settings, const char *key)
-{
-    for (size_t i = 0; measure_at(i); i++) {
-        if (settings->measures >> i & 1 && words_contain(measure_at(i)->keys, slice_of(key)))
-            return;
+    const char *what = "an ROI's measurements";
+    *copy = *from;
+    copy->measurement_count = 0;
+    copy->measurements = memory_new(from->measurement_count, sizeof *copy->measurements, what, err);
+    for (size_t i = 0; copy->measurements && i < from->measurement_count; i++) {
+        struct measurement *own = &copy->measurements[copy->measurement_count++];
+        own->type = from->measurements[i].type;
+        size_t bytes = own->type->keys.settings_bytes;
+        if (bytes == 0)
+            continue;
+        if (!(own->settings = memory_new(1, bytes, what, err)))
+            return false;
+        memcpy(own->settings, from->measurements[i].settings, bytes);
     }
-    config_warn(settings->section, key, "has no effect on what this ROI measures");
+    return copy->measurements != NULL;
 }
 
-bool roi_settings_read(const struct config_section *section, struct roi_settings *settings,
-                       struct error *err)
+void roi_settings_free(struct roi_settings *settings)
 {
-    *settings = (struct roi_settings){.section = section, .name = section->name};
-    if (!config_bind(section, settings, err))
-        return false;
-    if (!settings->is_enabled)
-        return true;
-    const struct shape_type *type = settings->shape.type;
-    if (!type)
-        return config_fail(err, section, NULL,
-                           "has no shape; add rect = x, y, width, height, "
-                           "or one of ellipse, ring, polygon, mask and labels");
-    if (settings->background.border > 0 && strcmp(type->key, "rect") != 0)
-        return config_fail(err, section, "background", "only a rect has a border; give a number");
-    if (settings->grid.width > 0 && !grid_divide(&settings->shape, settings->grid, err))
-        return config_blame(err, section, "grid");
-    if (type->check && !type->check(&settings->shape, err))
-        return config_blame(err, section, type->key);
-
-    if (settings->threshold > 0)
-        warn_if_unused(settings, "threshold");
-    if (settings->range.high > 0)
-        warn_if_unused(settings, "range");
-    if (background_is_given(&settings->background))
-        warn_if_unused(settings, "background");
-    if (settings->motion_threshold > 0)
-        warn_if_unused(settings, "motion_threshold");
-    if (settings->bins != DEFAULT_BINS)
-        warn_if_unused(settings, "bins");
-    if (settings->colormap != COLORMAP_GRAY)
-        warn_if_unused(settings, "colormap");
-    return true;
+    for (size_t i = 0; i < settings->measurement_count; i++)
+        free(settings->measurements[i].settings);
+    free(settings->measurements);
+    settings->measurements = NULL;
+    settings->measurement_count = 0;
 }
 
-bool roi_settings_imply(struct roi_settings *settings, struct error *err)
+size_t roi_settings_list_fields(const struct roi_settings *settings, size_t measurement,
+                                struct wire_field fields[WIRE_MAX_FIELDS])
 {
-    *settings = (struct roi_settings){.name = "frame",
-                                      .shape = rect_make(0, 0, PLANE_MAX_SIDE, PLANE_MAX_SIDE)};
-    return config_bind_defaults(&roi_config_kind, settings, err);
+    const struct measurement *own = &settings->measurements[measurement];
+    const struct measure *type = own->type;
+    for (size_t i = 0; i < type->field_count; i++)
+        fields[i] = type->fields[i];
+    return type->adapt_fields ? type->adapt_fields(fields, settings, own->settings)
+                              : type->field_count;
+}
+
+size_t roi_settings_list_all_fields(const struct roi_settings *settings,
+                                    struct wire_field fields[WIRE_MAX_FIELDS], bool *is_complete)
+{
+    size_t count = 0;
+    *is_complete = true;
+    for (size_t i = 0; i < settings->measurement_count; i++) {
+        struct wire_field own[WIRE_MAX_FIELDS];
+        size_t own_count = roi_settings_list_fields(settings, i, own);
+        *is_complete = *is_complete && own_count > 0;
+        for (size_t j = 0; j < own_count && count < WIRE_MAX_FIELDS; j++)
+            fields[count++] = own[j];
+    }
+    return count;
 }

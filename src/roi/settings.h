@@ -1,9 +1,22 @@
-/* The [roi NAME] section. */
+/* What an [roi NAME] section asks for. measure/roi_section.h reads it. */
 #pragma once
 
-#include "config/section.h"
-#include "roi/background.h"
-#include "roi/shape.h"
+#include "roi/measure.h"
+
+struct fraction {
+    int64_t numerator, denominator;
+};
+
+/* A number, or the mean of an ROI's border in each frame. All zeros is none. */
+struct background {
+    struct fraction level;
+    uint32_t border; /* Its width. */
+};
+
+static inline bool background_is_given(const struct background *background)
+{
+    return background->level.denominator > 0 || background->border > 0;
+}
 
 struct value_range {
     uint32_t low, high; /* `high` is 0 until it is given or the frame's full scale is known. */
@@ -15,19 +28,30 @@ struct roi_settings {
     bool is_enabled;
     struct shape shape;
     struct config_size grid;
-    uint32_t measures; /* Bit N stands for measure_at(N). */
-    uint32_t threshold, motion_threshold;
+    const char *measure_names;
+    uint32_t threshold;
     struct background background;
-    uint32_t bins;
-    uint32_t full_scale; /* No key: the plan puts the frame's here. */
     struct value_range range;
-    uint32_t colormap; /* enum colormap */
+    uint32_t full_scale; /* No key: the plan puts the frame's here. */
+
+    struct measurement *measurements; /* In the order of their fields. Owned. */
+    size_t measurement_count;
 };
 
-extern const struct config_kind roi_config_kind;
+/* Appends a measurement, with its own keys from the section or else their defaults. */
+MUST_USE bool roi_settings_add(struct roi_settings *settings, const struct measure *type,
+                               struct error *err);
 
-MUST_USE bool roi_settings_read(const struct config_section *section, struct roi_settings *settings,
+/* Free the copy whatever the result. */
+MUST_USE bool roi_settings_copy(const struct roi_settings *from, struct roi_settings *copy,
                                 struct error *err);
+void roi_settings_free(struct roi_settings *settings);
 
-/* The ROI that is measured when there is no other: the whole frame, with `stats`. */
-MUST_USE bool roi_settings_imply(struct roi_settings *settings, struct error *err);
+/* Writes the fields of one of its measurements, and returns their count. A plugin has none until
+ * a plan has created it, and then only in that plan's copy of the settings. */
+size_t roi_settings_list_fields(const struct roi_settings *settings, size_t measurement,
+                                struct wire_field fields[WIRE_MAX_FIELDS]);
+
+/* The same for all its measurements. `is_complete` is false while a plugin's are not known. */
+size_t roi_settings_list_all_fields(const struct roi_settings *settings,
+                                    struct wire_field fields[WIRE_MAX_FIELDS], bool *is_complete);

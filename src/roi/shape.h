@@ -1,5 +1,5 @@
 /* Shapes. All that the rest of the program knows of a shape is the row spans that it gives. Each is
- * a file in shapes/ and a key in settings.c. */
+ * a file in shapes/ and a key in measure/roi_section.c. */
 #pragma once
 
 #include "config/key.h"
@@ -13,6 +13,15 @@ enum {
 };
 
 struct shape;
+
+struct box {
+    uint32_t x, y, width, height;
+};
+
+static inline size_t box_area(struct box box)
+{
+    return (size_t)box.width * box.height;
+}
 
 /* Top to bottom, left to right, and none overlapping. */
 struct span_list {
@@ -51,6 +60,20 @@ struct shape {
  * the last span if they touch or overlap it. */
 MUST_USE bool span_list_add(struct span_list *list, int32_t y, int32_t begin, int32_t end,
                             struct error *err);
+
+/* These three empty `out` and fill it with a part of the list. The first leaves out the pixels that
+ * are 1 in `is_bad`, which is a map of the frame or NULL. */
+MUST_USE bool spans_without(const struct span_list *list, const uint8_t *is_bad,
+                            struct span_list *out, struct error *err);
+
+/* The pixels inside `box`, or those outside it. */
+MUST_USE bool spans_inside(const struct span_list *list, struct box box, struct span_list *out,
+                           struct error *err);
+MUST_USE bool spans_outside(const struct span_list *list, struct box box, struct span_list *out,
+                            struct error *err);
+
+/* Less `margin` on every side; it may be left with no pixel. */
+struct box box_shrink(struct box box, uint32_t margin);
 
 /* The rows between two heights in units, from `first` up to `end`. They reach one row past each
  * edge of the frame at most, which is enough for the list to know that the shape was clipped. */

@@ -59,11 +59,11 @@ struct strips {
 
 enum { MOST_STRIPS = PLANE_MAX_SIDE / NARROW_TILE_COLUMNS };
 
-static struct strips strips_of(const struct span_list *list, const struct pass_type *pass)
+static struct strips strips_of(const struct span_list *list, struct tile_size size)
 {
     struct box box = tiling_box(list);
     uint32_t left = box.x / TILE_GRID * TILE_GRID;
-    uint32_t shift = (uint32_t)__builtin_ctz(pass->max_columns);
+    uint32_t shift = (uint32_t)__builtin_ctz(size.columns);
     return (struct strips){left, shift, ((box.x + box.width - 1 - left) >> shift) + 1};
 }
 
@@ -90,12 +90,11 @@ static void sweep(const struct span *band, size_t count, struct strips strips, s
 }
 
 /* Makes tiles of the pieces that lie behind the set's spans, up to `end`. */
-static bool add_strip(struct tile_set *set, size_t end, const struct pass_type *pass,
-                      struct error *err)
+static bool add_strip(struct tile_set *set, size_t end, struct tile_size size, struct error *err)
 {
     for (struct tile *tile = NULL; set->span_count < end; set->span_count++) {
         struct span *piece = &set->spans[set->span_count];
-        if (!tile || tile->span_count == pass->max_spans)
+        if (!tile || tile->span_count == size.spans)
             tile = append_tile(set, *piece, err);
         if (!tile)
             return false;
@@ -106,7 +105,7 @@ static bool add_strip(struct tile_set *set, size_t end, const struct pass_type *
 }
 
 static bool add_band(struct tile_set *set, const struct span *band, size_t count,
-                     struct strips strips, const struct pass_type *pass, struct error *err)
+                     struct strips strips, struct tile_size size, struct error *err)
 {
     size_t places[MOST_STRIPS] = {0}, end = set->span_count;
     sweep(band, count, strips, places, NULL);
@@ -119,15 +118,15 @@ static bool add_band(struct tile_set *set, const struct span *band, size_t count
         return false;
     sweep(band, count, strips, places, set->spans);
     for (size_t strip = 0; strip < strips.count; strip++) {
-        if (!add_strip(set, places[strip], pass, err))
+        if (!add_strip(set, places[strip], size, err))
             return false;
     }
     return true;
 }
 
-size_t tiling_count(const struct span_list *list, const struct pass_type *pass)
+size_t tiling_count(const struct span_list *list, struct tile_size size)
 {
-    struct strips strips = strips_of(list, pass);
+    struct strips strips = strips_of(list, size);
     size_t count = list->count;
     for (size_t i = 0; strips.count > 1 && i < list->count; i++) {
         struct span span = list->spans[i];
@@ -137,14 +136,14 @@ size_t tiling_count(const struct span_list *list, const struct pass_type *pass)
     return count;
 }
 
-bool tiling_add(struct tile_set *set, const struct span_list *list, const struct pass_type *pass,
+bool tiling_add(struct tile_set *set, const struct span_list *list, struct tile_size size,
                 struct error *err)
 {
-    struct strips strips = strips_of(list, pass);
+    struct strips strips = strips_of(list, size);
     for (size_t first = 0, end = 0; first < list->count; first = end) {
-        while (end < list->count && list->spans[end].y < list->spans[first].y + pass->max_rows)
+        while (end < list->count && list->spans[end].y < list->spans[first].y + size.rows)
             end++;
-        if (!add_band(set, list->spans + first, end - first, strips, pass, err))
+        if (!add_band(set, list->spans + first, end - first, strips, size, err))
             return false;
     }
     return true;

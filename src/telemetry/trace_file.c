@@ -129,7 +129,7 @@ static bool write_header(struct trace_file *file, uint32_t worker_count, struct 
 {
     static const char *const names[TRACK_WORKER] = {"capture",     "ring",         "process",
                                                     "CUDA upload", "CUDA compute", "CUDA download",
-                                                    "event loop",  "delay_ms"};
+                                                    "event loop",  "delay_ms",     "plugins"};
     struct buffer header = {0};
     buffer_append(&header, opening, strlen(opening));
     for (uint32_t track = 0; track < TRACK_WORKER + worker_count; track++)

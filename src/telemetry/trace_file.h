@@ -18,6 +18,7 @@ enum track {
     TRACK_DOWNLOAD,
     TRACK_LOOP,
     TRACK_RELEASE,
+    TRACK_PLUGINS,
     TRACK_WORKER,
 };
 

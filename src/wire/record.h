@@ -2,6 +2,9 @@
  * describes its fields, and both encodings work from that description alone. */
 #pragma once
 
+#include <math.h>
+#include <string.h>
+
 #include "base/common.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-endian in memory");
@@ -70,6 +73,17 @@ struct wire_layout {
 static inline size_t wire_element_bytes(enum field_type type)
 {
     return type == FIELD_BYTES ? 1 : type == FIELD_WORDS ? 2 : type == FIELD_SHORT_REAL ? 4 : 8;
+}
+
+/* Sets a field's elements from `first` up to `end` to null, which in bytes and words is 0. */
+static inline void wire_fill_nulls(enum field_type type, void *elements, size_t first, size_t end)
+{
+    size_t bytes = wire_element_bytes(type);
+    for (size_t i = first; type == FIELD_REAL && i < end; i++)
+        ((double *)elements)[i] = NAN;
+    if (type != FIELD_REAL && first < end)
+        memset((uint8_t *)elements + first * bytes, type == FIELD_INTEGER ? 0xff : 0,
+               (end - first) * bytes);
 }
 
 static inline bool wire_is_array(const struct wire_field *field)

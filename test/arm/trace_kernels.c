@@ -2,14 +2,16 @@
  * test_arm.py counts the instructions between the marks in QEMU's trace. */
 #include <stdio.h>
 
-#include "cpu/kernels.h"
 #include "frame/unpack.h"
+#include "measure/passes/moments/kernels.h"
 
 #ifdef __aarch64__
 #define KERNEL(pass) neon_##pass
 #else
 #define KERNEL(pass) avx2_##pass
 #endif
+
+cpu_kernel vector_columns;
 
 enum { WIDTH = 256, ROW = 1280 };
 
@@ -32,7 +34,7 @@ static void trace_pass(const char *name, cpu_kernel *kernel, uint16_t weighting,
                         .span_count = height,
                         .width = width,
                         .threshold = weighting == WEIGH_ABOVE_THRESHOLD,
-                        .weighting = weighting};
+                        .options[OPTION_WEIGHTING] = weighting};
     for (uint32_t sample_bytes = 2; sample_bytes > 0; sample_bytes--) {
         struct plane plane = plane_make(WIDTH, MOMENTS_TILE_SPANS, sample_bytes);
         struct fetch fetch = {lines, lines + COUNT_OF(lines),
@@ -64,7 +66,7 @@ int main(void)
         snprintf(name, sizeof name, "%s, 16x16 as a block", jobs[weighting]);
         trace_pass(name, vector_moments, (uint16_t)weighting, 16, 16);
     }
-    trace_pass("columns", KERNEL(columns), WEIGH_NONE, WIDTH, MOMENTS_TILE_SPANS);
+    trace_pass("columns", vector_columns, WEIGH_NONE, WIDTH, MOMENTS_TILE_SPANS);
     trace_unpacking("Y10 shifted", PACKING_WORDS, 4);
     trace_unpacking("Y16_BE", PACKING_SWAPPED_WORDS, 0);
     trace_unpacking("Y10P", PACKING_MIPI_10, 0);

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "cpu/backend.h"
-#include "roi/measure.h"
+#include "measure/fields.h"
+#include "test/support/rois.h"
 #include "test/support/workloads.h"
 
 struct bench {
@@ -55,7 +56,7 @@ bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t po
     if (!plan || !backend || !(bench->listener.pool = thread_pool_create(threads, &err)) ||
         !(bench->record = calloc(1, plan->layout.record_bytes)) ||
         !(bench->frames = backend->ops->allocate_frames(backend, &plan->plane, slots, &err)) ||
-        !backend->ops->load_plan(backend, plan, 1, &bench->listener, &err)) {
+        !backend_load(backend, plan, 1, &bench->listener, &err)) {
         bench_close(bench);
         return false;
     }
@@ -79,7 +80,7 @@ void bench_box(const struct bench *bench, size_t roi, struct box *box)
 /* Sets the ROIs' pixels to 255 in `mask`, which has a byte for each pixel of the frame. */
 void bench_mask(const struct bench *bench, uint8_t *mask)
 {
-    const struct tile_set *set = &bench->plan->passes[PASS_MOMENTS];
+    const struct tile_set *set = &plan_pass_named(bench->plan, "moments")->set;
     for (const struct tile *tile = set->tiles; tile < set->tiles + set->tile_count; tile++) {
         const struct span *spans = set->spans + tile->first_span;
         for (const struct span *span = spans; span < spans + tile->span_count; span++)
@@ -97,8 +98,8 @@ bool bench_measure(struct bench *bench, const uint32_t *slots, size_t count)
         if (!backend->ops->submit(backend, (struct batch){slots[i], 1}, &err) ||
             backend->ops->collect(backend, &result, &err) != COLLECT_DONE)
             return false;
-        measure_frames(bench->plan, &(struct summed_frame){result.sums, false, bench->record}, 1,
-                       bench->listener.pool);
+        measure_frames(bench->plan, &(struct summed_frame){result.sums, NULL, false, bench->record},
+                       1, bench->listener.pool);
     }
     return true;
 }

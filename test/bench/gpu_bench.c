@@ -29,7 +29,7 @@ bool check_sums(const struct plan *plan, const uint8_t *frames, uint32_t frame_c
     if (ring)
         memcpy(ring, frames, frame_count * plan->plane.bytes);
 
-    bool is_equal = ring && scalar->ops->load_plan(scalar, plan, frame_count, &listener, err) &&
+    bool is_equal = ring && backend_load(scalar, plan, frame_count, &listener, err) &&
                     scalar->ops->submit(scalar, (struct batch){0, frame_count}, err) &&
                     backend_await(scalar, NULL, &result, err) &&
                     (memcmp(result.sums, sums, frame_count * plan->sums_bytes) == 0 ||

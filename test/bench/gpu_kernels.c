@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cuda/device_plan.h"
 #include "test/bench/gpu_bench.h"
+#include "test/support/rois.h"
 #include "test/support/workloads.h"
 
 enum { MOST_ROUNDS = 64 };
@@ -56,12 +57,12 @@ static bool one_launch(const struct run *run, uint32_t batch, struct error *err)
 static bool launch_for_each_roi(const struct run *run, uint32_t batch, struct error *err)
 {
     for (size_t i = 0; i < run->plan->roi_count; i++) {
-        struct tile_range range = run->plan->rois[i].tiles[PASS_MOMENTS];
+        const uint32_t *first = plan_pass_named(run->plan, "moments")->first_tiles + i;
         struct device_plan part = run->loaded;
-        struct device_pass *pass = &part.passes[PASS_MOMENTS];
-        pass->tiles += range.first;
-        pass->tile_count = range.count;
-        pass->large_tile_count = MIN(pass->large_tile_count, range.count);
+        struct device_pass *pass = &part.passes[0]; /* The only one. */
+        pass->tiles += first[0];
+        pass->tile_count = first[1] - first[0];
+        pass->large_tile_count = MIN(pass->large_tile_count, pass->tile_count);
         if (!device_plan_launch(&part, job_of(run, batch), run->batch_frames,
                                 run->device->streams[i % BACKEND_STAGE_COUNT], err))
             return false;
@@ -76,7 +77,7 @@ static bool set_up(struct run *run, const struct gpu_options *options, struct er
     run->frames_bytes = run->plan->plane.bytes * run->batch_frames;
     run->sums_bytes = run->plan->sums_bytes * run->batch_frames;
     run->batch_count = (uint32_t)MAX(options->pool_bytes / run->frames_bytes, 1);
-    if (!device_plan_load(&run->loaded, run->plan, run->device, err) ||
+    if (!device_plan_load(&run->loaded, run->plan, run->batch_frames, run->device, err) ||
         !pinned_allocate(&run->host_frames, run->frames_bytes, action, err) ||
         !pinned_allocate(&run->host_sums, run->sums_bytes, action, err) ||
         !device_allocate(&run->frames, run->frames_bytes * run->batch_count, action, err) ||

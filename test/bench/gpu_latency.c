@@ -45,7 +45,7 @@ static bool set_up_backend(struct race *race, enum contender contender, struct e
     if (!ring)
         return false;
     memcpy(ring, race->frames.host, slots * plane->bytes);
-    return backend->ops->load_plan(backend, race->plan, race->max_batch, &race->listener, err);
+    return backend_load(backend, race->plan, race->max_batch, &race->listener, err);
 }
 
 static bool set_up(struct race *race, struct error *err)
@@ -55,7 +55,7 @@ static bool set_up(struct race *race, struct error *err)
     size_t sums_bytes = race->plan->sums_bytes * race->max_batch;
     race->listener = backend_null_listener(&race->wake);
     if (!wake_open(&race->wake, err) ||
-        !device_plan_load(&race->loaded, race->plan, race->device, err) ||
+        !device_plan_load(&race->loaded, race->plan, race->max_batch, race->device, err) ||
         !pinned_allocate(&race->frames, frames_bytes, action, err) ||
         !pinned_allocate(&race->pinned_sums, sums_bytes, action, err) ||
         !device_allocate(&race->device_frames, frames_bytes, action, err) ||

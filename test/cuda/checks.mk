@@ -7,7 +7,7 @@
 ifdef SANITIZER
 
 SIM_CFLAGS := -isystem test/cudasim/include
-SIM_CXXFLAGS := -Isrc -I. $(SIM_CFLAGS) $(WARNINGS) $(CXXFLAGS) -g -MMD -MP
+SIM_CXXFLAGS := -Isrc -Isrc/include -I. $(SIM_CFLAGS) $(WARNINGS) $(CXXFLAGS) -g -MMD -MP
 # The stand-in itself has no sanitizer, so `make stand-in` builds it once, beside the other builds.
 STAND_IN_OBJECTS := $(patsubst %,$(dir $(BUILD))stand-in/obj/%.o,$(wildcard test/cudasim/*.cpp))
 SIM_OBJECTS := $(STAND_IN_OBJECTS) $(call objects_of,test/cudasim/wrappers.c)
@@ -38,8 +38,9 @@ $(BUILD)/obj/%.cu.o: %.cu test/cudasim/include/cudasim_kernel.h $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call compile_kernel,$<,$@)
 
+# It exports the stand-in, for plugins.
 $(BUILD)/roicastd-simulated: $(MAIN_OBJECT) $(ON_THE_STAND_IN)
-	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS)
+	$(CXX) $(CFLAGS) -rdynamic -o $@ $^ $(SIM_LIBS)
 
 $(BUILD)/gpu_bench-simulated: $(SIM_BENCH_OBJECTS) $(ON_THE_STAND_IN)
 	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS)
@@ -59,14 +60,14 @@ sim-programs: $(addprefix $(BUILD)/,roicastd-simulated gpu_bench-simulated misus
 sim-unit: $(patsubst test/cuda/%.c,$(BUILD)/%,$(call c_tests_in,test/cuda))
 	@$(call run_cmocka,$^)
 
-# For test_mutations.py: MUTANT.test is $(BUILD)/JUDGE with MUTANT in place of ORIGINAL.
-JUDGE_roicastd := $(MAIN_OBJECT)
-JUDGE_gpu_bench := $(SIM_BENCH_OBJECTS)
+# For test_mutations.py: MUTANT.test is $(BUILD)/PROGRAM with MUTANT in place of ORIGINAL.
+PROGRAM_roicastd := $(MAIN_OBJECT)
+PROGRAM_gpu_bench := $(SIM_BENCH_OBJECTS)
 mutant:
 	$(if $(filter %.cu,$(ORIGINAL)),$(call compile_kernel,$(MUTANT),$(MUTANT).o),\
 		$(CC) $(OWN_CFLAGS) $(SIM_CFLAGS) $(CFLAGS) -w -c -o $(MUTANT).o $(MUTANT))
 	$(CXX) $(CFLAGS) -o $(MUTANT).test $(MUTANT).o \
-		$(or $(JUDGE_$(JUDGE)),$(call objects_of,test/cuda/$(JUDGE).c) $(RIG_OBJECT)) \
+		$(or $(PROGRAM_$(PROGRAM)),$(call objects_of,test/cuda/$(PROGRAM).c) $(RIG_OBJECT)) \
 		$(filter-out $(call objects_of,$(ORIGINAL)),$(ON_THE_STAND_IN)) $(SIM_LIBS) -lcmocka
 
 else

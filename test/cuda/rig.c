@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "source/file/settings.h"
+#include "test/support/rois.h"
 #include "test/support/workloads.h"
 
 enum { MOST_ROIS = 512 };
@@ -44,15 +45,12 @@ static void compile(struct rig *rig)
     static struct roi_settings rois[MOST_ROIS];
     const struct rig_options *options = &rig->options;
     struct error err;
-    for (uint32_t i = 0; i < options->roi_count; i++) {
-        REQUIRE(roi_settings_imply(&rois[i], &err));
-        if (i > 0)
-            rois[i].shape = rect_make(0, (int32_t)(i % options->height), 3, 1);
-    }
-    rig->plan =
-        plan_compile(&(struct plan_request){1, plane_make(options->width, options->height, 2),
-                                            UINT16_MAX, rois, options->roi_count},
-                     &err);
+    rois[0] = roi_make(rect_make(0, 0, (int32_t)options->width, (int32_t)options->height), "stats");
+    for (uint32_t i = 1; i < options->roi_count; i++)
+        rois[i] = roi_make(rect_make(0, (int32_t)(i % options->height), 3, 1), "stats");
+    rig->plan = plan_compile(&(struct plan_request){plane_make(options->width, options->height, 2),
+                                                    UINT16_MAX, rois, options->roi_count},
+                             &err);
     REQUIRE(rig->plan);
 }
 
@@ -88,7 +86,8 @@ static void start(struct rig *rig)
     while (pipeline_poll(rig->pipeline) != PIPELINE_NEEDS_PLAN)
         sleep_until_woken(rig);
     static struct rules no_rules;
-    REQUIRE(pipeline_start(rig->pipeline, rig->plan, &no_rules, &err));
+    REQUIRE(pipeline_start(rig->pipeline,
+                           (struct pipeline_job){rig->plan, &no_rules, &rig->plan->layout}, &err));
 }
 
 void rig_feed(struct rig *rig, uint32_t frame_count)

@@ -7,8 +7,9 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "cuda/kernels.h"
-#include "roi/measure.h"
+#include "measure/histogram/sums.h"
 #include "test/cudasim/cudasim.h"
+#include "test/support/rois.h"
 #include "test/support/shapes.h"
 
 typedef uint32_t painter(uint32_t x, uint32_t y); /* Its low bits are the pixel. */
@@ -19,7 +20,7 @@ static const uint8_t *sum_frame(struct backend *backend, const struct plan *plan
     struct error err;
     const struct plane *plane = &plan->plane;
     uint8_t *frame = backend->ops->allocate_frames(backend, plane, 2, &err);
-    REQUIRE(frame && backend->ops->load_plan(backend, plan, 1, listener, &err));
+    REQUIRE(frame && backend_load(backend, plan, 1, listener, &err));
     for (size_t y = 0; y < plane->height; y++) {
         for (size_t x = 0; x < plane->width; x++) {
             uint32_t value = paint((uint32_t)x, (uint32_t)y);
@@ -68,19 +69,16 @@ static uint32_t ramp(uint32_t x, uint32_t y)
 
 static void full_tiles_of_the_largest_values_do_not_wrap(UNUSED_STATE)
 {
-    uint32_t tall = measure_bit(&measure_centroid) | measure_bit(&measure_profile_x) |
-                    measure_bit(&measure_ridge);
-    struct roi_settings rois[] = {
-        {.name = "", .shape = rect_make(0, 0, 256, 256), .measures = tall},
-        {.name = "", .shape = rect_make(3, 0, 9, 256), .measures = tall, .threshold = 1},
-        {.name = "", .shape = rect_make(0, 0, 512, 64), .measures = tall, .threshold = 1},
-    };
-    struct roi_settings focus = {
-        .name = "", .shape = rect_make(0, 0, 512, 34), .measures = measure_bit(&measure_focus)};
+    const char *tall = "centroid profile_x ridge";
+    struct roi_settings rois[] = {roi_make(rect_make(0, 0, 256, 256), tall),
+                                  roi_make(rect_make(3, 0, 9, 256), tall),
+                                  roi_make(rect_make(0, 0, 512, 64), tall)};
+    rois[1].threshold = rois[2].threshold = 1;
+    struct roi_settings focus = roi_make(rect_make(0, 0, 512, 34), "focus");
     for (uint32_t sample_bytes = 1; sample_bytes <= 2; sample_bytes++) {
         struct plane plane = plane_make(512, 256, sample_bytes);
-        check(&(struct plan_request){1, plane, 255, rois, COUNT_OF(rois)}, white);
-        check(&(struct plan_request){1, plane, 255, &focus, 1}, chessboard);
+        check(&(struct plan_request){plane, 255, rois, COUNT_OF(rois)}, white);
+        check(&(struct plan_request){plane, 255, &focus, 1}, chessboard);
     }
 }
 
@@ -100,16 +98,13 @@ static void every_value_finds_its_bin_in_shared_memory_and_past_it(UNUSED_STATE)
     struct roi_settings rois[3 * COUNT_OF(cases)];
     for (size_t i = 0; i < COUNT_OF(rois); i++) {
         const uint32_t *each = cases[i / 3];
-        rois[i] =
-            (struct roi_settings){.name = "",
-                                  .shape = i % 3 == 0 ? rect_make(0, 0, 256, 256)
-                                                      : rect_make(3, i % 3 == 1 ? 0 : 254, 253, 2),
-                                  .measures = measure_bit(&measure_histogram),
-                                  .range = {each[0], each[1]},
-                                  .bins = each[2]};
+        rois[i] = roi_make(i % 3 == 0 ? rect_make(0, 0, 256, 256)
+                                      : rect_make(3, i % 3 == 1 ? 0 : 254, 253, 2),
+                           "histogram");
+        rois[i].range = (struct value_range){each[0], each[1]};
+        roi_set(&rois[i], "bins", each[2]);
     }
-    check(&(struct plan_request){1, plane_make(256, 256, 2), UINT16_MAX, rois, COUNT_OF(rois)},
-          ramp);
+    check(&(struct plan_request){plane_make(256, 256, 2), UINT16_MAX, rois, COUNT_OF(rois)}, ramp);
 }
 
 static bool trace_every_other_column(const struct shape *rect, struct span_list *list,
@@ -125,14 +120,11 @@ static bool trace_every_other_column(const struct shape *rect, struct span_list 
 static void the_most_bins_have_the_tallest_tile_and_the_most_spans(UNUSED_STATE)
 {
     static const struct shape_type stripes = {"stripes", .trace = trace_every_other_column};
-    struct roi_settings solid = {.name = "",
-                                 .shape = rect_make(0, 0, 256, 513),
-                                 .measures = measure_bit(&measure_histogram),
-                                 .bins = UINT16_MAX + 1};
+    struct roi_settings solid = roi_make(rect_make(0, 0, 256, 513), "histogram");
+    roi_set(&solid, "bins", UINT16_MAX + 1);
     struct roi_settings rois[] = {solid, solid};
     rois[1].shape.type = &stripes;
-    check(&(struct plan_request){1, plane_make(256, 513, 2), UINT16_MAX, rois, COUNT_OF(rois)},
-          ramp);
+    check(&(struct plan_request){plane_make(256, 513, 2), UINT16_MAX, rois, COUNT_OF(rois)}, ramp);
 }
 
 static void corrections_round_and_clip_alike_on_both_sides_of_the_dark_level(UNUSED_STATE)
@@ -140,11 +132,10 @@ static void corrections_round_and_clip_alike_on_both_sides_of_the_dark_level(UNU
     const uint32_t gains[] = {0, 1, 32767, 32768, 32769, 65535, 65536, 98304, UINT32_MAX};
     const uint16_t darks[] = {0, 1, 2000, 2001, UINT16_MAX};
     const uint32_t pedestals[] = {0, 3000, UINT16_MAX};
-    struct roi_settings roi = {
-        .name = "", .shape = rect_make(0, 0, 256, 16), .measures = measure_bit(&measure_pixels)};
+    struct roi_settings roi = roi_make(rect_make(0, 0, 256, 16), "pixels");
     for (size_t i = 0; i < 2 * COUNT_OF(pedestals); i++) {
         struct error err;
-        struct plan_request request = {1, plane_make(256, 16, 2), UINT16_MAX, &roi, 1};
+        struct plan_request request = {plane_make(256, 16, 2), UINT16_MAX, &roi, 1};
         struct correction *correction = &request.correction;
         REQUIRE(correction_allocate(correction, &request.plane, &err));
         correction->pedestal = pedestals[i / 2];

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FLIGHT, BACKEND = "cuda/flight.c", "cuda/backend.c"
+SLOT, BACKEND = "cuda/batch_slot.c", "cuda/backend.c"
 # Whichever comes first: the race, or the wrong sum that it leads to.
 RACE = "ThreadSanitizer: data race|== expected"
 
@@ -31,25 +31,25 @@ def edited(path, *pairs):
 
 def on_producer(match):
     stage = {"uploaded": "UPLOAD", "computed": "COMPUTE"}[match[1]]
-    return f"wait_for(flight->{match[1]}, route->device->streams[BACKEND_{stage}], err)"
+    return f"wait_for(slot->{match[1]}, context->device->streams[BACKEND_{stage}], err)"
 
 
 def mutants():
-    wait = r"wait_for\(flight->(\w+), stream, err\)"
-    for place, text in at_each(FLIGHT, wait, lambda _: "true"):
-        yield f"wait removed at {place}", FLIGHT, text, RACE
-    for place, text in at_each(FLIGHT, wait, on_producer):
-        yield f"wait on the producer's stream at {place}", FLIGHT, text, RACE
+    wait = r"wait_for\(slot->(\w+), stream, err\)"
+    for place, text in at_each(SLOT, wait, lambda _: "true"):
+        yield f"wait removed at {place}", SLOT, text, RACE
+    for place, text in at_each(SLOT, wait, on_producer):
+        yield f"wait on the producer's stream at {place}", SLOT, text, RACE
     for kernels in sorted(ROOT.glob("cuda/*.cu")):
         path = f"cuda/{kernels.name}"
         for place, text in at_each(path, r"__syncthreads\(\);", lambda _: ";"):
             yield f"__syncthreads removed at {place}", path, text, "__syncthreads"
 
-    unchecked = ("!atomic_load(&flight->was_called_back)", "false")
-    unasked = ("cuda_check(cudaEventQuery(flight->downloaded),", "cuda_check(cudaSuccess,")
+    unchecked = ("!atomic_load(&slot->was_called_back)", "false")
+    unasked = ("cuda_check(cudaEventQuery(slot->downloaded),", "cuda_check(cudaSuccess,")
     yield "results read before their event", BACKEND, edited(BACKEND, unchecked, unasked), RACE
 
-    fewer = ("% FLIGHT_COUNT]", "% (FLIGHT_COUNT - 1)]")
+    fewer = ("% BATCH_SLOTS;", "% (BATCH_SLOTS - 1);")
     yield "batch slot reused early", BACKEND, edited(BACKEND, fewer), f"{RACE}|not ready"
 
     process = "src/pipeline/process.c"
@@ -61,22 +61,22 @@ def mutants():
     yield "ring slot reused early", process, edited(process, at_submit, not_later), RACE
 
     shared = edited(
-        FLIGHT,
+        SLOT,
         (
             "static bool create_event(",
-            "static struct flight *_Atomic current; static bool create_event(",
+            "static struct batch_slot *_Atomic current; static bool create_event(",
         ),
         (
-            "struct flight *flight = argument;",
-            "struct flight *flight = *(struct flight *_Atomic *)argument;",
+            "struct batch_slot *slot = argument;",
+            "struct batch_slot *slot = *(struct batch_slot *_Atomic *)argument;",
         ),
-        ("call_back, flight)", "call_back, (current = flight, &current))"),
+        ("call_back, slot)", "call_back, (current = slot, &current))"),
     )
-    yield "callback argument shared", FLIGHT, shared, "has been stuck|not ready"
+    yield "callback argument shared", SLOT, shared, "has been stuck|not ready"
 
-    timing = "float ms; cudaEventElapsedTime(&ms, flight->uploaded, flight->downloaded);"
-    timed = edited(FLIGHT, ("wake_signal(wake);", timing + "wake_signal(wake);"))
-    yield "cudaEventElapsedTime in a host function", FLIGHT, timed, "inside a host function"
+    timing = "float ms; cudaEventElapsedTime(&ms, slot->uploaded, slot->downloaded);"
+    timed = edited(SLOT, ("wake_signal(wake);", timing + "wake_signal(wake);"))
+    yield "cudaEventElapsedTime in a host function", SLOT, timed, "inside a host function"
 
 
 MUTANTS = list(mutants())
@@ -84,7 +84,7 @@ MUTANTS = list(mutants())
 
 @pytest.fixture
 def run_with(build, tmp_path):
-    def run(path, text, judge="test_streams", *arguments):
+    def run(path, text, program="test_streams", *arguments):
         mutant = tmp_path / Path(path).name
         mutant.write_text(text)
         make = [
@@ -93,7 +93,7 @@ def run_with(build, tmp_path):
             "mutant",
             f"ORIGINAL={path}",
             f"MUTANT={mutant}",
-            f"JUDGE={judge}",
+            f"PROGRAM={program}",
             f"BUILD={os.path.relpath(build, ROOT)}",
         ]
         subprocess.run(make, cwd=ROOT, env=os.environ | {"MAKEFLAGS": ""}, check=True)
@@ -112,7 +112,7 @@ def test_every_wait_and_barrier_has_its_mutants():
     assert "__syncwarp" not in sources
 
 
-@pytest.mark.parametrize("path", [FLIGHT, "cuda/moments.cu"])
+@pytest.mark.parametrize("path", [SLOT, "cuda/moments.cu"])
 def test_the_same_steps_without_a_fault_pass(run_with, path):
     result = run_with(path, (ROOT / path).read_text())
     assert result.returncode == 0, result.stdout + result.stderr
@@ -128,10 +128,15 @@ def test_a_planted_fault_is_caught(run_with, name, path, text, symptom):
 @pytest.mark.parametrize(
     ("path", "old", "new", "symptom"),
     [
-        (FLIGHT, "wake_signal(wake);", "", r"FAILED.*wakes_the_listener"),
+        (SLOT, "wake_signal(wake);", "", r"FAILED.*wakes_the_listener"),
         ("cuda/device.c", "? most_urgent :", "? least_urgent :", "stuck on the GPU"),
-        (BACKEND, "!device_wait(fleet->route.device, &reason)", "false", f"still has work|{RACE}"),
-        ("cuda/device.c", "&&\n           device_wait(device, err);", ";", "still has work"),
+        (BACKEND, "!device_wait(device, &reason)", "false", f"still has work|{RACE}"),
+        (
+            "cuda/device.c",
+            "&&\n           device_wait_for_setup(device, err);",
+            ";",
+            "still has work",
+        ),
     ],
     ids=["no wake-up", "no priority", "no wait before teardown", "no wait for the plan"],
 )

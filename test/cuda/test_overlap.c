@@ -9,6 +9,7 @@
 #include "cuda/timing_pool.h"
 #include "test/cuda/rig.h"
 #include "test/cudasim/cudasim.h"
+#include "test/support/rois.h"
 
 #define UPLOAD_NS (8 * NS_PER_MS)
 #define COMPUTE_NS (10 * NS_PER_MS)
@@ -149,7 +150,8 @@ static void run_timed_stages(struct timing_pool *pool, cudaStream_t stream, int 
 {
     struct error err;
     for (int i = 0; i < count; i++)
-        assert_true(timing_pool_begin(pool, BACKEND_COMPUTE, (struct batch){0}, stream, &err) &&
+        assert_true(timing_pool_begin(pool, (struct stage_time){BACKEND_COMPUTE, (struct batch){0}},
+                                      stream, &err) &&
                     device_launch(stream, publish_kernel(), 1, 1, &(struct kernel_job){0}, &err) &&
                     timing_pool_end(pool, stream, &err) && timing_pool_poll(pool, &err));
 }
@@ -219,18 +221,17 @@ static void open_bare(struct bare *bare)
     const int32_t tops[] = {0, 2, 30, 60, 63, 90}; /* The gaps of one and two rows are closed. */
     struct roi_settings rois[COUNT_OF(tops)];
     for (size_t i = 0; i < COUNT_OF(tops); i++)
-        rois[i] =
-            (struct roi_settings){.name = "", .shape = rect_make(0, tops[i], 9, 1), .measures = 1};
+        rois[i] = roi_make(rect_make(0, tops[i], 9, 1), "stats");
 
     cudasim_reset(CUDASIM_DISCRETE, 0, duration_of);
     struct error err;
     bare->listener = backend_null_listener(&bare->wake);
     struct plane plane = plane_make(32, 100, 2);
-    bare->plan = plan_compile(&(struct plan_request){1, plane, 1, rois, COUNT_OF(rois)}, &err);
+    bare->plan = plan_compile(&(struct plan_request){plane, 1, rois, COUNT_OF(rois)}, &err);
     struct backend *backend = bare->backend = cuda_backend_create(&(struct cuda_options){0}, &err);
     REQUIRE(bare->plan && backend && wake_open(&bare->wake, &err) &&
             backend->ops->allocate_frames(backend, &plane, 8, &err) &&
-            backend->ops->load_plan(backend, bare->plan, 4, &bare->listener, &err));
+            backend_load(backend, bare->plan, 4, &bare->listener, &err));
 }
 
 static void close_bare(struct bare *bare)

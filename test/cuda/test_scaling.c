@@ -6,8 +6,8 @@
 
 #include "cuda/backend.h"
 #include "cuda/kernels.h"
-#include "roi/measure.h"
 #include "test/cudasim/cudasim.h"
+#include "test/support/rois.h"
 #include "test/support/shapes.h"
 
 enum {
@@ -17,36 +17,29 @@ enum {
     TX2_THREADS = 2 * 2048,
 };
 
-static const char *const pass_names[PASS_COUNT] = {
-    [PASS_CORRECT] = "correct",       [PASS_MOMENTS] = "moments",
-    [PASS_BORDER] = "border",         [PASS_AREA] = "area",
-    [PASS_SATURATION] = "saturation", [PASS_PEAK] = "peak",
-    [PASS_COLUMNS] = "columns",       [PASS_ROWS] = "rows",
-    [PASS_RIDGE] = "ridge",           [PASS_HISTOGRAM] = "histogram",
-    [PASS_MOTION] = "motion",         [PASS_FOCUS] = "focus",
-    [PASS_PIXELS] = "pixels",
-};
-
 /* Of one batch of one frame, from its `submit` to its `collect`. */
 struct cost {
     uint64_t calls, queued[CUDASIM_WORK_COUNT];
-    struct cudasim_launch launches[PASS_COUNT];
+    uint32_t pass_count;
+    const char *pass_names[PLAN_MAX_PASSES];
+    struct cudasim_launch launches[PLAN_MAX_PASSES];
 };
 
 /* With every pass. Both layouts read all the rows, and so have one band to upload. */
 static struct plan *compile(uint32_t roi_count)
 {
     static struct roi_settings rois[MANY_ROIS];
+    struct roi_settings all = roi_make((struct shape){0}, NULL);
     for (int32_t i = 0; i < (int32_t)roi_count; i++) {
         /* A border is as much work as it is thick. A thin one has too few pixels to fill a GPU. */
-        rois[i] = (struct roi_settings){.name = "", .bins = 256, .background.border = 64};
+        rois[i] = all;
+        rois[i].background.border = 64;
         rois[i].shape = roi_count == 1 ? rect_make(0, 0, WIDTH, HEIGHT)
                                        : rect_make(5 + i % 16 * 79, i / 16 * 16, 16, 16);
-        rois[i].measures = measure_all_bits();
     }
 
     struct error err;
-    struct plan_request request = {1, plane_make(WIDTH, HEIGHT, 2), 255, rois, roi_count};
+    struct plan_request request = {plane_make(WIDTH, HEIGHT, 2), 255, rois, roi_count};
     REQUIRE(correction_allocate(&request.correction, &request.plane, &err));
     struct plan *plan = plan_compile(&request, &err);
     REQUIRE(plan);
@@ -71,7 +64,7 @@ static struct cost cost_of(uint32_t roi_count)
     struct backend *backend = cuda_backend_create(&(struct cuda_options){0}, &err);
     REQUIRE(backend && wake_open(&wake, &err) &&
             backend->ops->allocate_frames(backend, &plan->plane, 2, &err) &&
-            backend->ops->load_plan(backend, plan, 1, &listener, &err));
+            backend_load(backend, plan, 1, &listener, &err));
 
     struct batch_result result;
     struct cudasim_counts before = cudasim_count();
@@ -80,13 +73,16 @@ static struct cost cost_of(uint32_t roi_count)
     REQUIRE(backend->ops->collect(backend, &result, &err) == COLLECT_DONE);
     struct cudasim_counts after = cudasim_count();
 
-    struct cost cost = {.calls = after.calls - before.calls};
+    struct cost cost = {.calls = after.calls - before.calls,
+                        .pass_count = (uint32_t)plan->pass_count};
     for (size_t kind = 0; kind < CUDASIM_WORK_COUNT; kind++)
         cost.queued[kind] = after.queued[kind] - before.queued[kind];
-    assert_int_equal(cost.queued[CUDASIM_KERNEL], PASS_COUNT + 1);
+    assert_int_equal(cost.queued[CUDASIM_KERNEL], cost.pass_count + 1);
     assert_true(cudasim_recall_launch(0).kernel == publish_kernel());
-    for (uint32_t pass = 0; pass < PASS_COUNT; pass++)
-        cost.launches[pass] = cudasim_recall_launch(PASS_COUNT - pass);
+    for (uint32_t pass = 0; pass < cost.pass_count; pass++) {
+        cost.pass_names[pass] = plan->passes[pass].type->name;
+        cost.launches[pass] = cudasim_recall_launch(cost.pass_count - pass);
+    }
 
     backend->ops->destroy(backend);
     plan_destroy(plan);
@@ -112,9 +108,9 @@ static void launches_and_calls_are_the_same_for_1_roi_and_for_1024(UNUSED_STATE)
 
 static void check_filled(const struct cost *cost)
 {
-    for (size_t pass = 0; pass < PASS_COUNT; pass++) {
+    for (size_t pass = 0; pass < cost->pass_count; pass++) {
         const struct cudasim_launch *launch = &cost->launches[pass];
-        printf("# %s: %" PRIu64 " blocks, %" PRIu64 " warps read pixels\n", pass_names[pass],
+        printf("# %s: %" PRIu64 " blocks, %" PRIu64 " warps read pixels\n", cost->pass_names[pass],
                launch->blocks, launch->reading_warps);
         assert_true(launch->blocks >= TX2_THREADS / BLOCK_THREADS);
 #ifdef __SANITIZE_THREAD__

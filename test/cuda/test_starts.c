@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cuda/backend.h"
 #include "test/cudasim/cudasim.h"
+#include "test/support/rois.h"
 #include "test/support/shapes.h"
 
 #define STAGE_NS (3 * NS_PER_MS)
@@ -54,12 +55,12 @@ static void open_bench(bool wants_starts)
     bench = (struct bench){.listener = {keep, NULL, NULL, &bench.wake, wants_starts}};
     struct error err;
     struct plane plane = plane_make(16, 2, 2);
-    struct roi_settings roi = {.name = "", .shape = rect_make(0, 0, 9, 1), .measures = 1};
-    bench.plan = plan_compile(&(struct plan_request){1, plane, 1, &roi, 1}, &err);
+    struct roi_settings roi = roi_make(rect_make(0, 0, 9, 1), "stats");
+    bench.plan = plan_compile(&(struct plan_request){plane, 1, &roi, 1}, &err);
     struct backend *backend = bench.backend = cuda_backend_create(&(struct cuda_options){0}, &err);
     REQUIRE(bench.plan && backend && wake_open(&bench.wake, &err) &&
             backend->ops->allocate_frames(backend, &plane, BURST, &err) &&
-            backend->ops->load_plan(backend, bench.plan, 1, &bench.listener, &err));
+            backend_load(backend, bench.plan, 1, &bench.listener, &err));
 }
 
 static void close_bench(void)

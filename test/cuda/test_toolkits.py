@@ -11,7 +11,9 @@ import sass
 
 ROOT = Path(__file__).parents[2]
 SOURCE = "".join(path.read_text() for path in sorted(ROOT.glob("cuda/*.cu")))
-KERNELS = re.findall(r"\(const void \*\)([\w<>]+)", SOURCE)
+TEMPLATES = re.findall(r"EXPORT_KERNEL\(\w+, (\w+)\)", SOURCE)
+KERNELS = [f"{name}<{sample}>" for name in TEMPLATES for sample in ("uint16_t", "uint8_t")]
+KERNELS += re.findall(r"\(const void \*\)(\w+)", SOURCE)
 JETSONS = ["53", "62", "72", "87"]
 
 # Instructions for a pixel on sm_62: of 16 bits in a rectangle and in ragged spans, then of 8 bits.

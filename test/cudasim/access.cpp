@@ -1,11 +1,9 @@
 #include "test/cudasim/access.h"
 
 #include <algorithm>
+#include <link.h>
 
 #include "test/cudasim/support.h"
-
-/* From the linker: the program's code and constants, then its variables. */
-extern "C" char __executable_start[], __data_start[], _end[];
 
 namespace cudasim
 {
@@ -14,7 +12,34 @@ namespace
 
 thread_local AccessChecker *active;
 
-/* For each byte of the program's variables, among which the __shared__ ones are. Threads and
+/* The program or the plugin that the running kernel is in: its code and constants, then its
+ * variables. */
+struct Module {
+    const char *start, *variables, *end;
+} module;
+
+int find_module(dl_phdr_info *info, size_t size, void *kernel)
+{
+    (void)size;
+    Module found = {};
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
+         segment++) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers. */
+        const char *start = reinterpret_cast<const char *>(info->dlpi_addr + segment->p_vaddr);
+        if (segment->p_type == PT_LOAD) {
+            found.start = found.start ? found.start : start;
+            found.end = start + segment->p_memsz;
+        }
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+            found.variables = std::max(found.variables, start);
+        if (segment->p_type == PT_GNU_RELRO)
+            found.variables = std::max(found.variables, start + segment->p_memsz);
+    }
+    module = found;
+    return lies_in(kernel, found.start, size_t(found.end - found.start));
+}
+
+/* For each byte of the module's variables, among which the __shared__ ones are. Threads and
  * barriers are counted from 1, and entries of earlier blocks count as empty. */
 struct SharedHistory {
     uint32_t block, write_barrier, read_barrier, atomic_barrier;
@@ -46,9 +71,10 @@ AccessChecker::AccessChecker(const Launch &launch)
       is_dirty(reachable.size())
 {
     for (const Allocation &allocation : reachable) {
-        if (lies_in(launch.job.frames, allocation.bytes, allocation.size))
+        if (lies_in(launch.frames, allocation.bytes, allocation.size))
             frames = &allocation;
     }
+    dl_iterate_phdr(find_module, const_cast<void *>(launch.kernel));
     active = this;
 }
 
@@ -64,13 +90,13 @@ void AccessChecker::begin_block()
 
 void AccessChecker::check_shared(const uint8_t *address, size_t bytes, bool is_write)
 {
-    if (shared.empty())
-        shared.resize(size_t(_end - __data_start));
+    shared.resize(std::max(shared.size(), size_t(module.end - module.variables)));
     const Actor actor = current_actor();
     const uint16_t thread = uint16_t(actor.thread + 1);
     const uint32_t barrier = actor.barriers_passed + 1;
 
-    SharedHistory *first = &shared[size_t(reinterpret_cast<const char *>(address) - __data_start)];
+    SharedHistory *first =
+        &shared[size_t(reinterpret_cast<const char *>(address) - module.variables)];
     for (SharedHistory *byte = first; byte < first + bytes; byte++) {
         if (byte->block != block_serial)
             *byte = {block_serial, 0, 0, 0, 0, 0};
@@ -96,11 +122,13 @@ void AccessChecker::check_shared(const uint8_t *address, size_t bytes, bool is_w
 void AccessChecker::note_atomic(const uint32_t *address)
 {
     /* Without the hooks, no other access is known. */
-    if (shared.empty() || !active || active->only_counts_reads ||
-        !lies_in(address, __data_start, size_t(_end - __data_start)))
+    if (!active || active->only_counts_reads ||
+        !lies_in(address, module.variables,
+                 std::min(shared.size(), size_t(module.end - module.variables))))
         return;
     const uint32_t barrier = current_actor().barriers_passed + 1;
-    SharedHistory &byte = shared[size_t(reinterpret_cast<const char *>(address) - __data_start)];
+    SharedHistory &byte =
+        shared[size_t(reinterpret_cast<const char *>(address) - module.variables)];
     if (byte.block != block_serial || byte.write_barrier == barrier || byte.read_barrier == barrier)
         breach("an atomic and a plain access to shared memory have no __syncthreads between them");
     byte.atomic_barrier = barrier;
@@ -134,11 +162,10 @@ void AccessChecker::check(const void *address, size_t bytes, bool is_write)
     if (!is_write && frames && lies_in(address, frames->bytes, frames->size))
         reading_warps.emplace(current_actor().block, current_actor().thread / WARP_THREADS);
     if (only_counts_reads || is_on_a_thread_stack(address) ||
-        (!is_write &&
-         lies_in(address, __executable_start, size_t(__data_start - __executable_start))))
+        (!is_write && lies_in(address, module.start, size_t(module.variables - module.start))))
         return;
     const auto *start = static_cast<const uint8_t *>(address);
-    if (lies_in(address, __data_start, size_t(_end - __data_start)))
+    if (lies_in(address, module.variables, size_t(module.end - module.variables)))
         return check_shared(start, bytes, is_write);
 
     for (size_t i = 0; i < reachable.size(); i++) {

@@ -41,19 +41,22 @@ cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags)
 
 static cudaError_t release(Call &call, void *memory, bool is_pinned)
 {
-    /* The real calls happen to wait for the device, but do not promise to. */
-    for (const auto &stream : call.scheduler.streams) {
-        const auto &queue = stream->queue;
-        bool is_returning =
-            queue.size() == 1 && queue[0]->kind == CUDASIM_HOST_FUNCTION && queue[0]->has_begun;
-        if (!queue.empty() && !is_returning && !call.scheduler.has_faulted)
-            breach("%s is called while a stream still has work", call.name);
-    }
     const Memory &all = call.runtime.memory;
     const Allocation *allocation = is_pinned ? all.at_pinned(memory) : all.at_device(memory);
     if (!allocation || allocation->is_pinned != is_pinned ||
         memory != (is_pinned ? allocation->bytes : allocation->device))
         breach("%s is given memory that is not its own to free", call.name);
+    /* The real calls happen to wait for the device, but do not promise to. */
+    for (const auto &stream : call.scheduler.streams) {
+        for (const auto &work : stream->queue) {
+            for (const uint8_t *used : work->uses) {
+                if (lies_in(used, allocation->bytes, allocation->size) &&
+                    !call.scheduler.has_faulted)
+                    breach("%s is called while a stream still has work that uses the memory",
+                           call.name);
+            }
+        }
+    }
     call.runtime.memory.release(allocation);
     return call.status;
 }
@@ -106,6 +109,7 @@ static cudaError_t copy(Call &call, void *to, size_t to_pitch, const void *from,
     work.kind = kind == cudaMemcpyHostToDevice   ? CUDASIM_UPLOAD
                 : kind == cudaMemcpyDeviceToHost ? CUDASIM_DOWNLOAD
                                                  : CUDASIM_DEVICE_COPY;
+    work.uses = {out, in};
     work.effect = [=] {
         for (size_t row = 0; row < height; row++)
             memcpy(out + row * to_pitch, in + row * from_pitch, width);

@@ -1,7 +1,9 @@
 /* The calls that make streams and launch work on them. */
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "cudasim_kernel.h"
 #include "test/cudasim/executor.h"
 #include "test/cudasim/runtime.h"
 
@@ -79,8 +81,8 @@ static void check_tx2_limits(dim3 grid, dim3 block, size_t shared_bytes)
 /* Any word of the argument that is a device address is taken for a pointer. */
 static void translate(const Memory &memory, Launch &launch)
 {
-    for (size_t offset = 0; offset < sizeof launch.job; offset += sizeof(void *)) {
-        uint8_t *word, *place = reinterpret_cast<uint8_t *>(&launch.job) + offset;
+    for (size_t offset = 0; offset < sizeof launch.arguments; offset += sizeof(void *)) {
+        uint8_t *word, *place = launch.arguments.bytes + offset;
         memcpy(&word, place, sizeof word);
         if (const Allocation *allocation = memory.at_device(word)) {
             word = allocation->bytes + (word - allocation->device);
@@ -92,7 +94,7 @@ static void translate(const Memory &memory, Launch &launch)
 
 static Fate fate_of_next_kernel(Runtime &runtime)
 {
-    if (!runtime.is_streaming)
+    if (!runtime.is_this_thread_streaming())
         return Fate::FINISHES;
     runtime.streamed_kernels++;
     if (runtime.streamed_kernels == runtime.faulting_kernel)
@@ -100,31 +102,78 @@ static Fate fate_of_next_kernel(Runtime &runtime)
     return runtime.streamed_kernels == runtime.hanging_kernel ? Fate::HANGS : Fate::FINISHES;
 }
 
-cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                             size_t shared_bytes, cudaStream_t stream)
+static cudaError_t queue_launch(Launch launch, size_t shared_bytes, cudaStream_t stream)
 {
-    Call call(__func__, Conduct::ASYNCHRONOUS);
+    Call call("cudaLaunchKernel", Conduct::ASYNCHRONOUS);
     Stream &target = call.stream(stream);
-    check_tx2_limits(grid, block, shared_bytes);
+    const dim3 grid = launch.grid;
+    check_tx2_limits(grid, launch.block, shared_bytes);
     if (call.status)
         return call.status;
 
-    Launch launch = {reinterpret_cast<void (*)(kernel_job)>(const_cast<void *>(kernel)),
-                     *static_cast<const kernel_job *>(arguments[0]),
-                     grid,
-                     block,
-                     call.scheduler.next_random(),
-                     {},
-                     call.runtime.only_counts_reads};
+    launch.random = call.scheduler.next_random();
+    launch.only_counts_reads = call.runtime.only_counts_reads;
     translate(call.runtime.memory, launch);
+    if (const Allocation *allocation = call.runtime.memory.at_device(launch.frames))
+        launch.frames = allocation->bytes;
 
     Work work;
     work.kind = CUDASIM_KERNEL;
-    work.kernel = kernel;
+    work.kernel = launch.kernel;
+    for (const Allocation &allocation : launch.reachable)
+        work.uses.push_back(allocation.bytes);
     work.blocks = uint64_t(grid.x) * grid.y * grid.z;
     work.fate = fate_of_next_kernel(call.runtime);
     if (work.fate == Fate::FINISHES) /* Otherwise its sums stay an earlier batch's. */
         work.execute = [launch] { return execute(launch); };
     call.scheduler.queue(target, std::move(work));
     return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t stream)
+{
+    struct Bound {
+        void (*kernel)(kernel_job job);
+        kernel_job job;
+    } bound = {reinterpret_cast<void (*)(kernel_job)>(const_cast<void *>(kernel)),
+               *static_cast<const kernel_job *>(arguments[0])};
+    static_assert(sizeof bound <= sizeof(Arguments));
+
+    Launch launch = {kernel,
+                     [](const void *own) {
+                         const auto *copy = static_cast<const Bound *>(own);
+                         copy->kernel(copy->job);
+                     },
+                     {},
+                     grid,
+                     block};
+    memcpy(launch.arguments.bytes, &bound, sizeof bound);
+    launch.frames = bound.job.frames;
+    return queue_launch(launch, shared_bytes, stream);
+}
+
+static thread_local cudaError_t last_error;
+
+void cudasim::launch_bound(const void *kernel, void (*call)(const void *), const void *bound,
+                           size_t bytes, const Configuration &configuration)
+{
+    Launch launch = {kernel, call, {}, configuration.grid, configuration.block};
+    if (bytes > sizeof launch.arguments)
+        breach("the stand-in takes only %zu bytes of arguments", sizeof launch.arguments);
+    memcpy(launch.arguments.bytes, bound, bytes);
+    if (cudaError_t status = queue_launch(launch, configuration.shared_bytes, configuration.stream))
+        last_error = status;
+}
+
+cudaError_t cudaGetLastError()
+{
+    return std::exchange(last_error, cudaSuccess);
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *kernel)
+{
+    Call call(__func__, Conduct::SETS_UP);
+    attributes->maxThreadsPerBlock = 1024;
+    return call.status || kernel ? call.status : cudaErrorInvalidValue;
 }

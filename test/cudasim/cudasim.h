@@ -67,7 +67,7 @@ void cudasim_only_count_reads(void);
 /* Of the last 16 kernels that finished, the one with `age` after it. */
 struct cudasim_launch cudasim_recall_launch(uint32_t age);
 
-/* While it is on, allocating, creating and blocking are breaches. wrappers.c turns it on inside a
+/* While it is on, this thread may not allocate, create or block. wrappers.c turns it on inside a
  * back end's `submit` and `collect`. */
 void cudasim_set_streaming(bool is_streaming);
 

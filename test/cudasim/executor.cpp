@@ -45,7 +45,8 @@ void pause(State state)
 void run_thread()
 {
     for (;;) {
-        running->kernel(running->job);
+        const Arguments own = running->arguments; /* On the stack, where a kernel may read. */
+        running->call(own.bytes);
         pause(State::DONE);
     }
 }
@@ -171,6 +172,16 @@ dim3 thread_index()
 dim3 block_index()
 {
     return position_in(running->grid, actor.block);
+}
+
+dim3 block_size()
+{
+    return running->block;
+}
+
+dim3 grid_size()
+{
+    return running->grid;
 }
 
 void synchronise_block(int line)

@@ -12,13 +12,19 @@
 namespace cudasim
 {
 
+struct alignas(16) Arguments {
+    uint8_t bytes[256];
+};
+
 struct Launch {
-    void (*kernel)(kernel_job job);
-    kernel_job job; /* With its device addresses translated. */
+    const void *kernel;
+    void (*call)(const void *arguments);
+    Arguments arguments; /* With their device addresses translated. */
     dim3 grid, block;
     uint64_t random;
-    std::vector<Allocation> reachable; /* What the job points into. */
+    std::vector<Allocation> reachable; /* What the arguments point into. */
     bool only_counts_reads;
+    const void *frames; /* Those of a struct kernel_job, or else NULL. */
 };
 
 /* Returns the warps that read from the job's frames. Only the TSan build sees any. */

@@ -79,6 +79,11 @@ Runtime &the_runtime()
 
 } // namespace
 
+bool Runtime::is_this_thread_streaming() const
+{
+    return is_streaming && streaming_thread == std::this_thread::get_id();
+}
+
 bool Runtime::should_fail(const char *group)
 {
     if (failing_group != group || ++group_calls != failing_call)
@@ -101,7 +106,7 @@ Call::Call(const char *function, Conduct conduct) : name(function)
 
     if (Scheduler::is_in_host_function)
         breach("%s is called inside a host function", name);
-    if (runtime.is_streaming && conduct != Conduct::ASYNCHRONOUS)
+    if (runtime.is_this_thread_streaming() && conduct != Conduct::ASYNCHRONOUS)
         breach("%s allocates, frees or blocks while streaming", name);
 
     if (conduct == Conduct::SETS_UP && !std::exchange(runtime.has_context, true) &&
@@ -201,8 +206,7 @@ void cudasim_set_streaming(bool is_streaming)
 void cudasim_note_host_allocation(const char *what)
 {
     Access access;
-    if (access.runtime.is_streaming &&
-        access.runtime.streaming_thread == std::this_thread::get_id())
+    if (access.runtime.is_this_thread_streaming())
         cudasim::breach("host memory for %s is allocated while streaming", what);
 }
 

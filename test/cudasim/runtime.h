@@ -29,6 +29,7 @@ struct Runtime {
     uint64_t failing_call = 0, faulting_kernel = 0, hanging_kernel = 0;
     uint64_t group_calls = 0, streamed_kernels = 0;
 
+    bool is_this_thread_streaming() const;
     bool should_fail(const char *group);
 };
 

@@ -35,6 +35,7 @@ struct Work {
     uint64_t blocks = 1;
     std::function<uint64_t()> execute; /* A kernel's effect. Returns the warps that read pixels. */
     Fate fate = Fate::FINISHES;
+    std::vector<const uint8_t *> uses; /* An address in each allocation that it touches. */
 
     /* The scheduler's. A kernel runs as waves of blocks, and gives way only between two. */
     uint64_t number = 0;

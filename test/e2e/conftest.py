@@ -60,3 +60,14 @@ def serve(start, api, tmp_path):
         return daemon
 
     return start_server
+
+
+@pytest.fixture
+def plugin(program):
+    """The settings of a [plugin] section, for one that test/plugins/checks.mk has built."""
+
+    def settings_for(library, name=None, **keys):
+        path = program.parent / f"plugins/{library}.so"
+        return section(f"plugin.{name or library}", path=path, **keys)
+
+    return settings_for

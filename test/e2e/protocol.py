@@ -36,7 +36,8 @@ def field_value(record, section, index, field):
         return base64.b64encode(values.tobytes()).decode()
     is_null = math.isnan if dtype.kind == "f" else (-1).__eq__
     values = [None if is_null(value) else value for value in values.tolist()]
-    return values if field["name"].startswith(("profile", "ridge", "histogram")) else values[0]
+    is_array = field.get("shape", field["name"].startswith(("profile", "ridge", "histogram")))
+    return values if is_array else values[0]
 
 
 class Decoder:

@@ -5,13 +5,13 @@ import pytest
 from fake_camera import BUFFER_ERROR, HEIGHT, WIDTH
 from harness import TcpClient, free_port
 from reference import ALL_MEASURES
-from scenes import file_source, pgm, random_frames, raw_source, section, synthetic, tcp
+from scenes import file_source, pgm, random_frames, raw_source, section, synthetic, tcp, y4m
 
 REAL_TIME = ("capture", "process", "worker")
 
 
 @pytest.fixture
-def spied(start, build, camera, tmp_path):
+def spied(start, build, camera, plugin, tmp_path):
     """Starts a daemon that does all it can, and returns a client and the allocations so far."""
     log = tmp_path / "allocations"
 
@@ -21,7 +21,11 @@ def spied(start, build, camera, tmp_path):
     def start_spied(source, width, height, corrects=False):
         port = free_port()
         settings = source | tcp(port, fields="mean", delay_ms=1)
-        settings |= section("roi.all", rect=(0, 0, width, height), measure=ALL_MEASURES)
+        settings |= section(
+            "roi.all", rect=(0, 0, width, height), measure=f"{ALL_MEASURES}, bright"
+        )
+        settings |= plugin("count_above", "bright", level=9) | plugin("spectrum")
+        settings |= section("roi.strip", rect=(0, 0, 8, 2), measure="spectrum")
         settings |= section("pipeline", threads=2, ring_frames=8, max_batch=3)
         settings |= section("daemon", trace_file="trace.json", log_level="debug")
         settings |= section("rule.odd", when="all.mean > 32767", clip_before=2, clip_after=1)
@@ -89,3 +93,15 @@ def test_on_a_camera_that_loses_and_damages_frames(spied, camera, io):
         if seq % 3 != 1:
             client.read_until("frame", seq=seq)
     assert allocations() == at_start
+
+
+def test_during_a_reload_on_the_process_thread(serve, api, build, plugin, tmp_path):
+    log, frames = tmp_path / "allocations", random_frames(5, 24, 8)
+    env = {"LD_PRELOAD": f"{build}/test/allocation_spy.so", "ALLOCATION_LOG": str(log)}
+    daemon = serve(plugin("count_above", level=9), piped=frames, env=env)
+    for width in (4, 8):
+        daemon.feed(y4m(frames))
+        api.put("rois/a", rect=f"0, 0, {width}, 4", measure="stats, count_above")
+    daemon.finish(data=y4m(frames))
+    threads = {line.split()[0] for line in log.read_text().splitlines()}
+    assert "reload" in threads and "process" not in threads

@@ -217,3 +217,21 @@ def is_no_socket(fd):
         return not fd.readlink().name.startswith("socket:")
     except FileNotFoundError:
         return False
+
+
+@pytest.mark.whole_pipeline
+def test_a_change_of_rules_alone_leaves_motion_its_previous_frame(serve, api, tmp_path):
+    frames, port = random_frames(12, 24, 8), free_port()
+    rois = {"a": {"rect": (1, 2, 9, 5), "measure": "motion"}}
+    daemon = serve(tcp(port), ini(rois), piped=frames)
+    client = TcpClient(port, daemon)
+    for layout in (2, 3, 4):
+        daemon.feed(y4m(frames[3 * layout - 6 :][:3]))
+        (tmp_path / "job.ini").write_text(ini(rois) + f"[rule r]\nwhen = a.changed < {layout}\n")
+        assert api.reload()["layout"] == layout
+    daemon.finish(data=y4m(frames[9:]))
+
+    measured = of_type(client.read_to_end(), "frame")
+    assert [own["rois"]["a"]["changed"] for own in measured] == [None] + [45] * 11
+    assert_results(measured, frames, rois)
+    assert by_layout(client.seen)[4]

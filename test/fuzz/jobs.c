@@ -46,5 +46,5 @@ bool jobs_check(const struct settings *settings, struct error *err)
     small.source.size = info.format && MAX(info.plane.width, info.plane.height) <= WIDTH
                             ? (struct config_size){info.plane.width, info.plane.height}
                             : (struct config_size){WIDTH, HEIGHT};
-    return job_check(&small, true, err);
+    return job_check(&small, settings, true, err);
 }

@@ -16,6 +16,7 @@ struct device {
     struct wake work;
     bool should_stop;
     struct batch batches[MOST_BATCHES];
+    struct prepared_plan *plans[MOST_BATCHES]; /* The CPU back end's. */
     uint64_t submitted, finished, collected;
 };
 
@@ -40,18 +41,30 @@ static uint8_t *allocate_frames(struct backend *backend, const struct plane *pla
     return cpu->ops->allocate_frames(cpu, plane, slot_count, err);
 }
 
-static bool load_plan(struct backend *backend, const struct plan *plan, uint32_t max_batch,
-                      const struct backend_listener *listener, struct error *err)
+/* The one device, for `release`, which is not told. */
+static struct device *the_device;
+
+static struct prepared_plan *prepare(struct backend *backend, const struct plan *plan,
+                                     uint32_t max_batch, const struct backend_listener *listener,
+                                     struct error *err)
 {
     struct device *device = (struct device *)backend;
-    CHECK(device->submitted == device->collected);
     world_hold_up(random_ns(20 * NS_PER_MS));
     if (device->listener && one_in(story.refusal_chance)) {
         sights->refused_plans++;
-        return error_set(err, "the device has no memory for this plan");
+        error_set(err, "the device has no memory for this plan");
+        return NULL;
     }
     device->listener = listener;
-    return device->cpu->ops->load_plan(device->cpu, plan, max_batch, listener, err);
+    return device->cpu->ops->prepare(device->cpu, plan, max_batch, listener, err);
+}
+
+static void release(struct prepared_plan *prepared)
+{
+    struct device *device = the_device;
+    for (uint64_t i = device->collected; !facts.has_device_failed && i < device->submitted; i++)
+        CHECK(device->plans[i % MOST_BATCHES] != prepared);
+    device->cpu->ops->release(prepared);
 }
 
 static bool submit(struct backend *backend, struct batch batch, struct error *err)
@@ -59,6 +72,7 @@ static bool submit(struct backend *backend, struct batch batch, struct error *er
     (void)err;
     struct device *device = (struct device *)backend;
     CHECK(device->submitted - device->collected < backend->depth && batch.frame_count > 0);
+    device->plans[device->submitted % MOST_BATCHES] = backend->committed;
     device->batches[device->submitted++ % MOST_BATCHES] = batch;
     wake_signal(&device->work);
     return true;
@@ -79,6 +93,7 @@ static enum collect_result collect(struct backend *backend, struct batch_result 
         return COLLECT_FAILED;
     }
     struct backend *cpu = device->cpu;
+    backend_commit(cpu, device->plans[device->collected % MOST_BATCHES]);
     CHECK(cpu->ops->submit(cpu, device->batches[device->collected++ % MOST_BATCHES], err));
     return cpu->ops->collect(cpu, result, err);
 }
@@ -91,15 +106,17 @@ static void destroy(struct backend *backend)
     wake_signal(&device->work);
     thread_join(&device->thread);
     wake_close(&device->work);
+    backend_commit(device->cpu, backend->committed);
     device->cpu->ops->destroy(device->cpu);
     free(device);
 }
 
 struct backend *cuda_backend_create(const struct cuda_options *options, struct error *err)
 {
-    static const struct backend_ops ops = {allocate_frames, load_plan, submit, collect, destroy};
+    static const struct backend_ops ops = {allocate_frames, prepare, release,
+                                           submit,          collect, destroy};
     (void)options;
-    struct device *device = calloc(1, sizeof *device);
+    struct device *device = the_device = calloc(1, sizeof *device);
     CHECK(device && story.device_depth <= MOST_BATCHES);
     device->base = (struct backend){&ops, "cuda", "SIMULATED", .depth = story.device_depth};
     CHECK((device->cpu = cpu_backend_create(true, err)) && wake_open(&device->work, err) &&

@@ -5,7 +5,8 @@
 
 #include "base/random.h"
 #include "cpu/backend.h"
-#include "roi/measure.h"
+#include "daemon/selftest_case.h"
+#include "test/support/rois.h"
 #include "test/support/shapes.h"
 #include "test/support/workloads.h"
 
@@ -32,31 +33,30 @@ struct plan *conformance_plan(uint64_t seed, struct error *err)
     struct plane plane =
         plane_make(width, random_below(&random, width < 200 ? 300 : 90) + 1, sample_bytes);
 
-    uint32_t all = measure_all_bits();
-    struct roi_settings rois[ROI_COUNT];
-    for (size_t i = 0; i < ROI_COUNT; i++) {
-        const uint32_t top = (1U << 8 * sample_bytes) - 1;
+    const uint32_t top = (1U << 8 * sample_bytes) - 1;
+    struct roi_settings rois[ROI_COUNT] = {0};
+    bool is_made = true;
+    for (size_t i = 0; is_made && i < ROI_COUNT; i++) {
         const uint32_t thresholds[] = {0, 1, top, UINT16_MAX, random_below(&random, top)};
-        rois[i] = (struct roi_settings){.name = "roi", .shape = random_shape(&random, &plane, i)};
-        rois[i].measures = i == 0 ? all : random_below(&random, all) + 1;
-        rois[i].motion_threshold = thresholds[random_below(&random, COUNT_OF(thresholds))];
+        uint64_t chosen = i < 2 ? UINT64_MAX : random_next(&random) | 1U << i;
+        rois[i].shape = random_shape(&random, &plane, i);
+        is_made = selftest_fill_roi(&rois[i], chosen, top, &random, err);
         rois[i].background.border = random_below(&random, 3);
-        rois[i].range.low = random_below(&random, top);
-        rois[i].range.high = rois[i].range.low + 1 + random_below(&random, top - rois[i].range.low);
-        rois[i].bins = i == 1 && seed % 8 == 1 ? UINT16_MAX + 1 : random_below(&random, 300) + 1;
         rois[i].threshold = thresholds[random_below(&random, COUNT_OF(thresholds))];
+        roi_set(&rois[i], "motion_threshold",
+                thresholds[random_below(&random, COUNT_OF(thresholds))]);
+        roi_set(&rois[i], "bins",
+                i == 1 && seed % 8 == 1 ? UINT16_MAX + 1 : random_below(&random, 300) + 1);
     }
 
-    struct plan_request request = {1, plane, (1U << 8 * sample_bytes) - 20, rois, ROI_COUNT};
-    struct correction *correction = &request.correction;
-    if (seed % 4 >= 2 && correction_allocate(correction, &plane, err)) {
-        correction->pedestal = random_below(&random, UINT16_MAX) >> random_below(&random, 16);
-        for (size_t i = 0; i < correction->plane.bytes / sizeof(uint16_t); i++) {
-            correction->dark[i] = (uint16_t)random_below(&random, 1U << 8 * sample_bytes);
-            correction->gain[i] = (uint32_t)random_next(&random) >> random_below(&random, 24);
-        }
-    }
-    return plan_compile(&request, err);
+    struct plan_request request = {plane, top - 19, rois, ROI_COUNT};
+    if (seed % 4 >= 2 && selftest_make_correction(&request.correction, &plane, &random, err))
+        request.correction.pedestal =
+            random_below(&random, UINT16_MAX) >> random_below(&random, 16);
+    struct plan *plan = is_made ? plan_compile(&request, err) : NULL;
+    for (size_t i = 0; i < ROI_COUNT; i++)
+        roi_settings_free(&rois[i]);
+    return plan;
 }
 
 /* Frames 0 and 1 are random, 2 is white and 3 is black. */
@@ -64,7 +64,7 @@ static const uint8_t *sum_frames(struct backend *backend, const struct plan *pla
                                  const struct backend_listener *listener, struct error *err)
 {
     uint8_t *frames = backend->ops->allocate_frames(backend, &plan->plane, FRAME_COUNT, err);
-    if (!frames || !backend->ops->load_plan(backend, plan, FRAME_COUNT, listener, err))
+    if (!frames || !backend_load(backend, plan, FRAME_COUNT, listener, err))
         return NULL;
     fill_randomly(frames, 2 * plan->plane.bytes, plan->sums_bytes);
     memset(frames + 2 * plan->plane.bytes, 0xff, plan->plane.bytes);

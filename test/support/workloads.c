@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "roi/measure.h"
+#include "test/support/rois.h"
 #include "test/support/shapes.h"
 
 static const struct workload {
@@ -31,18 +31,17 @@ struct plan *workload_compile(size_t workload, bool with_centroid, struct error 
     static struct roi_settings rois[32 * 32];
     const struct workload *w = &workloads[workload];
 
-    uint32_t measures =
-        measure_bit(&measure_stats) | (with_centroid ? measure_bit(&measure_centroid) : 0);
+    struct roi_settings roi =
+        roi_make((struct shape){0}, with_centroid ? "stats centroid" : "stats");
     for (int32_t i = 0; i < w->grid * w->grid; i++) {
         int32_t x = w->left + i % w->grid * w->step_x, y = i / w->grid * w->step_y;
         struct shape rect = w->roi_width > 0
                                 ? rect_make(x, y, w->roi_width, w->roi_height)
                                 : rect_make(0, 0, (int32_t)w->width, (int32_t)w->height);
-        rois[i] = (struct roi_settings){.name = w->name,
-                                        .shape = w->is_disc ? disc_make(x, y, w->roi_width) : rect,
-                                        .measures = measures};
+        rois[i] = roi;
+        rois[i].shape = w->is_disc ? disc_make(x, y, w->roi_width) : rect;
     }
-    return plan_compile(&(struct plan_request){1, plane_make(w->width, w->height, w->sample_bytes),
+    return plan_compile(&(struct plan_request){plane_make(w->width, w->height, w->sample_bytes),
                                                UINT16_MAX, rois, (size_t)w->grid * (size_t)w->grid},
                         err);
 }

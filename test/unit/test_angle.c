@@ -2,7 +2,7 @@
 
 #include "base/common.h"
 #include "base/random.h"
-#include "roi/angle.h"
+#include "measure/centroid/angle.h"
 
 static void the_axes_and_diagonals_are_exact(UNUSED_STATE)
 {

@@ -13,20 +13,35 @@ static void the_fastest_kernels_equal_the_scalar_ones_on_any_shape(UNUSED_STATE)
     }
 }
 
-static void check_tile(const struct tile_set *set, const struct tile *tile,
-                       const struct pass_type *pass)
+static void check_tile(const struct tile_set *set, const struct tile *tile, struct tile_size size)
 {
-    uint32_t pixels = 0, max_spans = pass->max_spans;
+    uint32_t pixels = 0, max_spans = size.spans;
     assert_in_range(tile->span_count, 1, max_spans);
     for (const struct span *span = set->spans + tile->first_span;
          span < set->spans + tile->first_span + tile->span_count; span++) {
-        assert_in_range(span->y, tile->y, tile->y + pass->max_rows - 1);
+        assert_in_range(span->y, tile->y, tile->y + size.rows - 1);
         assert_in_range(span->x, tile->x, tile->x + tile->width - span->length);
         pixels += span->length;
     }
     assert_int_equal(pixels, tile->pixel_count);
-    assert_in_range(tile->x % TILE_GRID + tile->width, 1, pass->max_columns);
+    assert_in_range(tile->x % TILE_GRID + tile->width, 1, size.columns);
     assert_int_equal(tile->sums_offset % SUMS_ALIGNMENT, 0);
+}
+
+static void check_use(const struct plan *plan, size_t roi, const struct measurement *measurement,
+                      size_t use)
+{
+    const struct plan_pass *pass = measurement->passes[use];
+    struct tile_size size = pass->type->tile_size;
+    if (measurement->type->passes[use].resize)
+        measurement->type->passes[use].resize(&size, measurement->settings);
+    uint32_t pixels = 0, pixel_count = plan->rois[roi].pixel_count;
+    for (uint32_t tile = pass->first_tiles[roi]; tile < pass->first_tiles[roi + 1]; tile++) {
+        check_tile(&pass->set, &pass->set.tiles[tile], size);
+        pixels += pass->set.tiles[tile].pixel_count;
+    }
+    bool reads_a_part = pass->type->reads_border || pass->type->reads_neighbours;
+    assert_in_range(pixels, reads_a_part ? 0 : pixel_count, pixel_count);
 }
 
 static void tiles_keep_their_limits_and_cover_each_roi(UNUSED_STATE)
@@ -35,20 +50,13 @@ static void tiles_keep_their_limits_and_cover_each_roi(UNUSED_STATE)
         struct error err;
         struct plan *plan = conformance_plan(seed, &err);
         REQUIRE(plan);
-        for (size_t i = 0; i < plan->roi_count * PASS_COUNT; i++) {
-            const struct plan_roi *roi = &plan->rois[i / PASS_COUNT];
-            const struct tile_set *set = &plan->passes[i % PASS_COUNT];
-            struct tile_range range = roi->tiles[i % PASS_COUNT];
-            struct pass_type type =
-                pass_type_for((enum pass)(i % PASS_COUNT), &roi->section->settings);
-            uint32_t pixels = 0;
-            for (uint32_t tile = range.first; tile < range.first + range.count; tile++) {
-                check_tile(set, &set->tiles[tile], &type);
-                pixels += set->tiles[tile].pixel_count;
+        for (size_t roi = 0; roi < plan->roi_count; roi++) {
+            const struct roi_settings *settings = plan->rois[roi].section->settings;
+            for (size_t i = 0; i < settings->measurement_count * MEASURE_MAX_PASSES; i++) {
+                const struct measurement *own = &settings->measurements[i / MEASURE_MAX_PASSES];
+                if (own->passes[i % MEASURE_MAX_PASSES])
+                    check_use(plan, roi, own, i % MEASURE_MAX_PASSES);
             }
-            bool reads_a_part = i % PASS_COUNT == PASS_BORDER || i % PASS_COUNT == PASS_FOCUS;
-            assert_in_range(pixels, range.count > 0 && !reads_a_part ? roi->pixel_count : 0,
-                            roi->pixel_count);
         }
         plan_destroy(plan);
     }

@@ -42,8 +42,18 @@ struct cudaDeviceProp {
     char name[256];
 };
 
+struct cudaFuncAttributes {
+    int maxThreadsPerBlock;
+};
+
 typedef struct dim3 {
     unsigned x, y, z;
+#ifdef __cplusplus
+    constexpr dim3(unsigned across = 1, unsigned down = 1, unsigned deep = 1)
+        : x(across), y(down), z(deep)
+    {
+    }
+#endif
 } dim3;
 
 typedef struct CUstream_st *cudaStream_t;
@@ -55,6 +65,8 @@ extern "C" {
 #endif
 
 const char *cudaGetErrorString(cudaError_t error);
+cudaError_t cudaGetLastError(void);
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *kernel);
 cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaSetDeviceFlags(unsigned flags);

@@ -1,0 +1,24 @@
+/* Gives each tile of the moments pass to the kernel that is fastest on its shape. */
+#include "measure/passes/moments/kernels.h"
+
+/* With NEON's narrow vectors, a wide rectangle takes fewer instructions row by row. */
+#ifdef __aarch64__
+#define row_moments neon_moments
+enum { WIDEST_BLOCK = 64 };
+#else
+#define row_moments avx2_moments
+enum { WIDEST_BLOCK = TILE_COLUMNS };
+#endif
+
+void vector_moments(const struct cpu_frame *frame, const struct tile *tile,
+                    const struct span *spans, void *sums)
+{
+    uint32_t rows = spans[tile->span_count - 1].y + 1U - tile->y;
+    if (tile->span_count == rows && tile->pixel_count == rows * tile->width &&
+        tile->width <= WIDEST_BLOCK)
+        vector_block_moments(frame, tile, spans, sums);
+    else if (tile->width <= SMALL_TILE_COLUMNS && rows <= SMALL_TILE_ROWS)
+        vector_small_moments(frame, tile, spans, sums);
+    else
+        row_moments(frame, tile, spans, sums);
+}

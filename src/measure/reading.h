@@ -1,0 +1,68 @@
+/* For a measurement's `derive`: the exact sums of one ROI's tiles in one frame. This host code
+ * serves every back end, which is why they all give the same bytes. docs/measurements.md defines
+ * the fields. */
+#pragma once
+
+#include <math.h>
+
+#include "roi/plan.h"
+
+struct reading {
+    const struct plan_roi *roi;
+    size_t roi_index; /* In the plan. */
+    const struct roi_settings *settings;
+    const struct measurement *measurement;
+    const struct instance *instance;    /* Only for a measurement that has `create`. */
+    const uint8_t *sums, *host_results; /* The whole frame's. */
+    bool has_previous;                  /* The kernels compared it with the frame just before it. */
+};
+
+/* One of the ROI's tiles, and where it lies in the box. */
+struct tile_reading {
+    const struct tile *tile, *end;
+    const struct span *spans;
+    const void *sums;
+    int64_t dx, dy;
+};
+
+static inline struct tile_reading tiles_of(const struct reading *reading, size_t use)
+{
+    const struct plan_pass *pass = reading->measurement->passes[use];
+    if (!pass || pass->set.tile_count == 0)
+        return (struct tile_reading){0};
+    const uint32_t *first = pass->first_tiles + reading->roi_index;
+    return (struct tile_reading){pass->set.tiles + first[0], pass->set.tiles + first[1]};
+}
+
+static inline bool tile_load(struct tile_reading *part, const struct reading *reading, size_t use)
+{
+    if (part->tile == part->end)
+        return false;
+    part->spans = reading->measurement->passes[use]->set.spans + part->tile->first_span;
+    part->sums = reading->sums + part->tile->sums_offset;
+    part->dx = part->tile->x - reading->roi->box.x;
+    part->dy = part->tile->y - reading->roi->box.y;
+    return true;
+}
+
+/* A loop over the ROI's tiles in one pass. `use` is an index into the measurement's `passes`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `part` is declared here. */
+#define FOR_EACH_TILE(part, reading, use)                                                          \
+    for (struct tile_reading part = tiles_of(reading, use); tile_load(&part, reading, use);        \
+         part.tile++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* A weight reaches 2^44 and a coordinate 2^14, so second moments pass 64 bits. */
+__extension__ typedef __int128 wide_int;
+
+static inline double wide_to_double(wide_int value)
+{
+    /* The same result either way, but the general conversion is a slow library call. */
+    return value == (int64_t)value ? (double)(int64_t)value : (double)value;
+}
+
+/* The variance times count^2. In integers, since subtracting two doubles would cancel digits. */
+static inline double spread_of(wide_int squares, int64_t sum, int64_t count)
+{
+    return wide_to_double(squares * count - (wide_int)sum * sum);
+}

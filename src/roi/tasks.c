@@ -1,0 +1,164 @@
+#include "roi/tasks.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+/* Copies or corrects the part of a frame that the host's tasks read. Without a `frame` it writes
+ * zeros there. */
+static void copy_frame(const struct task_runner *runner, const uint8_t *frame, size_t index)
+{
+    const struct plan *plan = runner->plan;
+    const struct tile_set *set = &plan->host_tiles;
+    const struct plane *plane = plan_plane_for(plan, NULL);
+    uint8_t *copy = runner->copies + index * plane->bytes;
+    if (frame && plan->correction.dark) {
+        struct cpu_frame raw = {&plan->plane, frame, frame, correction_maps(&plan->correction),
+                                (uint16_t *)copy};
+        for (const struct tile *tile = set->tiles; tile < set->tiles + set->tile_count; tile++)
+            runner->correct(&raw, tile, set->spans + tile->first_span, NULL);
+        return;
+    }
+    for (size_t i = 0; i < set->span_count - SPAN_LOOKAHEAD; i++) {
+        struct span span = set->spans[i];
+        size_t at = (size_t)span.y * plane->stride + (size_t)span.x * plane->sample_bytes;
+        size_t bytes = (size_t)span.length * plane->sample_bytes;
+        if (frame)
+            memcpy(copy + at, frame + at, bytes);
+        else
+            memset(copy + at, 0, bytes);
+    }
+}
+
+bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_simd,
+                      struct error *err)
+{
+    const struct plan *plan = runner->plan;
+    if (!(runner->stamps = memory_new(max_batch, sizeof *runner->stamps, "a batch", err)))
+        return false;
+    if (plan->host_tasks.count == 0)
+        return true;
+
+    runner->correct = pass_kernel(&correction_pass, use_simd);
+    runner->result_bytes = plan->host_result_bytes * max_batch;
+    if (!(runner->results = memory_map(runner->result_bytes, "the plugins' results", err)))
+        return false;
+    if (!runner->is_pinned && !plan->correction.dark)
+        return true;
+
+    /* Only the pages under the ROIs are ever touched, and they are touched now. */
+    runner->copies =
+        memory_new(max_batch, plan_plane_for(plan, NULL)->bytes, "the plugins' frames", err);
+    for (size_t i = 0; runner->copies && i < max_batch; i++)
+        copy_frame(runner, NULL, i);
+    return runner->copies != NULL;
+}
+
+void task_runner_close(struct task_runner *runner)
+{
+    memory_unmap(runner->results, runner->result_bytes);
+    free(runner->copies);
+    free(runner->stamps);
+}
+
+size_t tasks_end_of_plugin(const struct task_list *list, size_t first)
+{
+    size_t end = first;
+    while (end < list->count && list->tasks[end].type == list->tasks[first].type)
+        end++;
+    return end;
+}
+
+static void fill_stamps(struct task_runner *runner, struct batch batch)
+{
+    for (size_t i = 0; runner->listener->stamps && i < batch.frame_count; i++) {
+        const struct frame_stamp *stamp =
+            &runner->listener->stamps[(batch.first_slot + i) % runner->ring.slot_count];
+        runner->stamps[i] = (struct roicast_stamp){stamp->seq, stamp->unix_ns / NS_PER_US,
+                                                   stamp->mono_ns / NS_PER_US};
+    }
+}
+
+/* `whole` has the members that depend on where the task runs. A plugin's frames are evenly spaced,
+ * so a batch that wraps around the end of the ring takes two calls. */
+static bool call_task(const struct plan_task *task, struct frame_slots frames,
+                      struct roicast_batch whole, struct error *err)
+{
+    const struct plane *plane = frames.plane;
+    struct box box = task->box;
+    for (uint32_t done = 0; done < whole.frame_count;) {
+        uint32_t slot = (frames.first_slot + done) % frames.slot_count;
+        struct roicast_batch part = {
+            .size = sizeof part,
+            .frame_count = MIN(whole.frame_count - done, frames.slot_count - slot),
+            .width = box.width,
+            .height = box.height,
+            .sample_bytes = plane->sample_bytes,
+            .mask = whole.mask,
+            .pixels = frames.pixels + slot * plane->bytes + (size_t)box.y * plane->stride +
+                      (size_t)box.x * plane->sample_bytes,
+            .row_stride = plane->stride,
+            .frame_stride = plane->bytes,
+            .results = roicast_result(&whole, done, task->instance->result_offset),
+            .result_stride = whole.result_stride,
+            .stamps = whole.stamps + done,
+            .cuda_stream = whole.cuda_stream,
+        };
+        done += part.frame_count;
+        if (!task->type->run(task->instance->state, &part, err))
+            return false;
+    }
+    return true;
+}
+
+const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
+{
+    const struct plan *plan = runner->plan;
+    const struct task_list *list = &plan->host_tasks;
+    if (list->count == 0)
+        return NULL;
+
+    struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
+    struct frame_slots frames = runner->ring;
+    frames.first_slot = batch.first_slot;
+    fill_stamps(runner, batch);
+    if (runner->copies) {
+        for (size_t i = 0; i < batch.frame_count; i++) {
+            size_t slot = (batch.first_slot + i) % frames.slot_count;
+            copy_frame(runner, frames.pixels + slot * plan->plane.bytes, i);
+        }
+        frames =
+            (struct frame_slots){plan_plane_for(plan, NULL), runner->copies, batch.frame_count};
+    }
+
+    for (size_t i = 0; i < list->count; time.start_ns += time.duration_ns) {
+        time.plugin = list->tasks[i].type;
+        for (size_t end = tasks_end_of_plugin(list, i); i < end; i++) {
+            struct roicast_batch whole = {.frame_count = batch.frame_count,
+                                          .mask = list->tasks[i].instance->mask,
+                                          .results = runner->results,
+                                          .result_stride = plan->host_result_bytes,
+                                          .stamps = runner->stamps};
+            call_task(&list->tasks[i], frames, whole, NULL);
+        }
+        time.duration_ns = clock_now_ns() - time.start_ns;
+        runner->listener->stage_timed(runner->listener->context, &time);
+    }
+    return runner->results;
+}
+
+bool task_runner_enqueue(struct task_runner *runner, const struct plan_task *task,
+                         struct batch batch, struct frame_slots frames, const uint8_t *mask,
+                         uint8_t *sums, struct error *err)
+{
+    fill_stamps(runner, batch);
+    return call_task(task, frames,
+                     (struct roicast_batch){.frame_count = batch.frame_count,
+                                            .mask = mask,
+                                            .results = sums,
+                                            .result_stride = runner->plan->sums_bytes,
+                                            .stamps = runner->stamps,
+                                            .cuda_stream = runner->plan->target.cuda_stream},
+                     err);
+}

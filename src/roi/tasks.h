@@ -1,0 +1,43 @@
+/* Runs a plan's tasks, which are the plugins' instances. Every back end uses this.
+ *
+ * Threads: the one that submits batches. Only task_runner_open allocates. */
+#pragma once
+
+#include "roi/backend.h"
+
+/* Frames in consecutive slots of a ring, in host or in device memory. */
+struct frame_slots {
+    const struct plane *plane;
+    const uint8_t *pixels; /* Of slot 0. */
+    uint32_t slot_count, first_slot;
+};
+
+/* Fill the first four members, with zeros after them. */
+struct task_runner {
+    const struct plan *plan;
+    const struct backend_listener *listener;
+    struct frame_slots ring;
+    bool is_pinned; /* Pinned memory is uncached on a TX2, so plugins get a copy. */
+
+    struct roicast_stamp *stamps;
+    cpu_kernel *correct;
+    uint8_t *copies; /* A batch of frames, if the host's tasks cannot read the ring itself. */
+    uint8_t *results;
+    size_t result_bytes;
+};
+
+/* Close it whatever the result. */
+MUST_USE bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_simd,
+                               struct error *err);
+void task_runner_close(struct task_runner *runner);
+
+/* Runs and times the host's tasks. Returns their results, which last until the next call. */
+const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch);
+
+/* Queues one of the GPU's tasks. `frames`, `mask` and `sums` are in device memory. */
+MUST_USE bool task_runner_enqueue(struct task_runner *runner, const struct plan_task *task,
+                                  struct batch batch, struct frame_slots frames,
+                                  const uint8_t *mask, uint8_t *sums, struct error *err);
+
+/* The index after the last task of the same plugin as the task at `first`. */
+size_t tasks_end_of_plugin(const struct task_list *list, size_t first);
