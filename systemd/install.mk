@@ -46,10 +46,15 @@ install-client: install-libroicast $(call unless_built,$(BUILD)/roicastctl,\
 
 # An existing configuration is never overwritten.
 install: install-client $(call unless_built,$(BUILD)/roicastd,\
-		$(filter-out src/client,$(wildcard src/*)) cuda,$(BUILD)/roicastd)
+		$(filter-out src/client src/examples,$(wildcard src/*)) cuda,$(BUILD)/roicastd)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" src/client/ctl/watch.py
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/roicast" src/include/roicast/plugin.h
+	@$(call install_text,src/include/roicast-plugin.pc.in,$(LIBDIR)/pkgconfig/roicast-plugin.pc,$(AS_PKG_CONFIG))
+	$(foreach example,$(wildcard src/examples/plugins/*),install -D -m 644 \
+		-t "$(DESTDIR)$(PREFIX)/share/roicast/plugins/$(notdir $(example))" \
+		$(filter-out %.so %.o %.state,$(wildcard $(example)/*));)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/roicast" docs/*.md docs/*.png
 	install -D -m 644 systemd/sysusers.conf "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf"
 	@$(call install_text,systemd/roicast.service,$(UNITDIR)/roicast.service,-e 1d)
@@ -70,8 +75,10 @@ uninstall:
 		$(foreach unit,.service @.service .socket,"$(DESTDIR)$(UNITDIR)/roicast$(unit)") \
 		"$(DESTDIR)$(MANDIR)/man8/roicastd.8" "$(DESTDIR)$(MANDIR)/man5/roicast.ini.5"
 	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastctl" "$(DESTDIR)$(MANDIR)/man1/roicastctl.1" \
-		$(foreach file,$(SONAME) libroicast.so libroicast.a pkgconfig/roicast.pc,\
+		$(foreach file,$(SONAME) libroicast.so libroicast.a pkgconfig/roicast.pc \
+			pkgconfig/roicast-plugin.pc,\
 			"$(DESTDIR)$(LIBDIR)/$(file)") "$(DESTDIR)$(INCLUDEDIR)/roicast.h"
 	$(if $(NEEDS_LDCONFIG),ldconfig)
-	rm -rf "$(DESTDIR)$(PREFIX)/share/roicast" "$(DESTDIR)$(PREFIX)/share/doc/roicast"
+	rm -rf "$(DESTDIR)$(PREFIX)/share/roicast" "$(DESTDIR)$(PREFIX)/share/doc/roicast" \
+		"$(DESTDIR)$(INCLUDEDIR)/roicast"
 	$(if $(IS_LIVE),systemctl daemon-reload)

@@ -95,6 +95,25 @@ def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
     assert configuration.read_text() == "edited"
 
 
+@pytest.mark.parametrize(
+    ("example", "options", "field"),
+    [
+        ("count_above", [], "bright_pixels"),
+        ("spectrum", ["NVCC="], "spectrum_rgba"),
+        pytest.param("spectrum", [], "spectrum_rgba", marks=pytest.mark.slow, id="any nvcc"),
+    ],
+)
+def test_a_copy_of_an_example_plugin_builds_against_the_installed_header(
+    prefix, tmp_path, monkeypatch, example, options, field
+):
+    folder = shutil.copytree(prefix / "share/roicast/plugins" / example, tmp_path / "mine")
+    monkeypatch.setenv("PKG_CONFIG_PATH", f"{prefix}/lib/pkgconfig")
+    assert "warning" not in run("make", *options, cwd=folder)
+    keys = ["source.type=synthetic", "source.frames=1", "pipeline.backend=cpu", "roi.a.measure=own"]
+    keys += [f"plugin.own.path={example}.so", "plugin.own.level=9", "roi.a.rect=0,0,8,8"]
+    assert f'"{field}":' in run(prefix / "bin/roicastd", *(f"-s{key}" for key in keys), cwd=folder)
+
+
 def test_the_units_are_valid_hardened_and_keep_to_systemd_237(prefix):
     units = prefix / "lib/systemd/system"
     names = ["roicast.service", "roicast@.service", "roicast.socket"]
