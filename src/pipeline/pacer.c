@@ -4,13 +4,27 @@
 
 #define LOST_AFTER_NS NS_PER_S
 #define STREAM_SLACK_NS (100 * NS_PER_MS)
+#define CATCH_UP_WINDOW_NS (10 * NS_PER_MS)
+#define CATCH_UP_GAIN_NS NS_PER_MS
+
+/* A stream keeps its schedule while it catches up, so a short hold-up does not shift the capture
+ * times. A live producer that has paused goes on at its rate and never catches up. */
+static bool stays_behind(struct pacer *pacer, int64_t now_ns, int64_t late_ns)
+{
+    if (late_ns <= 0 || pacer->late_ns <= 0 || late_ns < pacer->late_ns - CATCH_UP_GAIN_NS) {
+        pacer->late_ns = late_ns;
+        pacer->late_since_ns = now_ns;
+    }
+    return late_ns > STREAM_SLACK_NS || now_ns - pacer->late_since_ns >= CATCH_UP_WINDOW_NS;
+}
 
 int64_t pacer_next(struct pacer *pacer, int64_t now_ns, bool *is_lost)
 {
     int64_t due_ns = pacer->start_ns + (int64_t)((double)pacer->count * NS_PER_S / pacer->fps);
-    if (pacer->count == 0 || (pacer->is_stream && now_ns - due_ns > STREAM_SLACK_NS)) {
+    if (pacer->count == 0 || (pacer->is_stream && stays_behind(pacer, now_ns, now_ns - due_ns))) {
         pacer->start_ns = due_ns = now_ns;
         pacer->count = 0;
+        pacer->late_ns = 0;
     }
     pacer->count++;
     *is_lost = now_ns - due_ns > LOST_AFTER_NS;
