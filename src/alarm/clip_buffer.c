@@ -59,7 +59,8 @@ bool clip_buffer_is_for(const struct clip_buffer *buffer, const struct clip_spec
 {
     const struct clip_spec *own = &buffer->spec;
     return own->before == spec->before && own->after == spec->after &&
-           own->quota_bytes == spec->quota_bytes && strcmp(own->folder, spec->folder) == 0;
+           own->quota_bytes == spec->quota_bytes && own->format.fps == spec->format.fps &&
+           strcmp(own->folder, spec->folder) == 0;
 }
 
 uint8_t *clip_buffer_frame(const struct clip_buffer *buffer, uint64_t position)

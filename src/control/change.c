@@ -105,7 +105,7 @@ static bool compile(struct config_change *change, struct error *err)
     if (!changes.in_plan && !changes.in_rules && change->task->kind != TASK_RELOAD)
         return true;
     struct job *job = change->job =
-        job_compile(&(struct job_request){active->first, change->settings, active->info,
+        job_compile(&(struct job_request){active->first, change->settings, &active->info,
                                           active->backend, active->job, !changes.in_plan},
                     err);
     if (job && job->keeps_plan && !changes.in_rules) {
@@ -116,10 +116,24 @@ static bool compile(struct config_change *change, struct error *err)
     return job && pipeline_prepare(active->pipeline, job_for_pipeline(job), job->keeps_plan, err);
 }
 
+static bool follow_camera(struct config_change *change, struct error *err)
+{
+    const struct active_config *active = change->active;
+    change->job =
+        job_compile(&(struct job_request){active->first, active->job->settings, &active->info,
+                                          active->backend, active->job, .keeps_plan = true},
+                    err);
+    return (change->job &&
+            pipeline_prepare(active->pipeline, job_for_pipeline(change->job), true, err)) ||
+           error_add_context(err, "hello cannot follow the camera");
+}
+
 static bool prepare(struct config_change *change, struct buffer *text)
 {
     struct task *task = change->task;
     const struct active_config *active = change->active;
+    if (task->kind == TASK_FOLLOW_CAMERA)
+        return follow_camera(change, &task->error) || refuse(task);
     bool is_kept = true;
     if (!is_in_order(change) ||
         (task->kind == TASK_SET_CONTROL && !camera_controls_set_one(change, &is_kept)))

@@ -15,8 +15,8 @@ struct active_config {
     struct pipeline *pipeline;
     const struct backend *backend;
     const struct settings *latest; /* As last loaded. */
-    struct job *job;               /* This and the next are NULL until a camera has been seen. */
-    const struct source_info *info;
+    struct job *job;               /* This and the next are zeros until a camera has been seen. */
+    struct source_info info;
     struct buffer restart_needed; /* Names such as source.fps, each after a space. */
 };
 

@@ -57,10 +57,23 @@ static void release_plan(struct shared_plan *shared)
     free(shared);
 }
 
-/* A mask, a dark frame or a plugin may have changed under its name, so it compiles in any case. */
+static void share_plan(const struct job *previous, struct job *job)
+{
+    release_plan(job->shared);
+    job->shared = previous->shared;
+    job->shared->references++;
+    job->keeps_plan = true;
+}
+
+/* A mask, a dark frame or a plugin may have changed under its name, so the same keys compile too.
+ */
 static bool find_plan(const struct job_request *request, uint32_t ring_frames, struct job *job,
                       struct error *err)
 {
+    if (request->keeps_plan) {
+        share_plan(request->previous, job);
+        return true;
+    }
     struct plan_target target = {pipeline_max_batch(&request->first->pipeline, ring_frames),
                                  request->backend ? request->backend->cuda_stream : NULL};
     if (!(job->shared = memory_new(1, sizeof *job->shared, "the plan", err)))
@@ -71,13 +84,9 @@ static bool find_plan(const struct job_request *request, uint32_t ring_frames, s
     if (!job->shared->plan)
         return false;
 
-    job->keeps_plan = request->has_same_roi_keys &&
-                      plan_reads_the_same(request->previous->shared->plan, job->shared->plan);
-    if (job->keeps_plan) {
-        release_plan(job->shared);
-        job->shared = request->previous->shared;
-        job->shared->references++;
-    }
+    if (request->has_same_roi_keys &&
+        plan_reads_the_same(request->previous->shared->plan, job->shared->plan))
+        share_plan(request->previous, job);
     return true;
 }
 

@@ -29,6 +29,7 @@ struct job_request {
     const struct backend *backend; /* NULL if the job is only checked, and will never run. */
     const struct job *previous;    /* NULL for the first. */
     bool has_same_roi_keys;        /* As `previous`, whose plan is then kept if the files agree. */
+    bool keeps_plan;               /* That plan is kept, and no file is read. */
 };
 
 /* Refuses a ring or an output that cannot take the result. */

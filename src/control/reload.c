@@ -22,10 +22,12 @@ static void log_outcome(const struct reload *reload, const struct task *task)
                                         [TASK_PUT_ROI] = "an edit sets the ROI ",
                                         [TASK_DELETE_ROI] = "an edit deletes the ROI ",
                                         [TASK_SET_CONTROL] = "an edit sets the control ",
-                                        [TASK_DISCARD_EDITS] = "the saved edits are discarded"};
+                                        [TASK_DISCARD_EDITS] = "the saved edits are discarded",
+                                        [TASK_FOLLOW_CAMERA] = "hello describes the camera again"};
     if (task->outcome == TASK_DONE)
         log_info("%s%s; layout %u", deeds[task->kind], task->name, layout_number(&reload->active));
-    else if (task->kind == TASK_RELOAD || task->outcome == TASK_FAILED)
+    else if (task->kind == TASK_RELOAD || task->kind == TASK_FOLLOW_CAMERA ||
+             task->outcome == TASK_FAILED)
         log_error("%s; nothing has changed", task->error.text);
     if (task->outcome != TASK_DONE || task->kind != TASK_RELOAD)
         return;
@@ -78,12 +80,29 @@ static void finish_first(struct reload *reload)
     }
     if (task == &reload->signalled)
         reload->has_signalled = false;
+    else if (task == &reload->following)
+        pipeline_resume_capture(reload->active.pipeline);
     else
         task->finish(task);
 }
 
+/* Only while no task is in hand, since tasks read `info`. */
+static void check_camera(struct reload *reload)
+{
+    struct active_config *active = &reload->active;
+    if (reload->step != RELOAD_IDLE || !active->job)
+        return;
+    struct source_info now = pipeline_source_info(active->pipeline);
+    if (now.fps == active->info.fps && now.timestamp_source == active->info.timestamp_source)
+        return;
+    active->info = now;
+    reload->following = (struct task){.kind = TASK_FOLLOW_CAMERA};
+    STAILQ_INSERT_HEAD(&reload->tasks, &reload->following, link);
+}
+
 static void start_next(struct reload *reload)
 {
+    check_camera(reload);
     if (reload->is_signalled_again && !reload->has_signalled) {
         reload->signalled = (struct task){.kind = TASK_RELOAD};
         reload->has_signalled = true;
@@ -115,14 +134,14 @@ static void put_in_force(struct reload *reload)
 {
     struct config_change *change = reload->change;
     struct active_config *active = &reload->active, before = *active;
-    if (!change->settings)
-        return;
-    active->latest = change->settings;
-    change->settings = before.latest;
     if (change->job) {
         active->job = change->job;
         change->job = before.job;
     }
+    if (!change->settings)
+        return;
+    active->latest = change->settings;
+    change->settings = before.latest;
     pipeline_change_controls(reload->active.pipeline, change->controls);
     log_set_level((enum log_level)active->latest->daemon.log_level);
 
@@ -164,6 +183,7 @@ void reload_take_job(struct reload *reload)
 
 void reload_poll(struct reload *reload)
 {
+    start_next(reload);
     if (reload->step == RELOAD_SWITCHING && pipeline_commit_failed(reload->active.pipeline))
         task_fail(reload->change->task, TASK_FAILED, "the run is over");
     else if (reload->step != RELOAD_SWITCHED)
@@ -199,7 +219,7 @@ bool reload_compile_first(struct reload *reload, struct error *err)
     struct active_config *active = &reload->active;
     active->info = pipeline_source_info(active->pipeline);
     active->job = job_compile(
-        &(struct job_request){active->first, active->latest, active->info, active->backend}, err);
+        &(struct job_request){active->first, active->latest, &active->info, active->backend}, err);
     return active->job != NULL;
 }
 

@@ -34,6 +34,7 @@ struct reload {
     enum reload_step step;
     struct config_change *change;
     struct task signalled; /* SIGHUP's. */
+    struct task following; /* TASK_FOLLOW_CAMERA. */
     bool has_signalled, is_signalled_again, is_refusing;
 };
 

@@ -15,7 +15,8 @@ enum task_kind {
     TASK_PUT_ROI,
     TASK_DELETE_ROI,
     TASK_SET_CONTROL,
-    TASK_DISCARD_EDITS
+    TASK_DISCARD_EDITS,
+    TASK_FOLLOW_CAMERA /* The same configuration, for a camera that is back at another rate. */
 };
 
 enum task_outcome { TASK_DONE, TASK_NOT_FOUND, TASK_REFUSED, TASK_UNAVAILABLE, TASK_FAILED };

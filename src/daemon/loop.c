@@ -52,8 +52,8 @@ static void announce(struct loop *loop, const struct message *message)
 
 static void greet(struct loop *loop)
 {
-    struct hello hello = job_hello(loop->settings, loop->backend,
-                                   pipeline_source_info(loop->pipeline), loop->reload.active.job);
+    struct hello hello = job_hello(loop->settings, loop->backend, &loop->reload.active.info,
+                                   loop->reload.active.job);
     if (loop->reload.active.job)
         timing_name_plugins(&loop->timing, &loop->reload.active.job->shared->settings->plugin_list);
     announce(loop, &(struct message){MESSAGE_HELLO, .hello = hello});
@@ -228,6 +228,14 @@ static void log_for_libevent(int severity, const char *text)
         log_stop();
     log_once(severity >= EVENT_LOG_WARN ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "libevent: %s",
              text);
+}
+
+void loop_defer_reload_signal(bool is_deferred)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(is_deferred ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
 }
 
 bool loop_open(struct loop *loop, struct error *err)

@@ -47,6 +47,10 @@ struct loop {
 };
 
 /* Makes `base`, and takes over the signals. Close it whatever the result. */
+/* Until loop_open, SIGHUP would end the process. One that is deferred reloads afterwards, since the
+ * files may have changed after they were read. */
+void loop_defer_reload_signal(bool is_deferred);
+
 MUST_USE bool loop_open(struct loop *loop, struct error *err);
 
 /* Once the parts are gone. From then on this thread takes no signal. */

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "control/job.h"
 #include "cuda/backend.h"
+#include "daemon/loop.h"
 #include "daemon/options.h"
 #include "daemon/run.h"
 #include "daemon/self_test.h"
@@ -17,6 +18,8 @@
 
 static void prepare_process(void)
 {
+    loop_defer_reload_signal(true);
+
     /* Were one of the three closed, a socket would take its number and be sent the log. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
@@ -81,7 +84,6 @@ static int act_on_settings(const struct options *options)
     } else if (options->action == ACTION_CHECK) {
         log_info("the configuration is valid");
     } else {
-        signal(SIGHUP, SIG_IGN); /* Until the loop takes it. */
         status = run_daemon(&options->input, &settings);
     }
 
@@ -91,6 +93,9 @@ static int act_on_settings(const struct options *options)
 
 static int act(const struct options *options)
 {
+    if (options->action != ACTION_RUN)
+        loop_defer_reload_signal(false);
+
     switch (options->action) {
     case ACTION_HELP:
         options_print_help(stdout);

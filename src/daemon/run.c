@@ -79,6 +79,7 @@ static bool assemble(struct loop *loop, struct error *err)
     settings_log_edits(settings);
     if (!loop_open(loop, err))
         return false;
+    loop_defer_reload_signal(false);
 
     struct backend *backend = job_create_backend(&settings->pipeline, err);
     if (!backend)

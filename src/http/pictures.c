@@ -286,10 +286,8 @@ static const char *reason_to_refuse(const struct call *call, enum image_kind kin
     if ((kind == IMAGE_MEAN || kind == IMAGE_SNAPSHOT) &&
         pictures->snapshot_count >= MOST_SNAPSHOTS)
         return "four snapshots are still being sent; try again";
-    return preview_worker_allocate(&pictures->worker, pipeline_source_info(call->host->pipeline),
-                                   err)
-               ? NULL
-               : err->text;
+    struct source_info info = pipeline_source_info(call->host->pipeline);
+    return preview_worker_allocate(&pictures->worker, &info, err) ? NULL : err->text;
 }
 
 /* Refuses the call at once if no picture can be made. Otherwise answers it later. */

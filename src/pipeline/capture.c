@@ -8,6 +8,8 @@
 #include "pipeline/pacer.h"
 
 #define REOPEN_INTERVAL_NS (500 * NS_PER_MS)
+#define HELLO_PATIENCE_NS NS_PER_S
+#define TRIGGERED_IDLE_MS 2000
 
 /* What only the capture thread touches. */
 struct run {
@@ -179,7 +181,28 @@ static void publish_info(struct run *run)
 
     run->pacer = (struct pacer){.fps = info->fps, .is_stream = info->is_stream};
     capture->info = *info;
+    capture->fps = info->fps;
+    capture->timestamp_source = info->timestamp_source;
     capture->has_info = true;
+}
+
+/* A camera may return with another rate or clock. It is not started until the hello that says so
+ * is out, unless a slow reload is in the way. */
+static void publish_changes(struct capture *capture, const struct source_info *now)
+{
+    if (fabs(now->fps - capture->fps) > capture->fps / 1000)
+        log_warning("the camera is back with %g frames a second, not the %g of hello; a new hello "
+                    "follows",
+                    now->fps, capture->fps);
+    else if (strcmp(now->timestamp_source, capture->timestamp_source) == 0)
+        return;
+    capture->awaits_hello = true;
+    capture->timestamp_source = now->timestamp_source;
+    capture->fps = now->fps;
+    wake_signal(capture->observer);
+    int64_t deadline_ns = clock_now_ns() + HELLO_PATIENCE_NS;
+    while (capture->awaits_hello && !capture->should_stop && clock_now_ns() < deadline_ns)
+        sleep_once(capture, -1, deadline_ns);
 }
 
 static enum source_result open_source(struct run *run)
@@ -209,8 +232,10 @@ static enum source_result open_source(struct run *run)
         return result == SOURCE_FAILED ? SOURCE_AWAY : result;
     const struct source_info *first = &capture->info, *now = &run->source->info;
     if (now->format == first->format && now->plane.width == first->plane.width &&
-        now->plane.height == first->plane.height)
+        now->plane.height == first->plane.height) {
+        publish_changes(capture, now);
         return SOURCE_OK;
+    }
     error_set(&run->error, "the camera is back with %ux%u %s, not %ux%u %s", now->plane.width,
               now->plane.height, now->format->name, first->plane.width, first->plane.height,
               first->format->name);
@@ -322,10 +347,17 @@ void capture_finish(struct capture *capture)
     capture_give_controls(capture, NULL);
 }
 
+bool capture_is_idle(const struct capture *capture, int64_t now_ns)
+{
+    struct source_settings settings = *capture->settings;
+    if (settings.stall_timeout_ms == 0)
+        settings.stall_timeout_ms = TRIGGERED_IDLE_MS;
+    return now_ns - capture->last_frame_ns >= source_stall_ns(&settings, capture->fps);
+}
+
 bool capture_is_stalled(const struct capture *capture, int64_t now_ns)
 {
-    int64_t stall_ns = source_stall_ns(capture->settings, capture->info.fps);
-    return stall_ns > 0 && now_ns - capture->last_frame_ns >= stall_ns;
+    return capture->settings->stall_timeout_ms > 0 && capture_is_idle(capture, now_ns);
 }
 
 bool capture_is_over(const struct capture *capture)

@@ -29,7 +29,10 @@ struct capture {
 
     _Atomic enum capture_state state;
     atomic_bool has_info;
-    struct source_info info;
+    struct source_info info; /* As first opened. The next two are as last opened. */
+    _Atomic double fps;
+    const char *_Atomic timestamp_source;
+    atomic_bool awaits_hello; /* Set when those change; the reader clears it and signals `wake`. */
     struct error error;
     _Atomic uint64_t lost[CAPTURE_CAUSE_COUNT];
     _Atomic int64_t last_frame_ns;
@@ -48,6 +51,9 @@ void capture_finish(struct capture *capture); /* Stops the thread and waits for 
 
 /* From `has_info` on: whether no frame has come for stall_timeout_ms. */
 bool capture_is_stalled(const struct capture *capture, int64_t now_ns);
+
+/* The same, but a source that never stalls, such as a triggered camera, is idle after 2 s. */
+bool capture_is_idle(const struct capture *capture, int64_t now_ns);
 
 /* True once no more frames will enter the ring. */
 bool capture_is_over(const struct capture *capture);

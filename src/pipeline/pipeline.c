@@ -77,9 +77,18 @@ void pipeline_wake(const struct pipeline *pipeline)
     wake_signal(&pipeline->loop_wake);
 }
 
-const struct source_info *pipeline_source_info(const struct pipeline *pipeline)
+struct source_info pipeline_source_info(const struct pipeline *pipeline)
 {
-    return pipeline->capture.has_info ? &pipeline->capture.info : NULL;
+    struct source_info info = pipeline->capture.info;
+    info.fps = pipeline->capture.fps;
+    info.timestamp_source = pipeline->capture.timestamp_source;
+    return info;
+}
+
+void pipeline_resume_capture(struct pipeline *pipeline)
+{
+    pipeline->capture.awaits_hello = false;
+    wake_signal(&pipeline->capture.wake);
 }
 
 bool pipeline_prepare(struct pipeline *pipeline, struct pipeline_job job, bool keeps_plan,

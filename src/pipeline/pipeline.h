@@ -48,8 +48,11 @@ int pipeline_wake_fd(const struct pipeline *pipeline);
 void pipeline_wake(const struct pipeline *pipeline); /* Makes that descriptor readable. */
 enum pipeline_phase pipeline_poll(struct pipeline *pipeline);
 
-/* NULL before PIPELINE_NEEDS_PLAN. */
-const struct source_info *pipeline_source_info(const struct pipeline *pipeline);
+/* From PIPELINE_NEEDS_PLAN on. If a camera returns with another `fps` or `timestamp_source`, the
+ * loop is woken. Capture then waits up to a second for the next call, so that a hello goes first.
+ */
+struct source_info pipeline_source_info(const struct pipeline *pipeline);
+void pipeline_resume_capture(struct pipeline *pipeline);
 
 /* Makes the ring and lets frames flow. */
 MUST_USE bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err);

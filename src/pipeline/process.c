@@ -229,7 +229,7 @@ static bool record(struct process *process, int64_t now_ns)
     const struct capture *capture = process->capture;
     if (!recorder_is_busy(recorder))
         return false;
-    if ((capture->state == CAPTURE_AWAY || capture_is_stalled(capture, now_ns)) &&
+    if ((capture->state == CAPTURE_AWAY || capture_is_idle(capture, now_ns)) &&
         process->measured == queue_pushed(&process->ring->queue))
         recorder_cut(recorder, process->measured);
     bool has_worked = recorder_work(recorder, process->measured);

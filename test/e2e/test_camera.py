@@ -6,7 +6,7 @@ import time
 import pytest
 from fake_camera import BUFFER_ERROR, HEIGHT, METADATA_NODE, WIDTH
 from protocol import assert_accounted, of_type
-from scenes import assert_all_measured, assert_results, random_frames
+from scenes import assert_all_measured, assert_results, random_frames, rule
 
 FRAMES = random_frames(12, WIDTH, HEIGHT)
 
@@ -190,12 +190,17 @@ def test_another_node_in_the_cameras_place_is_waited_out(capture, camera):
     assert_all_measured(daemon.wait().messages(), FRAMES[:1])
 
 
-def test_a_camera_that_returns_at_another_rate_is_a_warning(watch, camera):
+def test_a_camera_that_returns_at_another_rate_gets_a_new_hello(watch, camera, tmp_path):
     camera.plug_in()
-    daemon, client = watch()
-    camera.deliver(FRAMES[0], 0)
-    client.read_until("frame")
+    daemon, client = watch(rule("frame.max > 5", clip_before=0, clip_after=1))
+    camera.deliver(FRAMES[0] * 0, 0)
+    client.read_until("frame", layout=1)
     camera.unplug()
     daemon.wait_for_log("is not there")
     camera.plug_in(fps=120)
-    daemon.wait_for_log("the camera is back with 120 frames a second, not the 500 of hello")
+    camera.deliver(FRAMES[1], 0)
+    assert client.read_until("hello", layout=2)["fps"] == 120
+    assert client.read_until("frame", seq=1)["layout"] == 2
+    assert "the camera is back with 120 frames a second, not the 500 of hello" in daemon.stop().log
+    (clip,) = tmp_path.glob("clips/hot/*.y4m")
+    assert b" F120:1 " in clip.read_bytes()

@@ -123,6 +123,18 @@ def test_a_camera_that_goes_away_ends_the_clip(watch, camera, tmp_path, io):
     assert_holds(clips_in(tmp_path / "clips/hot")[38], frames[28:], 28)
 
 
+@pytest.mark.slow
+def test_a_triggered_camera_that_falls_silent_ends_the_clip(watch, camera, tmp_path):
+    camera.plug_in()
+    frames = scene(5, [3])
+    daemon, client = watch(rule(HOT, clip_before=2, clip_after=50), stall_timeout_ms=0)
+    for index, frame in enumerate(frames):
+        camera.deliver(frame, index)
+    daemon.wait_for_log("saved 4 frames, from seq 1 to 4")
+    assert_holds(clips_in(tmp_path / "clips/hot")[3], frames[1:], 1)
+    assert client.read_until("status", clips={"saved": 1, "lost": 0})["source"] == "streaming"
+
+
 def test_the_oldest_clips_make_room_and_nothing_else_does(start, tmp_path):
     frames, folder = scene(40, range(1, 40, 4), 256, 200), tmp_path / "kept"
     folder.mkdir()

@@ -1,5 +1,6 @@
 """Reloading the files, by SIGHUP and through the API."""
 
+import os
 import signal
 from pathlib import Path
 
@@ -235,3 +236,16 @@ def test_a_change_of_rules_alone_leaves_motion_its_previous_frame(serve, api, tm
     assert [own["rois"]["a"]["changed"] for own in measured] == [None] + [45] * 11
     assert_results(measured, frames, rois)
     assert by_layout(client.seen)[4]
+
+
+def test_sighup_during_the_start_waits_and_then_reloads(start, tmp_path):
+    path = tmp_path / "job.ini"
+    os.mkfifo(path)
+    daemon = start(synthetic(fps=100), file="job.ini")
+    with path.open("w") as being_read:
+        path.unlink()
+        path.write_text("[roi new]\nrect = 0, 0, 4, 4\n")
+        daemon.process.send_signal(signal.SIGHUP)
+        being_read.write("[roi old]\nrect = 0, 0, 4, 4\n")
+    daemon.wait_for_log("the configuration is reloaded")
+    wait_until(lambda: b'"rois":{"new"' in daemon.out, "a frame with the new ROI")

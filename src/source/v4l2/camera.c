@@ -1,6 +1,5 @@
 /* The V4L2 source: its keys, opening a camera, and handing out its frames. */
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -165,10 +164,6 @@ static enum source_result try_open(const struct source_settings *given, bool is_
     if (result != SOURCE_OK)
         return result;
 
-    if (before && fabs(fps - before->fps) > before->fps / 1000)
-        log_once(LOG_LEVEL_WARNING,
-                 "the camera is back with %g frames a second, not the %g of hello", fps,
-                 before->fps);
     int failure = request_buffers(camera, before);
     if (failure)
         return node_unavailable(&camera->node, failure, "get the driver's buffers", err);
