@@ -17,6 +17,7 @@ PARTS = {
     "unpacking": ("library",),
     "whole_process": ("daemon",),
     "latency": ("daemon", "tools"),
+    "plugins": ("daemon", "tools"),
     "steadiness": ("daemon", "tools"),
     "watching": ("daemon", "tools"),
     "clips": ("daemon", "tools"),

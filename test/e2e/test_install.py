@@ -106,8 +106,9 @@ def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
 def test_a_copy_of_an_example_plugin_builds_against_the_installed_header(
     prefix, tmp_path, monkeypatch, example, options, field
 ):
-    folder = shutil.copytree(prefix / "share/roicast/plugins" / example, tmp_path / "mine")
     monkeypatch.setenv("PKG_CONFIG_PATH", f"{prefix}/lib/pkgconfig")
+    examples = run("pkg-config", "--variable=examples", "roicast-plugin").strip()
+    folder = shutil.copytree(f"{examples}/{example}", tmp_path / "mine")
     assert "warning" not in run("make", *options, cwd=folder)
     keys = ["source.type=synthetic", "source.frames=1", "pipeline.backend=cpu", "roi.a.measure=own"]
     keys += [f"plugin.own.path={example}.so", "plugin.own.level=9", "roi.a.rect=0,0,8,8"]
