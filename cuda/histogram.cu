@@ -58,7 +58,7 @@ template <typename Sample>
 __device__ __forceinline__ void start_counts(const Team<Sample> &team, uint32_t *counts)
 {
     const uint32_t read = team.tile.span_count * team.chunks * Team<Sample>::PIXELS;
-    const uint32_t black_bin = team.tile.threshold == 0 ? 1 : 0;
+    const uint32_t black_bin = team.tile.options[OPTION_LOW] == 0 ? 1 : 0;
     for (uint32_t at = team.rank; at < HISTOGRAM_SUMS(team.tile); at += team.size)
         counts[at] = at == black_bin ? team.tile.pixel_count - read : 0;
 }

@@ -72,6 +72,8 @@ def problems_in(root):
             continue
         for header in headers:
             other = header.split("/")[0]
+            if folder == "examples" and "/" not in header:
+                continue  # An example is copied elsewhere, so it names its own files alone.
             if other != folder and RANK.get(other, -1) <= RANK[folder]:
                 yield f"{name}: includes {header}, which is not below {folder}/"
             elif re.match(r"source/.+/", header) and Path(header).parent != Path(name).parent:

@@ -33,6 +33,13 @@ struct trace_file {
     int64_t track_ends_ns[];
 };
 
+/* A thread whose id is the process's would be shown as its main one, so the ids start at 2. The
+ * plugins' track comes after those of all workers. */
+static uint32_t track_id(uint32_t track)
+{
+    return track == TRACK_PLUGINS ? 1000 : track + (track < TRACK_PLUGINS ? 2 : 1);
+}
+
 /* Returns 0 or an errno. With `is_last`, the file's closing follows the bytes. */
 static int write_at(const struct trace_file *file, size_t offset, void *bytes, size_t count,
                     bool is_last)
@@ -87,7 +94,7 @@ void trace_file_add(struct trace_file *file, const struct trace_span *span)
                  ",{\"ph\":\"X\",\"pid\":1,\"tid\":%u,\"name\":\"%s\",\"ts\":%" PRId64
                  ".%03d,\"dur\":%" PRId64 ".%03d,\"args\":{\"seq\":%" PRIu64
                  ",\"frames\":%u,\"us\":%" PRId64 "}}",
-                 span->track + 2, span->name, start_ns / NS_PER_US, (int)(start_ns % NS_PER_US),
+                 track_id(span->track), span->name, start_ns / NS_PER_US, (int)(start_ns % NS_PER_US),
                  (*end_ns - start_ns) / NS_PER_US, (int)((*end_ns - start_ns) % NS_PER_US),
                  span->first_seq, span->frame_count, (span->end_ns - span->start_ns) / NS_PER_US);
     if (length < 0 || length >= LINE_BYTES)
@@ -124,7 +131,6 @@ static bool make_way(const char *path, struct error *err)
            error_set_errno(err, errno, "cannot keep the last trace as %s", old);
 }
 
-/* A thread whose id is the process's would be shown as its main one, so the ids start at 2. */
 static bool write_header(struct trace_file *file, uint32_t worker_count, struct error *err)
 {
     static const char *const names[TRACK_WORKER] = {"capture",     "ring",         "process",
@@ -136,7 +142,7 @@ static bool write_header(struct trace_file *file, uint32_t worker_count, struct 
         buffer_printf(&header,
                       ",{\"ph\":\"M\",\"pid\":1,\"tid\":%u,\"name\":\"thread_name\",\"args\":{"
                       "\"name\":\"%s\"}}\n",
-                      track + 2, track < TRACK_WORKER ? names[track] : "worker");
+                      track_id(track), track < TRACK_WORKER ? names[track] : "worker");
     file->header_bytes = header.size;
     int failure = header.has_failed ? ENOMEM : write_at(file, 0, header.data, header.size, true);
     buffer_free(&header);

@@ -26,14 +26,15 @@ static void prepare(void)
                                "[roi beam]\nrect = 1, 1, 9, 9\nmeasure = stats, profile_x\n"
                                "[roi cells]\nlabels = labels.pgm\nmeasure = centroid\n"
                                "[rule hot]\nwhen = beam.max > 5\n";
-    static struct job job;
+    static struct job *job;
     static struct source_info info;
     struct error err;
     jobs_prepare_folder();
     fuzz_write_file("job.ini", text, strlen(text));
     REQUIRE(jobs_load(&(struct settings_input){.config_path = "job.ini"}, &files, &err));
     REQUIRE(source_synthetic.inspect(&files.source, &info, &err));
-    REQUIRE(job_compile(&files, &info, job, &job, &err));
+    job = job_compile(&(struct job_request){.first = &files, .latest = &files, .info = &info}, &err);
+    REQUIRE(job);
     hello = job_hello(&files, &(struct backend){.name = "cpu"}, &info, job);
 }
 

@@ -57,8 +57,8 @@ def encoded(words):
 
 def configuration_words():
     """Every key, keyword and field: the short strings of the files that hold their tables."""
-    patterns = ("src/*/*settings.c", "src/roi/measures/*.c", "src/roi/correction.c")
-    patterns += ("src/output/**/*.c",)
+    patterns = ("src/*/*settings.c", "src/measure/**/*.c", "src/roi/correction/*.c")
+    patterns += ("src/output/**/*.c", "src/source/**/*.c", "src/plugin/*.c")
     text = "".join(path.read_text() for pattern in patterns for path in sorted(ROOT.glob(pattern)))
     return sorted(set(re.findall(r'"(\w{2,20})"', text))) + NUMBERS.split() + MARKS
 

@@ -29,9 +29,9 @@ ROICAST_INLINE void spectrum_store(const struct spectrum *spectrum,
 }
 
 /* In spectrum.cu. */
-int spectrum_cuda_create(struct spectrum *spectrum, struct roicast_setup *setup);
-int spectrum_cuda_enqueue(void *spectrum, const struct roicast_batch *batch);
-void spectrum_cuda_destroy(struct spectrum *spectrum);
+int spectrum_cuda_create(struct spectrum *state, struct roicast_setup *setup);
+int spectrum_cuda_enqueue(void *own, const struct roicast_batch *batch);
+void spectrum_cuda_destroy(struct spectrum *state);
 
 #ifdef __cplusplus
 }
