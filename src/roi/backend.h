@@ -24,6 +24,8 @@ struct batch {
      * untouched as long as the batch's own. */
     bool has_previous;
     uint64_t first_seq; /* Only handed back, to name the batch. */
+    /* The slots' 16-bit samples, the previous frame's too, still need shifting right by this. */
+    uint32_t shift;
 };
 
 /* One stage of one batch. */
@@ -44,6 +46,7 @@ struct backend_listener {
     bool wants_starts;
     struct thread_pool *pool;         /* For work on the host; may be NULL. */
     const struct frame_stamp *stamps; /* For plugins: one for each slot. NULL gives them zeros. */
+    bool spins; /* It calls `collect` in a loop without sleeping, so `wake` is not signalled. */
 };
 
 struct batch_result {
