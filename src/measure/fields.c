@@ -2,12 +2,16 @@
 
 #include "measure/reading.h"
 
-/* Pads with nulls to the length of the section's longest. */
-static void pad_arrays(const struct wire_section *section, const struct wire_roi *roi, uint8_t *out)
+/* Writes nulls wherever no measurement has written: behind an array that is shorter than the
+ * section's longest, and in all of an ROI that is not measured. */
+static void fill_nulls(const struct plan *plan, const struct plan_roi *roi, uint8_t *out)
 {
+    const struct wire_section *section = &plan->layout.sections[roi->section - plan->sections];
+    const struct wire_roi *own = &section->rois[roi - plan->rois - roi->section->first_roi];
     for (const struct wire_field *field = section->fields;
          field < section->fields + section->field_count; field++)
-        wire_fill_nulls(field->type, out + field->offset, wire_length(field, roi), field->length);
+        wire_fill_nulls(field->type, out + field->offset,
+                        plan_roi_is_measured(roi) ? wire_length(field, own) : 0, field->length);
 }
 
 /* Each frame's ROIs in parts of some microseconds of work, for a pool to share. */
@@ -35,6 +39,10 @@ static void measure_part(void *context, size_t task, bool follows_last)
         const struct plan_section *section = roi->section;
         const struct roi_settings *settings = section->settings;
         uint8_t *out = (uint8_t *)frame.record + roi->record_offset;
+        if (!plan_roi_is_measured(roi)) {
+            fill_nulls(plan, roi, out);
+            continue;
+        }
         reading.roi = roi;
         reading.roi_index = index;
         reading.settings = settings;
@@ -44,10 +52,8 @@ static void measure_part(void *context, size_t task, bool follows_last)
             reading.instance = roi->instances ? &roi->instances[i] : NULL;
             measurement->type->derive(&reading, out + measurement->record_offset);
         }
-        if (section->has_short_arrays) {
-            const struct wire_section *wire = &plan->layout.sections[section - plan->sections];
-            pad_arrays(wire, &wire->rois[index - section->first_roi], out);
-        }
+        if (section->has_short_arrays)
+            fill_nulls(plan, roi, out);
     }
 }
 

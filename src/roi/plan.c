@@ -35,6 +35,13 @@ static bool refuse_size(struct error *err)
                                  "fewer or smaller ones, or fewer bins");
 }
 
+static bool find_border(struct compiler *compiler, struct error *err)
+{
+    struct box inner =
+        box_shrink(tiling_box(&compiler->traced), compiler->section->settings->background.border);
+    return spans_outside(&compiler->good, inner, &compiler->part, err);
+}
+
 static const struct span_list *pixels_for(struct compiler *compiler, const struct pass *pass,
                                           struct error *err)
 {
@@ -46,13 +53,7 @@ static const struct span_list *pixels_for(struct compiler *compiler, const struc
     }
     if (!pass->reads_border)
         return &compiler->good;
-
-    struct box inner =
-        box_shrink(tiling_box(&compiler->traced), compiler->section->settings->background.border);
-    return spans_outside(&compiler->good, inner, part, err) &&
-                   (part->count > 0 || error_set_config(err, "has only bad pixels in a border"))
-               ? part
-               : NULL;
+    return find_border(compiler, err) ? part : NULL;
 }
 
 /* Gives the newest ROI its tiles in a pass. */
@@ -205,10 +206,11 @@ static bool add_roi(struct compiler *compiler, uint32_t label, struct box box, s
     const struct span_list *good = &compiler->good;
     for (size_t i = 0; i < good->count; i++)
         roi->pixel_count += good->spans[i].length;
-    return use_passes(compiler, err) && create_instances(compiler, roi, err);
+    return good->count == 0 || (use_passes(compiler, err) && create_instances(compiler, roi, err));
 }
 
-static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct error *err)
+/* Leaves `good` empty for an ROI that is not measured. */
+static bool find_good_pixels(struct compiler *compiler, struct error *err)
 {
     const struct plane *plane = &compiler->plan->plane;
     if (compiler->traced.count == 0)
@@ -218,12 +220,13 @@ static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct e
                                 plane->width, plane->height, plane->width, plane->height);
     if (!spans_without(&compiler->traced, compiler->plan->correction.is_bad, &compiler->good, err))
         return false;
-    if (compiler->good.count > 0)
+    if (!compiler->section->reads_border)
         return true;
-    char suffix[WIRE_SUFFIX_BYTES];
-    layout_name_roi(&compiler->section->settings->shape, label, suffix);
-    return error_set_config(err, "%s%s has only pixels that [correction] finds bad",
-                            compiler->section->settings->name, suffix);
+    if (!find_border(compiler, err))
+        return false;
+    if (compiler->part.count == 0)
+        compiler->good.count = 0;
+    return true;
 }
 
 static bool take_roi(struct shape_sink *sink, struct span_list *traced, uint32_t label,
@@ -232,17 +235,18 @@ static bool take_roi(struct shape_sink *sink, struct span_list *traced, uint32_t
     struct compiler *compiler = (struct compiler *)sink;
     if (++compiler->usage.rois > PLAN_MAX_ROIS)
         return error_set_config(err, "with this the ROIs pass the limit of %d", PLAN_MAX_ROIS);
-    if (!find_good_pixels(compiler, label, err))
+    if (!find_good_pixels(compiler, err))
         return false;
 
-    struct box box = tiling_box(&compiler->good);
+    bool is_measured = compiler->good.count > 0;
+    struct box box = tiling_box(is_measured ? &compiler->good : &compiler->traced);
     compiler->usage.record_bytes += layout_roi_bytes(compiler->section->settings, box);
     if (!layout_check_bytes(compiler->usage.record_bytes, err)) {
         compiler->blamed_key = "measure";
         return false;
     }
-    bool is_taken =
-        compiler->only_counts ? use_passes(compiler, err) : add_roi(compiler, label, box, err);
+    bool is_taken = compiler->only_counts ? !is_measured || use_passes(compiler, err)
+                                          : add_roi(compiler, label, box, err);
     traced->count = 0;
     return is_taken;
 }
@@ -275,13 +279,36 @@ static bool count_sections(struct compiler *compiler, size_t first, struct error
     return true;
 }
 
+/* A section with nothing to measure is a mistake. Some cells or labels may well be dead. */
+static bool check_bad_rois(const struct plan *plan, const struct plan_section *section,
+                           struct error *err)
+{
+    const struct roi_settings *settings = section->settings;
+    const char *where = section->reads_border ? ", in all or in its border" : "";
+    char suffix[WIRE_SUFFIX_BYTES];
+    uint32_t count = 0;
+    for (size_t i = section->first_roi; i < plan->roi_count; i++) {
+        if (!plan_roi_is_measured(&plan->rois[i]) && count++ == 0)
+            layout_name_roi(&settings->shape, plan->rois[i].label, suffix);
+    }
+    if (count == section->roi_count)
+        return config_fail(err, settings->section, settings->shape.type->key,
+                           "has only pixels that [correction] finds bad%s", where);
+    if (count > 0)
+        config_warn(settings->section, settings->shape.type->key,
+                    "%s%s has only pixels that [correction] finds bad%s, so its fields are null "
+                    "(%u of %u are like this)",
+                    settings->name, suffix, where, count, section->roi_count);
+    return true;
+}
+
 static bool compile_section(struct compiler *compiler, struct plan_section *section,
                             struct error *err)
 {
     const struct plan *plan = compiler->plan;
     const struct roi_settings *settings = section->settings;
     section->first_roi = (uint32_t)plan->roi_count;
-    if (!trace_section(compiler, section, err))
+    if (!trace_section(compiler, section, err) || !check_bad_rois(plan, section, err))
         return false;
 
     struct box box = section->box;
@@ -364,8 +391,10 @@ static bool add_section(struct plan *plan, const struct plan_request *request, s
         struct measurement *measurement = &settings->measurements[i];
         for (size_t j = 0; j < MEASURE_MAX_PASSES; j++) {
             const struct pass_use *use = &measurement->type->passes[j];
-            if (is_needed(use, &settings->background))
-                measurement->passes[j] = find_or_add_pass(plan, use->pass);
+            if (!is_needed(use, &settings->background))
+                continue;
+            measurement->passes[j] = find_or_add_pass(plan, use->pass);
+            plan->sections[index].reads_border |= use->pass->reads_border;
         }
     }
     return true;
@@ -435,44 +464,4 @@ const struct plane *plan_plane_for(const struct plan *plan, const struct pass *p
 {
     return plan->correction.dark && !(pass && pass->reads_raw) ? &plan->correction.plane
                                                                : &plan->plane;
-}
-
-static bool are_equal(const void *first, const void *second, size_t bytes)
-{
-    return first && second ? memcmp(first, second, bytes) == 0 : first == second;
-}
-
-static bool are_same_tasks(const struct task_list *first, const struct task_list *second)
-{
-    bool is_same = first->count == second->count;
-    for (size_t i = 0; is_same && i < first->count; i++) {
-        const struct plan_task *a = &first->tasks[i], *b = &second->tasks[i];
-        is_same = a->type->code == b->type->code && a->type->timer == b->type->timer &&
-                  a->instance->result_bytes == b->instance->result_bytes &&
-                  are_equal(&a->box, &b->box, sizeof a->box) &&
-                  are_equal(a->instance->mask, b->instance->mask, box_area(a->box));
-    }
-    return is_same;
-}
-
-bool plan_reads_the_same(const struct plan *first, const struct plan *second)
-{
-    size_t map_bytes = first->correction.plane.bytes;
-    bool is_same = first->roi_count == second->roi_count &&
-                   first->pass_count == second->pass_count &&
-                   are_equal(first->correction.dark, second->correction.dark, map_bytes) &&
-                   are_equal(first->correction.gain, second->correction.gain, 2 * map_bytes) &&
-                   are_same_tasks(&first->host_tasks, &second->host_tasks) &&
-                   are_same_tasks(&first->gpu_tasks, &second->gpu_tasks);
-    for (size_t i = 0; is_same && i < first->roi_count; i++) {
-        const struct plan_roi *a = &first->rois[i], *b = &second->rois[i];
-        is_same = a->label == b->label && a->pixel_count == b->pixel_count &&
-                  strcmp(a->section->settings->name, b->section->settings->name) == 0;
-    }
-    for (size_t i = 0; is_same && i < first->pass_count; i++) {
-        const struct tile_set *a = &first->passes[i].set, *b = &second->passes[i].set;
-        is_same = a->span_count == b->span_count &&
-                  are_equal(a->spans, b->spans, a->span_count * sizeof *a->spans);
-    }
-    return is_same;
 }

@@ -26,6 +26,7 @@ struct plan_section {
     uint32_t first_roi, roi_count;
     struct box box;
     bool has_short_arrays; /* Some of its ROIs' are shorter than others. */
+    bool reads_border;     /* One of its passes does. */
 };
 
 struct plan_roi {
@@ -36,6 +37,13 @@ struct plan_roi {
     uint32_t record_offset;
     struct instance *instances; /* One for each measurement, or NULL if none has `create`. */
 };
+
+/* A cell or label that is not measured keeps its place and its box in the record, and all its
+ * fields are null. It has no tiles and no instances. */
+static inline bool plan_roi_is_measured(const struct plan_roi *roi)
+{
+    return roi->pixel_count > 0;
+}
 
 /* One ROI's instance of a measurement that takes whole batches. */
 struct plan_task {

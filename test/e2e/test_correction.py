@@ -1,5 +1,7 @@
 """[correction]: dark, flat, pedestal and bad pixels, before every measurement."""
 
+from base64 import b64decode
+
 import numpy as np
 import pytest
 from protocol import of_type
@@ -93,15 +95,39 @@ ONES = np.ones((48, 64), np.uint8)
         ({"dark": ONES, "flat": ONES}, {}, "correction: no pixel is good"),
         (
             {"bad_pixels": np.eye(48, 64, dtype=np.uint8)},
-            {"rect": "3, 2, 2, 2", "grid": "2x2"},
-            "roi.a.grid: a.1.0 has only pixels that [correction] finds bad",
+            {"rect": "3, 3, 1, 1"},
+            "roi.a.rect: has only pixels that [correction] finds bad",
         ),
     ],
-    ids=["size", "absent", "all bad", "cell"],
+    ids=["size", "absent", "all bad", "whole ROI"],
 )
 def test_a_mistake_names_its_section(start, save, keys, roi, cause):
     settings = synthetic() | save(**keys) | roi_settings({"a": roi})
     assert cause in start(settings, ["--check"]).finish(78).log
+
+
+@pytest.mark.whole_pipeline
+@pytest.mark.parametrize("encoding", ["json", "binary"])
+@pytest.mark.parametrize("dead", ["cell", "border", "label"])
+def test_a_cell_with_only_bad_pixels_has_nulls(start, save, plugin, tmp_path, encoding, dead):
+    frames, bad = random_frames(2, 12, 4), np.zeros((4, 12), np.uint8)
+    bad[:, :4] = bad[:, 8:] = 1
+    bad[1:3, 1:3] = dead != "border"
+    (tmp_path / "labels.pgm").write_bytes(pgm(np.tile(np.uint8([1, 2, 3]).repeat(4), (4, 1))))
+    shape = {"labels": "labels.pgm"} if dead == "label" else {"rect": (0, 0, 12, 4), "grid": "3x1"}
+    keys = {"measure": f"{ALL_MEASURES}, count_above"}
+    keys["background"] = 5 if dead == "label" else "border 1"
+    rois = {"all": shape | keys, "alone": {"rect": (4, 0, 4, 4)} | keys}
+    settings = raw_source(frames) | save(bad_pixels=bad) | roi_settings(rois)
+    settings |= plugin("count_above", level=9) | to_file(encoding=encoding)
+    daemon = start(settings).finish(data=frames.tobytes())
+
+    assert "so its fields are null (2 of 3 are like this)" in daemon.log
+    first, middle, last, alone = of_type(daemon.messages(encoding), "frame")[1]["rois"].values()
+    assert middle == alone and first == last and first.keys() == alone.keys()
+    for value in first.values():
+        is_base64 = isinstance(value, str)
+        assert set(b64decode(value) if is_base64 else np.ravel(value)) == {0 if is_base64 else None}
 
 
 def test_a_dark_frame_on_another_scale_is_a_warning(start, save):
