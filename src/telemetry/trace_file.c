@@ -89,14 +89,14 @@ void trace_file_add(struct trace_file *file, const struct trace_span *span)
     *end_ns = MAX(span->end_ns, start_ns);
 
     char *line = file->lines[file->unwritten];
-    int length =
-        snprintf(line, LINE_BYTES,
-                 ",{\"ph\":\"X\",\"pid\":1,\"tid\":%u,\"name\":\"%s\",\"ts\":%" PRId64
-                 ".%03d,\"dur\":%" PRId64 ".%03d,\"args\":{\"seq\":%" PRIu64
-                 ",\"frames\":%u,\"us\":%" PRId64 "}}",
-                 track_id(span->track), span->name, start_ns / NS_PER_US, (int)(start_ns % NS_PER_US),
-                 (*end_ns - start_ns) / NS_PER_US, (int)((*end_ns - start_ns) % NS_PER_US),
-                 span->first_seq, span->frame_count, (span->end_ns - span->start_ns) / NS_PER_US);
+    int length = snprintf(line, LINE_BYTES,
+                          ",{\"ph\":\"X\",\"pid\":1,\"tid\":%u,\"name\":\"%s\",\"ts\":%" PRId64
+                          ".%03d,\"dur\":%" PRId64 ".%03d,\"args\":{\"seq\":%" PRIu64
+                          ",\"frames\":%u,\"us\":%" PRId64 "}}",
+                          track_id(span->track), span->name, start_ns / NS_PER_US,
+                          (int)(start_ns % NS_PER_US), (*end_ns - start_ns) / NS_PER_US,
+                          (int)((*end_ns - start_ns) % NS_PER_US), span->first_seq,
+                          span->frame_count, (span->end_ns - span->start_ns) / NS_PER_US);
     if (length < 0 || length >= LINE_BYTES)
         return;
     memset(line + length, ' ', LINE_BYTES - (size_t)length);

@@ -33,7 +33,8 @@ static void prepare(void)
     fuzz_write_file("job.ini", text, strlen(text));
     REQUIRE(jobs_load(&(struct settings_input){.config_path = "job.ini"}, &files, &err));
     REQUIRE(source_synthetic.inspect(&files.source, &info, &err));
-    job = job_compile(&(struct job_request){.first = &files, .latest = &files, .info = &info}, &err);
+    job =
+        job_compile(&(struct job_request){.first = &files, .latest = &files, .info = &info}, &err);
     REQUIRE(job);
     hello = job_hello(&files, &(struct backend){.name = "cpu"}, &info, job);
 }
