@@ -16,7 +16,8 @@
 #include "config/text_file.h"
 
 #define MAX_CONFIG_BYTES (16 * MIB)
-#define MAX_LINE_BYTES (64 * KIB)
+
+enum { MAX_LINE_KIB = 64, MAX_LONG_LINE_KIB = 256 };
 
 /* Handed to inih after each header, so that it reports even a section without keys. */
 #define PROBE_LINE "probe ="
@@ -67,15 +68,30 @@ static bool fail_syntax(struct reader *reader)
     return fail(reader);
 }
 
+static bool check_length(struct reader *reader, const char *line)
+{
+    size_t length = strlen(line), limit_kib = MAX_LINE_KIB;
+    if (length > limit_kib * KIB && reader->section) {
+        const struct config_kind *kind = reader->section->kind;
+        struct slice key = slice_trim((struct slice){line, strcspn(line, "=:")});
+        for (size_t i = 0; i < kind->key_count; i++) {
+            if (kind->keys[i].is_long && slice_is(key, kind->keys[i].name))
+                limit_kib = MAX_LONG_LINE_KIB;
+        }
+    }
+    if (length <= limit_kib * KIB)
+        return true;
+    error_set_config(reader->err, "the line is longer than the limit of %zu KiB", limit_kib);
+    return fail(reader);
+}
+
 /* Moves to the next line that says something. False at the end or on an error. */
 static bool advance(struct reader *reader)
 {
     while (*reader->rest) {
         char *line = take_line(reader);
-        if (strlen(line) > MAX_LINE_BYTES) {
-            error_set_config(reader->err, "the line is longer than the limit of 64 KiB");
-            return fail(reader);
-        }
+        if (!check_length(reader, line))
+            return false;
         line_normalise_spaces(line);
         reader->line = line + strspn(line, " \t\f\x1a");
         if (!strchr(";#", reader->line[0]))

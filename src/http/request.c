@@ -62,9 +62,6 @@ bool query_whole(const struct query *query, const char *name, uint32_t min, uint
                  value);
 }
 
-/* Less than a line of the configuration may have. */
-#define MOST_VALUE_BYTES (63 * KIB)
-
 static bool append_scalar(const json_t *value, struct buffer *out, struct error *err)
 {
     if (json_is_boolean(value)) {
@@ -115,11 +112,8 @@ static bool append_members(json_t *object, struct buffer *keys, struct error *er
         if (json_is_null(json_object_iter_value(at)))
             continue;
         buffer_append(keys, key, strlen(key) + 1);
-        size_t start = keys->size;
         if (!append_value(json_object_iter_value(at), keys, err))
             return error_add_context(err, "%.60s", key);
-        if (keys->size - start > MOST_VALUE_BYTES)
-            return error_set(err, "%.60s: the value is longer than the limit of 63 KiB", key);
         buffer_append(keys, "", 1);
     }
     return !keys->has_failed || error_set_errno(err, ENOMEM, "cannot read the body");

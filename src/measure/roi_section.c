@@ -86,6 +86,7 @@ static const struct config_key keys[] = {
     {
         .name = "polygon",
         KEY_SHAPE(polygon_parse),
+        .is_long = true,
         COORDINATES,
         .help = "x y, x y, x y, ... by the even-odd rule.",
     },

@@ -87,6 +87,7 @@ def test_a_kill_before_any_step_of_saving_leaves_the_old_edits_or_the_new(start,
         ("a", {"mask": "/etc/hostname"}, 422, "names a file"),
         ("a", {"Labels": "job.ini"}, 422, "names a file"),
         ("a", {"rect": "0, 0, 4, 4\n[output x]"}, 400, "line break"),
+        ("a", {"rect": "0, 0, 4," + " " * 70000 + "4"}, 422, "limit of 64 KiB"),
         ("a", {"rect": {"x": 1}}, 400, "rect"),
         ("a", b'{"rect": ', 400, "not JSON"),
         ("a", b"[" * 100000, 400, "not JSON"),
@@ -116,6 +117,15 @@ def test_a_mask_keeps_its_file_when_its_measurements_change(serve, api, tmp_path
     api.put("rois/line", measure="peak")
     assert api.get("rois/line") == {"measure": "peak"}
     assert api.get("hello")["rois"][0]["box"] == [0, 0, 48, 48]
+
+
+def test_the_longest_polygon_can_be_put_and_is_kept(serve, api):
+    daemon, far = serve(), 999999.125
+    corners = [[-far, -far + i % 2] for i in range(4094)] + [[far, -far], [-9.5, far]]
+    api.put("rois/a", polygon=corners)
+    daemon.stop()
+    serve()
+    assert api.get("rois/a")["polygon"] == ", ".join(f"{x} {y}" for x, y in corners)
 
 
 def test_edits_of_the_first_format_open(serve, api):

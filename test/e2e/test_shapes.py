@@ -109,6 +109,7 @@ def test_random_shapes_that_overlap_and_are_clipped(check, steps):
         outlines.append(("ellipse", (*numbers(2, -3, 35), *numbers(2, 1, 20))))
         outlines.append(("ring", (*numbers(2, -3, 35), *numbers(1, 0, 9), *numbers(1, 9, 14))))
         outlines.append(("polygon", tuple(numbers(2 * random.integers(3, 8), -5, 40))))
+    outlines.append(("polygon", tuple(numbers(400, -5, 40))))  # Its edges swap in every row.
     check_outlines(check, outlines)
 
 

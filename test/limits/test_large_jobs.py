@@ -87,6 +87,13 @@ def test_a_polygon_of_many_corners_costs_its_corners_and_its_rows(accepts):
     accepts(source("16x16384") + polygons)
 
 
+@pytest.mark.parametrize("crosses_itself", [False, True])
+def test_a_zigzag_costs_its_crossings_with_the_rows(accepts, crosses_itself):
+    places = np.random.default_rng(1).permutation(4096) if crosses_itself else range(4096)
+    corners = ", ".join(f"{x}.125 {i % 2 * 4095}.000" for i, x in enumerate(places))
+    accepts(source("4096x4096") + f"[roi a]\npolygon = {corners}\n")
+
+
 def test_many_bins_on_a_ragged_mask_take_little_memory(start, tmp_path):
     """With the bins in a tile for every 4,096 pixels, a batch's sums would pass the cap."""
     frames, mask = random_frames(1, 2048, 1024), np.indices((1024, 2048)).sum(0) % 2 == 0

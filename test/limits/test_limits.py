@@ -77,6 +77,7 @@ def test_the_corners_of_a_polygon(accepts, refuses):
     accepts(polygon(4096))
     for count in (4097, 16000):
         refuses(polygon(count), "3 to 4096 corners")
+    refuses(polygon(66000), "limit of 256 KiB")
 
 
 def test_the_bins_of_a_histogram(accepts, refuses):

@@ -3,29 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "config/words.h"
 #include "roi/shape.h"
 
-enum { FEWEST_CORNERS = 3, MOST_CORNERS = 4096 };
+enum { FEWEST_CORNERS = 3, MOST_CORNERS = 4096, MOST_MOVES_PER_EDGE = 8 };
 
 struct corner {
     int32_t x, y;
 };
 
-/* `top` is not below `bottom`. */
+/* `top` is not below `bottom`. In the current row the edge is at x + rest / divisor pixels. */
 struct edge {
     struct corner top, bottom;
+    int32_t x, x_step;
+    int64_t rest, rest_step, divisor;
 };
 
-struct run {
-    int32_t begin, end;
-};
-
-/* What the edges do in one row. */
-struct crossings {
-    int32_t flips[MOST_CORNERS]; /* From each of these pixels on, inside and outside swap. */
-    struct run runs[MOST_CORNERS + MOST_CORNERS / 2];
-    size_t flip_count, run_count;
+/* The first `active` edges reach the current row, and stand from left to right. Those from `next`
+ * on begin below it, and stand from the top down. */
+struct outline {
+    struct edge *edges;
+    size_t count, active, next;
 };
 
 /* "0,5 1, 9,5 1, 9 8" reads as four corners, and means three: with each comma between two digits
@@ -66,67 +65,99 @@ static bool read_corners(const struct config_key *key, const char *text, struct 
                                err);
 }
 
-/* Of an edge that reaches the row. It flips at its upper end and not at its lower one, so that the
- * two edges of a corner count once where the outline passes through it. */
-static void cross(struct corner top, struct corner bottom, int64_t y, struct crossings *row)
+static void start_edge(struct edge *edge, int64_t y)
 {
-    if (top.y == bottom.y) {
-        row->runs[row->run_count++] =
-            (struct run){pixel_from(MIN(top.x, bottom.x)), pixel_after(MAX(top.x, bottom.x))};
+    struct corner top = edge->top, bottom = edge->bottom;
+    int64_t width = (int64_t)bottom.x - top.x, height = (int64_t)bottom.y - top.y;
+    if (height == 0) {
+        edge->x = pixel_from(MIN(top.x, bottom.x));
         return;
     }
-
-    int64_t height = (int64_t)bottom.y - top.y;
-    int64_t scaled = top.x * height + (y - top.y) * ((int64_t)bottom.x - top.x); /* Below 2^63. */
-    int32_t x = (int32_t)floor_divide(scaled, height * SHAPE_UNITS);
-    if (scaled == x * height * SHAPE_UNITS)
-        row->runs[row->run_count++] = (struct run){x, x + 1};
-    if (y < bottom.y)
-        row->flips[row->flip_count++] = x + 1;
+    int64_t scaled = top.x * height + (y - top.y) * width; /* Below 2^63. */
+    edge->divisor = height * SHAPE_UNITS;
+    edge->x = (int32_t)floor_divide(scaled, edge->divisor);
+    edge->rest = scaled - edge->x * edge->divisor;
+    edge->x_step = (int32_t)floor_divide(width, height);
+    edge->rest_step = (width - edge->x_step * height) * SHAPE_UNITS;
 }
 
-/* Of flips and of runs, which start with their first pixel too. */
-static int compare_starts(const void *a, const void *b)
+static void step_edge(struct edge *edge)
 {
-    return *(const int32_t *)a - *(const int32_t *)b;
+    edge->rest += edge->rest_step;
+    bool carries = edge->rest >= edge->divisor;
+    edge->rest -= carries * edge->divisor;
+    edge->x += edge->x_step + carries;
 }
 
 static int compare_tops(const void *left, const void *right)
 {
-    const struct edge *a = left, *b = right;
-    return a->top.y - b->top.y;
+    return ((const struct edge *)left)->top.y - ((const struct edge *)right)->top.y;
 }
 
-/* The edges from the top down. Those before `first` have ended, and those from `end` not begun. */
-struct outline {
-    struct edge edges[MOST_CORNERS];
-    size_t count, first, end;
-};
-
-static void move_down(struct outline *outline, int64_t y)
+static int compare_places(const void *left, const void *right)
 {
-    while (outline->end < outline->count && outline->edges[outline->end].top.y <= y)
-        outline->end++;
-    for (size_t i = outline->first; i < outline->end; i++) {
-        if (outline->edges[i].bottom.y < y)
-            outline->edges[i] = outline->edges[outline->first++];
+    return ((const struct edge *)left)->x - ((const struct edge *)right)->x;
+}
+
+/* By insertion, since the order seldom changes much from one row to the next. Where it does, qsort
+ * takes over. */
+static void sort_edges(struct edge *edges, size_t count)
+{
+    for (size_t i = 1, moves = 0; i < count; i++) {
+        if (edges[i - 1].x <= edges[i].x)
+            continue;
+        if (moves > MOST_MOVES_PER_EDGE * count) {
+            qsort(edges, count, sizeof *edges, compare_places);
+            return;
+        }
+        struct edge edge = edges[i];
+        size_t place = i;
+        for (; place > 0 && edges[place - 1].x > edge.x; place--, moves++)
+            edges[place] = edges[place - 1];
+        edges[place] = edge;
     }
 }
 
-static bool trace_row(struct outline *outline, int32_t y, struct span_list *list, struct error *err)
+/* To the row at `y`, which is the first or the next. */
+static void move_down(struct outline *outline, int64_t y)
 {
-    struct crossings row;
-    row.flip_count = row.run_count = 0;
-    move_down(outline, (int64_t)y * SHAPE_UNITS);
-    for (size_t i = outline->first; i < outline->end; i++)
-        cross(outline->edges[i].top, outline->edges[i].bottom, (int64_t)y * SHAPE_UNITS, &row);
+    struct edge *edges = outline->edges;
+    size_t kept = 0;
+    for (size_t i = 0; i < outline->active; i++) {
+        if (edges[i].bottom.y < y)
+            continue;
+        if (kept < i)
+            edges[kept] = edges[i];
+        step_edge(&edges[kept++]);
+    }
+    for (; outline->next < outline->count && edges[outline->next].top.y <= y; outline->next++) {
+        if (edges[outline->next].bottom.y < y)
+            continue;
+        edges[kept] = edges[outline->next];
+        start_edge(&edges[kept++], y);
+    }
+    outline->active = kept;
+    sort_edges(edges, kept);
+}
 
-    qsort(row.flips, row.flip_count, sizeof *row.flips, compare_starts);
-    for (size_t i = 0; i + 1 < row.flip_count; i += 2)
-        row.runs[row.run_count++] = (struct run){row.flips[i], row.flips[i + 1]};
-    qsort(row.runs, row.run_count, sizeof *row.runs, compare_starts);
-    for (size_t i = 0; i < row.run_count; i++) {
-        if (!span_list_add(list, y, row.runs[i].begin, row.runs[i].end, err))
+/* Inside and outside swap behind an edge, except at its lower end. So the two edges of a corner
+ * count once where the outline passes through it. */
+static bool trace_row(struct outline *outline, int32_t row, struct span_list *list,
+                      struct error *err)
+{
+    int64_t y = (int64_t)row * SHAPE_UNITS;
+    move_down(outline, y);
+    bool is_inside = false;
+    for (size_t i = 0; i < outline->active; i++) {
+        const struct edge *edge = &outline->edges[i];
+        if (is_inside && !span_list_add(list, row, edge[-1].x + 1, edge->x + 1, err))
+            return false;
+        is_inside ^= y < edge->bottom.y;
+
+        /* The pixels that lie exactly on it. */
+        int32_t end = edge->top.y == edge->bottom.y ? pixel_after(MAX(edge->top.x, edge->bottom.x))
+                                                    : edge->x + (edge->rest == 0);
+        if (end > edge->x && !span_list_add(list, row, edge->x, end, err))
             return false;
     }
     return true;
@@ -141,9 +172,9 @@ static bool trace(const struct shape *polygon, struct span_list *list, struct er
     if (!read_corners(&any, polygon->text, corners, &count, err))
         return false;
 
-    struct outline outline;
-    outline.count = count;
-    outline.first = outline.end = 0;
+    struct outline outline = {memory_new(count, sizeof(struct edge), "a polygon", err), count};
+    if (!outline.edges)
+        return false;
     int32_t top = INT32_MAX, bottom = INT32_MIN;
     for (size_t i = 0; i < count; i++) {
         struct corner a = corners[i], b = corners[i + 1 < count ? i + 1 : 0];
@@ -154,11 +185,11 @@ static bool trace(const struct shape *polygon, struct span_list *list, struct er
     qsort(outline.edges, count, sizeof *outline.edges, compare_tops);
 
     struct row_range rows = shape_rows(list, top, bottom);
-    for (int32_t y = rows.first; y < rows.end; y++) {
-        if (!trace_row(&outline, y, list, err))
-            return false;
-    }
-    return true;
+    bool is_traced = true;
+    for (int32_t y = rows.first; is_traced && y < rows.end; y++)
+        is_traced = trace_row(&outline, y, list, err);
+    free(outline.edges);
+    return is_traced;
 }
 
 bool polygon_parse(const struct config_key *key, const char *text, void *field, struct error *err)
