@@ -41,6 +41,11 @@ static uint8_t *allocate_frames(struct backend *backend, const struct plane *pla
     struct batch_context *frames = &cuda->frames;
     size_t bytes = plane->bytes * slot_count;
     frames->slot_count = slot_count;
+    if (plane->bytes > INT32_MAX) { /* The longest pitch of a copy. */
+        error_set(err, "a frame with its padding takes %zu MiB, and CUDA allows less than 2048",
+                  plane->bytes / MIB);
+        return NULL;
+    }
     if (!memory_check(bytes, "the frame ring", err) ||
         !pinned_allocate(&frames->ring, bytes, "pin the frame ring", err) ||
         (!cuda->is_mapped &&

@@ -10,7 +10,7 @@ enum {
     STRIP_BYTES = 256,
 };
 
-_Static_assert(PLANE_MAX_SIDE * sizeof(uint16_t) <= UINT16_MAX, "kernels take a stride as 16 bits");
+_Static_assert(PLANE_MAX_SIDE <= UINT16_MAX, "kernels take a row and a map's pitch as 16 bits");
 
 static bool is_large(const struct tile *tile, const struct pass *pass, uint32_t sample_bytes)
 {

@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_focus(const kernel_job job)
         const Chunk<Sample> above = walk.load(job, walk.frame, walk.row - 1);
         const Chunk<Sample> below = walk.load(job, walk.frame, walk.row + 1);
         const Sample *row =
-            reinterpret_cast<const Sample *>(walk.frame + short_product(walk.row, job.stride));
+            reinterpret_cast<const Sample *>(walk.frame + rows_in_bytes(walk.row, job.stride));
         const uint32_t before = row[walk.column > 0 ? -1 : 0], after = row[PIXELS];
 #pragma unroll
         for (int i = 0; i < Chunk<Sample>::PIXELS; i++) {

@@ -20,6 +20,12 @@ __device__ __forceinline__ uint32_t short_product(uint32_t a, uint32_t b)
     return (uint32_t)(uint16_t)a * (uint16_t)b;
 }
 
+/* A driver's rows can be longer than 2^16 bytes, but a frame is shorter than 2^32. */
+__device__ __forceinline__ uint32_t rows_in_bytes(uint32_t rows, uint32_t stride)
+{
+    return (uint16_t)rows * stride;
+}
+
 /* Indices are constants once the callers' loops are unrolled, so the arrays stay in registers. */
 template <typename Sample>
 struct Chunk {
@@ -173,8 +179,8 @@ struct Team {
         else
             chunk.set_masks(begin, begin + tile.width);
 
-        const uint8_t *first = column + short_product(tile.y + at, stride);
-        const uint32_t step = short_product(rows, stride);
+        const uint8_t *first = column + rows_in_bytes(tile.y + at, stride);
+        const uint32_t step = rows_in_bytes(rows, stride);
         const uint32_t end = tile.span_count - (LOADS - 1) * rows;
 #pragma unroll 1
         for (;; first += LOADS * step) {
@@ -206,7 +212,7 @@ struct Team {
             for (uint32_t i = 0; i < SPAN_LOADS; i++) {
                 packed[i] = *reinterpret_cast<const uint2 *>(spans + min(at + i * rows, count - 1));
                 loaded[i] = *reinterpret_cast<const uint4 *>(
-                    column + short_product(packed[i].x >> 16, stride));
+                    column + rows_in_bytes(packed[i].x >> 16, stride));
             }
 #pragma unroll
             for (uint32_t i = 0; i < SPAN_LOADS; i++) {

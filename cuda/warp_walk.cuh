@@ -87,7 +87,7 @@ struct WarpWalk {
                                                   uint32_t y) const
     {
         Chunk<Sample> loaded = chunk;
-        loaded.set_words(*reinterpret_cast<const uint4 *>(pixels + short_product(y, job.stride)));
+        loaded.set_words(*reinterpret_cast<const uint4 *>(pixels + rows_in_bytes(y, job.stride)));
         return loaded;
     }
 

@@ -43,9 +43,12 @@ static void check(const struct plan_request *request, painter *paint)
     struct plan *plan = plan_compile(request, &err);
     struct backend *cuda = cuda_backend_create(&(struct cuda_options){0}, &err);
     struct backend *scalar = cpu_backend_create(false, &err);
-    REQUIRE(plan && cuda && scalar && wake_open(&wake, &err));
-    assert_memory_equal(sum_frame(cuda, plan, paint, &listener),
-                        sum_frame(scalar, plan, paint, &listener), plan->sums_bytes);
+    struct backend *vector = cpu_backend_create(true, &err);
+    REQUIRE(plan && cuda && scalar && vector && wake_open(&wake, &err));
+    const uint8_t *expected = sum_frame(scalar, plan, paint, &listener);
+    assert_memory_equal(sum_frame(cuda, plan, paint, &listener), expected, plan->sums_bytes);
+    assert_memory_equal(sum_frame(vector, plan, paint, &listener), expected, plan->sums_bytes);
+    vector->ops->destroy(vector);
     cuda->ops->destroy(cuda);
     scalar->ops->destroy(scalar);
     plan_destroy(plan);
@@ -67,6 +70,11 @@ static uint32_t ramp(uint32_t x, uint32_t y)
     return y * 256 + x;
 }
 
+static uint32_t slope(uint32_t x, uint32_t y)
+{
+    return 1001 * y + x;
+}
+
 static void full_tiles_of_the_largest_values_do_not_wrap(UNUSED_STATE)
 {
     const char *tall = "centroid profile_x ridge";
@@ -80,6 +88,30 @@ static void full_tiles_of_the_largest_values_do_not_wrap(UNUSED_STATE)
         check(&(struct plan_request){plane, 255, rois, COUNT_OF(rois)}, white);
         check(&(struct plan_request){plane, 255, &focus, 1}, chessboard);
     }
+}
+
+/* With `io = userptr` the driver chooses the stride. */
+static void rows_of_65536_bytes_and_more_are_read_where_they_are(UNUSED_STATE)
+{
+    struct roi_settings rois[] = {roi_make(rect_make(0, 0, 256, 40), NULL),
+                                  roi_make(disc_make(5, 3, 33), NULL)};
+    const uint32_t strides[] = {65536, 65536 + 512, 3 * 65536 - 64};
+    for (uint32_t i = 0; i < COUNT_OF(strides); i++) {
+        struct plane plane = {256, 40, i % 2 + 1, strides[i], 40 * strides[i] + PLANE_ALIGNMENT};
+        check(&(struct plan_request){plane, 255, rois, COUNT_OF(rois)}, slope);
+    }
+}
+
+static void a_frame_too_long_for_a_copy_is_refused(UNUSED_STATE)
+{
+    cudasim_reset(CUDASIM_TX2, 0, NULL);
+    struct error err;
+    struct backend *cuda = cuda_backend_create(&(struct cuda_options){0}, &err);
+    REQUIRE(cuda);
+    struct plane plane = {16, 2048, 2, MIB, 2048 * MIB + PLANE_ALIGNMENT};
+    assert_null(cuda->ops->allocate_frames(cuda, &plane, 2, &err));
+    assert_non_null(strstr(err.text, "takes 2048 MiB"));
+    cuda->ops->destroy(cuda);
 }
 
 static void every_value_finds_its_bin_in_shared_memory_and_past_it(UNUSED_STATE)
@@ -151,6 +183,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(full_tiles_of_the_largest_values_do_not_wrap),
+        cmocka_unit_test(rows_of_65536_bytes_and_more_are_read_where_they_are),
+        cmocka_unit_test(a_frame_too_long_for_a_copy_is_refused),
         cmocka_unit_test(every_value_finds_its_bin_in_shared_memory_and_past_it),
         cmocka_unit_test(the_most_bins_have_the_tallest_tile_and_the_most_spans),
         cmocka_unit_test(corrections_round_and_clip_alike_on_both_sides_of_the_dark_level),
