@@ -303,6 +303,7 @@ bool process_open(struct process *process, struct error *err)
                                                   process,
                                                   process->wake,
                                                   .wants_starts = process->timing->trace != NULL,
+                                                  .may_shift = process->capture->info.shift > 0,
                                                   .stamps = process->ring->stamps};
     return process->threads <= 1 ||
            (process->listener.pool = thread_pool_create(process->threads, err));

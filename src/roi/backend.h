@@ -47,6 +47,7 @@ struct backend_listener {
     struct thread_pool *pool;         /* For work on the host; may be NULL. */
     const struct frame_stamp *stamps; /* For plugins: one for each slot. NULL gives them zeros. */
     bool spins; /* It calls `collect` in a loop without sleeping, so `wake` is not signalled. */
+    bool may_shift; /* Whether any batch can have a `shift`. */
 };
 
 struct batch_result {
@@ -66,8 +67,8 @@ struct prepared_plan; /* Each back end defines its own. */
 struct backend_ops {
     uint8_t *(*allocate_frames)(struct backend *backend, const struct plane *plane,
                                 uint32_t slot_count, struct error *err);
-    /* Allocates and uploads all that a plan needs. `max_batch` is at most that of its target, if
-     * it has plugins. */
+    /* Allocates and uploads all that a plan needs. `max_batch` is the same for every plan, and at
+     * most that of the plan's target if it has plugins. */
     struct prepared_plan *(*prepare)(struct backend *backend, const struct plan *plan,
                                      uint32_t max_batch, const struct backend_listener *listener,
                                      struct error *err);
