@@ -45,9 +45,10 @@ $(BUILD)/test/fake_camera.so: $(wildcard test/fake_camera/*) $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(filter --sysroot=%,$(CFLAGS)) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -ldl
 
-$(BUILD)/test/allocation_spy.so: test/tools/allocation_spy.c $(BUILD)/flags
+PRELOADED_TOOLS := $(addprefix $(BUILD)/test/,allocation_spy.so old_mosquitto.so)
+$(PRELOADED_TOOLS): $(BUILD)/test/%.so: test/tools/%.c $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $<
+	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $< -ldl
 
 # $(call run_cmocka,PROGRAMS) leaves a TAP report for each, and shows those that fail.
 run_cmocka = mkdir -p $(REPORTS); status=0; for test in $(1); do \
@@ -66,7 +67,7 @@ run_pytest = $(if $(call python_tests_in,$(filter test/%,$(2))),\
 	$(call python_tests_in,$(filter test/%,$(2))) $(filter-out test/%,$(2)),true)
 
 # What several parts of scripts/test share, so that it can be built before they run side by side.
-test-programs: all $(addprefix $(BUILD)/,libroicastd.a test/fake_camera.so test/allocation_spy.so)
+test-programs: all $(addprefix $(BUILD)/,libroicastd.a test/fake_camera.so) $(PRELOADED_TOOLS)
 
 unit: $(filter-out $(LEFT_OUT),$(UNIT_TESTS))
 	@$(call run_cmocka,$^)

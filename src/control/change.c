@@ -9,6 +9,7 @@
 #include "config/document.h"
 #include "control/camera_controls.h"
 #include "control/edits.h"
+#include "output/hub.h"
 #include "output/view.h"
 
 static bool refuse(struct task *task)
@@ -113,7 +114,11 @@ static bool compile(struct config_change *change, struct error *err)
         change->job = NULL;
         return true;
     }
-    return job && pipeline_prepare(active->pipeline, job_for_pipeline(job), job->keeps_plan, err);
+    if (!job || !pipeline_prepare(active->pipeline, job_for_pipeline(job), job->keeps_plan, err))
+        return false;
+    struct hello before = job_hello(&running, active->backend, &active->info, active->job);
+    struct hello hello = job_hello(&running, active->backend, &active->info, job);
+    return hub_check_memory(running.outputs, running.output_count, &before, &hello, err);
 }
 
 static bool follow_camera(struct config_change *change, struct error *err)

@@ -48,11 +48,27 @@ static void remove_stream(void *argument)
     free(stream);
 }
 
+/* Whether the streams' backlogs, which libevent rounds up to as much again, take more memory than
+ * is still free. The outputs need the rest. */
+static bool is_memory_short(const struct results_streams *all)
+{
+    size_t bytes = 0;
+    const struct stream *stream;
+    LIST_FOREACH (stream, &all->list, link)
+        bytes += stream->exchange->is_aborted ? 0 : exchange_backlog(stream->exchange);
+    return bytes > 4 * MIB && 2 * bytes > memory_room_find("").free.bytes;
+}
+
 static void send_to(struct stream *stream, struct message message)
 {
     struct results_streams *all = stream->all;
     struct error err;
     size_t backlog = exchange_backlog(stream->exchange);
+    if (message.type == MESSAGE_FRAME && is_memory_short(all)) {
+        if (backlog > 0)
+            exchange_abort(stream->exchange);
+        return;
+    }
     if (stream->exchange->is_aborted || (backlog > 0 && message.type == MESSAGE_FRAME) ||
         (backlog > MIB && message.type == MESSAGE_STATUS))
         return;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Beyond the limit, so that a reader who is losing frames still hears of its alarms. */
+/* So that even the smallest queue_kb holds some hundred events. */
 #define EVENT_RESERVE_BYTES (64 * KIB)
 
 struct packet *backlog_at(const struct backlog *backlog, size_t index)
@@ -10,11 +10,26 @@ struct packet *backlog_at(const struct backlog *backlog, size_t index)
     return backlog->packets[(backlog->first + index) & (backlog->capacity - 1)];
 }
 
+static enum backlog_room room_of(const struct packet *packet)
+{
+    return packet->type == MESSAGE_EVENT   ? ROOM_EVENTS
+           : packet->type == MESSAGE_HELLO ? ROOM_HELLOS
+                                           : ROOM_FRAMES;
+}
+
+/* Every reader gets a new hello at the same moment, so it says nothing of who is behind. */
+static size_t bytes_in_totals(const struct packet *packet)
+{
+    return packet->type == MESSAGE_HELLO ? 0 : packet->size;
+}
+
 static void remove_first(struct backlog *backlog)
 {
     struct packet *packet = backlog_at(backlog, 0);
+    backlog->used[room_of(packet)].count--;
+    backlog->used[room_of(packet)].bytes -= packet->size;
     backlog->bytes -= packet->size;
-    backlog->totals->bytes -= packet->size;
+    backlog->totals->bytes -= bytes_in_totals(packet);
     backlog->first++;
     backlog->count--;
     packet_release(packet);
@@ -29,17 +44,27 @@ void backlog_free(struct backlog *backlog)
     backlog->capacity = 0;
 }
 
-bool backlog_has_room(const struct backlog *backlog, size_t bytes)
+static bool has_room(const struct backlog *backlog, enum backlog_room room, size_t bytes)
 {
-    return backlog->count < 2 || backlog->bytes + bytes <= backlog->limit_bytes;
+    size_t limit = backlog->limit_bytes;
+    if (room == ROOM_EVENTS)
+        limit += EVENT_RESERVE_BYTES;
+    if (room == ROOM_FRAMES)
+        limit += backlog->hello_bytes;
+    if (room == ROOM_FRAMES && backlogs_lack_memory(backlog->totals))
+        limit = MIN(limit, backlog->totals->fair_bytes);
+    return backlog->used[room].count < 2 || backlog->used[room].bytes + bytes <= limit;
 }
 
 bool backlog_fits(const struct backlog *backlog, const struct packet *packet)
 {
-    if (packet->type == MESSAGE_EVENT &&
-        backlog->bytes + packet->size <= backlog->limit_bytes + EVENT_RESERVE_BYTES)
-        return true;
-    return packet->type == MESSAGE_END || backlog_has_room(backlog, packet->size);
+    return packet->type == MESSAGE_END || has_room(backlog, room_of(packet), packet->size);
+}
+
+bool backlog_is_overfull(const struct backlog *backlog)
+{
+    return !has_room(backlog, ROOM_FRAMES, 0) || !has_room(backlog, ROOM_EVENTS, 0) ||
+           !has_room(backlog, ROOM_HELLOS, 0);
 }
 
 static bool grow(struct backlog *backlog)
@@ -64,26 +89,34 @@ static bool insert(struct backlog *backlog, struct packet *packet, bool is_first
     size_t position = is_first ? --backlog->first : backlog->first + backlog->count;
     backlog->packets[position & (backlog->capacity - 1)] = packet_hold(packet);
     backlog->count++;
+    backlog->used[room_of(packet)].count++;
+    backlog->used[room_of(packet)].bytes += packet->size;
     backlog->bytes += packet->size;
-    backlog->totals->bytes += packet->size;
+    backlog->totals->bytes += bytes_in_totals(packet);
+    if (packet->type == MESSAGE_HELLO)
+        backlog->hello_bytes = packet->size;
     return true;
+}
+
+static bool insert_gap(struct backlog *backlog, struct gap gap, size_t cell_count, bool is_first)
+{
+    struct encoder *encoder = backlog->encoder;
+    size_t current_count = encoder->cell_count;
+    encoder->cell_count = cell_count;
+    struct packet *packet = packet_encode(encoder, &(struct message){MESSAGE_GAP, .gap = gap});
+    encoder->cell_count = current_count;
+    bool is_queued = packet && insert(backlog, packet, is_first);
+    packet_release(packet);
+    return is_queued;
 }
 
 static bool queue_pending_gap(struct backlog *backlog)
 {
-    if (backlog->pending.count == 0)
-        return true;
-    struct encoder *encoder = backlog->encoder;
-    size_t cell_count = encoder->cell_count;
-    encoder->cell_count = backlog->cell_count;
-    struct packet *packet =
-        packet_encode(encoder, &(struct message){MESSAGE_GAP, .gap = backlog->pending});
-    encoder->cell_count = cell_count;
-    bool is_queued = packet && insert(backlog, packet, false);
-    packet_release(packet);
-    if (is_queued)
-        backlog->pending.count = 0;
-    return is_queued;
+    if (backlog->pending.count > 0 &&
+        !insert_gap(backlog, backlog->pending, backlog->cell_count, false))
+        return false;
+    backlog->pending.count = 0;
+    return true;
 }
 
 bool backlog_force(struct backlog *backlog, struct packet *packet)
@@ -94,6 +127,19 @@ bool backlog_force(struct backlog *backlog, struct packet *packet)
 bool backlog_force_first(struct backlog *backlog, struct packet *packet)
 {
     return insert(backlog, packet, true);
+}
+
+bool backlog_lose_first(struct backlog *backlog)
+{
+    const struct packet *packet = backlog_at(backlog, 0);
+    struct gap gap = {packet->span.seq, 1, CAUSE_OUTPUT_ERROR};
+    size_t cell_count = packet->cell_count;
+    bool is_frame = packet->type == MESSAGE_FRAME;
+    backlog->totals->dropped[gap.cause] += is_frame;
+    remove_first(backlog);
+    if (is_frame && !backlog->omits_gaps)
+        return insert_gap(backlog, gap, cell_count, true);
+    return backlog->count > 0 || queue_pending_gap(backlog);
 }
 
 void backlog_drop(struct backlog *backlog, const struct packet *packet)

@@ -6,9 +6,17 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "output/output.h"
+#include "wire/json_frame.h"
+
+/* The most that the Python client reads. */
+#define MAX_HELLO_BYTES (128 * MIB)
+
+/* Packets may take this much without a look at the free memory. */
+#define UNCHECKED_BYTES (4 * MIB)
 
 struct hub {
     struct output_context context;
+    int64_t next_memory_check_ns;
     size_t count;
     struct output *outputs[];
 };
@@ -23,13 +31,13 @@ bool hub_inspect(const struct output_settings *outputs, size_t output_count, str
     return true;
 }
 
-/* Turns the daemon's hello into this output's. It should leave half of the backlog to frames. */
+/* Turns the daemon's hello into this output's. */
 static bool adapt_hello(struct view *view, struct hello *hello, struct error *err)
 {
     const struct output_settings *settings = view->settings;
-    hello->max_bytes = settings->queue_kb * KIB / 2;
-    if (settings->type->max_hello_bytes)
-        hello->max_bytes = MIN(hello->max_bytes, settings->type->max_hello_bytes);
+    const struct output_type *type = settings->type;
+    hello->max_bytes = type->max_message_bytes ? type->max_message_bytes(settings) : SIZE_MAX;
+    hello->max_bytes = MIN(hello->max_bytes, MAX_HELLO_BYTES);
     return view_greet(view, hello, err);
 }
 
@@ -49,6 +57,39 @@ bool hub_check(const struct output_settings *outputs, size_t output_count,
     return true;
 }
 
+/* Adds what an output needs for a reader that is behind: two messages in the backlog, a third
+ * that is being offered, and the encoder's buffer, which grows by doubling. */
+static bool add_memory_needed(const struct output_settings *settings, struct hello hello,
+                              size_t *bytes, struct error *err)
+{
+    enum { COPIES = 5, ASSUMED_FPS = 1000 };
+    struct view view = {settings};
+    if (!view_greet(&view, &hello, err))
+        return false;
+    size_t frame_bytes = !view_shows(settings, MESSAGE_FRAME) ? 0
+                         : settings->encoding == ENCODING_BINARY
+                             ? hello.layout->record_bytes
+                             : json_frame_max_bytes(hello.layout);
+    double delayed_frames = settings->delay_ms / 1000 * (hello.fps > 0 ? hello.fps : ASSUMED_FPS);
+    *bytes += COPIES * MAX(frame_bytes, hello_estimate_bytes(hello.layout)) +
+              (size_t)MIN(delayed_frames * (double)frame_bytes, DELAY_MAX_BYTES) +
+              (view.projection ? hello.layout->record_bytes : 0);
+    view_free(&view);
+    return true;
+}
+
+bool hub_check_memory(const struct output_settings *outputs, size_t output_count,
+                      const struct hello *before, const struct hello *hello, struct error *err)
+{
+    size_t bytes_before = 0, bytes = 0;
+    for (size_t i = 0; i < output_count; i++) {
+        if (!add_memory_needed(&outputs[i], *before, &bytes_before, err) ||
+            !add_memory_needed(&outputs[i], *hello, &bytes, err))
+            return false;
+    }
+    return bytes <= bytes_before || memory_check(bytes, "the outputs' messages", err);
+}
+
 static bool add_output(struct hub *hub, const struct output_settings *settings, uint32_t run,
                        struct error *err)
 {
@@ -61,7 +102,9 @@ static bool add_output(struct hub *hub, const struct output_settings *settings, 
         .settings = settings,
         .context = &hub->context,
         .view = {settings},
-        .encoder = {.encoding = (enum encoding)settings->encoding, .run = run},
+        .encoder = {.encoding = (enum encoding)settings->encoding,
+                    .run = run,
+                    .memory_bytes = &hub->context.totals.memory_bytes},
     };
     hub->outputs[hub->count++] = output;
     if (!type->open(output, err))
@@ -82,6 +125,7 @@ struct hub *hub_create(const struct hub_options *options, struct error *err)
         .daemon_name = options->daemon_name,
         .is_stuck = options->is_stuck,
         .inherited = inherited_take(),
+        .totals = {.memory_limit_bytes = SIZE_MAX},
         .is_lossless = options->is_lossless,
         .holds_back = options->is_lossless,
         .is_sole_output = options->output_count == 1,
@@ -125,7 +169,48 @@ static int64_t delay_of(const struct output *output)
     return (int64_t)(output->settings->delay_ms * NS_PER_MS);
 }
 
-static void queue_on(struct output *output, struct message message)
+static bool drop_furthest_behind(struct hub *hub, const char *reason)
+{
+    struct output *worst = NULL;
+    size_t worst_bytes = 0;
+    for (size_t i = 0; i < hub->count; i++) {
+        struct output *output = hub->outputs[i];
+        size_t bytes = output->type->drop_worst ? output->type->worst_backlog(output) : 0;
+        if (bytes > worst_bytes) {
+            worst = output;
+            worst_bytes = bytes;
+        }
+    }
+    if (worst)
+        worst->type->drop_worst(worst, reason);
+    return worst != NULL;
+}
+
+/* Packets may have half of the memory that would be free without them. The backlogs that are
+ * within their fair share can take them to three quarters. */
+static void limit_memory(struct hub *hub)
+{
+    struct backlog_totals *totals = &hub->context.totals;
+    if (totals->memory_bytes <= UNCHECKED_BYTES || clock_now_ns() < hub->next_memory_check_ns)
+        return;
+    hub->next_memory_check_ns = clock_now_ns() + NS_PER_S;
+    size_t half = memory_room_find("").free.bytes / 2 + totals->memory_bytes / 2;
+    totals->memory_limit_bytes = MAX(half, UNCHECKED_BYTES);
+    totals->fair_bytes = totals->memory_limit_bytes / 2 / hub->count;
+}
+
+/* NULL if there is no memory for it, even without the clients that are behind. */
+static struct packet *encode(struct hub *hub, struct output *output, const struct message *message)
+{
+    struct packet *packet;
+    while (!(packet = packet_encode(&output->encoder, message)) &&
+           drop_furthest_behind(hub, "it is furthest behind, and memory has run out"))
+        continue;
+    limit_memory(hub);
+    return packet;
+}
+
+static void queue_on(struct hub *hub, struct output *output, struct message message)
 {
     struct error err;
     bool is_hello = message.type == MESSAGE_HELLO;
@@ -143,7 +228,11 @@ static void queue_on(struct output *output, struct message message)
     if (!is_hello && !(has_listener && view_apply(&output->view, &message)))
         return;
 
-    struct packet *packet = packet_encode(&output->encoder, &message);
+    struct packet *packet = encode(hub, output, &message);
+    if (packet && is_hello && output->type->wants_shorter_hello) {
+        message.hello.max_bytes = 1;
+        packet->shorter = encode(hub, output, &message); /* It can do without. */
+    }
     if (!packet) {
         error_set_errno(&err, ENOMEM, "cannot encode a message");
         output_fail(output, &err);
@@ -164,26 +253,9 @@ void hub_queue(struct hub *hub, const struct message *message)
         struct output *output = hub->outputs[i];
         if (output->type->observe)
             output->type->observe(output, message);
-        queue_on(output, *message);
+        queue_on(hub, output, *message);
         output->is_ending = message->type == MESSAGE_END;
     }
-}
-
-static bool drop_furthest_behind(struct hub *hub)
-{
-    struct output *worst = NULL;
-    size_t worst_bytes = 0;
-    for (size_t i = 0; i < hub->count; i++) {
-        struct output *output = hub->outputs[i];
-        size_t bytes = output->type->drop_worst ? output->type->worst_backlog(output) : 0;
-        if (bytes > worst_bytes) {
-            worst = output;
-            worst_bytes = bytes;
-        }
-    }
-    if (worst)
-        worst->type->drop_worst(worst);
-    return worst != NULL;
 }
 
 void hub_flush(struct hub *hub)
@@ -197,7 +269,9 @@ void hub_flush(struct hub *hub)
         if (hub->outputs[i]->delay.timer)
             delay_release(hub->outputs[i]);
     }
-    while (hub->context.totals.bytes > OUTPUT_MAX_BACKLOG_KIB * KIB && drop_furthest_behind(hub))
+    while (hub->context.totals.bytes > OUTPUT_MAX_BACKLOG_KIB * KIB &&
+           drop_furthest_behind(
+               hub, "it is furthest behind, and the backlogs have passed the limit of 256 MiB"))
         continue;
 }
 

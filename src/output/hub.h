@@ -42,6 +42,12 @@ MUST_USE bool hub_inspect(const struct output_settings *outputs, size_t output_c
 MUST_USE bool hub_check(const struct output_settings *outputs, size_t output_count,
                         const struct hello *hello, struct error *err);
 
+/* Refuses a new layout whose messages are larger than those of the one `before`, if there is no
+ * memory for them. Call it when everything else for that layout has been allocated. */
+MUST_USE bool hub_check_memory(const struct output_settings *outputs, size_t output_count,
+                               const struct hello *before, const struct hello *hello,
+                               struct error *err);
+
 MUST_USE struct hub *hub_create(const struct hub_options *options, struct error *err);
 
 /* Accepts NULL. False, with the reason, if a file did not get all of its data. */

@@ -59,7 +59,7 @@ struct output_type {
     const struct config_table *keys;  /* They fill the struct at `settings->own`. */
     const char *needed_key, *example; /* The key that must be given, and a line that gives it. */
     uint32_t messages_off_by_default; /* Bit N stands for enum message_type N. */
-    size_t max_hello_bytes;           /* Optional. A longer hello is sent in its short form. */
+    bool wants_shorter_hello; /* Its limit is not known, so it gets a hello in both forms. */
     bool takes_csv;
     bool stores_results; /* hub_files_are_drained waits for it. */
     size_t size; /* Of the type's struct, which starts with a struct output and is zeroed. */
@@ -70,6 +70,8 @@ struct output_type {
     void (*claim)(const struct output_settings *settings, struct output_claim *claim);
     /* Optional. Reads the files that its settings name, and refuses bad ones. Opens no socket. */
     bool (*inspect)(const struct output_settings *settings, struct error *err);
+    /* Optional. A longer hello is sent in its short form. */
+    size_t (*max_message_bytes)(const struct output_settings *settings);
     /* Optional. Refuses a layout that this output cannot carry. Opens nothing. */
     bool (*check)(const struct output_settings *settings, const struct hello *hello,
                   struct error *err);
@@ -94,7 +96,7 @@ struct output_type {
     /* The largest backlog among its readers, in bytes. */
     size_t (*worst_backlog)(const struct output *output);
     /* Optional. Disconnects the reader with that backlog. */
-    void (*drop_worst)(struct output *output);
+    void (*drop_worst)(struct output *output, const char *reason);
     /* Optional. Called once a second. */
     void (*tick)(struct output *output);
     /* Optional. Called on SIGHUP. */

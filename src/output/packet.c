@@ -32,7 +32,9 @@ struct packet *packet_encode(struct encoder *encoder, const struct message *mess
     *packet = (struct packet){.references = 1,
                               .type = message->type,
                               .cell_count = encoder->cell_count,
+                              .memory_bytes = encoder->memory_bytes,
                               .size = encoded->size};
+    *packet->memory_bytes += packet->size;
     if (message->type == MESSAGE_GAP)
         packet->span = message->gap;
     else if (message->type == MESSAGE_FRAME)
@@ -49,8 +51,12 @@ struct packet *packet_hold(struct packet *packet)
 
 void packet_release(struct packet *packet)
 {
-    if (packet && --packet->references == 0)
+    while (packet && --packet->references == 0) {
+        struct packet *shorter = packet->shorter;
+        *packet->memory_bytes -= packet->size;
         free(packet);
+        packet = shorter;
+    }
 }
 
 void packet_replace(struct packet **place, struct packet *packet)

@@ -8,11 +8,13 @@
 struct packet {
     size_t references;
     enum message_type type;
-    struct gap span;     /* The sequence numbers that a frame or a gap stands for. */
-    int64_t due_ns;      /* In a delay line: when a frame is to leave. 0 for other messages. */
-    struct packet *next; /* In the delay line. */
-    bool is_late;        /* It was already overdue when it entered the delay line. */
-    size_t cell_count;   /* Of a CSV row. */
+    struct gap span;        /* The sequence numbers that a frame or a gap stands for. */
+    int64_t due_ns;         /* In a delay line: when a frame is to leave. 0 for other messages. */
+    struct packet *next;    /* In the delay line. */
+    bool is_late;           /* It was already overdue when it entered the delay line. */
+    size_t cell_count;      /* Of a CSV row. */
+    struct packet *shorter; /* Owned: a hello's short form, if its output wants one. */
+    size_t *memory_bytes;   /* The encoder's. */
     size_t size;
     uint8_t bytes[];
 };
@@ -20,7 +22,8 @@ struct packet {
 struct encoder {
     enum encoding encoding;
     uint32_t run;
-    size_t cell_count; /* CSV: of the rows that it makes now. */
+    size_t cell_count;    /* CSV: of the rows that it makes now. */
+    size_t *memory_bytes; /* Each packet's size is in this sum for as long as it exists. */
     struct buffer scratch;
 };
 

@@ -57,6 +57,7 @@ struct client {
     bool awaits_room;
     bool has_shut_down; /* It has closed its sending half, or all. */
     struct backlog backlog;
+    uint64_t missed; /* The messages that did not fit since its backlog was last empty. */
     struct shown_address peer;
 };
 
@@ -102,6 +103,8 @@ static bool send_backlog(struct client *client)
     }
     backlog_consume(&client->backlog, (size_t)MAX(sent, 0));
     client->awaits_room = client->backlog.count > 0;
+    if (!client->awaits_room)
+        client->missed = 0;
     if (client->awaits_room && event_add(client->writable, NULL) != 0) {
         disconnect(client, LOG_LEVEL_WARNING, strerror(ENOMEM)); /* Nothing would wake it. */
         return false;
@@ -165,9 +168,9 @@ static void drop_dead_clients(struct tcp_output *tcp)
 static void offer(struct client *client, struct packet *packet)
 {
     /* A burst may pass the limit before its flush, while the socket still has room. */
-    if (!client->awaits_room && !backlog_has_room(&client->backlog, packet->size) &&
-        !send_backlog(client))
+    if (!client->awaits_room && !backlog_fits(&client->backlog, packet) && !send_backlog(client))
         return;
+    client->missed += !backlog_fits(&client->backlog, packet);
     if (!backlog_offer(&client->backlog, packet))
         disconnect(client, LOG_LEVEL_WARNING,
                    packet->type == MESSAGE_EVENT ? "it is too far behind to be given an event"
@@ -250,9 +253,25 @@ static void tick(struct output *output)
         evconnlistener_enable(tcp->listeners[i]);
 }
 
+/* With large frames every backlog holds two, so its size does not tell who has stalled. */
+static bool drop_laggard(struct tcp_output *tcp)
+{
+    struct client *worst = LIST_FIRST(&tcp->clients);
+    for (struct client *client = worst; client; client = LIST_NEXT(client, link)) {
+        if (client->missed > worst->missed)
+            worst = client;
+    }
+    if (!worst || worst->missed == 0)
+        return false;
+    disconnect(worst, LOG_LEVEL_WARNING, "it is losing frames, and memory is short");
+    return true;
+}
+
 static void queue(struct output *output, struct packet *packet)
 {
     struct tcp_output *tcp = (struct tcp_output *)output;
+    while (backlogs_lack_memory(&output->context->totals) && drop_laggard(tcp))
+        continue;
     for (struct client *client = LIST_FIRST(&tcp->clients), *next; client; client = next) {
         next = LIST_NEXT(client, link);
         offer(client, packet);
@@ -340,10 +359,9 @@ static size_t worst_backlog(const struct output *output)
     return worst ? worst->backlog.bytes : 0;
 }
 
-static void drop_worst(struct output *output)
+static void drop_worst(struct output *output, const char *reason)
 {
-    disconnect(furthest_behind(output), LOG_LEVEL_WARNING,
-               "it is furthest behind, and the backlogs have passed the limit of 256 MiB");
+    disconnect(furthest_behind(output), LOG_LEVEL_WARNING, reason);
 }
 
 static bool is_drained(const struct output *output)

@@ -74,6 +74,11 @@ static size_t slice_bytes(const struct output_settings *settings)
                : own_settings(settings)->mtu - sizeof(struct piece_header);
 }
 
+static size_t max_message_bytes(const struct output_settings *settings)
+{
+    return slice_bytes(settings) * (settings->encoding == ENCODING_JSON ? 1 : WIRE_MAX_PIECES);
+}
+
 static bool check(const struct output_settings *settings, const struct hello *hello,
                   struct error *err)
 {
@@ -89,16 +94,16 @@ static bool check(const struct output_settings *settings, const struct hello *he
 
     if (!is_encoded)
         return error_set_errno(err, ENOMEM, "cannot encode a message");
-    if (encoding == ENCODING_JSON && largest > WIRE_MAX_DATAGRAM_BYTES)
+    if (largest <= max_message_bytes(settings))
+        return true;
+    if (encoding == ENCODING_JSON)
         return config_fail(err, settings->section, "encoding",
                            "a JSON message could take %zu bytes, and a datagram holds 65507; set "
                            "encoding = binary, or choose fewer rois or fields",
                            largest);
-    if (encoding == ENCODING_BINARY && largest > slice_bytes(settings) * WIRE_MAX_PIECES)
-        return config_fail(err, settings->section, "mtu",
-                           "a message of %zu bytes would pass the limit of 65535 pieces; raise it",
-                           largest);
-    return true;
+    return config_fail(err, settings->section, "mtu",
+                       "a message of %zu bytes would pass the limit of 65535 pieces; raise it",
+                       largest);
 }
 
 static void gather(const struct udp_output *udp, struct datagrams *out)
@@ -186,17 +191,18 @@ static void on_writable(evutil_socket_t fd, short events, void *argument)
 static void queue(struct output *output, struct packet *packet)
 {
     struct udp_output *udp = (struct udp_output *)output;
-    if (!backlog_has_room(&udp->backlog, packet->size))
+    if (!backlog_fits(&udp->backlog, packet))
         flush(output);
-    /* Dropping it is safe, since a receiver must cope with lost datagrams anyway. */
-    if (!backlog_offer(&udp->backlog, packet))
-        log_debug("output %s: no room for a message", output->settings->name);
+    /* The frames after a hello cannot be read without it. */
+    if (!(packet->type == MESSAGE_HELLO ? backlog_force : backlog_offer)(&udp->backlog, packet))
+        log_once(LOG_LEVEL_WARNING, "output %s: %s messages are lost for lack of memory or backlog",
+                 output->settings->name, message_names[packet->type]);
 }
 
 /* Repeats hello, since a receiver may start at any time. */
 static void tick(struct output *output)
 {
-    if (output->hello)
+    if (output->hello && ((struct udp_output *)output)->backlog.used[ROOM_HELLOS].count == 0)
         queue(output, output->hello);
 }
 
@@ -288,8 +294,8 @@ const struct output_type output_udp = {
     .keys = &(const struct config_table)CONFIG_TABLE(keys, struct udp_settings),
     .needed_key = "address",
     .example = "address = 127.0.0.1:7401",
-    .max_hello_bytes = WIRE_MAX_DATAGRAM_BYTES,
     .size = sizeof(struct udp_output),
+    .max_message_bytes = max_message_bytes,
     .check = check,
     .open = open_udp,
     .queue = queue,

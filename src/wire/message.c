@@ -18,11 +18,11 @@ _Static_assert(sizeof(struct binary_header) == WIRE_HEADER_BYTES, "the header ha
 
 const char *const message_names[] = {"hello", "frame", "gap", "event", "status", "end", NULL};
 
-/* Below the limit that any client has on a message. */
-#define MAX_FULL_HELLO_BYTES (32 * MIB)
+#define MAX_HTTP_HELLO_BYTES (32 * MIB)
 
 /* The first release sent no shapes and units, and those of its fields follow from their names. Its
- * other fields are single numbers without a unit. This list never changes. */
+ * other fields are single numbers without a unit. They are left out of a hello that could not be
+ * sent otherwise, so that every job of that release still runs. This list never changes. */
 static const struct wire_field first_release_fields[] = {
     {"x", .unit = "px"},
     {"y", .unit = "px"},
@@ -136,7 +136,8 @@ static void append_boxes(const struct wire_section *section, struct buffer *out)
     }
 }
 
-static void append_section(const struct wire_section *section, bool is_short, struct buffer *out)
+/* All but its fields and the closing brackets. */
+static void append_section_start(const struct wire_section *section, struct buffer *out)
 {
     buffer_printf(out, "{\"name\":\"%s\",\"box\":[%u,%u,%u,%u],", section->name, section->box[0],
                   section->box[1], section->box[2], section->box[3]);
@@ -148,6 +149,10 @@ static void append_section(const struct wire_section *section, bool is_short, st
     append_boxes(section, out);
     buffer_printf(out, "\"count\":%u,\"offset\":%u,\"stride\":%u,\"fields\":[", section->count,
                   section->offset, section->stride);
+}
+
+static void append_fields(const struct wire_section *section, bool is_short, struct buffer *out)
+{
     for (size_t i = 0; i < section->field_count; i++) {
         if (i > 0)
             buffer_printf(out, ",");
@@ -156,15 +161,36 @@ static void append_section(const struct wire_section *section, bool is_short, st
     buffer_printf(out, "]}");
 }
 
-/* Stops early, and returns false, once `out` is longer than `max_size`. */
+static bool has_same_fields(const struct wire_section *one, const struct wire_section *other)
+{
+    bool is_same = one->field_count == other->field_count;
+    for (size_t i = 0; is_same && i < one->field_count; i++) {
+        const struct wire_field *a = &one->fields[i], *b = &other->fields[i];
+        is_same = strcmp(a->name, b->name) == 0 && strcmp(a->unit, b->unit) == 0 &&
+                  a->type == b->type && a->offset == b->offset && a->length == b->length &&
+                  memcmp(a->shape, b->shape, sizeof a->shape) == 0 && !follows_box(a);
+    }
+    return is_same;
+}
+
+/* Stops early, and returns false, once `out` is longer than `max_size`. Frames wait while a hello
+ * is encoded, so the text of the fields is used again for as long as sections have the same. */
 static bool append_sections(const struct wire_layout *layout, bool is_short, size_t max_size,
                             struct buffer *out)
 {
+    struct buffer fields = {0};
     for (size_t i = 0; i < layout->section_count && out->size <= max_size; i++) {
-        if (i > 0)
-            buffer_printf(out, ",");
-        append_section(&layout->sections[i], is_short, out);
+        const struct wire_section *section = &layout->sections[i];
+        if (i == 0 || !has_same_fields(section, section - 1)) {
+            buffer_clear(&fields);
+            append_fields(section, is_short, &fields);
+        }
+        out->has_failed = out->has_failed || fields.has_failed;
+        buffer_append(out, ",", i > 0);
+        append_section_start(section, out);
+        buffer_append(out, buffer_text(&fields), fields.size);
     }
+    buffer_free(&fields);
     return out->size <= max_size;
 }
 
@@ -195,14 +221,23 @@ static void append_hello(const struct hello *hello, size_t start, struct buffer 
     }
 
     buffer_printf(out, "],\"record_bytes\":%u,\"rois\":[", layout->record_bytes);
-    size_t max_bytes =
-        hello->max_bytes ? MIN(hello->max_bytes, MAX_FULL_HELLO_BYTES) : MAX_FULL_HELLO_BYTES;
+    size_t max_bytes = hello->max_bytes ? hello->max_bytes : MAX_HTTP_HELLO_BYTES;
     size_t sections_start = out->size;
-    if (!append_sections(layout, false, start + max_bytes - strlen("]}\n"), out)) {
+    if (!append_sections(layout, false, start + max_bytes - MIN(max_bytes, strlen("]}\n")), out)) {
         out->size = sections_start;
         append_sections(layout, true, SIZE_MAX, out);
     }
     buffer_printf(out, "]");
+}
+
+size_t hello_estimate_bytes(const struct wire_layout *layout)
+{
+    enum { SECTION_BYTES = 120, FIELD_TEXT_BYTES = 80, ROI_BYTES = 24 };
+    size_t bytes = 0;
+    for (size_t i = 0; i < layout->section_count; i++)
+        bytes += SECTION_BYTES + layout->sections[i].field_count * FIELD_TEXT_BYTES +
+                 layout->sections[i].count * (size_t)ROI_BYTES;
+    return bytes;
 }
 
 const char *const cause_names[CAUSE_COUNT] = {"camera", "ring_full", "slow_client", "output_error"};
@@ -258,14 +293,15 @@ static void append_end(const struct end *end, struct buffer *out)
     }
 }
 
-static void append_json(const struct message *message, uint32_t run, struct buffer *out)
+/* The message starts at `start` in `out`. */
+static void append_json(const struct message *message, uint32_t run, size_t start,
+                        struct buffer *out)
 {
     if (message->type == MESSAGE_FRAME) {
         json_frame_append(message->frame.layout, message->frame.header, run, out);
         return;
     }
 
-    size_t start = out->size;
     buffer_printf(out, "{\"type\":\"%s\",\"run\":%u,", message_names[message->type], run);
     if (message->type == MESSAGE_HELLO)
         append_hello(&message->hello, start, out);
@@ -284,8 +320,9 @@ static void append_json(const struct message *message, uint32_t run, struct buff
 void message_encode(const struct message *message, enum encoding encoding, uint32_t run,
                     struct buffer *out)
 {
+    size_t start = out->size;
     if (encoding == ENCODING_JSON) {
-        append_json(message, run, out);
+        append_json(message, run, start, out);
         buffer_append(out, "\n", 1);
         return;
     }
@@ -295,12 +332,11 @@ void message_encode(const struct message *message, enum encoding encoding, uint3
                                    .version = WIRE_VERSION,
                                    .kind = is_frame ? KIND_RECORD : KIND_JSON,
                                    .run = run};
-    size_t start = out->size;
     buffer_append(out, &header, sizeof header);
     if (is_frame)
         buffer_append(out, message->frame.header, message->frame.layout->record_bytes);
     else
-        append_json(message, run, out);
+        append_json(message, run, start, out);
 
     if (!out->has_failed) {
         header.payload_bytes = (uint32_t)(out->size - start - sizeof header);

@@ -46,8 +46,8 @@ struct hello {
     uint32_t every; /* The output's; 0 reads as 1. */
     const struct wire_layout *layout;
     struct rule_list rules;
-    /* If the JSON text would be longer than this, it leaves out the shapes and units of the first
-     * release's fields. 0 means only the clients' own limit. Not sent. */
+    /* If the message would be longer than this, it leaves out the shapes and units of the first
+     * release's fields. 0 means the most that roicastctl reads over HTTP. Not sent. */
     size_t max_bytes;
     bool has_same_rois; /* Only the rules differ from the layout before. Not sent. */
 };
@@ -114,6 +114,9 @@ struct message {
         struct end end;
     };
 };
+
+/* Roughly the size of a hello with this layout, without encoding it. */
+size_t hello_estimate_bytes(const struct wire_layout *layout);
 
 /* Appends one whole message, in JSON or binary. Check `out->has_failed` afterwards. */
 void message_encode(const struct message *message, enum encoding encoding, uint32_t run,

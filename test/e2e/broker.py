@@ -12,6 +12,10 @@ from scenes import section
 Post = collections.namedtuple("Post", "topic is_retained payload")
 
 
+def is_state(post):
+    return post.topic.endswith(("/online", "/source"))
+
+
 class Subscriber:
     def __init__(self, path):
         self.path = path
@@ -27,7 +31,7 @@ class Subscriber:
     def messages(self, topic):
         """Those of the wire format, in their order."""
         own = (post for post in self.posts if post.topic.rpartition("/")[0] == topic)
-        return [parse_json(post.payload) for post in own if not post.topic.endswith("/online")]
+        return [parse_json(post.payload) for post in own if not is_state(post)]
 
     def wait_for(self, topic, payload=None):
         """Until the latest on the topic is that, or with None until there is any."""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import UdpClient
-from scenes import roi_settings, synthetic, to_file, udp
+from scenes import ini, roi_settings, synthetic, to_file, udp
 
 FIRST_MEASURES = (
     "stats, centroid, peak, histogram, focus, motion, "
@@ -53,16 +53,27 @@ def test_a_hello_that_fits_keeps_its_shapes(start, tmp_path, encoding):
     assert hello == json.loads(first_line(tmp_path / "full")) != shortened(hello)
 
 
-def test_a_hello_above_half_of_the_queue_is_sent_without_shapes(start, tmp_path):
-    start(job() | to_file("full") | to_file("short", "small", queue_kb=128)).finish()
-    full, short = (json.loads(first_line(tmp_path / name)) for name in ("full", "short"))
-    assert short == shortened(full) != full
+def test_a_hello_above_the_queue_or_a_datagram_keeps_its_shapes_if_it_can_be_sent(start, tmp_path):
+    receiver = UdpClient("binary")
+    start(job() | udp(receiver, messages="end") | to_file("full", queue_kb=1)).finish()
+    full = json.loads(first_line(tmp_path / "full"))
+    assert receiver.read_until("hello") == full != shortened(full)
 
 
-def test_a_broker_that_took_the_hello_without_shapes_still_does(start, broker, tmp_path):
-    broker.lines.append("max_packet_size 65600")
+def test_a_hello_that_filled_the_most_pieces_is_sent_without_shapes(command, tmp_path):
+    """65,535 pieces of 48 bytes hold these sections only in the short form."""
+    rois = {f"r{i}": {"rect": (0, 0, 4, 4)} for i in range(7500)}
+    output = "[output a]\ntype = udp\naddress = 127.0.0.1:9\nencoding = binary\nmtu = 64\n"
+    source = "[source]\ntype = synthetic\n"
+    (tmp_path / "job.ini").write_text(source + output + ini(rois))
+    assert "is valid" in command("-c", "job.ini", "--check").log
+
+
+@pytest.mark.parametrize(("limit", "form"), [(65600, shortened), (100000, dict)])
+def test_a_broker_gets_the_longest_hello_that_it_takes(start, broker, tmp_path, limit, form):
+    broker.lines.append(f"max_packet_size {limit}")
     watcher = broker.start().subscribe()
     start(job() | broker.output(topic="t") | to_file("full")).finish()
     watcher.wait_for("t/end")
     full = json.loads(first_line(tmp_path / "full"))
-    assert json.loads(watcher.payloads("t/hello")[-1]) == shortened(full)
+    assert json.loads(watcher.payloads("t/hello")[-1]) == form(full)

@@ -4,6 +4,7 @@ import signal
 import socket
 
 import pytest
+from broker import is_state
 from harness import TcpClient, free_port, wait_until
 from protocol import assert_accounted, decode, of_type
 from scenes import (
@@ -37,8 +38,10 @@ def test_by_default_it_tells_all_but_frames_under_the_daemons_name(start, broker
     watcher.wait_for(f"{topic}/status")
     daemon.feed(frames.tobytes())
     watcher.wait_for(f"{topic}/rule/hot", b"raised")
-    kept = retained(broker, 3)
+    watcher.wait_for(f"{topic}/source", b"streaming")
+    kept = retained(broker, 4)
     assert kept.pop(f"{topic}/hello") == watcher.payloads(f"{topic}/hello")[-1]
+    assert kept.pop(f"{topic}/source") == b"streaming"
     assert kept == {f"{topic}/online": b"true", f"{topic}/rule/hot": b"raised"}
 
     assert "warning" not in daemon.finish().log
@@ -60,7 +63,7 @@ def test_frames_arrive_whole_and_in_order(start, broker, encoding, qos):
     daemon.finish()
     watcher.wait_for("t/end")
     end = b"\n" if encoding == "json" else b""
-    data = b"".join(post.payload + end for post in watcher.posts if post.topic != "t/online")
+    data = b"".join(post.payload + end for post in watcher.posts if not is_state(post))
     assert_all_measured(decode(data, encoding), frames)
 
 
@@ -70,7 +73,7 @@ def test_the_last_will_tells_of_a_crash(start, broker):
     watcher.wait_for("t/hello")
     daemon.stop(-signal.SIGKILL, signal.SIGKILL)
     watcher.wait_for("t/online", b"false")
-    assert retained(broker, 2)["t/online"] == b"false"
+    assert retained(broker, 3)["t/online"] == b"false"
 
 
 def test_a_new_run_ends_the_connection_that_a_loss_of_power_left(start, broker):
@@ -87,6 +90,49 @@ def test_a_new_run_ends_the_connection_that_a_loss_of_power_left(start, broker):
     assert watcher.payloads("t/online")[-1] == b"true"
 
 
+def test_two_daemons_on_one_topic_say_so(start, broker):
+    broker.start()
+    daemons = [start(synthetic(fps=10) | broker.output(topic="t")) for _ in range(2)]
+    for daemon in daemons:
+        daemon.wait_for_log("another daemon has the topic t")
+
+
+def test_a_state_from_an_earlier_run_is_marked_as_stale(capture, camera, start, broker):
+    watcher = broker.start().subscribe()
+    first = start(synthetic(fps=100) | HOT | broker.output(topic="t"))
+    watcher.wait_for("t/rule/hot", b"raised")
+    watcher.wait_for("t/source", b"streaming")
+    first.stop()
+    watcher.wait_for("t/online", b"false")
+    before = len(watcher.posts)
+
+    capture(HOT | broker.output(topic="t"), stall_timeout_ms=300)
+    watcher.wait_for("t/online", b"true")
+    kept = retained(broker, 4)
+    assert (kept["t/source"], kept["t/rule/hot"]) == (b"reconnecting", b"raised")
+    camera.plug_in()
+    watcher.wait_for("t/source", b"stalled")
+    states = [post.payload for post in watcher.posts[before:] if not post.payload.startswith(b"{")]
+    assert states[:3] == [b"reconnecting", b"true", b"cleared"]
+
+
+def test_a_stop_tries_the_broker_once_more(start, broker):
+    """The daemon is frozen while the broker starts, so the stop comes before its next attempt."""
+    frames, port = levels([9, 1, 9]), free_port()
+    daemon = start(raw_source(frames) | HOT | tcp(port) | broker.output(topic="t"))
+    client = TcpClient(port, daemon)
+    daemon.feed(frames.tobytes())
+    client.read_until("event", seq=2)
+    client.read_until("status")
+
+    daemon.process.send_signal(signal.SIGSTOP)
+    watcher = broker.start().subscribe()
+    daemon.process.send_signal(signal.SIGTERM)
+    assert "did not reach" not in daemon.stop(number=signal.SIGCONT).log
+    watcher.wait_for("t/online", b"false")
+    assert changes(watcher.messages("t")) == changes(client.seen)
+
+
 @pytest.mark.whole_pipeline
 def test_a_broker_that_comes_late_or_again_gets_the_states_of_the_moment(serve, api, broker):
     frames, port = levels([9, 1] * 1500 + [9]), free_port()
@@ -99,14 +145,14 @@ def test_a_broker_that_comes_late_or_again_gets_the_states_of_the_moment(serve, 
     api.put("rois/frame", rect="0, 0, 2, 2")
     metrics = api.metrics()
     assert metrics['output_connected{output="fleet"}'] == 0
-    assert 0 < metrics['output_backlog_bytes{output="fleet"}'] <= 65 * 1024
+    assert 0 < metrics['output_backlog_bytes{output="fleet"}'] <= 68 * 1024  # With two hellos.
     assert daemon.log.count("so events are lost") == daemon.log.count("cannot reach") == 1
 
     for state in (b"raised", b"cleared"):
         watcher = broker.start().subscribe()
         wait_until(lambda w=watcher: b'"layout":2' in b"".join(w.payloads("t/hello")), "hello")
-        kept = retained(broker, 4)
-        assert b'"layout":2' in kept.pop("t/hello")
+        kept = retained(broker, 5)
+        assert b'"layout":2' in kept.pop("t/hello") and kept.pop("t/source")
         assert kept == {"t/online": b"true", "t/rule/hot": state, "t/rule/idle": b"cleared"}
         assert api.metrics()['output_connected{output="fleet"}'] == 1
         broker.kill()
@@ -168,7 +214,7 @@ def test_a_reload_deletes_the_state_of_a_rule_that_is_gone(serve, api, broker, t
     api.reload()
     watcher.wait_for("t/rule/old", b"")
     watcher.wait_for("t/rule/new", b"cleared")
-    assert set(retained(broker, 3)) == {"t/hello", "t/online", "t/rule/new"}
+    assert set(retained(broker, 4)) == {"t/hello", "t/online", "t/source", "t/rule/new"}
 
 
 def test_a_password_logs_in_and_is_shown_nowhere(serve, api, broker, start, tmp_path):
@@ -203,6 +249,14 @@ def test_tls_needs_the_right_authority_and_the_right_name(start, broker, host, i
     else:
         daemon.wait_for_log("a certificate that ca_file signs for this host's name")
         assert not daemon.stop().out and not watcher.posts
+
+
+def test_tls_connects_with_a_model_of_libmosquitto_1_4(start, broker, build):
+    authority = broker.require_tls()
+    watcher = broker.start().subscribe()
+    env = {"LD_PRELOAD": str(build / "test/old_mosquitto.so")}
+    start(synthetic(fps=10) | broker.output("localhost", topic="t", ca_file=authority), env=env)
+    watcher.wait_for("t/hello")
 
 
 @pytest.mark.parametrize(

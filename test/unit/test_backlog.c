@@ -5,12 +5,12 @@
 
 static const struct wire_layout layout = {.record_bytes = sizeof(struct record_header)};
 
-static struct encoder encoder;
 static struct backlog_totals totals;
+static struct encoder encoder = {.memory_bytes = &totals.memory_bytes};
 
 static struct backlog backlog_of(size_t limit_bytes)
 {
-    totals = (struct backlog_totals){0};
+    totals = (struct backlog_totals){.memory_limit_bytes = SIZE_MAX};
     return (struct backlog){.encoder = &encoder,
                             .totals = &totals,
                             .limit_bytes = limit_bytes,
@@ -37,15 +37,13 @@ static void offer_gap(struct backlog *backlog, uint64_t seq, uint64_t count)
     assert_true(offer(backlog, (struct message){MESSAGE_GAP, .gap = {seq, count, CAUSE_CAMERA}}));
 }
 
-static void a_full_backlog_merges_gaps_skips_status_refuses_hello_and_takes_end(UNUSED_STATE)
+static void a_full_backlog_merges_gaps_skips_status_and_takes_end(UNUSED_STATE)
 {
     struct backlog backlog = backlog_of(1);
     for (uint64_t seq = 0; seq < 4; seq++)
         offer_frame(&backlog, seq);
     offer_gap(&backlog, 4, 10);
     assert_true(offer(&backlog, (struct message){MESSAGE_STATUS, .status = {.source = ""}}));
-    assert_false(offer(
-        &backlog, (struct message){MESSAGE_HELLO, .hello = {.backend = "", .layout = &layout}}));
     assert_true(offer(&backlog, (struct message){MESSAGE_END, .end = {0}}));
 
     assert_int_equal(backlog.count, 4);
@@ -54,7 +52,40 @@ static void a_full_backlog_merges_gaps_skips_status_refuses_hello_and_takes_end(
     assert_int_equal(backlog_at(&backlog, 3)->type, MESSAGE_END);
     assert_int_equal(totals.dropped[CAUSE_SLOW_CLIENT], 2);
     backlog_free(&backlog);
-    assert_int_equal(totals.bytes, 0);
+    assert_int_equal(totals.bytes + totals.memory_bytes, 0);
+}
+
+static void frames_events_and_hellos_each_fill_only_their_own_room(UNUSED_STATE)
+{
+    struct message hello = {MESSAGE_HELLO, .hello = {.backend = "", .layout = &layout}};
+    struct message event = {MESSAGE_EVENT, .event = {.rule = "hot"}};
+    struct backlog backlog = backlog_of(1);
+    while (offer(&backlog, event))
+        continue;
+    assert_in_range(backlog.bytes, 63 * KIB, 64 * KIB + 1);
+    assert_true(offer(&backlog, hello) && offer(&backlog, hello));
+    assert_false(offer(&backlog, hello));
+    offer_frame(&backlog, 0);
+    offer_frame(&backlog, 1);
+    assert_int_equal(totals.dropped[CAUSE_SLOW_CLIENT], 0);
+    backlog_free(&backlog);
+}
+
+static void when_memory_is_short_a_backlog_has_only_its_fair_share(UNUSED_STATE)
+{
+    struct backlog backlog = backlog_of(MIB);
+    totals.memory_limit_bytes = 4000;
+    totals.fair_bytes = 1000;
+    for (uint64_t seq = 0; seq < 100; seq++)
+        offer_frame(&backlog, seq);
+    assert_in_range(totals.memory_bytes, 3800, 4000);
+
+    struct backlog other = {&encoder, &totals, MIB, CAUSE_SLOW_CLIENT};
+    for (uint64_t seq = 0; seq < 100; seq++)
+        offer_frame(&other, seq);
+    assert_in_range(other.bytes, 800, 1000);
+    backlog_free(&other);
+    backlog_free(&backlog);
 }
 
 /* Reads up to `bytes`, and checks that each finished message starts at `*seq`. */
@@ -99,7 +130,9 @@ static void a_reader_of_any_speed_hears_of_every_seq_once(UNUSED_STATE)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_full_backlog_merges_gaps_skips_status_refuses_hello_and_takes_end),
+        cmocka_unit_test(a_full_backlog_merges_gaps_skips_status_and_takes_end),
+        cmocka_unit_test(frames_events_and_hellos_each_fill_only_their_own_room),
+        cmocka_unit_test(when_memory_is_short_a_backlog_has_only_its_fair_share),
         cmocka_unit_test(a_reader_of_any_speed_hears_of_every_seq_once),
     };
     int failures = cmocka_run_group_tests_name("backlog", tests, NULL, NULL);

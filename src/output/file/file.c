@@ -146,7 +146,7 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
 static bool is_full(const struct output *output)
 {
     const struct file_output *file = (const struct file_output *)output;
-    return !file->is_given_up && !backlog_has_room(&file->backlog, 0);
+    return !file->is_given_up && backlog_is_overfull(&file->backlog);
 }
 
 static void queue(struct output *output, struct packet *packet)
@@ -158,7 +158,8 @@ static void queue(struct output *output, struct packet *packet)
 
     /* An idle writer takes all of one turn of the loop at the next flush, and a run that is held
      * back stops giving frames at `is_full`. So forcing them in is bounded. */
-    bool keeps_up = !file->failure && !file->writer->worker.is_busy;
+    bool keeps_up =
+        !file->failure && !file->writer->worker.is_busy && !backlogs_lack_memory(backlog->totals);
     bool is_forced = keeps_up || packet->type == MESSAGE_HELLO ||
                      (output->context->holds_back && packet->type != MESSAGE_STATUS);
     if (!is_forced && packet->type == MESSAGE_EVENT && !backlog_fits(backlog, packet)) {
@@ -169,7 +170,7 @@ static void queue(struct output *output, struct packet *packet)
     }
     if (!is_forced && packet->type == MESSAGE_FRAME &&
         (file->failure || output->context->is_lossless))
-        file->frames_lost += !backlog_has_room(backlog, packet->size);
+        file->frames_lost += !backlog_fits(backlog, packet);
     if (!(is_forced ? backlog_force(backlog, packet) : backlog_offer(backlog, packet)))
         give_up(file, ENOMEM);
 }

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "output/mqtt/retained_state.h"
+#include "output/mqtt/size_limit.h"
 
 struct mqtt_output {
     struct output base;
@@ -13,11 +14,13 @@ struct mqtt_output {
     uint32_t qos;
     struct backlog backlog;
     struct retained_state retained;
-    struct packet *sent_hello; /* The one that describes the backlog's first frames. */
-    uint64_t connection;       /* The last one on which all states were queued. */
-    size_t state_count;        /* The job starts with this many states. The rest is backlog. */
-    bool is_hello_pending;     /* The current hello did not fit in the backlog. */
-    bool has_lost_events;      /* Since the backlog was last empty. */
+    struct size_limit limit;
+    uint64_t blamed_connection; /* The last one that ended on a message of untried size. */
+    struct packet *sent_hello;  /* The one that describes the backlog's first frames. */
+    uint64_t connection;        /* The last one on which all states were queued. */
+    size_t state_count;         /* The job starts with this many states. The rest is backlog. */
+    bool is_hello_pending;      /* The current hello did not fit in the backlog. */
+    bool has_lost_events;       /* Since the backlog was last empty. */
     bool is_finished;
 };
 
@@ -69,48 +72,73 @@ static void observe(struct output *output, const struct message *message)
 {
     struct mqtt_output *mqtt = (struct mqtt_output *)output;
     struct error err;
-    if (message->type == MESSAGE_EVENT)
-        retained_state_apply_event(&mqtt->retained, &message->event);
-    else if (message->type == MESSAGE_HELLO &&
-             !retained_state_set_rules(&mqtt->retained, message->hello.rules, &err))
+    if (!retained_state_observe(&mqtt->retained, message, &err))
         output_fail(output, &err);
 }
 
 /* A state is sent only once, so it needs a QoS of at least 1. */
-static struct mqtt_message state_message(const struct mqtt_output *mqtt)
+static void add_states(struct mqtt_output *mqtt, struct mqtt_job *job)
 {
-    return (struct mqtt_message){.qos = MAX(mqtt->qos, 1), .is_retained = true};
+    struct mqtt_message message = {.qos = MAX(mqtt->qos, 1), .is_retained = true};
+    while (job->count < MQTT_JOB_MESSAGES / 2 && retained_state_next(&mqtt->retained, &message))
+        job->messages[job->count++] = message;
+    mqtt->state_count = job->count;
 }
 
-static void add_online(const struct mqtt_output *mqtt, struct mqtt_job *job, const char *value)
-{
-    struct mqtt_message *message = &job->messages[job->count++];
-    *message = state_message(mqtt);
-    snprintf(message->subtopic, sizeof message->subtopic, "online");
-    message->payload = value;
-    message->size = strlen(value);
-}
-
-/* Sends every retained message again, since the broker may have restarted and lost them. */
-static void begin_connection(struct mqtt_output *mqtt, struct mqtt_job *job)
+/* The broker may have restarted, without its retained messages or with another limit. */
+static void begin_connection(struct mqtt_output *mqtt, uint64_t connection)
 {
     struct backlog *backlog = &mqtt->backlog;
-    mqtt->connection = job->connection;
-    add_online(mqtt, job, "true");
+    if (connection != mqtt->blamed_connection + 1)
+        mqtt->limit = (struct size_limit){0};
+    mqtt->connection = connection;
     retained_state_mark_all_unsent(&mqtt->retained);
     bool starts_with_hello = backlog->count > 0 && backlog_at(backlog, 0)->type == MESSAGE_HELLO;
     if (mqtt->sent_hello && !starts_with_hello && !backlog_force_first(backlog, mqtt->sent_hello))
         fail_for_memory(mqtt);
 }
 
-static void add_packets(const struct mqtt_output *mqtt, struct mqtt_job *job)
+/* The backlog's packet in the form that the broker is given, or NULL if it is too large. */
+static const struct packet *packet_to_send(const struct mqtt_output *mqtt, size_t index)
 {
-    for (size_t i = 0; i < mqtt->backlog.count && job->count < MQTT_JOB_MESSAGES; i++) {
-        const struct packet *packet = backlog_at(&mqtt->backlog, i);
-        bool has_line_feed = mqtt->base.encoder.encoding == ENCODING_JSON;
+    return size_limit_choose(&mqtt->limit, backlog_at(&mqtt->backlog, index));
+}
+
+static size_t payload_bytes(const struct mqtt_output *mqtt, const struct packet *packet)
+{
+    return packet->size - (mqtt->base.encoder.encoding == ENCODING_JSON ? strlen("\n") : 0);
+}
+
+/* Call it before the backlog's first packet is removed. */
+static void keep_if_hello(struct mqtt_output *mqtt)
+{
+    struct packet *packet = backlog_at(&mqtt->backlog, 0);
+    if (packet->type == MESSAGE_HELLO)
+        packet_replace(&mqtt->sent_hello, packet);
+}
+
+/* The job ends before a packet that is too large, which is dropped once it is the first. */
+static void add_packets(struct mqtt_output *mqtt, struct mqtt_job *job)
+{
+    struct backlog *backlog = &mqtt->backlog;
+    for (queue_pending_hello(mqtt); backlog->count > 0 && !packet_to_send(mqtt, 0);
+         queue_pending_hello(mqtt)) {
+        keep_if_hello(mqtt);
+        if (!backlog_lose_first(backlog))
+            fail_for_memory(mqtt);
+    }
+
+    for (size_t i = 0; i < backlog->count && job->count < MQTT_JOB_MESSAGES; i++) {
+        const struct packet *packet = packet_to_send(mqtt, i);
+        if (!packet)
+            break;
         struct mqtt_message *message = &job->messages[job->count++];
-        *message = (struct mqtt_message){"", packet->bytes, packet->size - has_line_feed, mqtt->qos,
-                                         packet->type == MESSAGE_HELLO};
+        *message = (struct mqtt_message){.payload = packet->bytes,
+                                         .size = payload_bytes(mqtt, packet),
+                                         .qos = mqtt->qos,
+                                         .is_retained = packet->type == MESSAGE_HELLO,
+                                         .may_be_too_large = packet->type != MESSAGE_EVENT &&
+                                                             packet->type != MESSAGE_GAP};
         snprintf(message->subtopic, sizeof message->subtopic, "%s", message_names[packet->type]);
     }
 }
@@ -123,24 +151,49 @@ static void flush(struct output *output)
     if (mqtt->session->worker.is_busy || connection == 0)
         return;
 
+    if (connection != mqtt->connection)
+        begin_connection(mqtt, connection);
     job->connection = connection;
     job->count = job->delivered = 0;
-    if (connection != mqtt->connection)
-        begin_connection(mqtt, job);
-    for (struct mqtt_message message = state_message(mqtt);
-         job->count < MQTT_JOB_MESSAGES / 2 && retained_state_next(&mqtt->retained, &message);)
-        job->messages[job->count++] = message;
-    mqtt->state_count = job->count;
-    queue_pending_hello(mqtt);
+    job->has_ended_on_size = false;
+    add_states(mqtt, job);
     add_packets(mqtt, job);
 
     job->is_last = job->count == 0 && mqtt->is_finished;
     if (job->is_last) {
-        add_online(mqtt, job, "false");
-        mqtt->state_count = job->count;
+        retained_state_go_offline(&mqtt->retained);
+        add_states(mqtt, job);
     }
     if (job->count > 0)
         async_worker_submit(&mqtt->session->worker);
+}
+
+static void blame_first_packet(struct mqtt_output *mqtt)
+{
+    const struct packet *packet = packet_to_send(mqtt, 0);
+    mqtt->blamed_connection = mqtt->connection;
+    if (!size_limit_blame(&mqtt->limit, packet))
+        return;
+    log_warning(
+        "output %s: the broker hangs up on a %s of %zu bytes, so %s; raise its limit on the "
+        "size of a message, or choose fewer rois or fields",
+        mqtt->base.settings->name, message_names[packet->type], payload_bytes(mqtt, packet),
+        packet_to_send(mqtt, 0) ? "it is sent without shapes and units"
+                                : "those of that size are left out");
+}
+
+static void take_outcome(struct mqtt_output *mqtt, const struct mqtt_job *job)
+{
+    for (size_t i = mqtt->state_count; i < job->delivered; i++) {
+        size_limit_accept(&mqtt->limit, packet_to_send(mqtt, 0));
+        keep_if_hello(mqtt);
+        backlog_consume(&mqtt->backlog, backlog_at(&mqtt->backlog, 0)->size);
+    }
+    if (job->has_ended_on_size)
+        blame_first_packet(mqtt);
+    if (job->delivered == job->count && mqtt->state_count > 0)
+        retained_state_forget_removed(&mqtt->retained);
+    mqtt->has_lost_events = mqtt->has_lost_events && mqtt->backlog.count > 0;
 }
 
 static void on_done(evutil_socket_t fd, short events, void *argument)
@@ -148,17 +201,8 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
     (void)fd;
     (void)events;
     struct mqtt_output *mqtt = argument;
-    const struct mqtt_job *job =
-        async_worker_collect(&mqtt->session->worker) ? &mqtt->session->job : NULL;
-    for (size_t i = mqtt->state_count; job && i < job->delivered; i++) {
-        struct packet *packet = backlog_at(&mqtt->backlog, 0);
-        if (packet->type == MESSAGE_HELLO)
-            packet_replace(&mqtt->sent_hello, packet);
-        backlog_consume(&mqtt->backlog, packet->size);
-    }
-    if (job && job->delivered == job->count && mqtt->state_count > 0)
-        retained_state_forget_removed(&mqtt->retained);
-    mqtt->has_lost_events = mqtt->has_lost_events && mqtt->backlog.count > 0;
+    if (async_worker_collect(&mqtt->session->worker))
+        take_outcome(mqtt, &mqtt->session->job);
     flush(&mqtt->base);
     if (mqtt->is_finished)
         output_notify(&mqtt->base);
@@ -166,7 +210,9 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
 
 static void finish(struct output *output)
 {
-    ((struct mqtt_output *)output)->is_finished = true;
+    struct mqtt_output *mqtt = (struct mqtt_output *)output;
+    mqtt->is_finished = true;
+    mqtt_session_finish(mqtt->session);
 }
 
 static void tick(struct output *output)
@@ -179,10 +225,12 @@ static bool is_connected(const struct output *output)
     return ((const struct mqtt_output *)output)->session->connection > 0;
 }
 
-/* The session disconnects after its last job. An exit does not wait for an unreachable broker. */
+/* The session ends after its last job, or after a last attempt to reach the broker. */
 static bool is_drained(const struct output *output)
 {
-    return ((const struct mqtt_output *)output)->session->has_tried && !is_connected(output);
+    const struct mqtt_output *mqtt = (const struct mqtt_output *)output;
+    const struct async_worker *worker = &mqtt->session->worker;
+    return !mqtt->is_finished || (!async_worker_is_running(worker) && !worker->is_done);
 }
 
 static size_t worst_backlog(const struct output *output)
@@ -194,6 +242,7 @@ static bool open_mqtt(struct output *output, struct error *err)
 {
     struct mqtt_output *mqtt = (struct mqtt_output *)output;
     mqtt->backlog = output_new_backlog(output);
+    mqtt->retained = retained_state_make();
     mqtt->qos = ((const struct mqtt_settings *)output->settings->own)->qos;
     mqtt->session = mqtt_session_create(output->settings, output->context->daemon_name, err);
     return mqtt->session &&
@@ -207,8 +256,9 @@ static bool close_mqtt(struct output *output, struct error *err)
     if (mqtt->done)
         event_free(mqtt->done);
     if (mqtt->backlog.count > 0)
-        log_warning("output %s: %zu messages did not reach the broker", output->settings->name,
-                    mqtt->backlog.count);
+        log_warning("output %s: %zu messages did not reach the broker, among them %zu events",
+                    output->settings->name, mqtt->backlog.count,
+                    mqtt->backlog.used[ROOM_EVENTS].count);
     if (!mqtt_session_destroy(mqtt->session)) {
         *output->context->is_stuck = true;
         return true;
@@ -225,8 +275,7 @@ const struct output_type output_mqtt = {
     .keys = &mqtt_keys,
     .needed_key = "address",
     .example = "address = broker.example.org:1883",
-    /* MQTT 3.1.1 cannot ask a broker for its limit. This is well below the usual ones. */
-    .max_hello_bytes = 32 * KIB,
+    .wants_shorter_hello = true,
     .messages_off_by_default = 1U << MESSAGE_FRAME,
     .size = sizeof(struct mqtt_output),
     .configure = mqtt_configure,

@@ -5,6 +5,11 @@
 
 #include "base/memory.h"
 
+struct retained_state retained_state_make(void)
+{
+    return (struct retained_state){.source = {"reconnecting"}, .online = {"true"}};
+}
+
 void retained_state_free(struct retained_state *retained)
 {
     free(retained->rules);
@@ -19,14 +24,13 @@ static struct retained_rule *find(const struct retained_state *retained, const c
     return NULL;
 }
 
-static void set_state(struct retained_rule *rule, const char *state)
+static void set(struct retained_value *value, const char *text)
 {
-    rule->is_unsent = rule->is_unsent || strcmp(rule->state, state) != 0;
-    rule->state = state;
+    value->is_unsent = value->is_unsent || strcmp(value->text, text) != 0;
+    value->text = text;
 }
 
-bool retained_state_set_rules(struct retained_state *retained, struct rule_list list,
-                              struct error *err)
+static bool set_rules(struct retained_state *retained, struct rule_list list, struct error *err)
 {
     struct retained_rule *rules =
         memory_grow(retained->rules, &retained->capacity, retained->count + list.count,
@@ -40,43 +44,83 @@ bool retained_state_set_rules(struct retained_state *retained, struct rule_list 
     for (const struct rule_state *given = list.states; given < list.states + list.count; given++) {
         struct retained_rule *rule = find(retained, given->name);
         if (!rule) {
-            *(rule = &rules[retained->count++]) = (struct retained_rule){.state = ""};
+            *(rule = &rules[retained->count++]) =
+                (struct retained_rule){.state = {""}, .is_stale = true};
             snprintf(rule->name, sizeof rule->name, "%s", given->name);
         }
-        set_state(rule, rule_state_name(given->is_raised));
+        set(&rule->state, rule_state_name(given->is_raised));
         rule->is_listed = true;
     }
     for (size_t i = 0; i < retained->count; i++) {
         if (!rules[i].is_listed)
-            set_state(&rules[i], "");
+            set(&rules[i].state, "");
     }
     return true;
 }
 
-void retained_state_apply_event(struct retained_state *retained, const struct rule_event *event)
+bool retained_state_observe(struct retained_state *retained, const struct message *message,
+                            struct error *err)
 {
-    struct retained_rule *rule = find(retained, event->rule);
-    if (rule)
-        set_state(rule, rule_state_name(event->is_raised));
+    if (message->type == MESSAGE_EVENT) {
+        struct retained_rule *rule = find(retained, message->event.rule);
+        if (rule)
+            set(&rule->state, rule_state_name(message->event.is_raised));
+    } else if (message->type == MESSAGE_STATUS && retained->knows_rules) {
+        set(&retained->source, message->status.source);
+    } else if (message->type == MESSAGE_HELLO) {
+        if (!set_rules(retained, message->hello.rules, err))
+            return false;
+        if (message->hello.format && !retained->knows_rules) /* The camera has just been opened. */
+            set(&retained->source, "streaming");
+        retained->knows_rules = message->hello.format != NULL;
+    }
+    return true;
+}
+
+void retained_state_go_offline(struct retained_state *retained)
+{
+    set(&retained->online, "false");
 }
 
 void retained_state_mark_all_unsent(struct retained_state *retained)
 {
     for (size_t i = 0; i < retained->count; i++)
-        retained->rules[i].is_unsent = true;
+        retained->rules[i].state.is_unsent = retained->rules[i].is_stale = true;
+    retained->source.is_unsent = true;
+    retained->online = (struct retained_value){"true", true};
+}
+
+static bool has_stale_rule(const struct retained_state *retained)
+{
+    for (size_t i = 0; i < retained->count; i++) {
+        if (retained->rules[i].is_stale)
+            return true;
+    }
+    return false;
+}
+
+static bool take(struct retained_value *value, const char *prefix, const char *name,
+                 struct mqtt_message *message)
+{
+    if (!value->is_unsent)
+        return false;
+    value->is_unsent = false;
+    snprintf(message->subtopic, sizeof message->subtopic, "%s%s", prefix, name);
+    message->payload = value->text;
+    message->size = strlen(value->text);
+    return true;
 }
 
 bool retained_state_next(struct retained_state *retained, struct mqtt_message *message)
 {
+    if ((retained->source.is_unsent || retained->online.is_unsent) && !has_stale_rule(retained))
+        return take(&retained->source, "", "source", message) ||
+               take(&retained->online, "", "online", message);
     for (size_t i = 0; i < retained->count; i++) {
         struct retained_rule *rule = &retained->rules[retained->next++ % retained->count];
-        if (!rule->is_unsent)
-            continue;
-        rule->is_unsent = false;
-        snprintf(message->subtopic, sizeof message->subtopic, "rule/%s", rule->name);
-        message->payload = rule->state;
-        message->size = strlen(rule->state);
-        return true;
+        rule->is_stale = false;
+        if (take(&rule->state, "rule/", rule->name, message))
+            return true;
     }
     return false;
 }
@@ -85,7 +129,7 @@ void retained_state_forget_removed(struct retained_state *retained)
 {
     size_t kept = 0;
     for (size_t i = 0; i < retained->count; i++) {
-        if (retained->rules[i].is_listed || retained->rules[i].is_unsent)
+        if (retained->rules[i].is_listed || retained->rules[i].state.is_unsent)
             retained->rules[kept++] = retained->rules[i];
     }
     retained->count = kept;

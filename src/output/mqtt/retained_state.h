@@ -1,5 +1,7 @@
-/* The state of each rule, which is published as a retained message. States are kept here and not in
- * the backlog, so they are never dropped, and after a reconnect the broker gets the current ones.
+/* The retained messages but hello: each rule's state, `source` and `online`. They are kept here and
+ * not in the backlog, so they are never dropped, and after a reconnect the broker gets the current
+ * ones. `source` and `online` tell a subscriber that the rules' states are current, so they wait
+ * until the broker holds no rule's state from an earlier run or connection.
  *
  * Threads: the event loop's. */
 #pragma once
@@ -7,26 +9,36 @@
 #include "output/mqtt/session.h"
 #include "wire/message.h"
 
-struct retained_rule {
-    char name[CONFIG_NAME_BYTES + 1];
-    const char *state; /* Empty for a removed rule, which deletes its retained message. */
-    bool is_listed;    /* It was in the last hello. */
+struct retained_value {
+    const char *text; /* Empty deletes the retained message. */
     bool is_unsent;
 };
 
-/* All zeros is empty. */
+struct retained_rule {
+    char name[CONFIG_NAME_BYTES + 1];
+    struct retained_value state; /* Empty for a removed rule. */
+    bool is_listed;              /* It was in the last hello. */
+    bool is_stale;               /* It has not been sent on this connection. */
+};
+
 struct retained_state {
     struct retained_rule *rules;
     size_t count, capacity;
     size_t next; /* Rules are sent in turn, so that one that keeps changing delays no other. */
+    struct retained_value source, online;
+    bool knows_rules; /* There are none until a camera has been seen. */
 };
 
+struct retained_state retained_state_make(void);
 void retained_state_free(struct retained_state *retained);
 
-MUST_USE bool retained_state_set_rules(struct retained_state *retained, struct rule_list list,
-                                       struct error *err);
-void retained_state_apply_event(struct retained_state *retained, const struct rule_event *event);
+/* Takes what a hello, an event or a status says. */
+MUST_USE bool retained_state_observe(struct retained_state *retained, const struct message *message,
+                                     struct error *err);
 
+void retained_state_go_offline(struct retained_state *retained);
+
+/* For a new connection, since the broker may have restarted and lost them. */
 void retained_state_mark_all_unsent(struct retained_state *retained);
 
 /* Fills in the subtopic and payload of the next unsent state, and marks it as sent. False if there

@@ -36,12 +36,16 @@ static void on_taken(struct mosquitto *client, void *argument, int id)
     (void)client;
     struct mqtt_session *session = argument;
     struct mqtt_job *job = &session->job;
-    if (!session->is_published)
+    if (session->published == 0)
         return;
-    for (size_t i = job->delivered; i < job->count; i++)
+    for (size_t i = job->delivered; i < session->published; i++)
         session->is_taken[i] = session->is_taken[i] || session->ids[i] == id;
-    while (job->delivered < job->count && session->is_taken[job->delivered])
+    while (job->delivered < session->published && session->is_taken[job->delivered])
         job->delivered++;
+    if (session->is_in_trial && job->delivered == session->published) {
+        session->carried_bytes = job->messages[job->delivered - 1].size;
+        session->is_in_trial = false;
+    }
 }
 
 /* Only the library's log says what was wrong with a certificate. */
@@ -107,15 +111,27 @@ static bool prepare(struct mqtt_session *session, struct error *err)
 static bool exchange(struct mqtt_session *session, int timeout_ms, struct error *err)
 {
     struct mosquitto *client = session->client;
-    bool writes = session->is_published && mosquitto_want_write(client);
+    bool writes = session->published > 0 && mosquitto_want_write(client);
     struct pollfd fds[] = {{session->worker.work.fd, POLLIN},
                            {mosquitto_socket(client), (short)(POLLIN | (writes ? POLLOUT : 0))}};
-    if (poll(fds, COUNT_OF(fds), timeout_ms) > 0 && fds[0].revents)
+    struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * NS_PER_MS};
+    if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) > 0 && fds[0].revents)
         wake_clear(&session->worker.work);
     return succeeds(session, mosquitto_loop_read(client, 1), err) &&
            succeeds(session, mosquitto_loop_write(client, 1), err) &&
            ((mosquitto_loop_misc(client) == MOSQ_ERR_SUCCESS && mosquitto_socket(client) >= 0) ||
             error_set(err, "it has stopped answering"));
+}
+
+/* libmosquitto 1.4 resumes a TLS handshake only in mosquitto_loop. That refuses a descriptor past
+ * 1,023, and later releases can do without it. */
+static bool await_answer(struct mqtt_session *session, struct error *err)
+{
+    enum { WAIT_MS = 100 };
+    int result =
+        session->settings->ca_file ? mosquitto_loop(session->client, WAIT_MS, 1) : MOSQ_ERR_INVAL;
+    return result == MOSQ_ERR_INVAL ? exchange(session, WAIT_MS, err)
+                                    : succeeds(session, result, err);
 }
 
 static bool log_in(struct mqtt_session *session, struct error *err)
@@ -134,24 +150,32 @@ static bool log_in(struct mqtt_session *session, struct error *err)
     for (int64_t deadline_ns = clock_now_ns() + ANSWER_NS; session->answer != 0;) {
         if (session->worker.should_stop || clock_now_ns() >= deadline_ns)
             return error_set(err, "it does not answer as an MQTT broker");
-        if (!exchange(session, 100, err))
+        if (!await_answer(session, err))
             return false;
     }
     return true;
 }
 
+/* Gives the library the job's next messages, as far as a trial allows. */
 static bool publish(struct mqtt_session *session, struct error *err)
 {
-    memset(session->ids, 0, sizeof session->ids);
-    memset(session->is_taken, 0, sizeof session->is_taken);
-    session->is_published = true;
-    for (size_t i = 0; i < session->job.count; i++) {
-        const struct mqtt_message *message = &session->job.messages[i];
+    const struct mqtt_job *job = &session->job;
+    while (session->published < job->count && !session->is_in_trial) {
+        size_t i = session->published;
+        const struct mqtt_message *message = &job->messages[i];
+        bool is_trial = message->may_be_too_large && message->size > session->carried_bytes;
+        if (is_trial && job->delivered < i)
+            break;
+
         char topic[MQTT_TOPIC_BYTES + sizeof message->subtopic];
         snprintf(topic, sizeof topic, "%s/%s", session->topic, message->subtopic);
+        session->published++;
+        session->is_in_trial = is_trial;
+        session->is_taken[i] = false;
+        int qos = (int)MAX(message->qos, is_trial ? 1 : 0);
         if (!succeeds(session,
                       mosquitto_publish(session->client, &session->ids[i], topic,
-                                        (int)message->size, message->payload, (int)message->qos,
+                                        (int)message->size, message->payload, qos,
                                         message->is_retained),
                       err))
             return false;
@@ -161,7 +185,8 @@ static bool publish(struct mqtt_session *session, struct error *err)
 
 static void finish_job(struct mqtt_session *session)
 {
-    session->is_published = false;
+    session->published = 0;
+    session->is_in_trial = false;
     async_worker_finish(&session->worker);
 }
 
@@ -170,18 +195,17 @@ static bool serve(struct mqtt_session *session, struct error *err)
 {
     const struct mqtt_job *job = &session->job;
     while (!session->worker.should_stop) {
-        if (session->worker.has_job && !session->is_published) {
-            if (job->connection != session->connection)
-                finish_job(session);
-            else if (!publish(session, err))
+        if (session->worker.has_job && job->connection != session->connection) {
+            finish_job(session);
+        } else if (session->worker.has_job) {
+            if (!publish(session, err))
                 return false;
-        }
-        if (session->is_published && job->delivered == job->count) {
-            if (job->is_last) {
+            if (job->delivered == job->count && job->is_last) {
                 mosquitto_disconnect(session->client);
                 break;
             }
-            finish_job(session);
+            if (job->delivered == job->count)
+                finish_job(session);
         }
         if (!exchange(session, 1000, err))
             return false;
@@ -189,38 +213,72 @@ static bool serve(struct mqtt_session *session, struct error *err)
     return true;
 }
 
-/* One connection, from the attempt to its end. True if there is to be no other. */
-static bool connect_once(struct mqtt_session *session, struct error *reported)
+/* A broker ends a connection when another comes with the same client ID, and does not say why. */
+static void log_loss(struct mqtt_session *session, bool was_up, const struct error *err)
 {
-    const struct mqtt_settings *settings = session->settings;
+    char detail[MQTT_TOPIC_BYTES + 200] = "";
+    if (session->is_in_trial) {
+        const struct mqtt_message *message = &session->job.messages[session->job.delivered];
+        snprintf(detail, sizeof detail, ", while sending a %s of %zu bytes", message->subtopic,
+                 message->size);
+    } else if (session->short_connections >= 2) {
+        snprintf(detail, sizeof detail,
+                 "; this keeps happening if another daemon has the topic %s, on this machine or a "
+                 "copy of it, so give each its own name or topic",
+                 session->topic);
+    }
+    int length = (int)strlen(err->text);
+    log_warning("output %s: %s the broker at %s: %.*s%s%s", session->name,
+                was_up ? "lost" : "cannot reach", session->settings->address.text,
+                length - (length > 0 && err->text[length - 1] == '.'), err->text, detail,
+                session->is_finishing ? "" : "; trying again");
+}
+
+enum outcome { SESSION_OVER, LOST_IN_TRIAL, LOST };
+
+/* One connection, from the attempt to its end. */
+static enum outcome connect_once(struct mqtt_session *session, struct error *reported)
+{
     struct error err;
     session->answer = NO_ANSWER;
     session->library_error[0] = '\0';
+    session->carried_bytes = 0;
     bool is_up = prepare(session, &err) && log_in(session, &err),
          is_over = session->worker.should_stop;
     int64_t since_ns = clock_now_ns();
     if (is_up) {
         log_info("output %s: connected to the broker at %s, under the topic %s", session->name,
-                 settings->address.text, session->topic);
+                 session->settings->address.text, session->topic);
         reported->text[0] = '\0';
         session->connection = ++session->connection_count;
-        session->has_tried = true;
         wake_signal(&session->worker.done);
         is_over = serve(session, &err);
     }
     session->lasted_ns = clock_now_ns() - since_ns;
+    enum outcome outcome = is_over ? SESSION_OVER : session->is_in_trial ? LOST_IN_TRIAL : LOST;
+    if (!is_up || session->lasted_ns > 2 * LONGEST_PAUSE_NS)
+        session->short_connections = 0;
+    else if (outcome == LOST)
+        session->short_connections++;
+
     if (!is_over && strcmp(err.text, reported->text) != 0) {
         *reported = err;
-        int length = (int)strlen(err.text);
-        log_warning("output %s: %s the broker at %s: %.*s; trying again", session->name,
-                    is_up ? "lost" : "cannot reach", settings->address.text,
-                    length - (length > 0 && err.text[length - 1] == '.'), err.text);
+        log_loss(session, is_up, &err);
     }
+    if (outcome == LOST_IN_TRIAL)
+        session->job.has_ended_on_size = true;
     mosquitto_destroy(session->client);
     session->connection = 0;
-    session->has_tried = true;
     finish_job(session);
-    return is_over;
+    return outcome;
+}
+
+static void pause_until(struct mqtt_session *session, int64_t until_ns)
+{
+    while (!session->worker.should_stop && !session->is_finishing && clock_now_ns() < until_ns) {
+        wake_wait(&session->worker.work, -1, until_ns);
+        finish_job(session);
+    }
 }
 
 static void run_session(void *argument)
@@ -234,16 +292,18 @@ static void run_session(void *argument)
     struct error reported = {0};
     uint64_t seed = (uint64_t)clock_now_ns();
     int64_t pause_ns = FIRST_PAUSE_NS;
-    while (!session->worker.should_stop && !connect_once(session, &reported)) {
+    while (!session->worker.should_stop) {
+        bool is_last_attempt = session->is_finishing;
+        enum outcome outcome = connect_once(session, &reported);
+        if (outcome == SESSION_OVER || (outcome == LOST && is_last_attempt))
+            return;
+        if (outcome == LOST_IN_TRIAL) /* The broker is there, and each size gets only two. */
+            continue;
         if (session->lasted_ns >= LONGEST_PAUSE_NS)
             pause_ns = FIRST_PAUSE_NS;
         /* Wait for 50 to 100% of the pause, so that many daemons do not reconnect at once. */
-        int64_t until_ns =
-            clock_now_ns() + pause_ns - (int64_t)(random_next(&seed) % (uint64_t)(pause_ns / 2));
-        while (!session->worker.should_stop && clock_now_ns() < until_ns) {
-            wake_wait(&session->worker.work, -1, until_ns);
-            finish_job(session);
-        }
+        pause_until(session, clock_now_ns() + pause_ns -
+                                 (int64_t)(random_next(&seed) % (uint64_t)(pause_ns / 2)));
         pause_ns = MIN(pause_ns * 2, LONGEST_PAUSE_NS);
     }
 }
@@ -292,10 +352,22 @@ bool mqtt_session_destroy(struct mqtt_session *session)
     return true;
 }
 
-void mqtt_session_tick(struct mqtt_session *session)
+static void interrupt_after(struct mqtt_session *session, int64_t connecting_ns)
 {
     int64_t due_ns = session->interrupt_ns, now_ns = clock_now_ns();
-    if (due_ns > 0 && now_ns >= due_ns &&
+    if (due_ns > 0 && now_ns >= due_ns - CONNECT_NS + connecting_ns &&
         atomic_compare_exchange_strong(&session->interrupt_ns, &due_ns, now_ns + CONNECT_NS))
         pthread_kill(session->worker.thread.id, INTERRUPT);
+}
+
+void mqtt_session_finish(struct mqtt_session *session)
+{
+    session->is_finishing = true;
+    wake_signal(&session->worker.work);
+    interrupt_after(session, NS_PER_S); /* By then the kernel's own retries are far apart. */
+}
+
+void mqtt_session_tick(struct mqtt_session *session)
+{
+    interrupt_after(session, CONNECT_NS);
 }
