@@ -53,6 +53,10 @@ $(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS) $(LDLIBS)
 	@echo "Built $@ $(CUDA_SUMMARY)"
 
+# The fields are derived in plain loops, which the compiler may then vectorise. No result changes.
+$(call objects_of,$(filter-out $(SIMD_$(MACHINE)),$(filter src/measure/%,$(SOURCES)))): \
+	FILE_CFLAGS := -ftree-vectorize -fno-trapping-math
+
 # Only these files are built for more than the baseline, and only called where the processor has it.
 ifeq ($(MACHINE),x86_64)
 $(call objects_of,$(SIMD_x86_64)): FILE_CFLAGS := -mavx2

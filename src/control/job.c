@@ -6,7 +6,9 @@
 #include "base/memory.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "measure/fields.h"
 #include "output/hub.h"
+#include "output/view.h"
 
 struct hello job_hello(const struct settings *settings, const struct backend *backend,
                        const struct source_info *info, const struct job *job)
@@ -90,6 +92,23 @@ static bool find_plan(const struct job_request *request, uint32_t ring_frames, s
     return true;
 }
 
+/* Every reader that the job keeps to its end must mark its fields here. The rest are not derived.
+ */
+static bool compile_derivation(const struct settings *running, struct job *job, struct error *err)
+{
+    bool *is_read =
+        memory_new(job->layout.record_bytes / FIELD_ALIGNMENT, sizeof *is_read, "the plan", err);
+    bool is_marked = is_read != NULL;
+    for (size_t i = 0; is_marked && i < job->rules->count; i++)
+        is_read[job->rules->list[i].offset / FIELD_ALIGNMENT] = true;
+    for (size_t i = 0; is_marked && i < running->output_count; i++)
+        is_marked = view_mark_fields(&running->outputs[i], &job->layout, is_read, err);
+    if (is_marked)
+        job->derivation = derivation_compile(job->shared->plan, is_read, err);
+    free(is_read);
+    return job->derivation != NULL;
+}
+
 static bool compile(const struct job_request *request, struct job *job, struct error *err)
 {
     const struct source_info *info = request->info;
@@ -114,7 +133,8 @@ static bool compile(const struct job_request *request, struct job *job, struct e
 
     /* Only the size of this hello matters, and no back end makes it longer. */
     struct hello hello = job_hello(&running, &(struct backend){.name = "cuda"}, info, job);
-    return hub_check(running.outputs, running.output_count, &hello, err);
+    return hub_check(running.outputs, running.output_count, &hello, err) &&
+           compile_derivation(&running, job, err);
 }
 
 struct job *job_compile(const struct job_request *request, struct error *err)
@@ -133,6 +153,7 @@ void job_destroy(struct job *job)
 {
     if (!job)
         return;
+    derivation_destroy(job->derivation);
     rules_destroy(job->rules);
     release_plan(job->shared);
     settings_release(job->settings);
@@ -141,7 +162,7 @@ void job_destroy(struct job *job)
 
 struct pipeline_job job_for_pipeline(const struct job *job)
 {
-    return (struct pipeline_job){job->shared->plan, job->rules, &job->layout};
+    return (struct pipeline_job){job->shared->plan, job->rules, &job->layout, job->derivation};
 }
 
 bool job_check(const struct settings *first, const struct settings *latest, bool compiles,

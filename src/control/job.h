@@ -18,8 +18,9 @@ struct job {
     const struct settings *settings;
     struct shared_plan *shared;
     struct rules *rules;
-    struct wire_layout layout; /* The plan's, with this job's number. */
-    bool keeps_plan;           /* It has that of the job before it. */
+    struct derivation *derivation; /* Of the fields that the rules and the outputs read. */
+    struct wire_layout layout;     /* The plan's, with this job's number. */
+    bool keeps_plan;               /* It has that of the job before it. */
 };
 
 struct job_request {

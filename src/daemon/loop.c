@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "measure/fields.h"
 #include "pipeline/capture.h"
 
 #define GRACE_NS (2 * NS_PER_S)
@@ -92,10 +93,13 @@ static void deliver(struct loop *loop, bool is_draining)
             greet(loop);
         } else {
             hub_queue(loop->hub, &item.message);
-            http_queue(loop->http, &item.message);
+            if (item.message.type != MESSAGE_FRAME ||
+                derivation_is_whole(loop->reload.active.job->derivation, item.seq))
+                http_queue(loop->http, &item.message);
         }
     }
     hub_flush(loop->hub);
+    derivation_want_all(loop->reload.active.job->derivation, http_reads_frames(loop->http));
 
     reporter_time_sending(&loop->reporter, frames, frame_count);
     if (taken >= MESSAGES_PER_TURN || (is_draining && !loop->awaits_outputs))

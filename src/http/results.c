@@ -125,6 +125,11 @@ static void hold_if_wanted(struct results_streams *all, struct frame_record fram
         evtimer_add(all->timer, &hold);
 }
 
+bool results_streams_are_open(const struct results_streams *all)
+{
+    return all->count > 0;
+}
+
 void results_streams_queue(struct results_streams *all, const struct message *message)
 {
     if (all->count == 0 || message->type == MESSAGE_GAP)
@@ -170,6 +175,7 @@ void get_results(const struct call *call)
                               .period_us = (int64_t)(1e6 / hz)};
     LIST_INSERT_HEAD(&all->list, stream, link);
     all->count++;
+    pipeline_wake(all->host->pipeline); /* The loop then asks for all fields. */
 
     exchange_keep(call->exchange, remove_stream, stream);
     exchange_start_stream(call->exchange, "application/x-ndjson");

@@ -14,4 +14,5 @@ MUST_USE struct results_streams *results_streams_create(const struct http_host *
 /* Call it after the connections are closed. Accepts NULL. */
 void results_streams_destroy(struct results_streams *all);
 
+bool results_streams_are_open(const struct results_streams *all);
 void results_streams_queue(struct results_streams *all, const struct message *message);

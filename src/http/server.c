@@ -223,6 +223,11 @@ void http_queue(struct http *http, const struct message *message)
     }
 }
 
+bool http_reads_frames(const struct http *http)
+{
+    return http && results_streams_are_open(http->results);
+}
+
 void http_tick(struct http *http)
 {
     if (http)

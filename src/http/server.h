@@ -24,5 +24,8 @@ void http_destroy(struct http *http);
 /* Takes each message that the outputs get. A frame is at most copied, and sent a little later. */
 void http_queue(struct http *http, const struct message *message);
 
+/* Whether a client is reading frames. It may show any field, so give it only whole records. */
+bool http_reads_frames(const struct http *http);
+
 void http_tick(struct http *http); /* Once a second. */
 bool http_is_drained(const struct http *http);

@@ -17,6 +17,78 @@ struct reading {
     bool has_previous;                  /* The kernels compared it with the frame just before it. */
 };
 
+enum { GROUP_SIZE = 32 };
+#define NOT_SIMPLE UINT32_MAX
+#define FIELD_BIT(index) (UINT32_C(1) << (index))
+
+/* One measurement of one ROI. A simple ROI has no background, and only one tile in the
+ * measurement's first pass. All that its fields need is repeated here, which saves a cache miss at
+ * each pointer. */
+struct target {
+    const struct measurement *measurement;
+    uint32_t roi_index, record_offset, pixel_count;
+    uint32_t simple_sums; /* The offset of that tile's sums, or NOT_SIMPLE. */
+    uint16_t x, y;        /* The corner of the box. */
+};
+
+/* Up to GROUP_SIZE targets of one measurement, in one frame. */
+struct reading_group {
+    const struct plan *plan;
+    const uint8_t *sums, *host_results;
+    bool has_previous;
+    uint8_t *record;
+    const struct target *targets;
+    size_t count;
+    uint32_t fields; /* A FIELD_BIT for each that is read. The others need not be written. */
+};
+
+static inline struct reading reading_of(const struct reading_group *group, size_t index)
+{
+    const struct target *target = &group->targets[index];
+    const struct plan_roi *roi = &group->plan->rois[target->roi_index];
+    const struct roi_settings *settings = roi->section->settings;
+    const struct measurement *measurement = target->measurement;
+    return (struct reading){roi,
+                            target->roi_index,
+                            settings,
+                            measurement,
+                            measurement && roi->instances
+                                ? &roi->instances[measurement - settings->measurements]
+                                : NULL,
+                            group->sums,
+                            group->host_results,
+                            group->has_previous};
+}
+
+static inline void *fields_of(const struct reading_group *group, size_t index)
+{
+    return group->record + group->targets[index].record_offset;
+}
+
+/* Defines a `derive_group`, with a second copy of `body` for AVX2. The compiler vectorises its
+ * plain loops. IEEE 754 rounds a lane as it does a single number, so both copies give the same
+ * bytes. */
+#ifdef __x86_64__
+#define DEFINE_DERIVE_GROUP(name, body)                                                            \
+    __attribute__((target("avx2"))) static void name##_avx2(const struct reading_group *group)     \
+    {                                                                                              \
+        body(group);                                                                               \
+    }                                                                                              \
+    static void name(const struct reading_group *group)                                            \
+    {                                                                                              \
+        if (has_vector_kernels())                                                                  \
+            name##_avx2(group);                                                                    \
+        else                                                                                       \
+            body(group);                                                                           \
+    }
+#else
+#define DEFINE_DERIVE_GROUP(name, body)                                                            \
+    static void name(const struct reading_group *group)                                            \
+    {                                                                                              \
+        body(group);                                                                               \
+    }
+#endif
+
 /* One of the ROI's tiles, and where it lies in the box. */
 struct tile_reading {
     const struct tile *tile, *end;

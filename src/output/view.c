@@ -183,6 +183,22 @@ bool view_greet(struct view *view, struct hello *hello, struct error *err)
     return view->projection != NULL;
 }
 
+bool view_mark_fields(const struct output_settings *settings, const struct wire_layout *layout,
+                      bool *is_read, struct error *err)
+{
+    struct view view = {settings};
+    if (!view_shows(settings, MESSAGE_FRAME))
+        return true;
+    if (!view_greet(&view, &(struct hello){.layout = layout}, err))
+        return false;
+    if (view.projection)
+        projection_mark_fields(view.projection, is_read);
+    else
+        memset(is_read, true, layout->record_bytes / FIELD_ALIGNMENT);
+    view_free(&view);
+    return true;
+}
+
 /* To reach from its first multiple to its last. False if it has none. */
 static bool narrow_gap(struct gap *gap, uint64_t every)
 {

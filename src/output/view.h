@@ -25,6 +25,10 @@ MUST_USE bool view_check_names(const struct output_settings *settings,
 /* Takes up the layout of a `hello`, and puts its own in that place. */
 MUST_USE bool view_greet(struct view *view, struct hello *hello, struct error *err);
 
+/* Sets the flags of all that such a view can show of a frame, as projection_mark_fields does. */
+MUST_USE bool view_mark_fields(const struct output_settings *settings,
+                               const struct wire_layout *layout, bool *is_read, struct error *err);
+
 /* For any other message: false if it is not to be sent. A frame lasts until the next call. */
 MUST_USE bool view_apply(struct view *view, struct message *message);
 

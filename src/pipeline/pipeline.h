@@ -13,6 +13,7 @@
 #include "source/source.h"
 #include "telemetry/timing.h"
 
+struct derivation;
 struct pipeline;
 
 /* What a reload replaces between two frames. */
@@ -20,6 +21,7 @@ struct pipeline_job {
     const struct plan *plan;
     struct rules *rules;
     const struct wire_layout *layout; /* The plan's, with this job's number. */
+    struct derivation *derivation;
 };
 
 enum pipeline_phase {

@@ -100,7 +100,7 @@ static void publish(struct process *process, const struct batch_result *finished
         process->last_seq = stamp->seq;
         frames[i] = summed_frame_at(plan, finished, i, has_previous, &result->record);
     }
-    measure_frames(plan, frames, count, process->listener.pool);
+    measure_frames(process->collecting.job.derivation, frames, count, process->listener.pool);
     for (uint32_t i = 0; i < count; i++)
         evaluate_rules(process, process->measured + i);
     trace_work(process, "fields", finished->batch, now_ns);

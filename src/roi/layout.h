@@ -3,8 +3,6 @@
 
 #include "roi/plan.h"
 
-enum { FIELD_ALIGNMENT = 8 };
-
 /* Fills `plan->layout` and the plan's offsets into the record. Call layout_free whatever the
  * result. */
 MUST_USE bool layout_build(struct plan *plan, struct error *err);

@@ -3,8 +3,8 @@
  * A built-in measurement names passes, which sum the pixels of each tile in integers, and derives
  * its fields from those sums. A plugin has no passes, and takes whole batches of frames instead.
  *
- * Threads: `derive` and `run` are real-time: they must not allocate or block. The other
- *          functions run while a plan is compiled or destroyed. */
+ * Threads: `derive`, `derive_group` and `run` are real-time: they must not allocate or block. The
+ *          other functions run while a plan is compiled or destroyed. */
 #pragma once
 
 #include "config/section.h"
@@ -18,6 +18,7 @@ struct plan;
 struct plan_pass;
 struct plan_roi;
 struct reading;
+struct reading_group;
 struct roi_settings;
 
 /* Returns the kernel for cudaLaunchKernel. */
@@ -104,6 +105,8 @@ struct measure {
     /* Writes the fields in order, each aligned to 8 bytes. An array that follows the ROI's size
      * must be the last. */
     void (*derive)(const struct reading *reading, void *out);
+    /* In its place, for a measurement that gains by taking several ROIs at once. */
+    void (*derive_group)(const struct reading_group *group);
 
     /* Optional. `destroy` is called for every `state` that is set, even if `create` failed. */
     bool (*create)(const struct instance_request *request, struct instance *instance,

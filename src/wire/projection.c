@@ -104,6 +104,18 @@ const struct wire_layout *projection_layout(const struct projection *projection)
     return &projection->layout;
 }
 
+void projection_mark_fields(const struct projection *projection, bool *is_read)
+{
+    const struct origin *origin = projection->origins;
+    for (size_t i = 0; i < projection->layout.section_count; i++) {
+        const struct wire_section *section = &projection->sections[i];
+        for (size_t j = 0; j < section->field_count; j++, origin++) {
+            for (size_t roi = 0; roi < section->count; roi++)
+                is_read[(origin->offset + roi * origin->stride) / FIELD_ALIGNMENT] = true;
+        }
+    }
+}
+
 static void copy_field(const struct wire_field *field, const uint8_t *from, uint8_t *to)
 {
     if (field->type != FIELD_SHORT_REAL) {

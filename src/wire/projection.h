@@ -21,6 +21,10 @@ void projection_destroy(struct projection *projection); /* Accepts NULL. */
 
 const struct wire_layout *projection_layout(const struct projection *projection);
 
+/* For each field that it copies, sets the flag of its place in the whole record. There is a flag
+ * for each FIELD_ALIGNMENT bytes. */
+void projection_mark_fields(const struct projection *projection, bool *is_read);
+
 /* The result lasts until the next call. */
 const struct record_header *projection_apply(struct projection *projection,
                                              const struct record_header *whole);

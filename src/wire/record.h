@@ -15,6 +15,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-en
 enum { WIRE_MAX_FIELDS = 256, WIRE_NAME_BYTES = 41 };
 enum { WIRE_UNIT_BYTES = 32, WIRE_MAX_AXES = 4, WIRE_SUFFIX_BYTES = 16, WIRE_NULL_INTEGER = -1 };
 
+enum { FIELD_ALIGNMENT = 8 }; /* But for a projection, which packs its fields. */
+
 struct record_header {
     uint64_t seq;
     int64_t time_us, mono_us;

@@ -9,6 +9,7 @@
 
 struct bench {
     struct plan *plan;
+    struct derivation *derivation;
     struct backend *backend;
     struct backend_listener listener;
     struct record_header *record;
@@ -36,6 +37,7 @@ void bench_close(struct bench *bench)
     if (bench->backend)
         bench->backend->ops->destroy(bench->backend);
     thread_pool_destroy(bench->listener.pool);
+    derivation_destroy(bench->derivation);
     plan_destroy(bench->plan);
     free(bench->record);
     free(bench);
@@ -54,6 +56,7 @@ bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t po
 
     uint32_t slots = plan ? (uint32_t)(pool_bytes / plan->plane.bytes) : 0;
     if (!plan || !backend || !(bench->listener.pool = thread_pool_create(threads, &err)) ||
+        !(bench->derivation = derivation_compile(plan, NULL, &err)) ||
         !(bench->record = calloc(1, plan->layout.record_bytes)) ||
         !(bench->frames = backend->ops->allocate_frames(backend, &plan->plane, slots, &err)) ||
         !backend_load(backend, plan, 1, &bench->listener, &err)) {
@@ -98,8 +101,9 @@ bool bench_measure(struct bench *bench, const uint32_t *slots, size_t count)
         if (!backend->ops->submit(backend, (struct batch){slots[i], 1}, &err) ||
             backend->ops->collect(backend, &result, &err) != COLLECT_DONE)
             return false;
-        measure_frames(bench->plan, &(struct summed_frame){result.sums, NULL, false, bench->record},
-                       1, bench->listener.pool);
+        measure_frames(bench->derivation,
+                       &(struct summed_frame){result.sums, NULL, false, bench->record}, 1,
+                       bench->listener.pool);
     }
     return true;
 }

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "measure/fields.h"
 #include "source/file/settings.h"
 #include "test/support/rois.h"
 #include "test/support/workloads.h"
@@ -23,6 +24,7 @@ struct rig {
     int pipe[2];
     struct timing timing;
     struct plan *plan;
+    struct derivation *derivation;
     struct pipeline *pipeline;
     uint64_t fed, taken;
     uint16_t frame[];
@@ -86,8 +88,10 @@ static void start(struct rig *rig)
     while (pipeline_poll(rig->pipeline) != PIPELINE_NEEDS_PLAN)
         sleep_until_woken(rig);
     static struct rules no_rules;
-    REQUIRE(pipeline_start(rig->pipeline,
-                           (struct pipeline_job){rig->plan, &no_rules, &rig->plan->layout}, &err));
+    REQUIRE(rig->derivation = derivation_compile(rig->plan, NULL, &err));
+    REQUIRE(pipeline_start(
+        rig->pipeline,
+        (struct pipeline_job){rig->plan, &no_rules, &rig->plan->layout, rig->derivation}, &err));
 }
 
 void rig_feed(struct rig *rig, uint32_t frame_count)
@@ -139,6 +143,7 @@ struct timing *rig_timing(struct rig *rig)
 void rig_close(struct rig *rig)
 {
     pipeline_destroy(rig->pipeline);
+    derivation_destroy(rig->derivation);
     plan_destroy(rig->plan);
     close(rig->pipe[0]);
     close(rig->pipe[1]);

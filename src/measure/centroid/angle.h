@@ -4,19 +4,16 @@
 
 #include <math.h>
 
-/* For finite arguments. Of (0, 0) it is 0. */
-static inline double angle_deg(double y, double x)
+/* For finite arguments. Of (0, 0) it is 0. It has no branch or table, so that it can be vectorised.
+ */
+static inline __attribute__((always_inline)) double angle_deg(double y, double x)
 {
     /* Mirrored into the first octant, and turned back by the nearest multiple of 22.5 degrees. */
-    static const double tangents[] = {0, M_SQRT2 - 1, 1}, turns[] = {0, 22.5, 45};
-    static const double signs[] = {1, -1, -1, 1}, origins[] = {0, 90, 180, 90};
     double across = fabs(x), up = fabs(y);
     double low = up < across ? up : across, high = across < up ? up : across;
-    if (high == 0)
-        return 0;
-    int turn = (low > 0.1989 * high) + (low > 0.6682 * high);
-    int octant = (across < up) + 2 * (x < 0);
-    double t = (low - tangents[turn] * high) / (high + tangents[turn] * low);
+    double turns = (low > 0.1989 * high ? 1.0 : 0.0) + (low > 0.6682 * high ? 1.0 : 0.0);
+    double tangent = turns == 1 ? M_SQRT2 - 1 : turns / 2;
+    double t = (low - tangent * high) / (high + tangent * low);
 
     /* With |t| < 0.2, eleven terms of the series. In pairs, so that they need not wait in line. */
     double t2 = t * t, t4 = t2 * t2, t8 = t4 * t4;
@@ -25,6 +22,8 @@ static inline double angle_deg(double y, double x)
     double third = -1.0 / 19 + t2 * (1.0 / 21);
     double radians = t + t * t2 * (first + t8 * (second + t8 * third));
 
-    double degrees = turns[turn] + radians * (180 / M_PI);
-    return copysign(origins[octant] + signs[octant] * degrees, y);
+    double degrees = 22.5 * turns + radians * (180 / M_PI);
+    double side = copysign(1, x + 0.0); /* The sum turns -0 into 0. */
+    double angle = across < up ? 90 - side * degrees : 90 - side * 90 + side * degrees;
+    return high == 0 ? 0 : copysign(angle, y);
 }

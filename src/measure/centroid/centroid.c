@@ -4,6 +4,9 @@
 
 enum { MOMENTS, BORDER, AREA }; /* Its passes. */
 
+/* The fields that need the second moments. */
+enum { WIDTHS = FIELD_BIT(4) | FIELD_BIT(5) | FIELD_BIT(6), ANGLE = FIELD_BIT(7) };
+
 struct centroid {
     int64_t area;
     double weight, x, y, sigma_x, sigma_y, cov_xy, angle_deg;
@@ -129,45 +132,115 @@ static bool find_plain_spot(const struct reading *reading, const struct moments 
     return w > 0;
 }
 
-static double root_or_null(double value)
+/* A group's spots, side by side for the vectors. The fields then take the places of their sums. */
+struct spots {
+    double scale[GROUP_SIZE], x[GROUP_SIZE], y[GROUP_SIZE];
+    double xx[GROUP_SIZE], yy[GROUP_SIZE], xy[GROUP_SIZE], longer[GROUP_SIZE];
+};
+
+SPECIALISED void put_spot(struct spots *spots, size_t i, struct spot spot)
 {
-    return value < 0 ? NAN : sqrt(value);
+    spots->scale[i] = spot.scale;
+    spots->x[i] = spot.x;
+    spots->y[i] = spot.y;
+    spots->xx[i] = spot.xx;
+    spots->yy[i] = spot.yy;
+    spots->xy[i] = spot.xy;
+    spots->longer[i] = spot.longer;
 }
 
-static void derive(const struct reading *reading, void *out)
+/* Writes the area and the weight, and puts the spot. One that is not found has a scale of 0. */
+__attribute__((noinline)) static void merge_tiles(const struct reading_group *group, size_t index,
+                                                  struct spots *spots)
 {
+    struct reading reading = reading_of(group, index);
     int64_t area = 0;
     struct moments moments = {0};
-    FOR_EACH_TILE (part, reading, MOMENTS) {
+    FOR_EACH_TILE (part, &reading, MOMENTS) {
         const struct tile_moments *tile = part.sums;
         area += tile->area;
         moments_add(&moments, *tile, part.dx, part.dy);
     }
 
     struct spot spot;
-    struct fraction background = find_background(reading, BORDER);
+    struct fraction background = find_background(&reading, BORDER);
     bool is_plain = is_zero(background) && moments.w < INT64_C(1) << 34;
-    bool is_found = is_plain ? find_plain_spot(reading, &moments, &spot)
-                             : find_any_spot(reading, moments, background, &spot);
-    double weight = is_plain ? spot.scale : spot.scale / (double)background.denominator;
-
-    struct centroid *centroid = out;
-    if (!is_found) {
-        *centroid = (struct centroid){area, weight, NAN, NAN, NAN, NAN, NAN, NAN};
-        return;
-    }
-    double angle = angle_deg(2 * spot.xy, spot.longer) / 2; /* First, since it takes longest. */
-    *centroid = (struct centroid){
-        .area = area,
-        .weight = weight,
-        .x = spot.x / spot.scale,
-        .y = spot.y / spot.scale,
-        .sigma_x = root_or_null(spot.xx) / spot.scale,
-        .sigma_y = root_or_null(spot.yy) / spot.scale,
-        .cov_xy = spot.xy / (spot.scale * spot.scale),
-        .angle_deg = angle,
-    };
+    bool is_found = is_plain ? find_plain_spot(&reading, &moments, &spot)
+                             : find_any_spot(&reading, moments, background, &spot);
+    struct centroid *centroid = fields_of(group, index);
+    centroid->area = area;
+    centroid->weight = is_plain ? spot.scale : spot.scale / (double)background.denominator;
+    put_spot(spots, index, is_found ? spot : (struct spot){0});
 }
+
+/* The same for a simple ROI whose second moments are below 2^32, as those of 16x16 pixels always
+ * are: the products then fit in 64 bits. False for any other. */
+SPECIALISED bool take_tile(const struct reading_group *group, size_t index, struct spots *spots)
+{
+    const struct target *target = &group->targets[index];
+    if (target->simple_sums == NOT_SIMPLE)
+        return false;
+    const struct tile_moments *tile = (const void *)(group->sums + target->simple_sums);
+    if ((tile->wxx | tile->wyy) > UINT32_MAX)
+        return false;
+
+    int64_t w = tile->w, wx = (int64_t)tile->wx, wy = (int64_t)tile->wy;
+    int64_t xx = (int64_t)tile->wxx * w - wx * wx, yy = (int64_t)tile->wyy * w - wy * wy;
+    put_spot(spots, index,
+             (struct spot){(double)w, (double)(wx + w * target->x), (double)(wy + w * target->y),
+                           (double)xx, (double)yy, (double)((int64_t)tile->wxy * w - wx * wy),
+                           (double)(xx - yy)});
+    struct centroid *centroid = fields_of(group, index);
+    centroid->area = tile->area;
+    centroid->weight = (double)w;
+    return true;
+}
+
+SPECIALISED void derive_all(const struct reading_group *shared)
+{
+    const struct reading_group group = *shared; /* Which the writes to the record cannot change. */
+    struct spots s;
+    for (size_t i = 0; i < group.count; i++) {
+        if (!take_tile(&group, i, &s))
+            merge_tiles(shared, i, &s);
+    }
+
+    for (size_t i = 0; i < group.count; i++) {
+        s.x[i] /= s.scale[i];
+        s.y[i] /= s.scale[i];
+    }
+    if (group.fields & ANGLE) {
+        for (size_t i = 0; i < group.count; i++)
+            s.longer[i] = angle_deg(2 * s.xy[i], s.longer[i]) / 2;
+    }
+    if (group.fields & WIDTHS) {
+        for (size_t i = 0; i < group.count; i++) {
+            double sigma_x = sqrt(s.xx[i]) / s.scale[i], sigma_y = sqrt(s.yy[i]) / s.scale[i];
+            s.xx[i] = s.xx[i] < 0 ? NAN : sigma_x;
+            s.yy[i] = s.yy[i] < 0 ? NAN : sigma_y;
+            s.xy[i] /= s.scale[i] * s.scale[i];
+        }
+    }
+
+    for (size_t i = 0; i < group.count; i++) {
+        struct centroid *out = fields_of(&group, i);
+        if (s.scale[i] == 0) {
+            *out = (struct centroid){out->area, out->weight, NAN, NAN, NAN, NAN, NAN, NAN};
+            continue;
+        }
+        out->x = s.x[i];
+        out->y = s.y[i];
+        if (group.fields & WIDTHS) {
+            out->sigma_x = s.xx[i];
+            out->sigma_y = s.yy[i];
+            out->cov_xy = s.xy[i];
+        }
+        if (group.fields & ANGLE)
+            out->angle_deg = s.longer[i];
+    }
+}
+
+DEFINE_DERIVE_GROUP(derive_group, derive_all)
 
 static void use_weights(struct tile *tile, const struct roi_settings *roi, const void *own)
 {
@@ -183,5 +256,5 @@ const struct measure measure_centroid = {
                [AREA] = {&area_pass, .is_for_background = true, .configure = use_threshold}},
     .fields = fields,
     .field_count = COUNT_OF(fields),
-    .derive = derive,
+    .derive_group = derive_group,
 };
