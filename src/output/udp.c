@@ -54,7 +54,7 @@ struct udp_output {
     int fd;
     struct addrinfo *destination;
     struct event *writable;
-    bool awaits_room;
+    bool awaits_room, is_finished;
     struct backlog backlog;
     uint32_t message_number; /* Of the backlog's first packet. */
     int last_failure;        /* So that each fault is logged once. */
@@ -202,8 +202,14 @@ static void queue(struct output *output, struct packet *packet)
 /* Repeats hello, since a receiver may start at any time. */
 static void tick(struct output *output)
 {
-    if (output->hello && ((struct udp_output *)output)->backlog.used[ROOM_HELLOS].count == 0)
+    const struct udp_output *udp = (struct udp_output *)output;
+    if (output->hello && !udp->is_finished && udp->backlog.used[ROOM_HELLOS].count == 0)
         queue(output, output->hello);
+}
+
+static void finish(struct output *output)
+{
+    ((struct udp_output *)output)->is_finished = true;
 }
 
 static bool set_multicast_options(int fd, int family, int ttl, int interface)
@@ -300,6 +306,7 @@ const struct output_type output_udp = {
     .open = open_udp,
     .queue = queue,
     .flush = flush,
+    .finish = finish,
     .is_drained = is_drained,
     .worst_backlog = worst_backlog,
     .tick = tick,
