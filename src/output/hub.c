@@ -157,7 +157,7 @@ bool hub_destroy(struct hub *hub, struct error *err)
         delay_close(output);
         view_free(&output->view);
         packet_release(output->hello);
-        buffer_free(&output->encoder.scratch);
+        encoder_free(&output->encoder);
         free(output);
     }
     free(hub);

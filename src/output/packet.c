@@ -17,6 +17,41 @@ static void encode_row(struct encoder *encoder, const struct message *message)
     }
 }
 
+void encoder_free(struct encoder *encoder)
+{
+    buffer_free(&encoder->scratch);
+    free(encoder->spare);
+    encoder->spare = NULL;
+}
+
+/* Frames in text vary in length, so a frame gets some slack for those that reuse its packet. */
+static struct packet *allocate(struct encoder *encoder, enum message_type type, size_t size)
+{
+    struct packet *packet = NULL;
+    size_t capacity = size;
+    if (type == MESSAGE_FRAME) {
+        packet = encoder->spare;
+        encoder->spare = NULL;
+        capacity += MIN(size / 4, 64 * KIB);
+    }
+    if (packet && packet->capacity >= size && packet->capacity <= 2 * size) {
+        capacity = packet->capacity;
+    } else {
+        free(packet);
+        packet = malloc(sizeof *packet + capacity);
+    }
+    if (!packet)
+        return NULL;
+    *packet = (struct packet){.references = 1,
+                              .type = type,
+                              .cell_count = encoder->cell_count,
+                              .encoder = encoder,
+                              .size = size,
+                              .capacity = capacity};
+    *encoder->memory_bytes += size;
+    return packet;
+}
+
 struct packet *packet_encode(struct encoder *encoder, const struct message *message)
 {
     struct buffer *encoded = &encoder->scratch;
@@ -25,16 +60,11 @@ struct packet *packet_encode(struct encoder *encoder, const struct message *mess
         encode_row(encoder, message);
     else
         message_encode(message, encoder->encoding, encoder->run, encoded);
-    struct packet *packet = encoded->has_failed ? NULL : malloc(sizeof *packet + encoded->size);
+    struct packet *packet =
+        encoded->has_failed ? NULL : allocate(encoder, message->type, encoded->size);
     if (!packet)
         return NULL;
 
-    *packet = (struct packet){.references = 1,
-                              .type = message->type,
-                              .cell_count = encoder->cell_count,
-                              .memory_bytes = encoder->memory_bytes,
-                              .size = encoded->size};
-    *packet->memory_bytes += packet->size;
     if (message->type == MESSAGE_GAP)
         packet->span = message->gap;
     else if (message->type == MESSAGE_FRAME)
@@ -53,8 +83,12 @@ void packet_release(struct packet *packet)
 {
     while (packet && --packet->references == 0) {
         struct packet *shorter = packet->shorter;
-        *packet->memory_bytes -= packet->size;
-        free(packet);
+        struct encoder *encoder = packet->encoder;
+        *encoder->memory_bytes -= packet->size;
+        if (packet->type == MESSAGE_FRAME && !encoder->spare)
+            encoder->spare = packet;
+        else
+            free(packet);
         packet = shorter;
     }
 }

@@ -14,8 +14,8 @@ struct packet {
     bool is_late;           /* It was already overdue when it entered the delay line. */
     size_t cell_count;      /* Of a CSV row. */
     struct packet *shorter; /* Owned: a hello's short form, if its output wants one. */
-    size_t *memory_bytes;   /* The encoder's. */
-    size_t size;
+    struct encoder *encoder;
+    size_t size, capacity;
     uint8_t bytes[];
 };
 
@@ -25,7 +25,11 @@ struct encoder {
     size_t cell_count;    /* CSV: of the rows that it makes now. */
     size_t *memory_bytes; /* Each packet's size is in this sum for as long as it exists. */
     struct buffer scratch;
+    struct packet *spare; /* A released frame, so that frames that leave at once need no malloc. */
 };
+
+/* Release its packets first. */
+void encoder_free(struct encoder *encoder);
 
 /* One reference; NULL when memory has run out. */
 MUST_USE struct packet *packet_encode(struct encoder *encoder, const struct message *message);

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from fake_camera import BUFFER_ERROR, HEIGHT, WIDTH
-from harness import TcpClient, free_port
+from harness import TcpClient, UdpClient, free_port, wait_until
 from reference import ALL_MEASURES
-from scenes import file_source, pgm, random_frames, raw_source, section, synthetic, tcp, y4m
+from scenes import file_source, pgm, random_frames, raw_source, section, synthetic, tcp, udp, y4m
 
 REAL_TIME = ("capture", "process", "worker")
 
@@ -105,3 +105,24 @@ def test_during_a_reload_on_the_process_thread(serve, api, build, plugin, tmp_pa
     daemon.finish(data=y4m(frames))
     threads = {line.split()[0] for line in log.read_text().splitlines()}
     assert "reload" in threads and "process" not in threads
+
+
+@pytest.mark.parametrize("encoding", ["json", "binary"])
+def test_on_the_loop_for_frames_that_leave_at_once(start, build, tmp_path, encoding):
+    """Each second's status does allocate, so the frames are sent again if one came in between."""
+    log, frames = tmp_path / "allocations", random_frames(10, 24, 8)
+    env = {"LD_PRELOAD": f"{build}/test/allocation_spy.so", "ALLOCATION_LOG": str(log)}
+    port, receiver = free_port(), UdpClient(encoding)
+    daemon = start(raw_source(frames) | tcp(port, encoding=encoding) | udp(receiver), env=env)
+    clients = [TcpClient(port, daemon, encoding), receiver]
+
+    def allocates():
+        before = log.read_text().count("roicastd ")
+        for frame in frames:
+            daemon.feed(frame.tobytes())
+            for client in clients:
+                client.read_until("frame")
+        return log.read_text().count("roicastd ") > before
+
+    assert allocates()
+    wait_until(lambda: not allocates(), "ten frames without an allocation")

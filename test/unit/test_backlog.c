@@ -136,6 +136,6 @@ int main(void)
         cmocka_unit_test(a_reader_of_any_speed_hears_of_every_seq_once),
     };
     int failures = cmocka_run_group_tests_name("backlog", tests, NULL, NULL);
-    buffer_free(&encoder.scratch);
+    encoder_free(&encoder);
     return failures;
 }
