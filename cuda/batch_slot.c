@@ -1,25 +1,33 @@
 #include "cuda/batch_slot.h"
 
+#include "measure/histogram/sums.h"
+
+/* Up to this size, writing a batch's sums to the host piece by piece is quicker than a download. */
+enum { DIRECT_SUMS_BYTES = 16 * KIB };
+
+_Static_assert(DIRECT_SUMS_BYTES <= sizeof(uint32_t) * BLOCK_WARPS * WARP_HISTOGRAM_SUMS,
+               "a histogram that outgrows shared memory takes atomics, which need device memory");
+
 static bool create_event(cudaEvent_t *event, struct error *err)
 {
     return cuda_check(cudaEventCreateWithFlags(event, cudaEventDisableTiming), "create an event",
                       err);
 }
 
-bool batch_slot_allocate(struct batch_slot *slot, const struct batch_context *context,
-                         uint32_t max_batch, struct error *err)
+bool batch_slot_allocate(struct batch_slot *slot, struct batch_context *context, uint32_t max_batch,
+                         struct error *err)
 {
     size_t bytes = context->plan->sums_bytes * max_batch;
     slot->context = context;
     return device_allocate(&slot->device_sums, bytes, "allocate a batch's sums", err) &&
            pinned_allocate(&slot->sums, bytes, "pin a batch's sums", err) &&
            create_event(&slot->uploaded, err) && create_event(&slot->computed, err) &&
-           create_event(&slot->downloaded, err);
+           create_event(&slot->finished, err);
 }
 
 void batch_slot_free(struct batch_slot *slot)
 {
-    cudaEvent_t events[] = {slot->uploaded, slot->computed, slot->downloaded};
+    cudaEvent_t events[] = {slot->uploaded, slot->computed, slot->finished};
     for (size_t i = 0; i < COUNT_OF(events); i++) {
         if (events[i])
             cudaEventDestroy(events[i]);
@@ -38,55 +46,101 @@ static bool wait_for(cudaEvent_t event, cudaStream_t stream, struct error *err)
     return cuda_check(cudaStreamWaitEvent(stream, event, 0), "order two streams", err);
 }
 
-static bool begin_stage(const struct batch_slot *slot, enum backend_stage stage, struct error *err)
+static cudaStream_t stream_of(const struct batch_slot *slot, enum backend_stage stage)
 {
-    const struct batch_context *context = slot->context;
-    return timing_pool_begin(context->timers, (struct stage_time){stage, slot->batch},
-                             context->device->streams[stage], err);
+    bool is_moved = slot->is_alone && stage == BACKEND_UPLOAD;
+    return slot->context->device->streams[is_moved ? BACKEND_COMPUTE : stage];
 }
 
-/* One copy for each band: its "rows" are that band in each of the slots. */
-static bool copy_frames(const struct batch_context *context, size_t first_slot, size_t slot_count,
-                        cudaStream_t stream, struct error *err)
+static bool begin_stage(const struct batch_slot *slot, enum backend_stage stage, struct error *err)
 {
-    const struct plane *plane = &context->plan->plane;
-    for (size_t i = 0; slot_count > 0 && i < context->loaded.band_count; i++) {
-        struct row_band band = context->loaded.bands[i];
-        size_t offset = first_slot * plane->bytes + (size_t)band.first * plane->stride;
-        if (!cuda_check(cudaMemcpy2DAsync(context->device_frames + offset, plane->bytes,
-                                          context->ring.host + offset, plane->bytes,
-                                          (size_t)band.count * plane->stride, slot_count,
-                                          cudaMemcpyHostToDevice, stream),
+    return timing_pool_begin(slot->context->timers, (struct stage_time){stage, slot->batch},
+                             stream_of(slot, stage), err);
+}
+
+static uint32_t blocks_for(size_t bytes)
+{
+    const size_t block_bytes = (size_t)BLOCK_THREADS * CHUNK_BYTES;
+    return (uint32_t)((bytes + block_bytes - 1) / block_bytes);
+}
+
+static uint32_t first_device_slot(const struct batch_slot *slot)
+{
+    return (uint32_t)(slot->frames_before % slot->context->device_slot_count);
+}
+
+/* One copy, whose "rows" are the band in each frame, and one more where either ring wraps. */
+static bool copy_band(const struct batch_slot *slot, size_t offset, size_t bytes,
+                      cudaStream_t stream, struct error *err)
+{
+    const struct batch_context *context = slot->context;
+    size_t pitch = context->plan->plane.bytes;
+    for (size_t done = 0; done < slot->batch.frame_count;) {
+        size_t from = (slot->batch.first_slot + done) % context->slot_count;
+        size_t to = (first_device_slot(slot) + done) % context->device_slot_count;
+        size_t before_wrap = MIN(context->slot_count - from, context->device_slot_count - to);
+        size_t count = MIN(slot->batch.frame_count - done, before_wrap);
+        if (!cuda_check(cudaMemcpy2DAsync(context->device_frames + to * pitch + offset, pitch,
+                                          context->ring.host + from * pitch + offset, pitch, bytes,
+                                          count, cudaMemcpyHostToDevice, stream),
                         "upload frames", err))
             return false;
+        done += count;
     }
     return true;
 }
 
-static bool upload(struct batch_slot *slot, struct error *err)
+static bool shift_band(const struct batch_slot *slot, size_t offset, size_t bytes,
+                       cudaStream_t stream, struct error *err)
 {
     const struct batch_context *context = slot->context;
-    cudaStream_t stream = context->device->streams[BACKEND_UPLOAD];
-    struct batch batch = slot->batch;
-    size_t before_wrap = MIN(batch.frame_count, context->slot_count - batch.first_slot);
+    struct kernel_job job = {.frames = context->ring.device + offset,
+                             .slot_bytes = context->plan->plane.bytes,
+                             .slot_count = context->slot_count,
+                             .first_slot = slot->batch.first_slot,
+                             .corrected = context->device_frames + offset,
+                             .corrected_slot_count = context->device_slot_count,
+                             .first_corrected_slot = first_device_slot(slot),
+                             .band_bytes = (uint32_t)bytes,
+                             .shift = slot->batch.shift};
+    return device_launch(stream, shift_kernel(), blocks_for(bytes), slot->batch.frame_count, &job,
+                         err);
+}
 
-    return begin_stage(slot, BACKEND_UPLOAD, err) &&
-           copy_frames(context, batch.first_slot, before_wrap, stream, err) &&
-           copy_frames(context, 0, batch.frame_count - before_wrap, stream, err) &&
-           timing_pool_end(context->timers, stream, err) && record(slot->uploaded, stream, err);
+static bool upload(struct batch_slot *slot, const struct batch_slot *ahead, struct error *err)
+{
+    const struct batch_context *context = slot->context;
+    cudaStream_t stream = stream_of(slot, BACKEND_UPLOAD);
+    if (!context->device_frames)
+        return error_set(err, "a batch has a shift, but the plan was prepared for none");
+    /* Uploads take turns, or this one would slow the older down and count its time as its own. */
+    if (ahead && ahead->is_alone && ahead->uploads && !wait_for(ahead->uploaded, stream, err))
+        return false;
+    if (!begin_stage(slot, BACKEND_UPLOAD, err))
+        return false;
+
+    size_t stride = context->plan->plane.stride;
+    for (size_t i = 0; i < context->loaded.band_count; i++) {
+        struct row_band band = context->loaded.bands[i];
+        if (!(slot->batch.shift > 0 ? shift_band : copy_band)(slot, band.first * stride,
+                                                              band.count * stride, stream, err))
+            return false;
+    }
+    return (slot->is_alone || timing_pool_end(context->timers, stream, err)) &&
+           record(slot->uploaded, stream, err);
 }
 
 static struct kernel_job job_of(const struct batch_slot *slot)
 {
     const struct batch_context *context = slot->context;
     return (struct kernel_job){
-        .frames = context->device_frames ? context->device_frames : context->ring.device,
+        .frames = slot->uploads ? context->device_frames : context->ring.device,
         .slot_bytes = context->plan->plane.bytes,
         .stride = context->plan->plane.stride,
-        .slot_count = context->slot_count,
-        .first_slot = slot->batch.first_slot,
+        .slot_count = slot->uploads ? context->device_slot_count : context->slot_count,
+        .first_slot = slot->uploads ? first_device_slot(slot) : slot->batch.first_slot,
         .has_previous = slot->batch.has_previous,
-        .sums = slot->device_sums,
+        .sums = slot->downloads ? slot->device_sums : slot->sums.device,
         .sums_bytes = (uint32_t)context->plan->sums_bytes,
         .mapped_sums = slot->sums.device,
         .maps = context->loaded.correction.maps,
@@ -121,8 +175,6 @@ static bool enqueue_tasks(struct batch_slot *slot, const struct kernel_job *job,
                 return false;
             mask += box_area(list->tasks[i].box);
         }
-        if (!timing_pool_end(context->timers, stream, err))
-            return false;
     }
     return true;
 }
@@ -130,73 +182,89 @@ static bool enqueue_tasks(struct batch_slot *slot, const struct kernel_job *job,
 static bool compute(struct batch_slot *slot, struct error *err)
 {
     const struct batch_context *context = slot->context;
-    cudaStream_t stream = context->device->streams[BACKEND_COMPUTE];
-    if (context->device_frames && !wait_for(slot->uploaded, stream, err))
+    cudaStream_t stream = stream_of(slot, BACKEND_COMPUTE);
+    if (slot->uploads && !slot->is_alone && !wait_for(slot->uploaded, stream, err))
         return false;
 
     struct kernel_job job = job_of(slot);
     return begin_stage(slot, BACKEND_COMPUTE, err) &&
            device_plan_launch(&context->loaded, job, slot->batch.frame_count, stream, err) &&
+           enqueue_tasks(slot, &job, stream, err) &&
            timing_pool_end(context->timers, stream, err) &&
-           enqueue_tasks(slot, &job, stream, err) && record(slot->computed, stream, err);
+           record(slot->downloads ? slot->computed : slot->finished, stream, err);
 }
 
 static bool bring_sums(struct batch_slot *slot, cudaStream_t stream, struct error *err)
 {
     struct kernel_job job = job_of(slot);
     uint32_t frame_count = slot->batch.frame_count;
-    if (slot->context->downloads_by_kernel) {
-        uint32_t block_bytes = BLOCK_THREADS * CHUNK_BYTES;
-        return device_launch(stream, publish_kernel(),
-                             (job.sums_bytes + block_bytes - 1) / block_bytes, frame_count, &job,
-                             err);
-    }
+    if (slot->context->downloads_by_kernel)
+        return device_launch(stream, publish_kernel(), blocks_for(job.sums_bytes), frame_count,
+                             &job, err);
     return cuda_check(cudaMemcpyAsync(slot->sums.host, slot->device_sums,
                                       (size_t)job.sums_bytes * frame_count, cudaMemcpyDeviceToHost,
                                       stream),
                       "download results", err);
 }
 
-/* Runs on a thread of the runtime's, where no CUDA call is allowed. */
-static void CUDART_CB call_back(void *argument)
-{
-    struct batch_slot *slot = argument;
-    const struct wake *wake = slot->context->listener->wake;
-    atomic_store(&slot->was_called_back, true); /* From here the slot may be used again. */
-    wake_signal(wake);
-}
-
 static bool download(struct batch_slot *slot, struct error *err)
 {
-    const struct batch_context *context = slot->context;
-    cudaStream_t stream = context->device->streams[BACKEND_DOWNLOAD];
-    if (!wait_for(slot->computed, stream, err))
-        return false;
-
-    return begin_stage(slot, BACKEND_DOWNLOAD, err) && bring_sums(slot, stream, err) &&
-           timing_pool_end(context->timers, stream, err) && record(slot->downloaded, stream, err) &&
-           cuda_check(cudaLaunchHostFunc(stream, call_back, slot), "queue a callback", err);
+    cudaStream_t stream = stream_of(slot, BACKEND_DOWNLOAD);
+    return wait_for(slot->computed, stream, err) && begin_stage(slot, BACKEND_DOWNLOAD, err) &&
+           bring_sums(slot, stream, err) && timing_pool_end(slot->context->timers, stream, err) &&
+           record(slot->finished, stream, err);
 }
 
 bool batch_slot_start(struct batch_slot *slot, struct batch batch, uint64_t frames_before,
-                      struct error *err)
+                      const struct batch_slot *ahead, struct error *err)
 {
+    const struct plan *plan = slot->context->plan;
     slot->batch = batch;
     slot->frames_before = frames_before;
-    atomic_store(&slot->was_called_back, false);
-    return (!slot->context->device_frames || upload(slot, err)) && compute(slot, err) &&
-           download(slot, err);
+    slot->has_callback = false;
+    slot->is_alone = !ahead;
+    slot->uploads = !slot->context->is_mapped || batch.shift > 0;
+    /* Plugins are promised device memory for their results. */
+    slot->downloads = !slot->is_alone || plan->gpu_tasks.count > 0 ||
+                      plan->sums_bytes * batch.frame_count > DIRECT_SUMS_BYTES;
+    return (!slot->uploads || upload(slot, ahead, err)) && compute(slot, err) &&
+           (!slot->downloads || download(slot, err));
+}
+
+/* Runs on a thread of the runtime's, where no CUDA call is allowed. */
+static void CUDART_CB call_back(void *argument)
+{
+    struct batch_context *context = argument;
+    wake_signal(context->listener->wake);
+    context->callbacks--; /* From here the plan may be released. */
+}
+
+static bool queue_callback(struct batch_context *context, cudaStream_t stream, struct error *err)
+{
+    context->callbacks++;
+    return cuda_check(cudaLaunchHostFunc(stream, call_back, context), "queue a callback", err);
+}
+
+bool batch_slot_queue_callback(struct batch_slot *slot, struct error *err)
+{
+    if (slot->has_callback)
+        return true;
+    slot->has_callback = true;
+    cudaStream_t stream = slot->context->device->streams[CALLBACK_STREAM];
+    return wait_for(slot->finished, stream, err) && queue_callback(slot->context, stream, err);
 }
 
 bool batch_slot_warm_up(struct batch_slot *slot, struct error *err)
 {
-    const struct batch_context *context = slot->context;
+    struct batch_context *context = slot->context;
     cudaStream_t stream = context->device->streams[SETUP_STREAM];
+    const struct kernel_job nothing = {0};
     for (size_t i = 0; i < context->loaded.pass_count; i++) {
-        if (!device_launch(stream, context->loaded.passes[i].kernel, 1, 1, &(struct kernel_job){0},
-                           err))
+        if (!device_launch(stream, context->loaded.passes[i].kernel, 1, 1, &nothing, err))
             return false;
     }
-    return cuda_check(cudaLaunchHostFunc(stream, call_back, slot), "queue a callback", err) &&
-           device_wait_for_setup(context->device, err);
+    return (!context->listener->may_shift ||
+            device_launch(stream, shift_kernel(), 1, 1, &nothing, err)) &&
+           (context->listener->spins || queue_callback(context, stream, err)) &&
+           device_wait_for(context->device, SETUP_STREAM, err);
 }

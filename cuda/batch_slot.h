@@ -1,12 +1,14 @@
 /* One batch on its way through the three streams:
  *
- *   upload stream     copy the rows, record `uploaded`
+ *   upload stream     copy or shift the rows, record `uploaded`
  *   compute stream    wait for `uploaded`, run the kernels and the plugins, record `computed`
- *   download stream   wait for `computed`, bring the sums, record `downloaded`, call the host
+ *   download stream   wait for `computed`, bring the sums, record `finished`
  *
- * A batch slot has its own buffers and events, and is its callback's argument, until it is
- * collected. So the only waits are the two above, and nothing of one batch can be overwritten by
- * the next. */
+ * A batch that starts with nothing in flight has nothing to overlap with. It uploads on the compute
+ * stream, and if its sums are small, its kernels write them to the host and it has no download.
+ *
+ * A batch slot has its own buffers and events until it is collected, so nothing of one batch can be
+ * overwritten by the next. */
 #pragma once
 
 #include <stdatomic.h>
@@ -24,29 +26,38 @@ struct batch_context {
     struct task_runner *tasks;
     struct timing_pool *timers;
     struct pinned ring;
-    uint8_t *device_frames; /* Laid out as the ring is. NULL when kernels read the ring. */
     uint32_t slot_count;
-    bool downloads_by_kernel;
+    /* The frames in flight and the one before them, in the order of submission. NULL if no batch
+     * is uploaded. */
+    uint8_t *device_frames;
+    uint32_t device_slot_count;
+    bool is_mapped, downloads_by_kernel;
+    atomic_uint callbacks; /* Queued, and not yet over. One can outlast its batch. */
 };
 
 struct batch_slot {
-    const struct batch_context *context;
+    struct batch_context *context;
     struct batch batch;
-    uint64_t frames_before; /* Under this plan. */
+    uint64_t frames_before; /* Submitted, under any plan. */
+    bool is_alone, uploads, downloads;
+    bool has_callback;
     uint8_t *device_sums;
     struct pinned sums;
-    cudaEvent_t uploaded, computed, downloaded;
-    atomic_bool was_called_back;
+    cudaEvent_t uploaded, computed, finished;
 };
 
 /* `slot` starts as all zeros. Free it whatever the result. */
-MUST_USE bool batch_slot_allocate(struct batch_slot *slot, const struct batch_context *context,
+MUST_USE bool batch_slot_allocate(struct batch_slot *slot, struct batch_context *context,
                                   uint32_t max_batch, struct error *err);
 void batch_slot_free(struct batch_slot *slot);
 
-/* Queues all of the batch's work, and waits for none of it. */
+/* Queues all of the batch's work, and waits for none of it. `ahead` is the newest batch in flight,
+ * or NULL. */
 MUST_USE bool batch_slot_start(struct batch_slot *slot, struct batch batch, uint64_t frames_before,
-                               struct error *err);
+                               const struct batch_slot *ahead, struct error *err);
+
+/* Has a host function signal the listener's wake after `finished`. A second call does nothing. */
+MUST_USE bool batch_slot_queue_callback(struct batch_slot *slot, struct error *err);
 
 /* The runtime loads a kernel's code and starts its callback thread on first use, which takes many
  * milliseconds. This spends them on no frame at all, and blocks until they are spent. */

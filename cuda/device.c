@@ -77,9 +77,9 @@ bool device_wait(const struct device *device, struct error *err)
     return cuda_check(first, "run a kernel", err);
 }
 
-bool device_wait_for_setup(const struct device *device, struct error *err)
+bool device_wait_for(const struct device *device, size_t stream, struct error *err)
 {
-    return cuda_check(cudaStreamSynchronize(device->streams[SETUP_STREAM]), "load a plan", err);
+    return cuda_check(cudaStreamSynchronize(device->streams[stream]), "load a plan", err);
 }
 
 bool device_upload(const struct device *device, void *to, const void *pinned, size_t bytes,
@@ -88,7 +88,7 @@ bool device_upload(const struct device *device, void *to, const void *pinned, si
     cudaStream_t stream = device->streams[SETUP_STREAM];
     return cuda_check(cudaMemcpyAsync(to, pinned, bytes, cudaMemcpyHostToDevice, stream), action,
                       err) &&
-           device_wait_for_setup(device, err);
+           device_wait_for(device, SETUP_STREAM, err);
 }
 
 static bool describe(struct device *device, struct error *err)
@@ -102,6 +102,8 @@ static bool describe(struct device *device, struct error *err)
         !cuda_check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0), action,
                     err) ||
         !cuda_check(cudaDeviceGetAttribute(&device->copy_engines, cudaDevAttrAsyncEngineCount, 0),
+                    action, err) ||
+        !cuda_check(cudaDeviceGetAttribute(&device->is_integrated, cudaDevAttrIntegrated, 0),
                     action, err))
         return false;
     snprintf(device->name, sizeof device->name, "%.64s, sm_%d%d", properties.name, major, minor);

@@ -6,12 +6,14 @@
 #include "roi/backend.h"
 
 /* Each stage has a stream. One more is kept free of work, for cuda/event_clock.h. Plans are
- * uploaded on the last, so that preparing one does not wait for the batches in flight. */
-enum { IDLE_STREAM = BACKEND_STAGE_COUNT, SETUP_STREAM, STREAM_COUNT };
+ * uploaded on another, so that preparing one does not wait for the batches in flight. Host
+ * functions have one too, since each holds up its stream for about 100 us. */
+enum { IDLE_STREAM = BACKEND_STAGE_COUNT, CALLBACK_STREAM, SETUP_STREAM, STREAM_COUNT };
 
 struct device {
     char name[96];
     int copy_engines;
+    int is_integrated;                  /* Its memory is the host's, as on a Jetson. */
     cudaStream_t streams[STREAM_COUNT]; /* All non-blocking. */
 };
 
@@ -36,7 +38,7 @@ MUST_USE bool pinned_allocate(struct pinned *pinned, size_t bytes, const char *a
                               struct error *err);
 void pinned_free(struct pinned *pinned);                                   /* Accepts all zeros. */
 MUST_USE bool device_wait(const struct device *device, struct error *err); /* For every stream. */
-MUST_USE bool device_wait_for_setup(const struct device *device, struct error *err);
+MUST_USE bool device_wait_for(const struct device *device, size_t stream, struct error *err);
 MUST_USE bool device_upload(const struct device *device, void *to, const void *pinned, size_t bytes,
                             const char *action, struct error *err);
 

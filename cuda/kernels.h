@@ -44,6 +44,9 @@ struct kernel_job {
     uint8_t *corrected;
     uint64_t corrected_slot_bytes;
     uint32_t corrected_slot_count, first_corrected_slot;
+
+    /* For the shift kernel, which takes one band of rows from `frames` to `corrected`. */
+    uint32_t band_bytes, shift;
 };
 
 /* Defines `name`, the function by which a pass finds its kernel for each sample size. NVRTC, which
@@ -60,8 +63,11 @@ struct kernel_job {
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #ifdef __cplusplus
-extern "C"
+extern "C" {
 #endif
-    const void *
-    publish_kernel(void);
+const void *publish_kernel(void);
+const void *shift_kernel(void);
+#ifdef __cplusplus
+}
+#endif
 #endif

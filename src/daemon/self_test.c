@@ -31,6 +31,7 @@ static const struct scene {
     uint32_t frame_count;
     bool is_narrow; /* ROIs of a few columns, over all the rows. */
     bool corrects;
+    uint32_t shift;
     bool is_about_order; /* Then it runs just two passes, of which one reads the previous frame. */
 } scenes[] = {
     /* Every kernel: tiles of all sizes at all alignments, and the extremes of each sum. */
@@ -41,6 +42,7 @@ static const struct scene {
     {.name = "full tiles, 16 bits", 1040, 270, 2, .roi_count = 4, .frame_count = 5},
     {.name = "corrected, 8 bits", 301, 37, 1, .roi_count = 4, .frame_count = 8, .corrects = true},
     {.name = "corrected, 16 bits", 301, 37, 2, .roi_count = 4, .frame_count = 8, .corrects = true},
+    {.name = "shifted", 301, 37, 2, .roi_count = 4, .frame_count = 16, .shift = 4},
     /* The order of the streams: every slot is refilled as soon as it is free, so a stage that
      * runs early meets another frame's data. With large frames the copies take longest. */
     {.name = "many batches", 96, 24, 2, .roi_count = 6, .frame_count = 600, .is_about_order = true},
@@ -131,7 +133,8 @@ static bool test_candidate(const struct candidate *candidate, FILE *out)
             snprintf(description, sizeof description, "%s", backend->description);
 
         struct plan *plan = backend ? make_plan(&scenes[i], i + 1, &err) : NULL;
-        struct selftest_case test = {plan, plan, scenes[i].frame_count, UINT16_MAX, i + 1};
+        struct selftest_case test = {plan,       plan,  scenes[i].frame_count,
+                                     UINT16_MAX, i + 1, candidate->is_cuda ? scenes[i].shift : 0};
         bool has_passed = plan && selftest_case_run(&test, backend, &err);
         if (!has_passed)
             report_failure(backend, description, scenes[i].name, &err, out);

@@ -73,6 +73,7 @@ static bool set_up(struct runner *runner, struct error *err)
 {
     runner->listener = backend_null_listener(&runner->wake);
     runner->listener.stamps = runner->stamps;
+    runner->listener.may_shift = runner->test->shift > 0;
     if (!wake_open(&runner->wake, err) || !(runner->reference = cpu_backend_create(false, err)))
         return false;
 
@@ -99,6 +100,8 @@ static void make_frame(struct runner *runner, uint32_t frame)
         memcpy(pixels + at, &word, sizeof word);
     }
     memcpy(runner->frames + slot * bytes, pixels, bytes);
+    for (size_t i = 0; runner->test->shift > 0 && i < bytes / sizeof(uint16_t); i++)
+        ((uint16_t *)pixels)[i] >>= runner->test->shift;
     runner->stamps[slot] =
         (struct frame_stamp){frame, frame * 2 * NS_PER_MS, frame * 2 * NS_PER_MS};
 }
@@ -112,8 +115,8 @@ static bool fill_backend(struct runner *runner, struct error *err)
            runner->submitted < runner->test->frame_count) {
         uint32_t size = random_below(&runner->random, SELFTEST_MAX_BATCH) + 1;
         size = MIN(size, runner->test->frame_count - runner->submitted);
-        batches[count++] =
-            (struct batch){runner->submitted % SLOT_COUNT, size, runner->submitted > 0};
+        batches[count++] = (struct batch){runner->submitted % SLOT_COUNT, size,
+                                          runner->submitted > 0, .shift = runner->test->shift};
         runner->batch_count++;
         for (; size > 0; size--)
             make_frame(runner, runner->submitted++);
@@ -146,8 +149,10 @@ static bool check_next_batch(struct runner *runner, struct error *err)
 {
     struct batch_result result, expected;
     struct backend *reference = runner->reference;
-    if (!backend_await(runner->tested, &runner->wake, &result, err) ||
-        !reference->ops->submit(reference, result.batch, err) ||
+    if (!backend_await(runner->tested, &runner->wake, &result, err))
+        return false;
+    result.batch.shift = 0;
+    if (!reference->ops->submit(reference, result.batch, err) ||
         !backend_await(reference, NULL, &expected, err))
         return false;
     runner->batch_count--;

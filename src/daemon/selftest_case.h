@@ -11,6 +11,7 @@ struct selftest_case {
     uint32_t frame_count;
     uint16_t value_mask; /* Random pixels have only these bits. */
     uint64_t seed;
+    uint32_t shift; /* The tested back end applies it. The reference gets shifted frames. */
 };
 
 /* A plan's target must allow batches of this many frames. */

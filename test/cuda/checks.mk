@@ -51,7 +51,7 @@ $(BUILD)/misuse: $(call objects_of,test/cuda/misuse.cu) $(ON_THE_STAND_IN)
 $(SIM_TESTS): $(BUILD)/%: $(BUILD)/obj/test/cuda/%.c.o $(RIG_OBJECT) $(ON_THE_STAND_IN)
 	$(CXX) $(CFLAGS) -o $@ $^ $(SIM_LIBS) -lcmocka
 
-$(BUILD)/test_starts: SIM_LIBS += -Wl,--wrap=clock_now_ns
+$(BUILD)/test_starts $(BUILD)/test_latency: SIM_LIBS += -Wl,--wrap=clock_now_ns
 
 stand-in: $(STAND_IN_OBJECTS)
 

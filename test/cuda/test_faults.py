@@ -35,6 +35,16 @@ def test_auto_takes_the_cpu_with_a_warning_when_the_gpu_cannot_run_a_kernel(star
     assert re.search("warning: back end: cpu .* because .*cannot launch a kernel", daemon.log)
 
 
+@pytest.mark.parametrize(("memory", "status"), [("copy", 1), ("mapped", 0)])
+def test_a_device_ring_that_does_not_fit_is_named_and_mapped_has_none(start, memory, status):
+    settings = synthetic(frames=1, size="1024x512") | section(
+        "pipeline", backend="cuda", memory=memory, ring_frames=32, max_batch=2
+    )
+    daemon = start(settings, env={"CUDASIM_DEVICE_BYTES": str(3 << 20)}).finish(status)
+    said = r"7 frames \(\d MiB\) can be in flight; lower pipeline.max_batch: .*out of memory"
+    assert bool(re.search(said, daemon.log)) == (memory == "copy"), daemon.log
+
+
 def test_a_driver_that_is_too_old_is_named(start):
     daemon = start(synthetic(frames=1) | CUDA, env={"CUDASIM_DRIVER": "9010"}).finish(1)
     assert "needs a driver for CUDA 10, and the one here is for 9.1" in daemon.log

@@ -9,8 +9,14 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SLOT, BACKEND = "cuda/batch_slot.c", "cuda/backend.c"
+SIGNAL = "wake_signal(context->listener->wake);"
 # Whichever comes first: the race, or the wrong sum that it leads to.
 RACE = "ThreadSanitizer: data race|== expected"
+# Results are right without these, so only the virtual clock misses them.
+TIMING_WAITS = {
+    "wait_for(ahead->uploaded, stream, err)": "FAILED.*stage_times",
+    "wait_for(slot->finished, stream, err)": "FAILED.*wakes_the_listener",
+}
 
 
 def at_each(path, pattern, replacement):
@@ -35,7 +41,7 @@ def on_producer(match):
 
 
 def mutants():
-    wait = r"wait_for\(slot->(\w+), stream, err\)"
+    wait = r"wait_for\(slot->(uploaded|computed), stream, err\)"
     for place, text in at_each(SLOT, wait, lambda _: "true"):
         yield f"wait removed at {place}", SLOT, text, RACE
     for place, text in at_each(SLOT, wait, on_producer):
@@ -45,11 +51,10 @@ def mutants():
         for place, text in at_each(path, r"__syncthreads\(\);", lambda _: ";"):
             yield f"__syncthreads removed at {place}", path, text, "__syncthreads"
 
-    unchecked = ("!atomic_load(&slot->was_called_back)", "false")
-    unasked = ("cuda_check(cudaEventQuery(slot->downloaded),", "cuda_check(cudaSuccess,")
-    yield "results read before their event", BACKEND, edited(BACKEND, unchecked, unasked), RACE
+    unasked = ("cudaEventQuery(slot->finished)", "cudaSuccess")
+    yield "results read before their event", BACKEND, edited(BACKEND, unasked), RACE
 
-    fewer = ("% BATCH_SLOTS;", "% (BATCH_SLOTS - 1);")
+    fewer = ("% BATCH_SLOTS", "% (BATCH_SLOTS - 1)")
     yield "batch slot reused early", BACKEND, edited(BACKEND, fewer), f"{RACE}|not ready"
 
     process = "src/pipeline/process.c"
@@ -60,22 +65,10 @@ def mutants():
     not_later = ("recorder_release(&process->recorder, process->measured,", "(void)(")
     yield "ring slot reused early", process, edited(process, at_submit, not_later), RACE
 
-    shared = edited(
-        SLOT,
-        (
-            "static bool create_event(",
-            "static struct batch_slot *_Atomic current; static bool create_event(",
-        ),
-        (
-            "struct batch_slot *slot = argument;",
-            "struct batch_slot *slot = *(struct batch_slot *_Atomic *)argument;",
-        ),
-        ("call_back, slot)", "call_back, (current = slot, &current))"),
-    )
-    yield "callback argument shared", SLOT, shared, "has been stuck|not ready"
+    short = edited(BACKEND, ("BATCH_SLOTS * max_batch + 1", "BATCH_SLOTS * max_batch"))
+    yield "no device slot for the previous frame", BACKEND, short, f"{RACE}|differ"
 
-    timing = "float ms; cudaEventElapsedTime(&ms, slot->uploaded, slot->downloaded);"
-    timed = edited(SLOT, ("wake_signal(wake);", timing + "wake_signal(wake);"))
+    timed = edited(SLOT, (SIGNAL, "float ms; cudaEventElapsedTime(&ms, NULL, NULL);" + SIGNAL))
     yield "cudaEventElapsedTime in a host function", SLOT, timed, "inside a host function"
 
 
@@ -107,7 +100,8 @@ def test_every_wait_and_barrier_has_its_mutants():
     sources = "".join(path.read_text() for path in ROOT.glob("cuda/*"))
     names = [name for name, *_ in MUTANTS]
     assert sources.count("cudaStreamWaitEvent(") == 1
-    assert sum("wait removed" in name for name in names) == sources.count("wait_for(") - 1 > 0
+    removed = sum("wait removed" in name for name in names)
+    assert removed + len(TIMING_WAITS) == len(re.findall(r"\bwait_for\(", sources)) - 1 > 0
     assert sum("__syncthreads" in name for name in names) == sources.count("__syncthreads") > 0
     assert "__syncwarp" not in sources
 
@@ -128,17 +122,19 @@ def test_a_planted_fault_is_caught(run_with, name, path, text, symptom):
 @pytest.mark.parametrize(
     ("path", "old", "new", "symptom"),
     [
-        (SLOT, "wake_signal(wake);", "", r"FAILED.*wakes_the_listener"),
+        *[(SLOT, wait, "true", symptom) for wait, symptom in TIMING_WAITS.items()],
+        (SLOT, SIGNAL, "", r"FAILED.*wakes_the_listener"),
+        (BACKEND, "prepared->context.callbacks > 0", "false", "FAILED.*outlasts|use-after-free"),
         ("cuda/device.c", "? most_urgent :", "? least_urgent :", "stuck on the GPU"),
         (BACKEND, "!device_wait(device, &reason)", "false", f"still has work|{RACE}"),
         (
             "cuda/device.c",
-            "&&\n           device_wait_for_setup(device, err);",
+            "&&\n           device_wait_for(device, SETUP_STREAM, err);",
             ";",
             "still has work",
         ),
     ],
-    ids=["no wake-up", "no priority", "no wait before teardown", "no wait for the plan"],
+    ids=["uploads at once", "early callback", "no wake-up", "no wait for a callback", "no priority", "no wait before teardown", "no wait for the plan"],
 )
 def test_a_fault_of_timing_is_caught_on_the_virtual_clock(run_with, path, old, new, symptom):
     result = run_with(path, edited(path, (old, new)), "test_overlap")

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cuda/kernels.h"
+#include "cuda/device_plan.h"
 #include "cuda/timing_pool.h"
 #include "test/cuda/rig.h"
 #include "test/cudasim/cudasim.h"
@@ -32,7 +32,8 @@ static int64_t duration_of(enum cudasim_work work, const void *kernel)
     }
 }
 
-/* With 320 small ROIs a batch is 40 blocks, which the simulated TX2 runs in three waves. */
+/* With 320 small ROIs a batch is 40 blocks, which the simulated TX2 runs in three waves. Its sums
+ * are large enough to be downloaded even when it is alone. */
 static struct rig *open_on(enum cudasim_profile profile, enum cuda_download download, uint32_t rois)
 {
     cudasim_reset(profile, 0, duration_of);
@@ -44,11 +45,11 @@ static struct rig *open_on(enum cudasim_profile profile, enum cuda_download down
                                           .ring_frames = 16});
 }
 
-/* Returns the clock, which stands still meanwhile. The first callback is start-up's. */
+/* Returns the clock, which stands still meanwhile. */
 static int64_t feed_and_await_submission(struct rig *rig, uint32_t count, uint64_t total)
 {
     rig_feed(rig, count);
-    for (int tries = 0; cudasim_count().queued[CUDASIM_HOST_FUNCTION] < total + 1; tries++) {
+    for (int tries = 0; cudasim_count().batches < total; tries++) {
         REQUIRE(tries < 60000);
         usleep(1000);
     }
@@ -70,7 +71,7 @@ static void finish(struct rig *rig, uint32_t frames_left)
 static void check_overlap(enum cudasim_profile profile, int64_t most_delay_ns)
 {
     struct rig *rig = open_on(profile, CUDA_DOWNLOAD_AUTO, 320);
-    int64_t computed_ns = feed_and_await_submission(rig, 3, 3) + UPLOAD_NS + HOP_NS + COMPUTE_NS;
+    int64_t computed_ns = feed_and_await_submission(rig, 3, 3) + UPLOAD_NS + COMPUTE_NS;
     cudasim_run_until(computed_ns);
     assert_false(rig_has_frame(rig));
 
@@ -79,8 +80,9 @@ static void check_overlap(enum cudasim_profile profile, int64_t most_delay_ns)
     struct cudasim_counts counts = cudasim_count();
     assert_int_equal(counts.running[CUDASIM_KERNEL], 1);
     assert_int_equal(counts.running[CUDASIM_UPLOAD], 1);
-    assert_in_range(counts.last_finished_ns[CUDASIM_HOST_FUNCTION] - computed_ns, DOWNLOAD_NS,
-                    most_delay_ns + DOWNLOAD_NS + 2 * HOP_NS);
+    enum cudasim_work download = profile == CUDASIM_TX2 ? CUDASIM_KERNEL : CUDASIM_DOWNLOAD;
+    assert_in_range(counts.last_finished_ns[download] - computed_ns, DOWNLOAD_NS,
+                    most_delay_ns + DOWNLOAD_NS + HOP_NS);
     assert_false(rig_has_frame(rig));
     finish(rig, 2);
 }
@@ -101,7 +103,7 @@ static void where_a_download_by_copy_would_wait_for_the_upload(UNUSED_STATE)
     struct rig *rig = open_on(CUDASIM_TX2, CUDA_DOWNLOAD_BY_COPY, 320);
     int64_t uploaded_ns = feed_and_await_submission(rig, 3, 3) + 3 * UPLOAD_NS;
     cudasim_run_until(uploaded_ns);
-    assert_int_equal(cudasim_count().finished[CUDASIM_HOST_FUNCTION], 1);
+    assert_int_equal(cudasim_count().finished[CUDASIM_DOWNLOAD], 0);
     finish(rig, 3);
 }
 
@@ -109,10 +111,11 @@ static void stage_times_equal_the_simulated_durations(UNUSED_STATE)
 {
     const int64_t expected_ns[] = {UPLOAD_NS, COMPUTE_NS, DOWNLOAD_NS};
     for (enum cudasim_profile profile = CUDASIM_DISCRETE; profile <= CUDASIM_TX2; profile++) {
-        /* More batches than the pool has pairs, three at a time so that stages queue. On the TX2
-         * the result's kernel shares the engine, and a stage's time would include the other's. */
+        /* More batches than the pool has events for, three at a time so that stages queue. On the
+         * TX2 the result's kernel shares the engine, and a stage's time would include the other's.
+         */
         uint32_t burst = profile == CUDASIM_TX2 ? 1 : 3;
-        struct rig *rig = open_on(profile, CUDA_DOWNLOAD_AUTO, 1);
+        struct rig *rig = open_on(profile, CUDA_DOWNLOAD_AUTO, 320);
         for (uint32_t fed = burst; fed <= 12; fed += burst) {
             cudasim_run_until(feed_and_await_submission(rig, burst, fed) + NS_PER_S);
             for (uint32_t i = 0; i < burst; i++)
@@ -165,7 +168,7 @@ static void an_empty_pool_skips_samples_without_stalling(UNUSED_STATE)
         struct tally tally = {0};
         struct backend_listener listener = {count_timed, count_skipped, &tally, NULL};
         REQUIRE(device_open(&device, &err));
-        struct timing_pool *pool = timing_pool_create(2, &device, &listener, &err);
+        struct timing_pool *pool = timing_pool_create(4, &device, &listener, &err);
         REQUIRE(pool);
         struct cudasim_counts before = cudasim_count();
 
@@ -187,10 +190,20 @@ static void an_empty_pool_skips_samples_without_stalling(UNUSED_STATE)
     }
 }
 
+/* Whether polling for the oldest batch has ended. The first callback is start-up's. */
+static bool has_callback(void)
+{
+    return cudasim_count().queued[CUDASIM_HOST_FUNCTION] > 1;
+}
+
 static uint64_t work_for_a_batch(uint32_t roi_count)
 {
     struct rig *rig = open_on(CUDASIM_DISCRETE, CUDA_DOWNLOAD_AUTO, roi_count);
     feed_and_await_submission(rig, 1, 1);
+    for (int tries = 0; !has_callback(); tries++) {
+        REQUIRE(tries < 60000);
+        usleep(1000);
+    }
     struct cudasim_counts before = cudasim_count();
     feed_and_await_submission(rig, 1, 2);
     struct cudasim_counts after = cudasim_count();
@@ -230,7 +243,7 @@ static void open_bare(struct bare *bare)
     bare->plan = plan_compile(&(struct plan_request){plane, 1, rois, COUNT_OF(rois)}, &err);
     struct backend *backend = bare->backend = cuda_backend_create(&(struct cuda_options){0}, &err);
     REQUIRE(bare->plan && backend && wake_open(&bare->wake, &err) &&
-            backend->ops->allocate_frames(backend, &plane, 8, &err) &&
+            backend->ops->allocate_frames(backend, &plane, 64, &err) &&
             backend_load(backend, bare->plan, 4, &bare->listener, &err));
 }
 
@@ -241,17 +254,60 @@ static void close_bare(struct bare *bare)
     wake_close(&bare->wake);
 }
 
+/* Returns when the batch will be finished. */
+static int64_t submit_and_poll(const struct bare *bare)
+{
+    struct error err;
+    struct batch_result result;
+    assert_true(bare->backend->ops->submit(bare->backend, (struct batch){0, 1}, &err));
+    while (!has_callback())
+        assert_int_equal(bare->backend->ops->collect(bare->backend, &result, &err),
+                         COLLECT_NOTHING);
+    return cudasim_count().now_ns + MAX_UPLOAD_BANDS * UPLOAD_NS + COMPUTE_NS;
+}
+
 static void a_finished_batch_wakes_the_listener(UNUSED_STATE)
+{
+    struct bare bare;
+    open_bare(&bare);
+    int64_t finished_ns = submit_and_poll(&bare);
+    wake_clear(&bare.wake);
+    struct pollfd woken = {.fd = bare.wake.fd, .events = POLLIN};
+    cudasim_run_until(finished_ns);
+    int early = poll(&woken, 1, 0);
+    cudasim_run_until(finished_ns + 2 * HOP_NS);
+    int late = poll(&woken, 1, 0);
+    close_bare(&bare);
+    assert_true(early == 0 && late == 1);
+}
+
+static void a_plan_is_not_released_before_a_callback_that_outlasts_its_batch(UNUSED_STATE)
+{
+    struct bare bare;
+    struct error err;
+    struct batch_result result;
+    open_bare(&bare);
+    cudasim_run_until(submit_and_poll(&bare));
+    assert_int_equal(bare.backend->ops->collect(bare.backend, &result, &err), COLLECT_DONE);
+    assert_int_equal(cudasim_count().finished[CUDASIM_HOST_FUNCTION], 1);
+    bare.backend->ops->release(backend_commit(bare.backend, NULL));
+    assert_int_equal(cudasim_count().finished[CUDASIM_HOST_FUNCTION], 2);
+    close_bare(&bare);
+}
+
+/* Of the ring's 64 frames, three batches of four. */
+static void the_device_ring_has_the_frames_in_flight_and_one_more_for_all_plans(UNUSED_STATE)
 {
     struct bare bare;
     struct error err;
     open_bare(&bare);
-    wake_clear(&bare.wake);
-    struct pollfd woken = {.fd = bare.wake.fd, .events = POLLIN};
-    assert_true(bare.backend->ops->submit(bare.backend, (struct batch){0, 1}, &err));
-    assert_int_equal(poll(&woken, 1, 0), 0);
-    cudasim_run_until(cudasim_count().now_ns + NS_PER_S);
-    assert_int_equal(poll(&woken, 1, 0), 1);
+    uint64_t first_bytes = cudasim_count().allocated_device_bytes;
+    assert_true(backend_load(bare.backend, bare.plan, 4, &bare.listener, &err));
+    uint64_t plan_bytes = cudasim_count().allocated_device_bytes - first_bytes;
+    assert_int_equal(first_bytes - plan_bytes, (3 * 4 + 1) * bare.plan->plane.bytes);
+
+    assert_false(backend_load(bare.backend, bare.plan, 5, &bare.listener, &err));
+    assert_string_equal(err.text, "the GPU's ring is for batches of up to 4 frames");
     close_bare(&bare);
 }
 
@@ -281,6 +337,8 @@ int main(void)
         cmocka_unit_test(an_empty_pool_skips_samples_without_stalling),
         cmocka_unit_test(the_work_queued_for_a_batch_does_not_grow_with_the_rois),
         cmocka_unit_test(a_finished_batch_wakes_the_listener),
+        cmocka_unit_test(a_plan_is_not_released_before_a_callback_that_outlasts_its_batch),
+        cmocka_unit_test(the_device_ring_has_the_frames_in_flight_and_one_more_for_all_plans),
         cmocka_unit_test(only_the_rows_that_rois_read_are_uploaded_in_four_bands_at_most),
     };
     return cmocka_run_group_tests_name("overlap", tests, NULL, NULL);

@@ -55,8 +55,9 @@ static void open_bench(bool wants_starts)
     bench = (struct bench){.listener = {keep, NULL, NULL, &bench.wake, wants_starts}};
     struct error err;
     struct plane plane = plane_make(16, 2, 2);
-    struct roi_settings roi = roi_make(rect_make(0, 0, 9, 1), "stats");
-    bench.plan = plan_compile(&(struct plan_request){plane, 1, &roi, 1}, &err);
+    struct roi_settings roi = roi_make(rect_make(0, 0, 9, 1), "histogram");
+    roi_set(&roi, "bins", 8192); /* So that even a batch alone has a download. */
+    bench.plan = plan_compile(&(struct plan_request){plane, UINT16_MAX, &roi, 1}, &err);
     struct backend *backend = bench.backend = cuda_backend_create(&(struct cuda_options){0}, &err);
     REQUIRE(bench.plan && backend && wake_open(&bench.wake, &err) &&
             backend->ops->allocate_frames(backend, &plane, BURST, &err) &&
@@ -178,11 +179,11 @@ static uint64_t calls_for_a_burst(bool wants_starts)
 
 static void every_time_names_its_batch_and_only_wanted_starts_cost_a_call(UNUSED_STATE)
 {
-    /* A stage has its work, three records, a query and a reading. A batch has also two waits, its
-     * callback and one more query. */
-    const uint64_t calls = BACKEND_STAGE_COUNT * 6 + 4;
-    assert_int_equal(calls_for_a_burst(false), BURST * calls);
-    assert_int_equal(calls_for_a_burst(true), BURST * (calls + BACKEND_STAGE_COUNT));
+    /* A stage has its work, three records, a query and a reading. A batch has also two waits and
+     * one more query. The first two stages of the first batch share an event. */
+    const uint64_t calls = BURST * (BACKEND_STAGE_COUNT * 6 + 3) - 1;
+    assert_int_equal(calls_for_a_burst(false), calls);
+    assert_int_equal(calls_for_a_burst(true), calls + BURST * BACKEND_STAGE_COUNT);
 }
 
 int main(void)

@@ -85,7 +85,7 @@ def check_loads(functions):
     assert len(functions) == len(KERNELS) > 0
     for name, code in functions.items():
         hot = [loop for loop in sass.loops_in(code) if sass.count_of(r"\bLDG?\.E", loop)]
-        assert hot or "publish" in name
+        assert hot or re.search("publish_sums|shift_band", name)
         assert sass.count_of(sass.WIDE_LOAD, code)
         for loop in hot:
             assert 2 * sass.count_of(sass.WIDE_LOAD, loop) >= sass.count_of(r"\bLDG?\.E", loop), (

@@ -68,6 +68,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
         return call.status ? call.status : cudaErrorInvalidValue;
     const Profile &profile = *call.scheduler.profile;
     *value = attribute == cudaDevAttrAsyncEngineCount         ? profile.copy_engines
+             : attribute == cudaDevAttrIntegrated             ? profile.is_integrated
              : attribute == cudaDevAttrComputeCapabilityMajor ? profile.major
                                                               : profile.minor;
     return cudaSuccess;

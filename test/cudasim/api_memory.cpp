@@ -11,6 +11,7 @@ static cudaError_t allocate(Call &call, void **memory, size_t bytes, bool is_pin
         call.status ? nullptr : call.runtime.memory.allocate(bytes, is_pinned, is_mapped);
     if (!allocation)
         return call.status ? call.status : cudaErrorMemoryAllocation;
+    call.scheduler.counts.allocated_device_bytes += is_pinned ? 0 : bytes;
     *memory = is_pinned ? allocation->bytes : allocation->device;
     return cudaSuccess;
 }
@@ -18,6 +19,8 @@ static cudaError_t allocate(Call &call, void **memory, size_t bytes, bool is_pin
 cudaError_t cudaMalloc(void **memory, size_t bytes)
 {
     Call call(__func__, Conduct::SETS_UP);
+    if (!call.status && bytes > call.runtime.most_device_bytes)
+        return cudaErrorMemoryAllocation;
     return allocate(call, memory, bytes, false, false);
 }
 

@@ -4,6 +4,7 @@
  *   CUDASIM_SEED=N            the order of threads, blocks and stream work; printed at the start
  *   CUDASIM_PROFILE=NAME      discrete, or tx2
  *   CUDASIM_DRIVER=N          the driver's version, such as 10020
+ *   CUDASIM_DEVICE_BYTES=N    the most that one cudaMalloc gives
  *   CUDASIM_FAIL=CALL:N       the Nth call of that name fails; `cuda` counts every call, and
  *                             `memory` the daemon's own allocations
  *   CUDASIM_FAULT=N           the Nth kernel launched while streaming raises a sticky error
@@ -45,15 +46,21 @@ void cudasim_reset(enum cudasim_profile profile, uint64_t seed, cudasim_duration
 /* Returns when all that is due by then has happened. */
 void cudasim_run_until(int64_t time_ns);
 
+/* Until the next reset, the clock runs on by this much before each call has its effect. */
+typedef int64_t cudasim_call_cost(const char *call);
+void cudasim_charge_calls(cudasim_call_cost *cost);
+
 struct cudasim_counts {
     int64_t now_ns;
-    uint64_t calls, uploaded_bytes;
+    uint64_t calls, uploaded_bytes, allocated_device_bytes;
+    uint64_t batches; /* Whose `submit` has returned. */
     /* Work of each kind. A kernel is running from its first block to its last. */
     uint64_t queued[CUDASIM_WORK_COUNT], running[CUDASIM_WORK_COUNT], finished[CUDASIM_WORK_COUNT];
     int64_t last_finished_ns[CUDASIM_WORK_COUNT];
 };
 
 struct cudasim_counts cudasim_count(void);
+void cudasim_count_batch(void); /* For wrappers.c. */
 
 struct cudasim_launch {
     const void *kernel;

@@ -16,8 +16,8 @@ namespace
 
 /* The names keep a simulated run from ever passing for a real one. */
 const Profile profiles[] = {
-    {"SIMULATED discrete GPU", 8, 6, 2, -5, 256},
-    {"SIMULATED TX2", 6, 2, 1, -1, 16},
+    {"SIMULATED discrete GPU", 8, 6, 2, -5, 256, false},
+    {"SIMULATED TX2", 6, 2, 1, -1, 16, true},
 };
 
 uint64_t number_in(const char *variable, uint64_t fallback)
@@ -30,6 +30,7 @@ void reset(Runtime &runtime, cudasim_profile profile, uint64_t offset, cudasim_d
 {
     seed = runtime.first_seed + offset;
     runtime.is_streaming = runtime.only_counts_reads = false;
+    runtime.call_cost = nullptr;
     runtime.scheduler.reset(&profiles[profile], seed, duration);
 }
 
@@ -53,6 +54,7 @@ Runtime *start_up()
 {
     auto *runtime = new Runtime;
     runtime->first_seed = number_in("CUDASIM_SEED", 1);
+    runtime->most_device_bytes = number_in("CUDASIM_DEVICE_BYTES", UINT64_MAX);
     runtime->faulting_kernel = number_in("CUDASIM_FAULT", 0);
     runtime->hanging_kernel = number_in("CUDASIM_HANG", 0);
     if (const char *failing = getenv("CUDASIM_FAIL")) {
@@ -114,6 +116,8 @@ Call::Call(const char *function, Conduct conduct) : name(function)
         breach("%s comes before cudaSetDeviceFlags has chosen how to wait", name);
 
     scheduler.counts.calls++;
+    if (runtime.call_cost)
+        scheduler.run_until(lock, scheduler.counts.now_ns + runtime.call_cost(name));
     if (scheduler.has_faulted)
         status = cudaErrorIllegalAddress;
     else if (conduct != Conduct::TEARS_DOWN &&
@@ -174,6 +178,16 @@ void cudasim_run_until(int64_t time_ns)
 {
     Access access;
     access.scheduler.run_until(access.lock, time_ns);
+}
+
+void cudasim_charge_calls(cudasim_call_cost *cost)
+{
+    Access().runtime.call_cost = cost;
+}
+
+void cudasim_count_batch()
+{
+    Access().scheduler.counts.batches++;
 }
 
 struct cudasim_counts cudasim_count()

@@ -23,8 +23,9 @@ struct Runtime {
     bool is_streaming = false, has_context = false, only_counts_reads = false;
     std::thread::id streaming_thread;
     unsigned device_flags = 0;
+    cudasim_call_cost *call_cost = nullptr;
 
-    uint64_t first_seed = 0;
+    uint64_t first_seed = 0, most_device_bytes = 0;
     std::string failing_group;
     uint64_t failing_call = 0, faulting_kernel = 0, hanging_kernel = 0;
     uint64_t group_calls = 0, streamed_kernels = 0;

@@ -47,6 +47,7 @@ struct Profile {
     const char *name;
     int major, minor, copy_engines, most_urgent_priority;
     uint64_t resident_blocks;
+    bool is_integrated;
 };
 
 } // namespace cudasim

@@ -16,6 +16,7 @@ static bool submit(struct backend *backend, struct batch batch, struct error *er
     cudasim_set_streaming(true);
     bool is_submitted = real_ops->submit(backend, batch, err);
     cudasim_set_streaming(false);
+    cudasim_count_batch();
     return is_submitted;
 }
 
