@@ -52,6 +52,10 @@ static void queue(struct output *output, struct packet *packet)
     mqtt->backlog.cause = is_up ? CAUSE_SLOW_CLIENT : CAUSE_OUTPUT_ERROR;
     mqtt->is_hello_pending = mqtt->is_hello_pending || packet->type == MESSAGE_HELLO;
     queue_pending_hello(mqtt);
+    if (mqtt->is_hello_pending && packet->type == MESSAGE_END) { /* Nothing follows the end. */
+        mqtt->is_hello_pending = false;
+        force(mqtt, output->hello);
+    }
     if (packet->type == MESSAGE_HELLO || (packet->type == MESSAGE_STATUS && !is_up))
         return;
 
