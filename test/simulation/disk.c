@@ -52,7 +52,7 @@ int __wrap_fsync(int fd)
 
 void disk_check_file(const char *path, int status)
 {
-    struct reader reader = {1, .is_from_start = true};
+    struct reader reader = {1, .is_from_start = true, .may_fail = facts.has_disk_failed};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     CHECK(fd >= 0);
     char bytes[16384];

@@ -125,7 +125,7 @@ static void take_gap(struct reader *reader, const json_t *gap)
         CHECK(facts.frames[i].fate != FATE_TAKEN);
     CHECK(story.source != SOURCE_LOSSLESS || !(is_camera || is_ring));
     CHECK(is_camera || is_ring || says(gap, "cause", "slow_client") ||
-          (says(gap, "cause", "output_error") && reader->is_from_start && facts.has_disk_failed));
+          (says(gap, "cause", "output_error") && reader->may_fail));
     reader->camera_losses += is_camera ? count : 0;
     reader->was_behind = reader->was_behind || !(is_camera || is_ring);
     sights->camera_gaps += is_camera;
@@ -156,6 +156,7 @@ static void take_end(struct reader *reader, const json_t *end)
         CHECK(facts.has_device_failed || facts.has_disk_failed || facts.has_hung);
         return;
     }
+    reader->measured = number_in(end, "frames");
     uint64_t taken = 0, lost = 0, produced = facts.produced;
     for (uint64_t seq = 0; seq < produced; seq++) {
         taken += facts.frames[seq].fate == FATE_TAKEN;

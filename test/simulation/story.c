@@ -16,7 +16,7 @@ struct story story;
 struct facts facts;
 
 static struct {
-    char fixed[1024]; /* All of the job but its ROIs. */
+    char fixed[2048]; /* All of the job but its ROIs. */
     int64_t stop_ns, reload_ns;
     struct thread operator;
     struct wake over;
@@ -64,6 +64,30 @@ static void draw_story(void)
         play.stop_ns = random_up_to(2 * story.frames) * NS_PER_S / story.fps;
 }
 
+static void draw_network(void)
+{
+    story.mtu = one_in(2) ? 0 : 64 + (uint32_t)random_ns(9000);
+    story.no_route_chance = sometimes(3, 100);
+    story.has_broker = one_in(2);
+    story.broker_limit = one_in(3) ? 400 + random_up_to(2500) : 0;
+    story.hang_up_chance = sometimes(2, 100);
+    story.broker_stall_chance = sometimes(4, 100);
+}
+
+static char *draw_network_outputs(char *end)
+{
+    if (story.mtu) {
+        end += sprintf(end, "[output udp]\ntype = udp\naddress = 127.0.0.1:3\nencoding = binary\n");
+        end += sprintf(end, "mtu = %u\nqueue_kb = %u\n", story.mtu, one_in(2) ? 1024 : 1);
+    }
+    if (story.has_broker) {
+        end += sprintf(end, "[output mqtt]\ntype = mqtt\naddress = broker:4\nencoding = binary\n");
+        end += sprintf(end, "topic = t\nqueue_kb = %u\nmessages = %sevent, status, end\n",
+                       one_in(2) ? 1024 : 1, story.broker_limit ? "" : "frame, gap, ");
+    }
+    return end;
+}
+
 static void draw_job(uint32_t every)
 {
     static const char tcp[] = "type = tcp\nencoding = binary\naddress = 127.0.0.1:";
@@ -82,6 +106,7 @@ static void draw_job(uint32_t every)
     end += sprintf(end, "[output steady]\n%s1\ndelay_ms = %u\n", tcp, story.delay_ms);
     end += sprintf(end, "[output shared]\n%s2\nevery = %u\nqueue_kb = %u\ndelay_ms = %u\n", tcp,
                    every, shared_kb, shared_delay_ms);
+    end = draw_network_outputs(end);
     end += sprintf(end, "[output file]\ntype = file\npath = results\nencoding = binary\n");
     end +=
         sprintf(end, "queue_kb = %u\n[rule hot]\nwhen = r0_0_1_1.max > %d\n", file_kb, RULE_LIMIT);
@@ -160,6 +185,8 @@ static void judge(int status)
     CHECK(facts.produced == story.frames || facts.was_stopped || status != 0);
     disk_check_file("results", status);
     disk_check_clips(status);
+    network_finish();
+    broker_finish();
 }
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker's names. */
@@ -191,6 +218,7 @@ void story_play(void (*finish)(void))
     struct holdings before = holdings_now();
     play.finish = finish;
     draw_story();
+    draw_network();
     uint32_t every = one_in(2) ? 1 : 1 + random_up_to(6);
     draw_job(every);
     write_job(false);
@@ -203,6 +231,7 @@ void story_play(void (*finish)(void))
     CHECK(wake_open(&play.over, &err) &&
           thread_start(&play.operator, "operator", THREAD_EQUAL, operate, NULL, &err));
     clients_start(every);
+    broker_start();
     uint32_t branches = one_in(5) ? 0 : 20 + (uint32_t)random_ns(20000);
     world_set_manner((struct world_manner){branches, one_in(2) ? 2 + 5000 / (branches + 1) : 0});
     int status = run_daemon(&input, &settings);

@@ -16,6 +16,10 @@ struct story {
     uint32_t device_depth, device_fault_chance, refusal_chance;
     int64_t device_ns;
     uint32_t short_send_chance;
+    uint32_t mtu, no_route_chance; /* An MTU of 0 for no UDP output. */
+    bool has_broker;
+    uint32_t broker_limit; /* On a message's size, or 0. With one, the job sends it no frames. */
+    uint32_t hang_up_chance, broker_stall_chance;
     uint32_t slow_disk_chance, full_disk_chance;
     uint32_t delay_ms, clip_before, clip_after;
     bool has_clips;
@@ -38,7 +42,9 @@ struct facts {
     each(frames) each(camera_gaps) each(ring_gaps) each(slow_gaps) each(disk_gaps) each(stalls)    \
         each(damaged_frames) each(prompt_readers) each(unplugs) each(layouts) each(refused_plans)  \
             each(events) each(clips) each(vanished_clients) each(stops) each(device_faults)        \
-                each(threads_left_behind)
+                each(threads_left_behind) each(udp_streams) each(lost_datagrams)                   \
+                    each(mqtt_streams) each(hang_ups) each(repeated_messages)                      \
+                        each(oversized_messages) each(last_attempts)
 #define AS_MEMBER(name) uint64_t name;
 struct sights {
     SIGHTS(AS_MEMBER)
@@ -61,6 +67,13 @@ bool is_soon_after(uint64_t seq, int64_t further_ns);
 /* clients.c */
 void clients_start(uint32_t every);
 void clients_finish(void);
+
+/* network.c */
+void network_finish(void);
+
+/* broker.c */
+void broker_start(void);
+void broker_finish(void);
 
 /* disk.c */
 void disk_check_file(const char *path, int status);
