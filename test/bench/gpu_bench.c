@@ -57,6 +57,7 @@ int main(int argc, char **argv)
         printf("Device: %s, with %d copy engine%s\n\n", device.name, device.copy_engines,
                device.copy_engines == 1 ? "" : "s");
     is_done = is_done && gpu_bench_kernels(&device, &options, &err) &&
+              gpu_bench_measurements(&device, &options, &err) &&
               gpu_bench_latency(&device, &options, &err);
     device_close(&device);
 

@@ -13,6 +13,8 @@ struct gpu_options {
 
 MUST_USE bool gpu_bench_kernels(const struct device *device, const struct gpu_options *options,
                                 struct error *err);
+MUST_USE bool gpu_bench_measurements(const struct device *device, const struct gpu_options *options,
+                                     struct error *err);
 MUST_USE bool gpu_bench_latency(const struct device *device, const struct gpu_options *options,
                                 struct error *err);
 

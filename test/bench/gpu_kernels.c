@@ -1,10 +1,11 @@
 /* The kernels on frames that are already on the device, beside a copy of the same bytes and the
- * same kernels launched once for each ROI. */
+ * same kernels launched once for each ROI; and each measurement beside `stats`. */
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "cuda/device_plan.h"
+#include "measure/table.h"
 #include "test/bench/gpu_bench.h"
 #include "test/support/rois.h"
 #include "test/support/workloads.h"
@@ -164,10 +165,49 @@ static bool print_row(const struct run *run, const char *name, bool with_centroi
     return true;
 }
 
+/* `stats` takes its turns again beside each measurement, so that both meet the same clocks. */
+static bool print_measurement(const struct run *stats, const struct run *run, const char *name,
+                              unsigned rounds, struct error *err)
+{
+    double stats_samples[MOST_ROUNDS], samples[MOST_ROUNDS];
+    if (!check_variant(run, one_launch, name, err))
+        return false;
+    for (size_t i = 0; i < rounds; i++) {
+        if (!time_variant(stats, one_launch, &stats_samples[i], err) ||
+            !time_variant(run, one_launch, &samples[i], err))
+            return false;
+    }
+    double median = quantile(samples, rounds, 0.5);
+    printf("| %s | %.2f | %.1fx |\n", name, median, median / quantile(stats_samples, rounds, 0.5));
+    fflush(stdout);
+    return true;
+}
+
+bool gpu_bench_measurements(const struct device *device, const struct gpu_options *options,
+                            struct error *err)
+{
+    printf("\nEach measurement alone on W1, over white noise. The target is 4x at most.\n\n"
+           "| Measurement | Microseconds a frame | Over stats |\n"
+           "|---|---|---|\n");
+
+    struct run stats = {.device = device, .plan = workload_compile(0, false, err)};
+    bool is_done = stats.plan && set_up(&stats, options, err);
+    for (size_t i = 0; is_done && measure_at(i); i++) {
+        const char *name = measure_at(i)->name;
+        struct run run = {.device = device, .plan = workload_compile_measuring(0, name, err)};
+        is_done = run.plan && set_up(&run, options, err) &&
+                  print_measurement(&stats, &run, name, MIN(options->rounds, MOST_ROUNDS), err);
+        tear_down(&run);
+    }
+    tear_down(&stats);
+    return is_done;
+}
+
 bool gpu_bench_kernels(const struct device *device, const struct gpu_options *options,
                        struct error *err)
 {
-    printf("Kernels: microseconds a frame, in batches of %u.\n\n"
+    printf("Kernels: microseconds a frame, in batches of %u. The target for stats is 80%% of the "
+           "copy's speed.\n\n"
            "| Workload | Device copy | roicast | Launch per ROI | Of the copy's speed | Against "
            "per ROI |\n"
            "|---|---|---|---|---|---|\n",

@@ -14,14 +14,14 @@
 #define FRAME_PERIOD_NS (2 * NS_PER_MS)
 
 enum { BURST_BATCHES = 3 };
-enum contender { BLOCKING, SPINNING, COPIED, MAPPED, CONTENDER_COUNT };
+enum contender { BLOCKING, SPINNING, COPIED, MAPPED, BUSY_POLL, CONTENDER_COUNT };
 
 struct race {
     const struct device *device;
     struct plan *plan;
     uint32_t max_batch;
     struct wake wake;
-    struct backend_listener listener;
+    struct backend_listener listener, spinning_listener;
     struct backend *backends[CONTENDER_COUNT];
 
     /* The blocking pipeline's. */
@@ -45,7 +45,8 @@ static bool set_up_backend(struct race *race, enum contender contender, struct e
     if (!ring)
         return false;
     memcpy(ring, race->frames.host, slots * plane->bytes);
-    return backend_load(backend, race->plan, race->max_batch, &race->listener, err);
+    return backend_load(backend, race->plan, race->max_batch,
+                        contender == BUSY_POLL ? &race->spinning_listener : &race->listener, err);
 }
 
 static bool set_up(struct race *race, struct error *err)
@@ -53,7 +54,8 @@ static bool set_up(struct race *race, struct error *err)
     const char *action = "allocate the benchmark's frames";
     size_t frames_bytes = race->plan->plane.bytes * BURST_BATCHES * race->max_batch;
     size_t sums_bytes = race->plan->sums_bytes * race->max_batch;
-    race->listener = backend_null_listener(&race->wake);
+    race->listener = race->spinning_listener = backend_null_listener(&race->wake);
+    race->spinning_listener.spins = true;
     if (!wake_open(&race->wake, err) ||
         !device_plan_load(&race->loaded, race->plan, race->max_batch, race->device, err) ||
         !pinned_allocate(&race->frames, frames_bytes, action, err) ||
@@ -63,7 +65,8 @@ static bool set_up(struct race *race, struct error *err)
         !(race->sums = memory_new(1, sums_bytes, "the sums", err)))
         return false;
     fill_randomly(race->frames.host, frames_bytes, 2);
-    return set_up_backend(race, COPIED, err) && set_up_backend(race, MAPPED, err);
+    return set_up_backend(race, COPIED, err) && set_up_backend(race, MAPPED, err) &&
+           set_up_backend(race, BUSY_POLL, err);
 }
 
 static void tear_down(struct race *race)
@@ -119,6 +122,14 @@ static struct batch batch_of(struct arrival arrival, uint32_t index)
     return (struct batch){index * arrival.batch_frames, arrival.batch_frames};
 }
 
+static bool spin_for_batch(struct backend *backend, struct batch_result *result, struct error *err)
+{
+    enum collect_result outcome;
+    while ((outcome = backend->ops->collect(backend, result, err)) == COLLECT_NOTHING)
+        continue;
+    return outcome == COLLECT_DONE;
+}
+
 /* Returns the last batch's sums once all are in. */
 static const uint8_t *serve(struct race *race, enum contender contender, struct arrival arrival,
                             struct error *err)
@@ -131,7 +142,8 @@ static const uint8_t *serve(struct race *race, enum contender contender, struct 
             return NULL;
     }
     for (uint32_t i = 0; backend && i < arrival.batch_count; i++) {
-        if (!backend_await(backend, &race->wake, &result, err))
+        if (contender == BUSY_POLL ? !spin_for_batch(backend, &result, err)
+                                   : !backend_await(backend, &race->wake, &result, err))
             return NULL;
     }
     return result.sums;
@@ -166,11 +178,13 @@ static bool print_row(struct race *race, struct arrival arrival, size_t count, s
 
     if (is_done) {
         printf("| %u x %u |", arrival.batch_count, arrival.batch_frames);
-        for (size_t i = 0; i < CONTENDER_COUNT; i++)
-            printf(" %.0f / %.0f |", quantile(samples + i * count, count, 0.5),
-                   quantile(samples + i * count, count, 0.99));
-        printf(" %.2f |\n", quantile(samples + COPIED * count, count, 0.5) /
-                                quantile(samples + BLOCKING * count, count, 0.5));
+        double medians[CONTENDER_COUNT];
+        for (size_t i = 0; i < CONTENDER_COUNT; i++) {
+            medians[i] = quantile(samples + i * count, count, 0.5);
+            printf(" %.0f / %.0f |", medians[i], quantile(samples + i * count, count, 0.99));
+        }
+        printf(" %.2f | %.2f |\n", medians[COPIED] / medians[BLOCKING],
+               medians[BUSY_POLL] / medians[SPINNING]);
         fflush(stdout);
     }
     free(samples);
@@ -180,11 +194,12 @@ static bool print_row(struct race *race, struct arrival arrival, size_t count, s
 bool gpu_bench_latency(const struct device *device, const struct gpu_options *options,
                        struct error *err)
 {
-    printf("\nLatency of W1 with centroid, ring to last result: microseconds, p50 / p99.\n\n"
+    printf("\nLatency of W1 with centroid, ring to last result: microseconds, p50 / p99. The "
+           "targets for one frame are 0.9 and 1.1 at most.\n\n"
            "| Batches x frames | One blocking stream | The same, spinning | roicast, copy | "
-           "roicast, mapped | Copy over "
-           "blocking, p50 |\n"
-           "|---|---|---|---|---|---|\n");
+           "roicast, mapped | roicast, busy_poll | Copy over blocking, p50 | "
+           "busy_poll over spinning, p50 |\n"
+           "|---|---|---|---|---|---|---|---|\n");
 
     struct race race = {.device = device,
                         .plan = workload_compile(0, true, err),

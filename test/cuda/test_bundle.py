@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+TABLE = "src/measure/table.c"
+
 
 def run_bundle(folder, *arguments, **env):
     command = [folder / "run", *arguments]
@@ -61,7 +63,10 @@ def test_its_command_runs_the_self_test_and_the_benchmark(root, build, tmp_path)
     assert result.stdout.count("passed   cuda (SIMULATED TX2, sm_62;") == 4
     assert "Device: SIMULATED TX2, sm_62, with 1 copy engine\n" in result.stdout
     assert len(re.findall(r"(?m)^\| W[1-4] [a-z+ ]+( \| [\d.]+[%x]?){5} \|$", result.stdout)) == 8
-    assert len(re.findall(r"(?m)^\| \d x 1( \| \d+ / \d+){4} \| [\d.]+ \|$", result.stdout)) == 3
+    measurements = re.findall(r"(?m)^\| (\w+) \| [\d.]+ \| [\d.]+x \|$", result.stdout)
+    assert set(measurements) == set(re.findall(r"ROW\((\w+)\)", (root / TABLE).read_text()))
+    latencies = r"(?m)^\| \d x 1( \| \d+ / \d+){5}( \| [\d.]+){2} \|$"
+    assert len(re.findall(latencies, result.stdout)) == 3
 
     failed = run_bundle(tmp_path, "--smoke", CUDASIM_FAULT="1")
     assert failed.returncode == 1 and "FAILED" in failed.stdout and "Device:" not in failed.stdout

@@ -28,11 +28,15 @@ const char *workload_name(size_t workload)
 
 struct plan *workload_compile(size_t workload, bool with_centroid, struct error *err)
 {
+    return workload_compile_measuring(workload, with_centroid ? "stats centroid" : "stats", err);
+}
+
+struct plan *workload_compile_measuring(size_t workload, const char *measures, struct error *err)
+{
     static struct roi_settings rois[32 * 32];
     const struct workload *w = &workloads[workload];
 
-    struct roi_settings roi =
-        roi_make((struct shape){0}, with_centroid ? "stats centroid" : "stats");
+    struct roi_settings roi = roi_make((struct shape){0}, measures);
     for (int32_t i = 0; i < w->grid * w->grid; i++) {
         int32_t x = w->left + i % w->grid * w->step_x, y = i / w->grid * w->step_y;
         struct shape rect = w->roi_width > 0

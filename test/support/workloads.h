@@ -11,6 +11,10 @@ const char *workload_name(size_t workload);
 /* With `stats`, and `centroid` too if asked. Release it with plan_destroy. */
 MUST_USE struct plan *workload_compile(size_t workload, bool with_centroid, struct error *err);
 
+/* The same with a list of measurements. */
+MUST_USE struct plan *workload_compile_measuring(size_t workload, const char *measures,
+                                                 struct error *err);
+
 /* The bytes of one frame that lie in its ROIs. */
 size_t workload_bytes(const struct plan *plan);
 
