@@ -12,7 +12,10 @@ SIM_CXXFLAGS := -Isrc -Isrc/include -I. $(SIM_CFLAGS) $(WARNINGS) $(CXXFLAGS) -g
 STAND_IN_OBJECTS := $(patsubst %,$(dir $(BUILD))stand-in/obj/%.o,$(wildcard test/cudasim/*.cpp))
 SIM_OBJECTS := $(STAND_IN_OBJECTS) $(call objects_of,test/cudasim/wrappers.c)
 SIM_CUDA_OBJECTS := $(call objects_of,$(CUDA_HOST_SOURCES) $(CUDA_KERNEL_SOURCES))
-SIM_LIBS := $(OWN_LIBS) -Wl,--wrap=cuda_backend_create,--wrap=memory_new,--wrap=memory_map
+# For test/cudasim/wrappers.c, and then for pinned_reads.cpp.
+SIM_WRAPPED := cuda_backend_create memory_new memory_map task_runner_run \
+	memcpy memmove mempcpy $(addprefix __tsan_read,1 2 4 8 16 _range)
+SIM_LIBS := $(OWN_LIBS) $(SIM_WRAPPED:%=-Wl,--wrap=%)
 SIM_TESTS := $(patsubst test/cuda/%.c,$(BUILD)/%,$(wildcard test/cuda/test_*.c))
 SIM_BENCH_OBJECTS := $(call objects_of,$(wildcard test/bench/gpu_*.c))
 RIG_OBJECT := $(call objects_of,test/cuda/rig.c)

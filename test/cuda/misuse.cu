@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sys/prctl.h>
 
 extern "C" {
 #include "base/memory.h"
@@ -131,6 +132,14 @@ void allocate_on_the_heap()
         printf("%d", memory_new(1, BYTES, "a test", &err) != nullptr);
 }
 
+void read_pinned_as(const char *thread, bool copies)
+{
+    static char copy[BYTES];
+    static volatile size_t bytes = BYTES; /* So that the copy stays a call. */
+    prctl(PR_SET_NAME, thread);
+    printf("%d", *static_cast<char *>(copies ? memcpy(copy, pinned, bytes) : pinned));
+}
+
 #define STREAMING(statement) [] { cudasim_set_streaming(true), statement; }
 
 const struct {
@@ -151,6 +160,9 @@ const struct {
      }},
     {"host-reads-device", [] { printf("%d", *static_cast<char *>(device)); }},
     {"host-reads-early", [] { download(stream), printf("%d", *static_cast<char *>(pinned)); }},
+    {"capture-reads-pinned", [] { read_pinned_as("capture", false); }},
+    {"process-copies-pinned", [] { read_pinned_as("process", true); }},
+    {"another-copies-pinned", [] { read_pinned_as("another", true); }},
     {"streams-unordered", [] { launch(draw_tickets), download(other_stream); }},
     {"misaligned", [] { launch(load_misaligned); }},
     {"past-the-end", [] { launch(read_past_the_end); }},

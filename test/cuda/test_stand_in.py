@@ -8,8 +8,10 @@ import pytest
 
 @pytest.fixture
 def misuse(build):
-    def run(sanitizer, name, seed=7):
-        env = os.environ | {"CUDASIM_SEED": str(seed)}
+    def run(sanitizer, name, seed=7, fails_pinned_reads=True):
+        env = os.environ | {"CUDASIM_SEED": str(seed), "CUDASIM_FAIL_PINNED_READS": "1"}
+        if not fails_pinned_reads:
+            del env["CUDASIM_FAIL_PINNED_READS"]
         command = [build / sanitizer / "misuse", name]
         return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
 
@@ -33,6 +35,9 @@ def test_correct_use_passes(misuse, sanitizer):
         ("asan", "host-reads-device", "host access to device memory"),
         ("tsan", "host-reads-device", "host access to device memory"),
         ("tsan", "host-reads-early", "ThreadSanitizer: data race"),
+        ("tsan", "capture-reads-pinned", "the capture thread reads 1 bytes of pinned memory"),
+        ("asan", "process-copies-pinned", "the process thread reads 4096 bytes of pinned memory"),
+        ("tsan", "process-copies-pinned", "the process thread reads 4096 bytes of pinned memory"),
         ("tsan", "streams-unordered", "ThreadSanitizer: data race"),
         ("asan", "misaligned", "misaligned address"),
         ("asan", "past-the-end", "AddressSanitizer: heap-buffer-overflow"),
@@ -64,6 +69,13 @@ def test_a_mistake_fails_and_the_seed_is_printed(misuse, sanitizer, name, report
     result = misuse(sanitizer, name)
     assert result.returncode != 0 and report in result.stderr, result.stderr
     assert "CUDASIM_SEED=7\n" in result.stderr
+
+
+def test_reads_of_pinned_memory_can_be_counted_and_other_threads_may_read(misuse):
+    result = misuse("asan", "process-copies-pinned", fails_pinned_reads=False)
+    assert result.returncode == 0 and "pinned memory 1 times, for 4096 bytes" in result.stderr
+    result = misuse("asan", "another-copies-pinned")
+    assert result.returncode == 0 and "pinned" not in result.stderr
 
 
 def test_threads_and_blocks_run_in_an_order_that_the_seed_decides(misuse):

@@ -9,6 +9,8 @@
  *                             `memory` the daemon's own allocations
  *   CUDASIM_FAULT=N           the Nth kernel launched while streaming raises a sticky error
  *   CUDASIM_HANG=N            that kernel never ends
+ *   CUDASIM_FAIL_PINNED_READS if set, a read of pinned memory by the capture or process thread is a
+ *                             breach; otherwise those are counted, and reported at the exit
  *
  * A breach of the rules prints "cudasim: ..." with the seed, and aborts. */
 #pragma once
@@ -77,6 +79,11 @@ struct cudasim_launch cudasim_recall_launch(uint32_t age);
 /* While it is on, this thread may not allocate, create or block. wrappers.c turns it on inside a
  * back end's `submit` and `collect`. */
 void cudasim_set_streaming(bool is_streaming);
+
+/* How this thread may read pinned memory, even if it is the capture or the process thread. Returns
+ * what was allowed before. */
+enum cudasim_reads { CUDASIM_NO_READS, CUDASIM_COPIES, CUDASIM_ANY_READS };
+enum cudasim_reads cudasim_allow_pinned_reads(enum cudasim_reads reads);
 
 /* A breach, if this thread is the one that is streaming. */
 void cudasim_note_host_allocation(const char *what);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <sys/mman.h>
 
+#include "test/cudasim/pinned_reads.h"
 #include "test/cudasim/support.h"
 
 namespace cudasim
@@ -42,6 +43,8 @@ const Allocation *Memory::allocate(size_t size, bool is_pinned, bool is_mapped)
     }
     /* CUDA clears neither kind. Poisoning all of a large ring would only cost time. */
     memset(bytes, 0xa5, std::min(size, 8 * MIB));
+    if (is_pinned)
+        watch_pinned(bytes, size);
     allocations.push_back({static_cast<uint8_t *>(device), static_cast<uint8_t *>(bytes), size,
                            is_pinned, is_mapped});
     return &allocations.back();
@@ -50,6 +53,7 @@ const Allocation *Memory::allocate(size_t size, bool is_pinned, bool is_mapped)
 void Memory::release(const Allocation *allocation)
 {
     munmap(allocation->device, allocation->size);
+    unwatch_pinned(allocation->bytes);
     free(allocation->bytes);
     allocations.erase(allocations.begin() + (allocation - allocations.data()));
 }

@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <utility>
 
+#include "test/cudasim/pinned_reads.h"
+
 namespace cudasim
 {
 namespace
@@ -46,6 +48,7 @@ Runtime &the_runtime();
 void shut_down()
 {
     Hidden hidden;
+    report_pinned_reads();
     check_for_leaks(the_runtime());
     the_runtime().scheduler.stop();
 }

@@ -1,12 +1,15 @@
 /* Linked in with --wrap, so that production code needs no hook for the stand-in. One wrapper says
- * when a back end is streaming, and two watch the daemon's own allocations and let them fail. */
+ * when a back end is streaming, two watch the daemon's own allocations and let them fail, and one
+ * says when the host's plugins get their pixels. */
 #include "base/memory.h"
 #include "cuda/backend.h"
+#include "roi/tasks.h"
 #include "test/cudasim/cudasim.h"
 
 __typeof__(cuda_backend_create) __real_cuda_backend_create, __wrap_cuda_backend_create;
 __typeof__(memory_new) __real_memory_new, __wrap_memory_new;
 __typeof__(memory_map) __real_memory_map, __wrap_memory_map;
+__typeof__(task_runner_run) __real_task_runner_run, __wrap_task_runner_run;
 
 static const struct backend_ops *real_ops;
 
@@ -24,9 +27,20 @@ static enum collect_result collect(struct backend *backend, struct batch_result 
                                    struct error *err)
 {
     cudasim_set_streaming(true);
+    cudasim_allow_pinned_reads(CUDASIM_COPIES); /* Of the sums. */
     enum collect_result outcome = real_ops->collect(backend, result, err);
+    cudasim_allow_pinned_reads(CUDASIM_NO_READS);
     cudasim_set_streaming(false);
     return outcome;
+}
+
+/* It copies the plugins' ROIs out of the ring, and may shift and correct them on the way. */
+const uint8_t *__wrap_task_runner_run(struct task_runner *runner, struct batch batch)
+{
+    enum cudasim_reads before = cudasim_allow_pinned_reads(CUDASIM_ANY_READS);
+    const uint8_t *results = __real_task_runner_run(runner, batch);
+    cudasim_allow_pinned_reads(before);
+    return results;
 }
 
 struct backend *__wrap_cuda_backend_create(const struct cuda_options *options, struct error *err)

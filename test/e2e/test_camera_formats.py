@@ -126,6 +126,13 @@ def test_userptr_keeps_every_number_right_around_losses(capture, camera, ring_fr
     assert "buffers by userptr" in daemon.log and "mmap" not in daemon.log
 
 
+def test_userptr_takes_rows_of_more_than_65535_bytes(capture, camera):
+    camera.plug_in(padding=65536 + 64 - 2 * WIDTH)
+    daemon = run_through(capture, camera, FRAMES[:3], io="userptr")
+    assert_all_measured(daemon.messages(), FRAMES[:3])
+    assert "buffers by userptr" in daemon.log and "mmap" not in daemon.log
+
+
 @pytest.mark.parametrize(
     ("model", "keys", "reason"),
     [
