@@ -28,7 +28,7 @@ IS_LIVE = $(and $(if $(DESTDIR),,yes),$(filter /usr /usr/local,$(PREFIX)),\
 install_text = sed -e 's|/usr/local/|$(PREFIX)/|g' -e 's|/etc/roicast|$(SYSCONFDIR)/roicast|g' \
 	$(3) $(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(2)"
 AS_TEMPLATE := -e 1d -e '/^Description=/s|$$|: %i|' -e '/^Exec/s|roicast\.ini|%i.ini|' \
-	-e '/^\(State\|Working\)Directory=/s|$$|/%i|'
+	-e '/^\(State\|Working\)Directory=/s|$$|/%i|' -e '/^Environment=/s|/\.nv/|/%i&|'
 AS_PKG_CONFIG = $(foreach name,PREFIX LIBDIR INCLUDEDIR VERSION,-e 's|@$(name)@|$($(name))|')
 
 install-libroicast: $(call unless_built,$(BUILD)/$(SONAME) $(BUILD)/libroicast.a,\

@@ -1,10 +1,14 @@
 """make install from a fresh clone, and the files that it installs."""
 
 import re
+import runpy
 import shutil
+import sys
+from types import SimpleNamespace
 
 import pytest
 from harness import ROOT, Daemon, TcpClient, free_port, run
+from packaging.requirements import Requirement
 
 # systemd 237, which JetPack 4 has, knows all of these.
 DIRECTIVES_OF_237 = """Description Documentation After StartLimitIntervalSec StartLimitBurst Type
@@ -13,7 +17,7 @@ DIRECTIVES_OF_237 = """Description Documentation After StartLimitIntervalSec Sta
     LimitRTPRIO CapabilityBoundingSet LockPersonality NoNewPrivileges PrivateTmp
     ProtectControlGroups ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem
     RemoveIPC RestrictAddressFamilies RestrictNamespaces SystemCallArchitectures
-    SystemCallErrorNumber SystemCallFilter WantedBy ListenStream FileDescriptorName"""
+    SystemCallErrorNumber SystemCallFilter WantedBy ListenStream FileDescriptorName Environment"""
 CALL_GROUPS_OF_237 = """aio basic-io chown clock cpu-emulation debug file-system io-event ipc
     keyring memlock module mount network-io obsolete privileged process raw-io reboot resources
     setuid signal swap sync timer"""
@@ -126,6 +130,36 @@ def test_the_units_are_valid_hardened_and_keep_to_systemd_237(prefix):
     assert set(re.findall(r"(?m)^(\w+)=", text)) == set(DIRECTIVES_OF_237.split())
     assert set(re.findall(r"[~ ]@([\w-]+)", text)) <= set(CALL_GROUPS_OF_237.split())
     assert f"-c {prefix}/etc/roicast/%i.ini\n" in text
+
+
+@pytest.mark.parametrize("name", ["roicast.service", "roicast@.service"])
+def test_the_units_prepare_the_gpu_and_can_write_its_cache(prefix, tmp_path, name):
+    def values(key):
+        return re.findall(rf"(?m)^{key}=(.*)", (prefix / "lib/systemd/system" / name).read_text())
+
+    assert "nvpmodel.service" in values("After")[0].split()
+    [state] = values("StateDirectory")
+    assert values("Environment") == [f"CUDA_CACHE_PATH=/var/lib/{state}/.nv/ComputeCache"]
+
+    def prepare():
+        lines = (line.lstrip("-+") for line in values("ExecStartPre"))
+        return [run("env", f"PATH={tmp_path}", "/bin/sh", "-c", line).strip() for line in lines]
+
+    assert prepare() == ["", ""]
+    (tmp_path / "nvidia-modprobe").write_text('#!/bin/sh\necho "$*"\n')
+    (tmp_path / "nvidia-modprobe").chmod(0o755)
+    assert prepare() == ["-c 0 -c 255", "-u -c 0"]
+
+
+@pytest.mark.parametrize(("machine", "newest"), [("aarch64", "1.19.4"), ("x86_64", "1.19.5")])
+def test_pip_picks_no_numpy_that_crashes_on_jetpack_4(monkeypatch, machine, newest):
+    """1.19.5 is the last for Python 3.6."""
+    given = {}
+    monkeypatch.setitem(sys.modules, "setuptools", SimpleNamespace(setup=given.update))
+    runpy.run_path(str(ROOT / "src/client/python/setup.py"))
+    needs = map(Requirement, given["install_requires"])
+    [numpy] = [need for need in needs if need.marker.evaluate({"platform_machine": machine})]
+    assert list(numpy.specifier.filter(["1.13.3", "1.19.4", "1.19.5"]))[-1] == newest
 
 
 def test_the_man_pages_have_every_option_and_a_valid_example(prefix, command, tmp_path):

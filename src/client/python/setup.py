@@ -9,6 +9,10 @@ setup(
     packages=["roicast"],
     package_data={"roicast": ["py.typed"]},
     python_requires=">=3.6",
-    install_requires=["numpy>=1.13"],
+    install_requires=[
+        "numpy>=1.13; platform_machine != 'aarch64'",
+        # pip would pick 1.19.5 on JetPack 4, where it dies with an illegal instruction.
+        "numpy>=1.13,!=1.19.5; platform_machine == 'aarch64'",
+    ],
     zip_safe=False,
 )
