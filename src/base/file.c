@@ -105,6 +105,39 @@ int file_remove(const char *path)
     return 0;
 }
 
+/* Some file systems enforce locks, so the locked bytes are past any file's end. A read lock would
+ * need the right to read. So writers who share a file lock one byte each, and others lock all. */
+enum { LOCK_BYTES = 256 };
+
+static struct flock lock_of(short type, int first, int count)
+{
+    return (struct flock){
+        .l_type = type, .l_start = INT64_MAX - LOCK_BYTES + first, .l_len = count};
+}
+
+bool file_lock(int fd, bool is_exclusive)
+{
+    int count = is_exclusive ? LOCK_BYTES : 1;
+    for (int first = 0; first < LOCK_BYTES; first += count) {
+        struct flock lock = lock_of(F_WRLCK, first, count);
+        if (fcntl(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES))
+            return true;
+    }
+    return false;
+}
+
+void file_unlock(int fd)
+{
+    struct flock lock = lock_of(F_UNLCK, 0, LOCK_BYTES);
+    fcntl(fd, F_OFD_SETLK, &lock);
+}
+
+bool file_is_locked_by_another(int fd)
+{
+    struct flock lock = lock_of(F_WRLCK, 0, LOCK_BYTES);
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 /* The device and inode of the file; or those of its folder, and its name; or else just its path. */
 struct path_identity path_identify(const char *path)
 {

@@ -24,6 +24,12 @@ int file_remove(const char *path); /* Accepts one that is not there. */
  * Returns 0 or an errno; either way `written` is the number of bytes that went out. */
 int io_write_all(int fd, struct iovec *parts, size_t count, size_t *written);
 
+/* Tells other daemons that this one writes to a regular file, until `fd` is closed. False if one
+ * of them has it too, and either wants it alone. A file system without locks refuses nobody. */
+bool file_lock(int fd, bool is_exclusive);
+void file_unlock(int fd);
+bool file_is_locked_by_another(int fd);
+
 /* The same for all paths that name one file, and for no others. It need not exist yet. */
 struct path_identity {
     char text[PATH_MAX + 40];

@@ -1,7 +1,9 @@
 /* The checks that no section can make by itself. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
+#include "config/document.h"
 #include "control/settings.h"
 #include "output/view.h"
 #include "roi/plan.h"
@@ -74,8 +76,65 @@ static bool check_trace_file(const struct settings *settings, struct error *err)
     return true;
 }
 
+/* The output that writes to this file, or NULL. A terminal or /dev/null can serve both ways. */
+static const struct output_settings *find_writer(const struct registry *outputs, const char *path)
+{
+    struct stat status;
+    return !path || !path[0] || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+               ? NULL
+               : registry_find(outputs, path_identify(path).text);
+}
+
+static bool check_own_file(const struct registry *outputs, const char *path, const char *use,
+                           struct error *err)
+{
+    const struct output_settings *output = find_writer(outputs, path);
+    return !output || config_fail(err, output->section, "path",
+                                  "this file holds %s; give the results another", use);
+}
+
+static bool check_named_files(const struct registry *outputs, const struct config_section *section,
+                              struct error *err)
+{
+    for (size_t i = 0; i < section->kind->key_count; i++) {
+        const struct config_key *key = &section->kind->keys[i];
+        const struct output_settings *output =
+            key->is_input_path ? find_writer(outputs, section->entries[i].value) : NULL;
+        if (output)
+            return config_fail(
+                err, output->section, "path", "%s.%s%s%s names this file; give the results another",
+                section->kind->name, section->name, section->name[0] ? "." : "", key->name);
+    }
+    return true;
+}
+
+/* No output may append to a file that the daemon reads. */
+static bool check_inputs(const struct settings *settings, struct error *err)
+{
+    const struct config *config = settings->config;
+    char token[PATH_MAX + 8];
+    snprintf(token, sizeof token, "%s/token", settings->state_dir);
+
+    struct registry outputs = {0};
+    bool is_safe = true;
+    for (size_t i = 0; is_safe && i < settings->output_count; i++) {
+        const struct output_settings *output = &settings->outputs[i];
+        if (output->path && strcmp(output->path, "-") != 0)
+            is_safe = registry_add(&outputs, path_identify(output->path).text, output, err);
+    }
+    is_safe = is_safe && check_own_file(&outputs, settings->edits_path, "the saved edits", err) &&
+              check_own_file(&outputs, token, "the token", err);
+    for (size_t i = 0; is_safe && i < config->file_count; i++)
+        is_safe = check_own_file(&outputs, config->files[i], "the configuration", err);
+    for (size_t i = 0; is_safe && i < config->section_count; i++)
+        is_safe = check_named_files(&outputs, config->sections[i], err);
+    registry_clear(&outputs);
+    return is_safe;
+}
+
 bool settings_check(const struct settings *settings, struct error *err)
 {
     return count_cells(settings, err) && check_apart(settings, err) &&
-           settings_check_names(settings, err) && check_trace_file(settings, err);
+           settings_check_names(settings, err) && check_trace_file(settings, err) &&
+           check_inputs(settings, err);
 }

@@ -105,6 +105,11 @@ void trace_file_add(struct trace_file *file, const struct trace_span *span)
         trace_file_flush(file);
 }
 
+static bool refuse_taken(const char *path, struct error *err)
+{
+    return error_set(err, "another daemon is writing to %s; give each its own file", path);
+}
+
 static bool make_way(const char *path, struct error *err)
 {
     struct stat status;
@@ -122,13 +127,25 @@ static bool make_way(const char *path, struct error *err)
     bool has_spans =
         pread(fd, end, sizeof end - 1, MAX(status.st_size + 1 - (off_t)sizeof end, 0)) > 0 &&
         strstr(end, "\"dur\"");
+    bool is_taken = file_is_locked_by_another(fd);
     close(fd);
+    if (is_taken)
+        return refuse_taken(path, err);
     if (!is_trace)
         return error_set_config(err, "%s holds something other than a trace; name another file",
                                 path);
     snprintf(old, sizeof old, "%s.old", path);
     return !has_spans || rename(path, old) == 0 ||
            error_set_errno(err, errno, "cannot keep the last trace as %s", old);
+}
+
+static bool open_empty(struct trace_file *file, struct error *err)
+{
+    file->fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (file->fd >= 0 && !file_lock(file->fd, true))
+        return refuse_taken(file->path, err);
+    return (file->fd >= 0 && ftruncate(file->fd, 0) == 0) ||
+           error_set_errno(err, errno, "cannot open %s", file->path);
 }
 
 static bool write_header(struct trace_file *file, uint32_t worker_count, struct error *err)
@@ -159,9 +176,7 @@ struct trace_file *trace_file_open(const char *path, size_t max_bytes, uint32_t 
         return NULL;
     }
     file->path = path;
-    file->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (file->fd < 0 ? !error_set_errno(err, errno, "cannot open %s", path)
-                     : !write_header(file, worker_count, err)) {
+    if (!open_empty(file, err) || !write_header(file, worker_count, err)) {
         trace_file_close(file);
         return NULL;
     }

@@ -32,8 +32,8 @@ struct trace_span {
 
 struct trace_file;
 
-/* Keeps an earlier trace that has spans as PATH.old, and refuses to replace anything else. `path`
- * must outlive the file. */
+/* Keeps an earlier trace that has spans as PATH.old, and refuses to replace anything else or a
+ * running daemon's trace. `path` must outlive the file. */
 MUST_USE struct trace_file *trace_file_open(const char *path, size_t max_bytes,
                                             uint32_t worker_count, struct error *err);
 void trace_file_close(struct trace_file *file); /* Accepts NULL. */

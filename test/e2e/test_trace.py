@@ -96,6 +96,17 @@ def test_a_full_disk_costs_only_the_older_spans(start, tmp_path):
     assert last["seq"] + last["frames"] == 3000
 
 
+def test_a_second_daemon_cannot_take_over_a_trace(start, tmp_path):
+    first = start(synthetic(fps=100) | TRACED)
+    first.wait_for_log("measuring")
+    for settings in (TRACED, to_file("trace.json")):
+        assert "another daemon is writing to" in start(synthetic(frames=1) | settings).finish(1).log
+    wait_until(lambda: b'"seq":3,' in first.out, "some frames")
+    frames = first.stop().messages()[-1]["frames"]
+    assert len(read_tracks(tmp_path / "trace.json")["capture"]) == frames
+    assert not (tmp_path / "trace.json.old").exists()
+
+
 def test_the_last_runs_trace_is_kept(start, tmp_path):
     for count in (2, 3):
         start(synthetic(frames=count) | TRACED).finish()

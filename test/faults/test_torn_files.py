@@ -35,15 +35,20 @@ def sums_in(data, encoding):
     return [frame["rois"]["frame"]["sum"] for frame in of_type(messages, "frame")]
 
 
+def ends_in_last_column(path):
+    lines = path.read_bytes().split(b"\n")
+    return lines[0].startswith(b"seq") and lines[-1].count(b",") == lines[0].count(b",")
+
+
 def kill_inside_a_write(start, path, encoding):
     """A size limit stops a write halfway, and strace kills the daemon before it can undo that."""
     killer = ["strace", "-fqqo", "/dev/null", "--trace=ftruncate", "--inject=ftruncate:signal=KILL"]
-    for size in range(10000, 10010):  # A limit may fall between two records.
+    for size in range(10000, 10050, 5):  # A limit may fall between two records.
         path.unlink(missing_ok=True)
         wrapper = [*killer, "setpriv", "--pdeathsig", "KILL", "prlimit", f"--fsize={size}"]
         daemon = start(raw_source(FRAMES) | to_file(path, encoding=encoding), wrapper=wrapper)
         daemon.feed(FRAMES.tobytes())
-        if daemon.process.wait(PATIENCE_S) == -signal.SIGKILL:
+        if daemon.process.wait(PATIENCE_S) == -signal.SIGKILL and not ends_in_last_column(path):
             assert path.stat().st_size == size
             return size
     raise AssertionError("no write was cut")
@@ -77,7 +82,7 @@ def test_only_the_end_of_a_huge_file_is_read(start, tmp_path, encoding):
     run = path.read_bytes()
     with path.open("r+b") as file:
         file.seek(middle)
-        file.write(b"\n" + run[:-2])
+        file.write(b"\n" + run[:-20])
     assert "unfinished record" in record(start, encoding, 2).log
     with path.open("rb") as file:
         file.seek(middle + 1)
@@ -88,7 +93,7 @@ def test_only_the_end_of_a_huge_file_is_read(start, tmp_path, encoding):
 def test_standard_output_that_appends_to_a_file_is_mended_too(start, tmp_path):
     path = tmp_path / "results"
     record(start, "csv", 5)
-    os.truncate(path, path.stat().st_size - 2)
+    os.truncate(path, path.stat().st_size - 20)
     with path.open("ab") as file:
         daemon = start(raw_source(FRAMES) | to_file(encoding="csv"), stdout=file)
         assert "standard output ended in an" in daemon.finish(data=FRAMES[:2].tobytes()).log
@@ -103,12 +108,26 @@ def test_a_message_that_lacks_only_its_line_feed_is_kept(start, tmp_path):
     assert sums_in(path.read_bytes(), "json") == SUMS[:5] + SUMS[:2]
 
 
+@pytest.mark.parametrize("cut", [1, 3])
+def test_a_row_with_all_its_columns_is_kept_and_ended_with_a_warning(start, tmp_path, cut):
+    path = tmp_path / "results"
+    record(start, "csv", 5)
+    os.truncate(path, path.stat().st_size - cut)
+    before = path.read_bytes()
+    assert "the row is kept, but its last number may be cut" in record(start, "csv", 2).log
+    assert path.read_bytes().startswith(before + b"\nseq,")
+    assert sums_in(path.read_bytes(), "csv") == SUMS[:5] + SUMS[:2]
+
+
 def test_a_record_that_another_daemon_is_writing_is_left_alone(start, tmp_path):
     path = tmp_path / "results"
-    start(raw_source(FRAMES) | to_file(path, encoding="csv")).feed(FRAMES[0].tobytes())
-    wait_until(lambda: path.exists() and path.read_bytes().count(b"\n") == 2, "a row")
+    first, second = (start(raw_source(FRAMES) | to_file(path, messages="frame")) for _ in range(2))
+    for daemon in (first, second):
+        daemon.feed(FRAMES[0].tobytes())
+    wait_until(lambda: path.exists() and path.read_bytes().count(b"\n") == 4, "their frames")
+    first.finish()
     with path.open("ab") as file:
-        file.write(b"0,17981877")
+        file.write(b'{"type":"frame","run":1,"se')
     before = path.read_bytes()
-    record(start, "csv", 1)
+    record(start, "json", 1)
     assert path.read_bytes().startswith(before)

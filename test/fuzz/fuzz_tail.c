@@ -38,7 +38,7 @@ static void append_and_cut(const uint8_t *data, size_t size, bool lacks_line_fee
     REQUIRE(torn <= part);
     /* A damaged binary record may claim bytes of this run, which are then left alone. */
     if (file.size <= HEAD_BYTES && !memmem(file.data, size, "ROIC", 4))
-        REQUIRE(torn == part || (encoding == ENCODING_JSON && whole + part + 1 == file.size));
+        REQUIRE(torn == part || results_file_is_open(&file, whole, whole + part, encoding));
     buffer_free(&file);
 }
 

@@ -49,3 +49,13 @@ struct buffer results_file_run(enum encoding encoding, size_t frame_count)
                          SMALL_RECORD_BYTES, NULL);
     return file;
 }
+
+bool results_file_is_open(const struct buffer *file, size_t start, size_t size,
+                          enum encoding encoding)
+{
+    if (size == file->size || encoding == ENCODING_BINARY)
+        return false;
+    if (encoding == ENCODING_JSON)
+        return size == file->size - 1;
+    return file->data[start] != 's' && !memchr(file->data + size, ',', file->size - size);
+}

@@ -12,3 +12,8 @@ void results_file_add(struct buffer *file, enum encoding encoding, enum message_
 
 /* A hello and so many small frames. The caller frees it. */
 struct buffer results_file_run(enum encoding encoding, size_t frame_count);
+
+/* Whether the last record, which begins at `start`, is to be kept and ended if the file is cut to
+ * `size`: a message that lacks only its line feed, or a row that has all its columns. */
+bool results_file_is_open(const struct buffer *file, size_t start, size_t size,
+                          enum encoding encoding);

@@ -25,9 +25,10 @@ static void a_record_that_is_cut_anywhere_is_found_after_any_encoding(UNUSED_STA
                 size_t start = file.size;
                 results_file_add(&file, second, type, SMALL_RECORD_BYTES, NULL);
                 for (size_t size = start; size <= file.size; size++) {
-                    bool is_open = second == ENCODING_JSON && size == file.size - 1;
+                    bool is_open = results_file_is_open(&file, start, size, second);
                     struct tail tail = tail_of(file.data, size);
                     assert_int_equal(tail.lacks_line_feed, is_open);
+                    assert_int_equal(tail.may_be_cut, is_open && second == ENCODING_CSV);
                     assert_int_equal(tail.torn_bytes,
                                      is_open || size == file.size ? 0 : size - start);
                 }

@@ -37,6 +37,12 @@ static void claim_file(const struct output_settings *settings, struct output_cla
     claim->conflict = "writes there already; give each its own path";
 }
 
+static bool inspect(const struct output_settings *settings, struct error *err)
+{
+    return file_writer_check(settings->path, (enum encoding)settings->encoding, err) ||
+           config_blame(err, settings->section, "path");
+}
+
 struct file_output {
     struct output base;
     struct file_writer *writer;
@@ -64,7 +70,7 @@ static bool is_standard_output(const struct file_output *file)
 static void give_up(struct file_output *file, int failure)
 {
     struct error err;
-    error_set_errno(&err, failure, "cannot write to %s", name_of(file));
+    error_set(&err, "cannot write to %s: %s", name_of(file), file_writer_explain(failure));
     file->is_given_up = true;
     output_fail(&file->base, &err);
 }
@@ -109,7 +115,7 @@ static void note_outcome(struct file_output *file, int failure)
         give_up(file, failure);
     else if (failure && failure != file->failure)
         log_error("output %s: cannot write to %s: %s; trying again each second", name,
-                  name_of(file), strerror(failure));
+                  name_of(file), file_writer_explain(failure));
     else if (!failure && file->failure)
         log_info("output %s: writing to %s again", name, name_of(file));
 
@@ -197,8 +203,7 @@ static bool open_file(struct output *output, struct error *err)
 {
     struct file_output *file = (struct file_output *)output;
     file->backlog = output_new_backlog(output);
-    file->writer = file_writer_create(output->settings->path,
-                                      output->encoder.encoding != ENCODING_BINARY, err);
+    file->writer = file_writer_create(output->settings->path, output->encoder.encoding, err);
     return file->writer &&
            (file->done = output_watch_worker(output, &file->writer->worker, on_done, err));
 }
@@ -227,7 +232,8 @@ static bool close_file(struct output *output, struct error *err)
 
     if (unwritten > 0)
         return error_set(err, "%zu messages were not written to %s: %s", unwritten, name_of(file),
-                         file->failure ? strerror(file->failure) : "it was not read in time");
+                         file->failure ? file_writer_explain(file->failure)
+                                       : "it was not read in time");
     if (file->frames_lost > 0)
         return error_set(err, "%" PRIu64 " frames were lost while %s could not be written",
                          file->frames_lost, name_of(file));
@@ -248,6 +254,7 @@ const struct output_type output_file = {
     .size = sizeof(struct file_output),
     .configure = configure,
     .claim = claim_file,
+    .inspect = inspect,
     .open = open_file,
     .queue = queue,
     .finish = finish,

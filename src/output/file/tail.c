@@ -73,6 +73,14 @@ static const char *find_run(const char *start, const char *end)
     return hello ? hello : find(start, end, CSV_HEADER_START);
 }
 
+static size_t count_commas(const char *text, const char *end)
+{
+    size_t count = 0;
+    for (; text < end; text++)
+        count += *text == ',';
+    return count;
+}
+
 static bool is_whole_object(const char *text, const char *end)
 {
     size_t depth = 0;
@@ -168,10 +176,12 @@ static bool classify_lines(struct window window, bool follows_binary, struct tai
     enum match needed = follows_ours ? MATCH_SO_FAR : MATCH_WHOLE;
     bool is_json = match_json(last, end) >= needed;
     size_t size;
-    tail->lacks_line_feed = is_json && is_whole_object(last, end);
-    if ((is_json && !tail->lacks_line_feed) || match(last, end, CSV_HEADER_START) >= needed ||
-        (follows_csv && match_row(last, end) != MATCH_NONE) ||
-        (follows_ours && read_header(last, end, &size) && size == 0))
+    bool is_row = follows_csv && match_row(last, end) != MATCH_NONE;
+    tail->may_be_cut = is_row && count_commas(last, end) >= count_commas(before, last);
+    tail->lacks_line_feed = tail->may_be_cut || (is_json && is_whole_object(last, end));
+    if (!tail->lacks_line_feed &&
+        (is_json || is_row || match(last, end, CSV_HEADER_START) >= needed ||
+         (follows_ours && read_header(last, end, &size) && size == 0)))
         tail->torn_bytes = (size_t)(end - last);
     return true;
 }
@@ -201,22 +211,32 @@ static int read_at(int fd, char *bytes, size_t count, off_t offset)
     return 0;
 }
 
+int tail_identify(int fd, off_t size, enum file_contents *contents)
+{
+    char head[4 * KIB]; /* With room for a person's notes above the first run. */
+    size_t count = MIN(sizeof head, (size_t)size);
+    int failure = read_at(fd, head, count, 0);
+    const char *end = failure ? head : head + count, *hello = find(head, end, HELLO_START);
+    *contents = find(head, hello ? hello : end, CSV_HEADER_START) ? CONTENTS_CSV
+                : hello                                           ? CONTENTS_MESSAGES
+                                                                  : CONTENTS_OTHER;
+    return failure;
+}
+
 int tail_examine(int fd, off_t size, struct tail *tail)
 {
     static const size_t widths[] = {64 * KIB, 2 * MIB, RECORD_REACH_BYTES, LONGEST_TEXT_BYTES};
     *tail = (struct tail){0};
+    enum file_contents contents;
+    int failure = tail_identify(fd, size, &contents);
+    bool is_classified = contents == CONTENTS_OTHER;
 
-    char head[4 * KIB]; /* With room for a person's notes above the first run. */
-    size_t count = MIN(sizeof head, (size_t)size);
-    int failure = read_at(fd, head, count, 0);
-    bool is_classifyd = failure || !find_run(head, head + count);
-
-    for (size_t i = 0; !is_classifyd && i < COUNT_OF(widths); i++) {
-        count = MIN(widths[i], (size_t)size);
+    for (size_t i = 0; !is_classified && i < COUNT_OF(widths); i++) {
+        size_t count = MIN(widths[i], (size_t)size);
         bool is_widest = count == (size_t)size || i + 1 == COUNT_OF(widths);
         char *bytes = malloc(count);
         failure = bytes ? read_at(fd, bytes, count, size - (off_t)count) : ENOMEM;
-        is_classifyd = failure || classify((struct window){bytes, bytes + count, is_widest}, tail);
+        is_classified = failure || classify((struct window){bytes, bytes + count, is_widest}, tail);
         free(bytes);
     }
     if (failure)

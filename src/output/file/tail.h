@@ -11,8 +11,13 @@
 
 struct tail {
     size_t torn_bytes;    /* The length of an unfinished record of ours at the end, or 0. */
-    bool lacks_line_feed; /* It ends in a whole JSON message with no line feed. */
+    bool lacks_line_feed; /* It ends in a whole JSON message, or a CSV row with all its columns. */
+    bool may_be_cut;      /* It is such a row, so nothing shows whether its last number is whole. */
 };
 
-/* `fd` reads a regular file of `size` bytes. Returns 0 or an errno. */
+enum file_contents { CONTENTS_OTHER, CONTENTS_MESSAGES, CONTENTS_CSV };
+
+/* `fd` reads a regular file of `size` bytes. Both return 0 or an errno. The first tells how the
+ * file's first run is written: JSON and binary are both messages. */
+MUST_USE int tail_identify(int fd, off_t size, enum file_contents *contents);
 MUST_USE int tail_examine(int fd, off_t size, struct tail *tail);

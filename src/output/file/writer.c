@@ -17,18 +17,65 @@ static bool is_same_file(const struct stat *one, const struct stat *other)
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
-/* A record that another daemon is writing just now would look torn, so each daemon locks the file
- * while it has it open. Some file systems enforce locks, so the locked byte is past any file's end.
- */
-static bool is_shared(int fd)
+static const char *name_of(const struct file_writer *writer)
 {
-    struct flock lock = {.l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1};
-    return fcntl(fd, F_OFD_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES);
+    return writer->path ? writer->path : "standard output";
+}
+
+const char *file_writer_explain(int failure)
+{
+    return failure == EBUSY ? "another daemon is writing to it, and only JSON can share a file"
+                            : strerror(failure);
+}
+
+static int lock(struct file_writer *writer)
+{
+    return !S_ISREG(writer->file.st_mode) ||
+                   file_lock(writer->fd, writer->encoding != ENCODING_JSON)
+               ? 0
+               : EBUSY;
+}
+
+static int open_reader(const char *path)
+{
+    return open(path ? path : "/proc/self/fd/1", O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+}
+
+static bool is_standard_output_appended(void)
+{
+    int flags = fcntl(STDOUT_FILENO, F_GETFL);
+    return flags >= 0 && (flags & O_APPEND);
+}
+
+bool file_writer_check(const char *path, enum encoding encoding, struct error *err)
+{
+    bool is_path = strcmp(path, "-") != 0;
+    struct stat status;
+    if ((is_path ? stat(path, &status) != 0
+                 : !is_standard_output_appended() || fstat(STDOUT_FILENO, &status) != 0) ||
+        !S_ISREG(status.st_mode))
+        return true;
+
+    const char *name = is_path ? path : "standard output";
+    enum file_contents contents = CONTENTS_OTHER;
+    int reader = open_reader(is_path ? path : NULL);
+    if (reader < 0) /* Opening it to write will tell, if that matters. */
+        return true;
+    int failure = tail_identify(reader, status.st_size, &contents);
+    close(reader);
+    if (failure && failure != ENODATA)
+        return error_set_errno(err, failure, "cannot read %s", name);
+    return contents != (encoding == ENCODING_CSV ? CONTENTS_MESSAGES : CONTENTS_CSV) ||
+           error_set_config(err,
+                            "%s holds %s, and %s would leave it unreadable; name another file, or "
+                            "move that one away",
+                            name, contents == CONTENTS_CSV ? "CSV" : "JSON or binary messages",
+                            contents == CONTENTS_CSV ? "another encoding" : "CSV");
 }
 
 static int remove_torn_record(struct file_writer *writer, int reader, off_t size)
 {
-    const char *name = writer->path ? writer->path : "standard output";
+    const char *name = name_of(writer);
     struct tail tail;
     int failure = tail_examine(reader, size, &tail);
     if (failure)
@@ -40,22 +87,27 @@ static int remove_torn_record(struct file_writer *writer, int reader, off_t size
         log_warning("%s ended in an unfinished record; its %zu bytes are removed", name,
                     tail.torn_bytes);
         size -= (off_t)tail.torn_bytes;
+    } else if (tail.may_be_cut) {
+        log_warning("%s ended in a row without a line feed; the row is kept, but its last number "
+                    "may be cut",
+                    name);
     }
 
     char last;
-    writer->needs_line_feed = (writer->has_lines || tail.lacks_line_feed) && size > 0 &&
-                              pread(reader, &last, 1, size - 1) == 1 && last != '\n';
+    writer->needs_line_feed = (writer->encoding != ENCODING_BINARY || tail.lacks_line_feed) &&
+                              size > 0 && pread(reader, &last, 1, size - 1) == 1 && last != '\n';
     return 0;
 }
 
-/* Makes the end of the open file fit to append to. Returns 0 or an errno. */
+/* Makes the end of the open file fit to append to. Returns 0 or an errno. A record that another
+ * daemon is writing just now would look torn, so a shared file is left alone. */
 static int prepare_end(struct file_writer *writer)
 {
     writer->needs_line_feed = false;
-    if (!S_ISREG(writer->file.st_mode) || is_shared(writer->fd) || writer->file.st_size == 0)
+    if (!S_ISREG(writer->file.st_mode) || writer->file.st_size == 0 ||
+        file_is_locked_by_another(writer->fd))
         return 0;
-    int reader = open(writer->path ? writer->path : "/proc/self/fd/1",
-                      O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+    int reader = open_reader(writer->path);
     if (reader < 0) /* A file that we may only write is appended to as it is. */
         return errno == EACCES || errno == EPERM || errno == ENOENT ? 0 : errno;
 
@@ -81,11 +133,15 @@ static int open_path(struct file_writer *writer)
     struct stat status = {0};
     int failure = writer->fd < 0 || fstat(writer->fd, &status) != 0 ? errno : 0;
     if (!failure) {
-        writer->is_new =
-            writer->is_new || !S_ISREG(status.st_mode) || !is_same_file(&status, &writer->file);
+        writer->needs_heading = writer->needs_heading || !S_ISREG(status.st_mode) ||
+                                !is_same_file(&status, &writer->file);
         writer->file = status;
+        writer->end = writer->needs_heading ? 0 : writer->end;
+        failure = lock(writer);
+    }
+    if (!failure) {
         failure = prepare_end(writer);
-        if (!writer->is_new) /* It ends as we left it, and descriptors may have run out. */
+        if (!writer->needs_heading) /* It ends as we left it, and descriptors may have run out. */
             failure = 0;
     }
     if (failure)
@@ -93,23 +149,45 @@ static int open_path(struct file_writer *writer)
     return failure;
 }
 
-static void remove_last_bytes(int fd, size_t count)
+/* Only while they are still the file's last: it may have been emptied, or added to by another. */
+static bool remove_last_bytes(struct file_writer *writer, size_t count)
 {
-    off_t end = lseek(fd, 0, SEEK_CUR) - (off_t)count;
-    if (count > 0 && end >= 0 && ftruncate(fd, end) == 0)
-        lseek(fd, end, SEEK_SET); /* Standard output need not be in append mode. */
+    off_t end = lseek(writer->fd, 0, SEEK_CUR), start = end - (off_t)count;
+    struct stat status;
+    if (count == 0 || start < 0 || fstat(writer->fd, &status) != 0 || status.st_size != end ||
+        ftruncate(writer->fd, start) != 0)
+        return false;
+    writer->end = lseek(writer->fd, start, SEEK_SET); /* Standard output may not be appending. */
+    return true;
 }
 
-/* Writes the next `count` parts. */
-static void write_parts(int fd, struct file_job *job, size_t count)
+/* Notes where the last `count` bytes went. True if the file had shrunk before they were written. */
+static bool note_end(struct file_writer *writer, size_t count)
 {
+    if (count == 0 || !S_ISREG(writer->file.st_mode))
+        return false;
+    off_t before = writer->end;
+    writer->end = lseek(writer->fd, 0, SEEK_CUR);
+    return writer->end - (off_t)count < before;
+}
+
+/* Writes the next `count` parts. A rotation can empty the file just before, and take the heading
+ * with it. Then the parts are taken back, to be written again behind a new heading. */
+static void write_parts(struct file_writer *writer, size_t count)
+{
+    struct file_job *job = &writer->job;
     struct iovec parts[FILE_JOB_PARTS];
     memcpy(parts, job->parts + job->written_parts, count * sizeof parts[0]);
     size_t bytes;
-    job->failure = io_write_all(fd, parts, count, &bytes);
+    job->failure = io_write_all(writer->fd, parts, count, &bytes);
+    if (note_end(writer, bytes) && job->heading.iov_len > 0) {
+        writer->needs_heading = true;
+        if (!file_is_locked_by_another(writer->fd) && remove_last_bytes(writer, bytes))
+            return;
+    }
     for (; count > 0 && bytes >= job->parts[job->written_parts].iov_len; count--)
         bytes -= job->parts[job->written_parts++].iov_len;
-    remove_last_bytes(fd, bytes);
+    remove_last_bytes(writer, bytes);
 }
 
 /* A pipe takes up to PIPE_BUF bytes whole or not at all, so an exit cuts no record of that size. */
@@ -121,12 +199,13 @@ static size_t parts_for_a_pipe(const struct file_job *job)
     return end - job->written_parts;
 }
 
-static int write_whole(int fd, struct iovec part)
+static int write_whole(struct file_writer *writer, struct iovec part)
 {
     size_t bytes;
-    int failure = io_write_all(fd, &part, 1, &bytes);
+    int failure = io_write_all(writer->fd, &part, 1, &bytes);
+    note_end(writer, bytes);
     if (failure)
-        remove_last_bytes(fd, bytes);
+        remove_last_bytes(writer, bytes);
     return failure;
 }
 
@@ -139,20 +218,26 @@ static void do_job(void *argument)
         close_path(writer);
     job->failure = writer->fd < 0 ? open_path(writer) : 0;
     if (!job->failure && writer->needs_line_feed) {
-        job->failure = write_whole(writer->fd, (struct iovec){"\n", 1});
+        job->failure = write_whole(writer, (struct iovec){"\n", 1});
         writer->needs_line_feed = job->failure != 0;
     }
 
     struct stat status = {0};
     fstat(writer->fd, &status);
-    bool is_empty = S_ISREG(status.st_mode) && status.st_size == 0;
-    if (!job->failure && job->heading.iov_len > 0 && (writer->is_new || is_empty))
-        job->failure = write_whole(writer->fd, job->heading);
-    writer->is_new = writer->is_new && job->failure;
+    if (S_ISREG(status.st_mode) && status.st_size < MAX(writer->end, 1)) {
+        writer->needs_heading = true;
+        writer->end = status.st_size;
+    }
 
     bool is_pipe = S_ISFIFO(status.st_mode);
-    while (!job->failure && job->written_parts < job->part_count)
-        write_parts(writer->fd, job, is_pipe ? parts_for_a_pipe(job) : job->part_count);
+    while (!job->failure && job->written_parts < job->part_count) {
+        if (writer->needs_heading && job->heading.iov_len > 0)
+            job->failure = write_whole(writer, job->heading);
+        if (job->failure)
+            break;
+        writer->needs_heading = false;
+        write_parts(writer, is_pipe ? parts_for_a_pipe(job) : job->part_count);
+    }
 }
 
 void file_writer_start(struct file_writer *writer)
@@ -160,13 +245,19 @@ void file_writer_start(struct file_writer *writer)
     async_worker_start(&writer->worker, do_job, writer);
 }
 
+static bool refuse_taken(const struct file_writer *writer, struct error *err)
+{
+    return error_set(err, "cannot use %s: %s", name_of(writer), file_writer_explain(EBUSY));
+}
+
 /* Standard output that is redirected with `>>` is prepared like any other file. */
 static bool adopt_standard_output(struct file_writer *writer, struct error *err)
 {
-    int flags = fcntl(writer->fd, F_GETFL);
-    if (flags < 0 || !(flags & O_APPEND) || fstat(writer->fd, &writer->file) != 0)
+    if (fstat(writer->fd, &writer->file) != 0)
         return true;
-    int failure = prepare_end(writer);
+    if (lock(writer) != 0)
+        return refuse_taken(writer, err);
+    int failure = is_standard_output_appended() ? prepare_end(writer) : 0;
     return !failure || error_set_errno(err, failure, "cannot read the end of standard output");
 }
 
@@ -179,16 +270,18 @@ static bool open_at_start(struct file_writer *writer, struct error *err)
     if (stat(writer->path, &status) == 0 && S_ISFIFO(status.st_mode))
         return true;
     int failure = open_path(writer);
+    if (failure == EBUSY)
+        return refuse_taken(writer, err);
     return !failure || error_set_errno(err, failure, "cannot open %s", writer->path);
 }
 
-struct file_writer *file_writer_create(const char *path, bool has_lines, struct error *err)
+struct file_writer *file_writer_create(const char *path, enum encoding encoding, struct error *err)
 {
     struct file_writer *writer = memory_new(1, sizeof *writer, "a file output", err);
     if (!writer)
         return NULL;
     writer->path = strcmp(path, "-") == 0 ? NULL : path;
-    writer->has_lines = has_lines;
+    writer->encoding = encoding;
     writer->fd = writer->path ? -1 : STDOUT_FILENO;
 
     if (open_at_start(writer, err) &&
@@ -208,6 +301,8 @@ bool file_writer_destroy(struct file_writer *writer, const void *owner)
         pthread_detach(writer->worker.thread.id);
         return false;
     }
+    if (!writer->path) /* The shell may keep it open. */
+        file_unlock(writer->fd);
     close_path(writer);
     free(writer);
     return true;

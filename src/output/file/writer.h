@@ -9,19 +9,20 @@
 #include <sys/uio.h>
 
 #include "base/async_worker.h"
+#include "wire/message.h"
 
 enum { FILE_JOB_PARTS = 512 };
 
 /* Each part is one whole record. */
 struct file_job {
     bool reopens;         /* First close the file and open its path again. */
-    struct iovec heading; /* If it has bytes, it goes first in a file that is new or empty. */
+    struct iovec heading; /* If it has bytes, it goes first in a file that is new or emptied. */
     struct iovec parts[FILE_JOB_PARTS];
     size_t part_count;
 
     /* The outcome. A record that was written only in part has been removed again. */
     size_t written_parts;
-    int failure; /* 0 or an errno. */
+    int failure; /* 0, or an errno for file_writer_explain. */
 };
 
 struct file_writer {
@@ -31,17 +32,21 @@ struct file_writer {
     /* The rest is private. */
     const char *path; /* NULL for standard output. */
     int fd;
-    struct stat file;     /* As last opened. */
-    bool has_lines;       /* The encoding is a text. */
+    struct stat file; /* As last opened. */
+    off_t end;        /* Of the last write. A file that is shorter has been emptied. */
+    enum encoding encoding;
     bool needs_line_feed; /* The file ends in the middle of a line. */
-    bool is_new;          /* This writer has not yet written to this file. */
+    bool needs_heading;   /* The file is new to this writer, or has been emptied. */
     const void *abandoned;
 };
 
+/* Refuses to mix CSV with the other encodings in one file. Changes nothing. */
+MUST_USE bool file_writer_check(const char *path, enum encoding encoding, struct error *err);
+
 /* `-` is standard output. `path` must outlive the writer. Whenever the file is opened, a record
- * that a crash left unfinished is removed. With `has_lines`, any other last line is ended, so that
- * it does not swallow the next record. */
-MUST_USE struct file_writer *file_writer_create(const char *path, bool has_lines,
+ * that a crash left unfinished is removed. Before text, any other last line is ended, so that it
+ * does not swallow the next record. Only writers of JSON can share a regular file. */
+MUST_USE struct file_writer *file_writer_create(const char *path, enum encoding encoding,
                                                 struct error *err);
 
 /* Accepts NULL. It does not wait for a job, and returns false if one is running. The writer then
@@ -49,3 +54,5 @@ MUST_USE struct file_writer *file_writer_create(const char *path, bool has_lines
 MUST_USE bool file_writer_destroy(struct file_writer *writer, const void *owner);
 
 void file_writer_start(struct file_writer *writer);
+
+const char *file_writer_explain(int failure);
