@@ -258,6 +258,7 @@ static bool drop_laggard(struct tcp_output *tcp)
 {
     struct client *worst = LIST_FIRST(&tcp->clients);
     for (struct client *client = worst; client; client = LIST_NEXT(client, link)) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not follow LIST_REMOVE. */
         if (client->missed > worst->missed)
             worst = client;
     }
