@@ -9,6 +9,7 @@
 #include "config/document.h"
 #include "control/camera_controls.h"
 #include "control/edits.h"
+#include "control/misfits.h"
 #include "output/hub.h"
 #include "output/view.h"
 
@@ -28,6 +29,9 @@ static bool is_in_order(struct config_change *change)
     if (task->kind == TASK_RELOAD && path && stat(path, &file) == 0 && !S_ISREG(file.st_mode))
         return task_fail(task, TASK_REFUSED, "%s is no regular file, so it cannot be read again",
                          path);
+    if (task->kind == TASK_DELETE_ROI &&
+        config_is_enabled(config_find_named(active->latest->edits, &roi_config_kind, task->name)))
+        return true; /* It may be set aside. */
     if (task->kind == TASK_DELETE_ROI && !active->latest->rois[0].section)
         return task_fail(
             task, TASK_NOT_FOUND,
@@ -121,6 +125,24 @@ static bool compile(struct config_change *change, struct error *err)
     return hub_check_memory(running.outputs, running.output_count, &before, &hello, err);
 }
 
+/* The edit that is being made has to fit. Earlier ones that do not are set aside. */
+static bool compile_what_fits(struct config_change *change, struct error *err)
+{
+    if (compile(change, err))
+        return true;
+    const struct task *task = change->task;
+    const struct settings *rest =
+        change->active->job && !change->job
+            ? misfits_set_aside(change->settings, &change->active->info,
+                                task->kind == TASK_PUT_ROI ? task->name : "", err)
+            : NULL;
+    if (!rest)
+        return false;
+    settings_release(change->settings);
+    change->settings = rest;
+    return compile(change, err);
+}
+
 static bool follow_camera(struct config_change *change, struct error *err)
 {
     const struct active_config *active = change->active;
@@ -148,9 +170,10 @@ static bool prepare(struct config_change *change, struct buffer *text)
     if (!load(change, text))
         return false;
 
+    if (!compile_what_fits(change, &task->error))
+        return refuse(task);
     const struct config *config = change->settings->config;
-    if (!compile(change, &task->error) ||
-        !(change->controls = config_clone(config, &controls_config_kind, &task->error)))
+    if (!(change->controls = config_clone(config, &controls_config_kind, &task->error)))
         return refuse(task);
     config_compare(active->first->config, config, note_restart, &change->restart_needed);
     if (active->first->http.is_enabled != change->settings->http.is_enabled &&

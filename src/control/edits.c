@@ -99,15 +99,15 @@ static bool apply_section(const struct config_section *edit, struct config_origi
     return section && config_copy_keys(section, edit, layer, err);
 }
 
-bool edits_apply(const struct config *edits, const char *path, struct config *config,
-                 struct error *err)
+bool edits_apply(const struct config *edits, char *const *misfits, const char *path,
+                 struct config *config, struct error *err)
 {
     struct config_origin layer;
     if (!config_begin_layer(config, path, &layer, err))
         return false;
     layer.is_saved = true;
     for (size_t i = 0; i < edits->section_count; i++) {
-        if (edits->sections[i]->kind != &header_kind &&
+        if (edits->sections[i]->kind != &header_kind && !(misfits && misfits[i]) &&
             !apply_section(edits->sections[i], layer, config, err))
             return false;
     }

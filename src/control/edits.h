@@ -11,8 +11,9 @@ MUST_USE struct config *edits_read(const char *path, struct buffer *text, struct
 
 bool edits_are_empty(const struct config *edits);
 
-MUST_USE bool edits_apply(const struct config *edits, const char *path, struct config *config,
-                          struct error *err);
+/* Leaves out the sections that have a text in `misfits`, which has a place for each or is NULL. */
+MUST_USE bool edits_apply(const struct config *edits, char *const *misfits, const char *path,
+                          struct config *config, struct error *err);
 
 /* The file's text once the task is done; empty if no edit is left. On failure, fills the task's
  * outcome. `files` is the user's configuration. */

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "control/misfits.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "measure/fields.h"
@@ -149,6 +150,18 @@ struct job *job_compile(const struct job_request *request, struct error *err)
     return NULL;
 }
 
+struct job *job_compile_first(const struct job_request *request, struct error *err)
+{
+    struct job_request rest = *request;
+    struct job *job = job_compile(request, err);
+    if (job || !(rest.latest = misfits_set_aside(request->latest, request->info, "", err)))
+        return job;
+    settings_log_misfits(rest.latest);
+    job = job_compile(&rest, err);
+    settings_release(rest.latest);
+    return job;
+}
+
 void job_destroy(struct job *job)
 {
     if (!job)
@@ -182,7 +195,7 @@ bool job_check(const struct settings *first, const struct settings *latest, bool
         return true;
     }
 
-    struct job *job = job_compile(&(struct job_request){first, latest, &info}, err);
+    struct job *job = job_compile_first(&(struct job_request){first, latest, &info}, err);
     bool is_compiled = job != NULL;
     job_destroy(job);
     return is_compiled;

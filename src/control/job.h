@@ -35,6 +35,10 @@ struct job_request {
 
 /* Refuses a ring or an output that cannot take the result. */
 MUST_USE struct job *job_compile(const struct job_request *request, struct error *err);
+
+/* The same for a job with no `previous`, but saved edits that do not fit are set aside with a
+ * warning. The job's settings are then not the request's. */
+MUST_USE struct job *job_compile_first(const struct job_request *request, struct error *err);
 void job_destroy(struct job *job); /* Accepts NULL. */
 
 struct pipeline_job job_for_pipeline(const struct job *job);

@@ -58,7 +58,8 @@ static void conclude(void *argument)
                                               active->latest->files, active->latest->config,
                                               &active->first->source, print_settings,
                                               active->latest, buffer_text(&active->restart_needed),
-                                              &active->latest->plugin_list});
+                                              &active->latest->plugin_list, active->latest->edits,
+                                              active->latest->misfits});
 }
 
 static void start_step(struct reload *reload, enum reload_step step)
@@ -218,9 +219,13 @@ bool reload_compile_first(struct reload *reload, struct error *err)
 {
     struct active_config *active = &reload->active;
     active->info = pipeline_source_info(active->pipeline);
-    active->job = job_compile(
+    active->job = job_compile_first(
         &(struct job_request){active->first, active->latest, &active->info, active->backend}, err);
-    return active->job != NULL;
+    if (!active->job)
+        return false;
+    settings_release(active->latest);
+    active->latest = settings_hold(active->job->settings);
+    return true;
 }
 
 bool reload_open(struct reload *reload, struct event_base *base, struct error *err)

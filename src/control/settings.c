@@ -182,14 +182,19 @@ static bool read_daemon_and_http(struct settings *settings, struct error *err)
                               err);
 }
 
-static bool add_edits(struct settings *settings, struct buffer *text, struct error *err)
+static bool apply_edits(struct settings *settings, struct error *err)
 {
-    if (!(settings->edits = edits_read(settings->edits_path, text, err)))
-        return false;
     bool has_edits = !edits_are_empty(settings->edits);
     settings->config = has_edits ? config_clone(settings->files, NULL, err) : settings->files;
-    return settings->config && (!has_edits || edits_apply(settings->edits, settings->edits_path,
-                                                          settings->config, err));
+    return settings->config &&
+           (!has_edits || edits_apply(settings->edits, settings->misfits, settings->edits_path,
+                                      settings->config, err));
+}
+
+static bool add_edits(struct settings *settings, struct buffer *text, struct error *err)
+{
+    return (settings->edits = edits_read(settings->edits_path, text, err)) &&
+           apply_edits(settings, err);
 }
 
 static void find_state(const struct settings_input *input, struct settings *settings)
@@ -242,8 +247,31 @@ bool settings_revise(const struct settings *from, const char *edits, struct sett
     return is_read;
 }
 
+bool settings_set_aside(const struct settings *from, char **misfits, struct settings *settings,
+                        struct error *err)
+{
+    *settings = (struct settings){.references = 1, .edits = config_clone(from->edits, NULL, err)};
+    if (!settings->edits) {
+        settings_free_misfits(from->edits, misfits);
+        return false;
+    }
+    settings->misfits = misfits;
+    keep_state(from, settings);
+    return (settings->files = config_clone(from->files, NULL, err)) &&
+           read_daemon_and_http(settings, err) && apply_edits(settings, err) &&
+           read_sections(settings, from, err);
+}
+
+void settings_free_misfits(const struct config *edits, char **misfits)
+{
+    for (size_t i = 0; misfits && i < edits->section_count; i++)
+        free(misfits[i]);
+    free(misfits);
+}
+
 void settings_free(struct settings *settings)
 {
+    settings_free_misfits(settings->edits, settings->misfits);
     source_settings_free(&settings->source);
     for (size_t i = 0; i < settings->roi_count; i++)
         roi_settings_free(&settings->rois[i]);

@@ -25,6 +25,8 @@ struct settings {
     struct config *files;  /* With the -s options. */
     struct config *edits;  /* The saved ones. */
     struct config *config; /* Both together, or `files` itself. The rest points into it. */
+    /* NULL, or for each section of `edits` why it is set aside, or NULL if it is not. */
+    char **misfits;
     char state_dir[PATH_MAX], edits_path[PATH_MAX + 16];
     struct daemon_settings daemon;
     struct http_settings http;
@@ -54,7 +56,14 @@ MUST_USE bool settings_load(const struct settings_input *input, const struct set
 MUST_USE bool settings_revise(const struct settings *from, const char *edits,
                               struct settings *settings, struct error *err);
 
-/* The last step of those two: refuses sections that do not go together. */
+/* The same as `from`, less the edits that are set aside. It takes `misfits` over. */
+MUST_USE bool settings_set_aside(const struct settings *from, char **misfits,
+                                 struct settings *settings, struct error *err);
+
+/* Accepts NULL. */
+void settings_free_misfits(const struct config *edits, char **misfits);
+
+/* The last step of those three: refuses sections that do not go together. */
 MUST_USE bool settings_check(const struct settings *settings, struct error *err);
 
 /* A part of that: refuses rules and outputs that name an ROI or a field that is not there. */
@@ -70,8 +79,10 @@ void settings_release(const struct settings *settings);
 /* `first`, with the ROIs, plugins, rules and correction of `latest`. It owns nothing. */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
-/* Logs each key of the files or of -s that a saved edit overrides. */
+/* Logs each key of the files or of -s that a saved edit overrides, and each edit that is set aside.
+ */
 void settings_log_edits(const struct settings *settings);
+void settings_log_misfits(const struct settings *settings);
 
 /* If the error is placed in the saved edits, adds how to be rid of them. */
 void settings_advise(const struct settings *settings, struct error *err);

@@ -44,12 +44,21 @@ static void log_edit(void *context, const struct config_difference *edit)
     log_line(edit->before->origin.file ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "%s", err.text);
 }
 
+void settings_log_misfits(const struct settings *settings)
+{
+    for (size_t i = 0; settings->misfits && i < settings->edits->section_count; i++) {
+        if (settings->misfits[i])
+            log_warning("a saved edit is set aside until it fits again: %s", settings->misfits[i]);
+    }
+}
+
 void settings_log_edits(const struct settings *settings)
 {
     if (edits_are_empty(settings->edits))
         return;
     log_info("the edits that are saved in %s are in force", settings->edits_path);
     config_compare(settings->files, settings->config, log_edit, NULL);
+    settings_log_misfits(settings);
 }
 
 void settings_advise(const struct settings *settings, struct error *err)

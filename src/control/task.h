@@ -31,6 +31,8 @@ struct loaded {
     const void *settings;
     const char *restart_needed; /* Names such as source.fps, space-separated. */
     const struct plugin_list *plugins;
+    const struct config *edits;
+    char *const *misfits; /* As in struct settings. */
 };
 
 struct task {

@@ -57,6 +57,15 @@ static void describe_config(struct task *task, const struct loaded *loaded)
         buffer_printf(out, ",\"%s\"", loaded->plugins->measures[i]->name);
     buffer_printf(out, "],\"edits\":[");
     config_compare(loaded->files, loaded->merged, append_edit, out);
+    buffer_printf(out, "],\"set_aside\":[");
+    for (size_t i = 0; loaded->misfits && i < loaded->edits->section_count; i++) {
+        if (!loaded->misfits[i])
+            continue;
+        buffer_printf(out, "%s{\"section\":\"roi %s\"", separator(out),
+                      loaded->edits->sections[i]->name);
+        append_member(out, "reason", loaded->misfits[i]);
+        buffer_printf(out, "}");
+    }
     buffer_printf(out, "]");
     append_text(out, loaded);
     buffer_printf(out, "}\n");

@@ -405,12 +405,14 @@ struct plan *plan_compile(const struct plan_request *request, struct error *err)
     struct correction correction = request->correction;
     struct plan *plan = memory_new(1, sizeof *plan, "the plan", err);
     if (!plan) {
-        correction_free(&correction);
+        if (!request->lends_correction)
+            correction_free(&correction);
         return NULL;
     }
     plan->plane = request->plane;
     plan->target = request->target;
     plan->correction = correction;
+    plan->borrows_correction = request->lends_correction;
     find_or_add_pass(plan, &correction_pass);
 
     bool is_compiled =
@@ -441,7 +443,8 @@ void plan_destroy(struct plan *plan)
     if (!plan)
         return;
     layout_free(&plan->layout);
-    correction_free(&plan->correction);
+    if (!plan->borrows_correction)
+        correction_free(&plan->correction);
     for (size_t i = 0; i < plan->pass_count; i++) {
         tiling_free(&plan->passes[i].set);
         free(plan->passes[i].first_tiles);

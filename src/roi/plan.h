@@ -68,6 +68,7 @@ struct plan {
     struct plane plane;
     struct plan_target target;
     struct correction correction;
+    bool borrows_correction;
     struct roi_settings *settings; /* Each section's, with `range` and `full_scale` resolved. */
     struct plan_section *sections;
     size_t section_count;
@@ -92,6 +93,7 @@ struct plan_request {
     size_t roi_count;
     struct correction correction; /* plan_compile takes it over, whatever the result. */
     struct plan_target target;
+    bool lends_correction; /* Then it stays the caller's, and must outlive the plan. */
 };
 
 /* Warns about ROIs that reach past the frame, and refuses those outside it. */

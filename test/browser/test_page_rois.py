@@ -108,6 +108,23 @@ def test_a_rename_is_whole_or_not_at_all(rig, visit):
     assert list(rig.get("rois")) == ["whole"]
 
 
+def test_an_edit_that_no_longer_fits_is_shown_as_set_aside_and_keeps_its_name(rig, visit):
+    (rig.folder / "state").mkdir()
+    saved = rig.folder / "state/edits.ini"
+    saved.write_text("[edits]\nversion = 1\n[roi rect1]\nrect = 500, 400, 40, 40\n")
+    rig.start()
+    page = visit().live()
+    expect(page["#set-aside"]).to_contain_text("set aside: [roi rect1]")
+    expect(page["#edit-list"]).to_contain_text("has no pixel in the 160x120 frame")
+
+    page.press("Rect")
+    page.drag((80, 60), (119, 99))
+    wait_for_shape(page, rig, "rect2", "rect", [80, 60, 40, 40])
+    assert "500, 400, 40, 40" in saved.read_text()
+    page.press("Discard all")
+    expect(page["#set-aside"]).to_be_hidden()
+
+
 def test_a_change_asks_for_the_token_and_a_refusal_puts_the_shape_back(rig, visit):
     rig.start()
     page = visit(has_token=False).live()

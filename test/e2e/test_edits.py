@@ -138,12 +138,60 @@ def test_edits_of_the_first_format_open(serve, api):
     assert api.get("rois") == {"beam": {"ellipse": "9, 9, 4, 3"}}
 
 
-def test_edits_that_no_longer_fit_say_how_to_be_rid_of_them(serve, start, api):
+def names_in(api):
+    return [roi["name"] for roi in api.get("hello")["rois"]]
+
+
+def set_aside(api):
+    return {edit["section"]: edit["reason"] for edit in api.get("config")["set_aside"]}
+
+
+def test_edits_that_no_longer_fit_are_set_aside_and_kept(serve, start, api):
+    daemon, small = serve(text=FILE), synthetic(size="32x32", fps=100)
+    api.put("rois/far", rect=[60, 40, 4, 4])
+    api.put("rois/beam", rect=[24, 0, 32, 8], grid="4x1")
+    api.put("rois/near", rect=[1, 1, 4, 4])
+    daemon.stop()
+    saved = (api.state / "edits.ini").read_text()
+    assert "set aside" in start(api.settings | small, ["-c", "job.ini", "--check"]).finish().log
+
+    daemon = serve(small)
+    assert daemon.log.count("warning: a saved edit is set aside") == 2
+    assert "edits.ini:8: roi.far.rect: has no pixel" in set_aside(api)["roi far"]
+    assert api.get("rois") == AS_IN_FILE | {"near": {"rect": "1, 1, 4, 4"}}
+    assert api.reload()["layout"] == 1 and list(set_aside(api)) == ["roi far", "roi beam"]
+    assert "roi.far.rect" in api.put("rois/far", 422, rect=[50, 40, 4, 4])["error"]
+    assert "roi.new.rect" in api.put("rois/new", 422, rect=[50, 40, 4, 4])["error"]
+    assert (api.state / "edits.ini").read_text() == saved
+    api.put("rois/new", rect=[2, 2, 4, 4])
+    assert names_in(api) == ["beam", "edge", "near", "new"] and len(set_aside(api)) == 2
+    daemon.stop()
+
+    serve()
+    assert set_aside(api) == {} and names_in(api) == ["beam", "edge", "far", "near", "new"]
+    assert api.get("rois/beam")["grid"] == "4x1"
+
+
+def test_an_edit_that_is_set_aside_can_be_replaced_or_deleted(serve, api, plugin):
+    daemon = serve(plugin("spectrum"))
+    api.put("rois/far", rect=[60, 40, 4, 4])
+    api.put("rois/line", rect=[20, 0, 16, 4], measure="spectrum")
+    daemon.stop()
+    serve(plugin("spectrum") | synthetic(size="32x32", fps=100))
+    assert names_in(api) == ["frame"] and "plugin spectrum" in set_aside(api)["roi line"]
+    api.call("DELETE", "rois/far")
+    api.put("rois/line", rect=[0, 0, 16, 4], measure="spectrum")
+    assert names_in(api) == ["line"] and set_aside(api) == {}
+    assert "far" not in (api.state / "edits.ini").read_text()
+
+
+def test_edits_that_cannot_be_set_aside_say_how_to_be_rid_of_them(serve, start, api):
     daemon = serve()
     api.put("rois/far", rect=[60, 40, 4, 4])
     daemon.stop()
-    settings = api.settings | synthetic(size="32x32")
+    settings = api.settings | synthetic(size="32x32") | {"rule.hot.when": "far.max > 9"}
     assert "edits.ini:8: roi.far.rect" in (log := start(settings).wait(78).log)
+    assert "It cannot be set aside: -s: rule.hot.when" in log
     (api.state / "edits.ini").write_text("[roi\n")
     assert "remove it to discard" in log and "remove it to discard" in start(settings).wait(78).log
 
@@ -194,6 +242,15 @@ def test_controls_are_listed_set_kept_and_discarded(with_camera, api, camera):
     assert camera.trace[-3:] == ["Gain=10", "Horizontal Flip=1", "start"]
     api.call("DELETE", "edits")
     assert camera.trace[-2:] == ["Horizontal Flip=0", "Gain=2"]
+
+
+def test_an_edit_that_a_camera_s_frames_do_not_fit_is_set_aside(with_camera, api):
+    api.state.mkdir()
+    (api.state / "edits.ini").write_text("[edits]\nversion = 1\n[roi far]\nrect = 9000, 0, 4, 4\n")
+    with_camera()
+    api.put("controls/gain", value=10)
+    assert list(set_aside(api)) == ["roi far"] and api.get("hello")["layout"] == 1
+    assert "rect = 9000, 0, 4, 4" in (api.state / "edits.ini").read_text()
 
 
 def test_a_reload_sets_controls_for_good_or_not_at_all(with_camera, api, camera, tmp_path):

@@ -73,10 +73,10 @@ export function saveRoi(name, keys, place) {
  * @param {HTMLElement} place
  */
 export function addRoi(shape, place) {
-  // A section that an edit has turned off still has its name.
+  // A section that an edit has turned off, or that is set aside, still has its name.
   const taken = new Set([
     ...roiNames().map((name) => `roi ${name}`),
-    ...state.config.edits.map(({ section }) => section),
+    ...[...state.config.edits, ...state.config.set_aside].map(({ section }) => section),
   ]);
   let number = 1;
   while (taken.has(`roi ${shape.kind}${number}`)) number++;

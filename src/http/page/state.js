@@ -12,7 +12,7 @@ export const state = {
   /** That of the frame in the picture. */
   pictureSeq: 0,
   status: /** @type {Status | null} */ (null),
-  config: /** @type {Config} */ ({ measures: [], restart_needed: [], edits: [] }),
+  config: /** @type {Config} */ ({ measures: [], restart_needed: [], edits: [], set_aside: [] }),
   /** The daemon's sections. @type {Map<string, Keys>} */
   rois: new Map(),
   /** Sections that are being dragged or saved. They hide the daemon's. @type {Map<string, Keys>} */

@@ -74,7 +74,13 @@
  * @property {string | null} [place]
  */
 
-/** @typedef {{measures: string[], restart_needed: string[], edits: Edit[]}} Config */
+/**
+ * @typedef {object} Config
+ * @property {string[]} measures
+ * @property {string[]} restart_needed
+ * @property {Edit[]} edits
+ * @property {{section: string, reason: string}[]} set_aside
+ */
 
 /**
  * @typedef {object} Control
