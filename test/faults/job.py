@@ -97,7 +97,7 @@ gain = {gain}
 max_batch = {batch}
 """
 EDITS = "[edits]\nversion = 1\n[controls]\nhorizontal_flip = 1\n[roi ring]\nring = 16, 3, 1, 2\n"
-TORN_TABLE = "seq,time_us,mono_us,gap_count,gap_cause,old.sum\n0,1,1,,,77\n1,2,2,,,7"
+TORN_TABLE = "seq,time_us,mono_us,gap_count,gap_cause,old.sum\n0,1,1,,,77\n1,2,2,"
 
 
 def expected_rois(beam_width):
