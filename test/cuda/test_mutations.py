@@ -37,7 +37,7 @@ def edited(path, *pairs):
 
 def on_producer(match):
     stage = {"uploaded": "UPLOAD", "computed": "COMPUTE"}[match[1]]
-    return f"wait_for(slot->{match[1]}, context->device->streams[BACKEND_{stage}], err)"
+    return f"wait_for(slot->{match[1]}, stream_of(slot, BACKEND_{stage}), err)"
 
 
 def mutants():
