@@ -134,7 +134,15 @@ def test_a_planted_fault_is_caught(run_with, name, path, text, symptom):
             "still has work",
         ),
     ],
-    ids=["uploads at once", "early callback", "no wake-up", "no wait for a callback", "no priority", "no wait before teardown", "no wait for the plan"],
+    ids=[
+        "uploads at once",
+        "early callback",
+        "no wake-up",
+        "no wait for a callback",
+        "no priority",
+        "no wait before teardown",
+        "no wait for the plan",
+    ],
 )
 def test_a_fault_of_timing_is_caught_on_the_virtual_clock(run_with, path, old, new, symptom):
     result = run_with(path, edited(path, (old, new)), "test_overlap")

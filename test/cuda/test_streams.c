@@ -59,7 +59,8 @@ static void motion_finds_its_previous_frame_in_the_device_ring_shifted_or_not(UN
             cuda_backend_create(&(struct cuda_options){.is_mapped = seed % 2}, &err);
         struct selftest_case test = {plan,       plan, seed == 0 ? 200 : 30,
                                      UINT16_MAX, seed, shifts[seed]};
-        if (!backend || !selftest_case_run(&test, backend, &err))
+        REQUIRE(backend);
+        if (!selftest_case_run(&test, backend, &err))
             fail_msg("%s", err.text);
         backend->ops->destroy(backend);
     }
