@@ -2,9 +2,9 @@
  * that takes two whole clips. Clips that overlap share their frames. Frames are at positions that
  * count from 0 for ever.
  *
- * Threads:   the process thread fills it, and the clip writer reads what it is told of.
- * Ownership: reference-counted, by any thread. A buffer survives a reload if its spec is unchanged,
- *            or while it has clips to save. */
+ * Threads:   the process thread has the ring's reader fill it, and the clip writer reads what it is
+ * told of. Ownership: reference-counted, by any thread. A buffer survives a reload if its spec is
+ * unchanged, or while it has clips to save. */
 #pragma once
 
 #include <limits.h>
@@ -41,7 +41,6 @@ struct clip_buffer {
     uint64_t pending_begun, pending_ended;
     uint64_t run_first; /* The frames from here up to `next_frame` end at `next_position`. */
     uint64_t next_frame, next_position;
-    uint32_t next_row;
 };
 
 size_t clip_buffer_bytes(const struct clip_spec *spec);

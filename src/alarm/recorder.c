@@ -1,11 +1,8 @@
 #include "alarm/recorder.h"
 
-#include <string.h>
-
-/* A frame that arrives meanwhile waits for this much to be copied. */
-#define PIECE_BYTES (128 * KIB)
-
 static const char slow_disk[] = "the disk is still busy with earlier clips";
+static const char no_time[] = "measuring left no time to copy its frames";
+static const char lost_frames[] = "the source's file was cut short";
 
 static struct pending_clip *oldest_pending(const struct clip_buffer *buffer)
 {
@@ -23,7 +20,6 @@ static void seek_to(struct clip_buffer *buffer, const struct pending_clip *clip)
     if (clip->first >= buffer->run_first && clip->first <= buffer->next_frame)
         return;
     buffer->run_first = buffer->next_frame = clip->first;
-    buffer->next_row = 0;
 }
 
 /* Returns false if that was the last pending clip. The buffer may then have been freed. */
@@ -44,11 +40,13 @@ static bool has_room(struct recorder *recorder, const struct clip_buffer *buffer
     return oldest == UINT64_MAX || buffer->next_position - oldest < buffer->capacity;
 }
 
-static bool lose_pending(struct recorder *recorder, struct clip_buffer *buffer)
+/* Without a `reason`, it is that the clip fell behind. */
+static bool lose_pending(struct recorder *recorder, struct clip_buffer *buffer, const char *reason)
 {
-    bool is_disk = !has_room(recorder, buffer) || !clip_writer_has_room(recorder->writer);
-    clip_writer_note_loss(recorder->writer, buffer, oldest_pending(buffer)->seq,
-                          is_disk ? slow_disk : "measuring left no time to copy its frames");
+    if (!reason)
+        reason = has_room(recorder, buffer) && clip_writer_has_room(recorder->writer) ? no_time
+                                                                                      : slow_disk;
+    clip_writer_note_loss(recorder->writer, buffer, oldest_pending(buffer)->seq, reason);
     return end_pending(buffer);
 }
 
@@ -87,21 +85,38 @@ void recorder_cut(struct recorder *recorder, uint64_t measured)
     }
 }
 
-static void copy_piece(struct ring *ring, struct clip_buffer *buffer)
+static void copy_frame(const struct ring *ring, uint64_t frame, void *argument)
 {
-    const struct plane *plane = &ring->plane;
-    size_t row_bytes = (size_t)plane->width * plane->sample_bytes;
-    const uint8_t *from = ring_pixels(ring, buffer->next_frame);
-    uint8_t *to = clip_buffer_frame(buffer, buffer->next_position);
-    size_t end = MIN(buffer->next_row + PIECE_BYTES / row_bytes, plane->height);
-    for (; buffer->next_row < end; buffer->next_row++)
-        memcpy(to + buffer->next_row * row_bytes, from + (size_t)buffer->next_row * plane->stride,
-               row_bytes);
-    if (buffer->next_row < plane->height)
-        return;
-    buffer->seqs[buffer->next_position++ % buffer->capacity] =
-        ring_stamp(ring, buffer->next_frame++)->seq;
-    buffer->next_row = 0;
+    struct recorder *recorder = argument;
+    struct plane tight = ring->plane;
+    struct error unused;
+    tight.stride = tight.width * tight.sample_bytes;
+    frame_unpack(ring_frame(ring, frame), &tight,
+                 clip_buffer_frame(recorder->copy.buffer, recorder->copy.position));
+    recorder->copy.is_whole = frame_check(ring_frame(ring, frame), &unused);
+}
+
+static void lose_all(struct recorder *recorder, const char *reason)
+{
+    for (struct clip_buffer *buffer = LIST_FIRST(&recorder->busy), *next; buffer; buffer = next) {
+        next = LIST_NEXT(buffer, link);
+        while (lose_pending(recorder, buffer, reason))
+            continue;
+    }
+}
+
+/* The clip may have been given up meanwhile. */
+static void finish_copy(struct recorder *recorder)
+{
+    struct clip_buffer *buffer = recorder->copy.buffer;
+    if (!recorder->copy.is_whole)
+        lose_all(recorder, lost_frames);
+    else if (buffer->pending_begun > buffer->pending_ended &&
+             buffer->next_frame == recorder->copy.frame)
+        buffer->seqs[buffer->next_position++ % buffer->capacity] =
+            ring_stamp(recorder->ring, buffer->next_frame++)->seq;
+    clip_buffer_release(buffer);
+    recorder->copy.buffer = NULL;
 }
 
 static bool is_whole(const struct clip_buffer *buffer)
@@ -109,50 +124,69 @@ static bool is_whole(const struct clip_buffer *buffer)
     return buffer->next_frame >= oldest_pending(buffer)->end;
 }
 
-bool recorder_work(struct recorder *recorder, uint64_t measured)
+/* Returns false if the buffer has no pending clips left. It may then have been freed. */
+static bool give_whole_clips(struct recorder *recorder, struct clip_buffer *buffer)
 {
-    struct clip_buffer *buffer, *furthest_behind = NULL;
-    LIST_FOREACH (buffer, &recorder->busy, link) {
-        if (is_whole(buffer) && clip_writer_has_room(recorder->writer)) {
-            const struct pending_clip *clip = oldest_pending(buffer);
-            clip_writer_give(recorder->writer,
-                             (struct clip){buffer, position_of(buffer, clip->first),
-                                           (uint32_t)(clip->end - clip->first), clip->seq,
-                                           clip->unix_ns});
-            end_pending(buffer);
-            return true;
-        }
-        if (!is_whole(buffer) && buffer->next_frame < measured && has_room(recorder, buffer) &&
+    while (is_whole(buffer) && clip_writer_has_room(recorder->writer)) {
+        const struct pending_clip *clip = oldest_pending(buffer);
+        clip_writer_give(recorder->writer, (struct clip){buffer, position_of(buffer, clip->first),
+                                                         (uint32_t)(clip->end - clip->first),
+                                                         clip->seq, clip->unix_ns});
+        if (!end_pending(buffer))
+            return false;
+    }
+    return true;
+}
+
+void recorder_work(struct recorder *recorder, uint64_t measured)
+{
+    if (recorder->reader->is_busy)
+        return;
+    if (recorder->copy.buffer)
+        finish_copy(recorder);
+
+    struct clip_buffer *furthest_behind = NULL;
+    for (struct clip_buffer *buffer = LIST_FIRST(&recorder->busy), *next; buffer; buffer = next) {
+        next = LIST_NEXT(buffer, link);
+        if (give_whole_clips(recorder, buffer) && !is_whole(buffer) &&
+            buffer->next_frame < measured && has_room(recorder, buffer) &&
             (!furthest_behind || buffer->next_frame < furthest_behind->next_frame))
             furthest_behind = buffer;
     }
-    if (furthest_behind)
-        copy_piece(recorder->ring, furthest_behind);
-    return furthest_behind != NULL;
+    if (!furthest_behind)
+        return;
+    recorder->copy.buffer = clip_buffer_hold(furthest_behind);
+    recorder->copy.frame = furthest_behind->next_frame;
+    recorder->copy.position = furthest_behind->next_position;
+    ring_reader_start(recorder->reader, recorder->copy.frame, copy_frame, recorder);
 }
 
-void recorder_release(struct recorder *recorder, uint64_t measured, bool may_wait)
+uint64_t recorder_oldest_needed(struct recorder *recorder, uint64_t measured, bool may_wait)
 {
-    /* The newest frame keeps its slot until its successor is measured, for comparing the two. */
+    /* The newest frame stays until its successor is measured, for comparing the two. */
     uint64_t needed = measured - MIN(MAX(recorder->history, 1), measured);
     for (struct clip_buffer *buffer = LIST_FIRST(&recorder->busy), *next; buffer; buffer = next) {
         next = LIST_NEXT(buffer, link);
         bool is_busy = true;
         while (is_busy && !may_wait && measured - buffer->next_frame > recorder->most_held)
-            is_busy = lose_pending(recorder, buffer);
+            is_busy = lose_pending(recorder, buffer, NULL);
         if (is_busy)
             needed = MIN(needed, buffer->next_frame);
     }
-    struct queue *queue = &recorder->ring->queue;
-    if (needed > queue_popped(queue))
-        queue_pop(queue, (uint32_t)(needed - queue_popped(queue)));
+    return needed;
+}
+
+void recorder_detach(struct recorder *recorder, uint64_t measured)
+{
+    for (uint64_t frame = queue_popped(&recorder->ring->queue); frame < measured; frame++) {
+        if (!ring_detach(recorder->ring, frame))
+            lose_all(recorder, lost_frames);
+    }
 }
 
 void recorder_give_up(struct recorder *recorder)
 {
-    for (struct clip_buffer *buffer = LIST_FIRST(&recorder->busy), *next; buffer; buffer = next) {
-        next = LIST_NEXT(buffer, link);
-        while (lose_pending(recorder, buffer))
-            continue;
-    }
+    if (recorder->copy.buffer)
+        finish_copy(recorder);
+    lose_all(recorder, NULL);
 }

@@ -172,3 +172,16 @@ void memory_unmap(void *memory, size_t bytes)
     if (memory)
         munmap(memory, bytes);
 }
+
+uint8_t *memory_reserve_guarded(size_t bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    void *memory = mmap(NULL, bytes + page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void memory_unmap_guard(uint8_t *reserved, size_t bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    munmap(reserved + round_up(bytes, page), page);
+}

@@ -19,6 +19,11 @@ MUST_USE void *memory_grow(void *items, size_t *capacity, size_t needed, size_t 
 MUST_USE void *memory_map(size_t bytes, const char *what, struct error *err);
 void memory_unmap(void *memory, size_t bytes); /* Accepts NULL. */
 
+/* Addresses to map `bytes` over with MAP_FIXED, and after them a readable guard page, so that a
+ * vector load may run past the end. NULL with errno set. Unmap the two parts apart. */
+MUST_USE uint8_t *memory_reserve_guarded(size_t bytes);
+void memory_unmap_guard(uint8_t *reserved, size_t bytes);
+
 struct memory_bound {
     size_t bytes;
     const char *holder; /* Such as "this machine". */

@@ -30,9 +30,14 @@ bool queue_has_room(struct queue *queue, uint32_t count)
     return fits(queue, count);
 }
 
-void queue_push(struct queue *queue, uint32_t count)
+void queue_push_quietly(struct queue *queue, uint32_t count)
 {
     atomic_fetch_add(&queue->pushed, count);
+}
+
+void queue_push(struct queue *queue, uint32_t count)
+{
+    queue_push_quietly(queue, count);
     if (queue->consumer)
         wake_signal(queue->consumer);
 }

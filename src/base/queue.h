@@ -24,6 +24,7 @@ void queue_init(struct queue *queue, uint32_t capacity, const struct wake *produ
 /* Producer. */
 MUST_USE bool queue_has_room(struct queue *queue, uint32_t count);
 void queue_push(struct queue *queue, uint32_t count);
+void queue_push_quietly(struct queue *queue, uint32_t count); /* It wakes nobody. */
 
 /* Consumer. */
 void queue_pop(struct queue *queue, uint32_t count);

@@ -39,6 +39,7 @@ bool thread_start(struct thread *thread, const char *name, enum thread_rank rank
 
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* It is the faulting thread's own, and fatal while blocked. */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int failure = pthread_create(&thread->id, NULL, enter, thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

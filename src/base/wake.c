@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -37,12 +38,16 @@ bool wake_wait(const struct wake *wake, int other_fd, int64_t deadline_ns)
 {
     struct pollfd watched[] = {{.fd = wake->fd, .events = POLLIN},
                                {.fd = other_fd, .events = POLLIN}};
-    int64_t left_ns = deadline_ns - clock_now_ns();
+    int64_t left_ns = wake->spins ? 0 : deadline_ns - clock_now_ns();
     left_ns = MAX(left_ns, 0);
     struct timespec left = {.tv_sec = left_ns / NS_PER_S, .tv_nsec = left_ns % NS_PER_S};
+    bool is_endless = deadline_ns == NO_DEADLINE && !wake->spins;
 
-    if (ppoll(watched, COUNT_OF(watched), deadline_ns == NO_DEADLINE ? NULL : &left, NULL) <= 0)
-        return false;
+    while (ppoll(watched, COUNT_OF(watched), is_endless ? NULL : &left, NULL) <= 0) {
+        if (!wake->spins || clock_now_ns() >= deadline_ns)
+            return false;
+        sched_yield(); /* Or a real-time thread would starve its equals on this core. */
+    }
     if (watched[0].revents)
         wake_clear(wake);
     return watched[1].revents != 0;

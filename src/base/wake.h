@@ -9,6 +9,7 @@
 struct wake {
     int fd;
     bool is_open;
+    bool spins; /* wake_wait polls in a loop, and never sleeps. */
 };
 
 MUST_USE bool wake_open(struct wake *wake, struct error *err);

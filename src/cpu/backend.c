@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cpu/work_chunks.h"
+#include "roi/coverage.h"
 #include "roi/tasks.h"
 
 #ifdef __aarch64__
@@ -13,6 +14,8 @@
 #else
 #define VECTOR_NAME "AVX2"
 #endif
+
+enum { SPANS_PER_PART = 64 }; /* Of the unpacking that threads share. */
 
 struct cpu_backend {
     struct backend base;
@@ -23,6 +26,12 @@ struct cpu_backend {
     struct batch_result finished; /* No frames when there is none to collect. */
 };
 
+/* A frame as the kernels read it: in place, or unpacked. */
+struct view {
+    struct plane plane;
+    const uint8_t *pixels;
+};
+
 struct prepared_plan {
     const struct cpu_backend *cpu;
     const struct plan *plan;
@@ -31,8 +40,11 @@ struct prepared_plan {
     struct task_runner tasks;
     uint8_t *sums;
     size_t sums_bytes;
-    uint8_t *corrected; /* Two frames, used in turn. NULL without a correction. */
-    size_t corrected_bytes, corrected_count;
+    struct view *views; /* The frame before the batch, and then the batch's. */
+    /* Two frames each, used in turn. `corrected` is NULL without a correction. */
+    uint8_t *unpacked, *corrected;
+    size_t corrected_bytes;
+    size_t frames_before; /* The batch. */
 };
 
 static uint8_t *allocate_frames(struct backend *backend, const struct plane *plane,
@@ -51,6 +63,8 @@ static void release(struct prepared_plan *prepared)
         return;
     memory_unmap(prepared->sums, prepared->sums_bytes);
     memory_unmap(prepared->corrected, prepared->corrected_bytes);
+    free(prepared->unpacked);
+    free(prepared->views);
     work_chunks_free(&prepared->chunks);
     task_runner_close(&prepared->tasks);
     free(prepared);
@@ -73,6 +87,9 @@ static struct prepared_plan *prepare(struct backend *backend, const struct plan 
         .corrected_bytes = 2 * plan->correction.plane.bytes,
     };
     if ((prepared->sums = memory_map(prepared->sums_bytes, "a batch's sums", err)) &&
+        (prepared->views = memory_new(max_batch + 1, sizeof(struct view), "a batch", err)) &&
+        (prepared->unpacked = coverage_allocate(plan->read_spans.spans, plan->read_spans.count,
+                                                &plan->plane, 2, err)) &&
         work_chunks_find(&prepared->chunks, plan, err) &&
         task_runner_open(&prepared->tasks, max_batch, cpu->use_simd, err) &&
         (prepared->corrected_bytes == 0 ||
@@ -92,25 +109,64 @@ struct job {
     size_t chunk_count;
 };
 
+/* Which of a pair of frames is that of a view. */
+static uint8_t *in_turn(const struct prepared_plan *prepared, uint8_t *pair,
+                        const struct plane *plane, size_t view)
+{
+    return pair + (prepared->frames_before + view) % 2 * plane->bytes;
+}
+
 static struct cpu_frame frame_for(const struct job *job, size_t index, const struct pass *pass)
 {
     const struct prepared_plan *prepared = job->prepared;
-    const struct cpu_backend *cpu = prepared->cpu;
     const struct plan *plan = prepared->plan;
-    size_t back = index > 0 || job->batch.has_previous;
-    size_t bytes = plan->correction.plane.bytes, turn = prepared->corrected_count + index;
-    if (plan_plane_for(plan, pass) != &plan->plane)
-        return (struct cpu_frame){&plan->correction.plane, prepared->corrected + turn % 2 * bytes,
-                                  prepared->corrected + (turn + back) % 2 * bytes};
+    const struct plane *corrected = &plan->correction.plane;
+    size_t own = index + 1, before = index > 0 || job->batch.has_previous ? index : own;
+    if (plan_plane_for(plan, pass) == corrected)
+        return (struct cpu_frame){corrected, in_turn(prepared, prepared->corrected, corrected, own),
+                                  in_turn(prepared, prepared->corrected, corrected, before),
+                                  corrected};
 
-    size_t slot = job->batch.first_slot + index + cpu->slot_count;
-    struct cpu_frame raw = {&plan->plane, cpu->frames + slot % cpu->slot_count * plan->plane.bytes,
-                            cpu->frames + (slot - back) % cpu->slot_count * plan->plane.bytes};
+    const struct view *views = prepared->views;
+    struct cpu_frame raw = {&views[own].plane, views[own].pixels, views[before].pixels,
+                            &views[before].plane};
     if (pass == &correction_pass) {
         raw.maps = correction_maps(&plan->correction);
-        raw.corrected = (uint16_t *)(prepared->corrected + turn % 2 * bytes);
+        raw.corrected = (uint16_t *)in_turn(prepared, prepared->corrected, corrected, own);
     }
     return raw;
+}
+
+static struct frame_ref reference_of(const struct prepared_plan *prepared, struct batch batch,
+                                     size_t view)
+{
+    return batch_frame(&prepared->tasks.ring, prepared->listener, batch, (int32_t)view - 1);
+}
+
+/* Returns false if the frame has to be unpacked first. */
+static bool set_view(struct prepared_plan *prepared, struct batch batch, size_t index)
+{
+    struct frame_ref frame = reference_of(prepared, batch, index);
+    const struct plane *plane = &prepared->plan->plane;
+    struct view *view = &prepared->views[index];
+    *view = (struct view){*plane, in_turn(prepared, prepared->unpacked, plane, index)};
+    if (!frame_is_plain(&frame))
+        return false;
+    view->pixels = frame.planes[0].data;
+    view->plane.stride = (uint32_t)frame.planes[0].stride;
+    return true;
+}
+
+static void unpack_part(void *context, size_t task, bool follows_last)
+{
+    (void)follows_last;
+    const struct job *job = context;
+    const struct plan *plan = job->prepared->plan;
+    size_t view = job->first_frame + 1, first = task * SPANS_PER_PART;
+    struct frame_ref frame = reference_of(job->prepared, job->batch, view);
+    coverage_unpack(plan->read_spans.spans + first,
+                    MIN(plan->read_spans.count - first, SPANS_PER_PART), &frame, &plan->plane,
+                    in_turn(job->prepared, job->prepared->unpacked, &plan->plane, view));
 }
 
 static void sum_chunk(void *context, size_t task, bool follows_last)
@@ -144,22 +200,31 @@ static void sum_chunk(void *context, size_t task, bool follows_last)
 static void sum_batch(struct prepared_plan *prepared, struct batch batch)
 {
     struct thread_pool *pool = prepared->listener->pool;
-    const struct work_chunks *chunks = &prepared->chunks;
+    struct work_chunks *chunks = &prepared->chunks;
     size_t first = chunks->correction_count, rest = chunks->count - first;
-    if (first == 0) {
+    if (batch.has_previous)
+        set_view(prepared, batch, 0);
+    bool is_in_place = true;
+    for (size_t i = 1; i <= batch.frame_count; i++)
+        is_in_place = set_view(prepared, batch, i) && is_in_place;
+    if (!prepared->corrected)
+        work_chunks_set_stride(chunks, prepared->views[1].plane.stride);
+
+    if (is_in_place && first == 0) {
         thread_pool_run(pool, sum_chunk, &(struct job){prepared, batch, 0, chunks->list, rest},
                         rest * batch.frame_count);
         return;
     }
 
-    /* There are only two corrected frames, so one frame follows the other. */
+    /* There are only two unpacked and two corrected frames, so one frame follows the other. */
+    size_t parts = (prepared->plan->read_spans.count + SPANS_PER_PART - 1) / SPANS_PER_PART;
     for (size_t i = 0; i < batch.frame_count; i++) {
-        thread_pool_run(pool, sum_chunk, &(struct job){prepared, batch, i, chunks->list, first},
-                        first);
+        struct job job = {prepared, batch, i, chunks->list, first};
+        thread_pool_run(pool, unpack_part, &job, set_view(prepared, batch, i + 1) ? 0 : parts);
+        thread_pool_run(pool, sum_chunk, &job, first);
         thread_pool_run(pool, sum_chunk,
                         &(struct job){prepared, batch, i, chunks->list + first, rest}, rest);
     }
-    prepared->corrected_count += batch.frame_count;
 }
 
 static bool submit(struct backend *backend, struct batch batch, struct error *err)
@@ -169,6 +234,7 @@ static bool submit(struct backend *backend, struct batch batch, struct error *er
     struct prepared_plan *prepared = backend->committed;
     struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
     sum_batch(prepared, batch);
+    prepared->frames_before += batch.frame_count;
     time.duration_ns = clock_now_ns() - time.start_ns;
     prepared->listener->stage_timed(prepared->listener->context, &time);
     cpu->finished =

@@ -130,6 +130,7 @@ bool work_chunks_find(struct work_chunks *chunks, const struct plan *plan, struc
     for (size_t i = 0; i < plan->pass_count; i++)
         tile_count += plan->passes[i].set.tile_count;
     chunks->tiles = memory_new(tile_count, sizeof *chunks->tiles, "the plan", err);
+    chunks->stride = plan_plane_for(plan, NULL)->stride;
     bool is_found = chunks->tiles != NULL;
 
     uint32_t first_tile = 0;
@@ -146,6 +147,14 @@ bool work_chunks_find(struct work_chunks *chunks, const struct plan *plan, struc
         first_tile += (uint32_t)finder.set->tile_count;
     }
     return is_found;
+}
+
+void work_chunks_set_stride(struct work_chunks *chunks, uint32_t stride)
+{
+    for (size_t i = 0; stride != chunks->stride && i < chunks->line_count; i++)
+        chunks->lines[i] =
+            chunks->lines[i] / chunks->stride * stride + chunks->lines[i] % chunks->stride;
+    chunks->stride = stride;
 }
 
 void work_chunks_free(struct work_chunks *chunks)

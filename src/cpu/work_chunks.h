@@ -23,9 +23,13 @@ struct work_chunks {
     struct tile *tiles;
     uint32_t *lines;
     size_t line_count, line_capacity;
+    uint32_t stride; /* Of the frames that `lines` is for. */
 };
 
 /* Free `chunks` whatever the result. */
 MUST_USE bool work_chunks_find(struct work_chunks *chunks, const struct plan *plan,
                                struct error *err);
 void work_chunks_free(struct work_chunks *chunks);
+
+/* Makes `lines` fit frames with another stride. It allocates nothing. */
+void work_chunks_set_stride(struct work_chunks *chunks, uint32_t stride);

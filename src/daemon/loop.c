@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "daemon/loop_lock.h"
 #include "measure/fields.h"
 #include "pipeline/capture.h"
 
@@ -62,18 +63,6 @@ static void greet(struct loop *loop)
     service_notify_ready(&loop->service);
 }
 
-static void start_measuring(struct loop *loop)
-{
-    struct error err;
-    if (!reload_is_idle(&loop->reload))
-        return;
-    if (reload_compile_first(&loop->reload, &err) &&
-        pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job), &err))
-        greet(loop);
-    else
-        fail(loop, &err);
-}
-
 /* A frame's events go in its own turn, so that no status has the frame without its alarms. */
 static bool may_take(struct loop *loop, size_t taken)
 {
@@ -104,6 +93,35 @@ static void deliver(struct loop *loop, bool is_draining)
     reporter_time_sending(&loop->reporter, frames, frame_count);
     if (taken >= MESSAGES_PER_TURN || (is_draining && !loop->awaits_outputs))
         pipeline_wake(loop->pipeline);
+}
+
+/* On the process thread. All that is unusual is left to the loop, which must also be woken for
+ * any timer that the sending has set. */
+static bool try_send(void *argument)
+{
+    struct loop *loop = argument;
+    if (!loop_lock_try())
+        return false;
+    bool is_sent = !loop->is_stopping && hub_delays(loop->hub).longest_ns == 0 &&
+                   hub_is_drained(loop->hub) && pipeline_has_lone_frame(loop->pipeline);
+    if (is_sent)
+        deliver(loop, false);
+    bool is_done = is_sent && hub_is_drained(loop->hub) && !http_holds_frame(loop->http);
+    loop_lock_release();
+    return is_done;
+}
+
+static void start_measuring(struct loop *loop)
+{
+    struct error err;
+    if (!reload_is_idle(&loop->reload))
+        return;
+    if (reload_compile_first(&loop->reload, &err) &&
+        pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job),
+                       (struct pipeline_sender){try_send, loop}, &err))
+        greet(loop);
+    else
+        fail(loop, &err);
 }
 
 static void send_end(struct loop *loop)

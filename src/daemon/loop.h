@@ -1,7 +1,7 @@
 /* The event loop: carries the pipeline's messages to the outputs, answers signals, and decides when
  * the run is over. Then it breaks out of `base`.
  *
- * Threads: the main one. */
+ * Threads: the main one. While that sleeps, the process thread may send a lone frame. */
 #pragma once
 
 #include "control/reload.h"

@@ -10,6 +10,7 @@
 #include "control/job.h"
 #include "control/state.h"
 #include "daemon/loop.h"
+#include "daemon/loop_lock.h"
 #include "pipeline/capture.h"
 
 static uint32_t random_run(void)
@@ -159,7 +160,7 @@ int run_daemon(const struct settings_input *input, const struct settings *settin
     scheduling_check_threads(&settings->pipeline);
 
     loop->has_failed = !log_start(&loop->error) || !assemble(loop, &loop->error);
-    if (!loop->has_failed && event_base_dispatch(loop->base) != 0)
+    if (!loop->has_failed && loop_lock_dispatch(loop->base) != 0)
         loop->has_failed = !error_set_errno(&loop->error, errno, "the event loop failed");
     int status = dismantle(loop);
     log_stop();

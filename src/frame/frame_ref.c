@@ -36,6 +36,23 @@ void frame_unpack(const struct frame_ref *frame, const struct plane *plane, uint
         format_unpack(frame->format, frame->shift, first->data, first->stride, plane, pixels);
 }
 
+void frame_unpack_run(const struct frame_ref *frame, uint32_t x, uint32_t y, uint32_t count,
+                      uint8_t *out)
+{
+    const struct frame_plane *first = &frame->planes[0];
+    enum packing packing = frame->format->packing;
+    unpack_row(packing, frame->shift,
+               first->data + y * first->stride + packing_row_bytes(packing, x), count, out);
+}
+
+bool frame_is_plain(const struct frame_ref *frame)
+{
+    const struct frame_plane *first = &frame->planes[0];
+    return format_is_plain(frame->format, frame->shift) && !frame->is_uncached &&
+           first->stride <= UINT16_MAX &&
+           ((uintptr_t)first->data | first->stride) % format_sample_bytes(frame->format) == 0;
+}
+
 void frame_release(struct frame_ref *frame)
 {
     if (frame->release)

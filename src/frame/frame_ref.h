@@ -6,6 +6,7 @@
  * Threads:   any thread may read the planes, and any may release the reference. */
 #pragma once
 
+#include "base/error.h"
 #include "frame/format.h"
 
 enum { FRAME_MAX_PLANES = 3 };
@@ -22,13 +23,16 @@ struct frame_ref {
      * source has them in memory. A frame that is dropped or damaged may have no planes. */
     struct frame_plane planes[FRAME_MAX_PLANES];
     uint32_t plane_count;
+    bool is_uncached; /* The processor may read the planes slowly, so read them once, in bulk. */
 
     int64_t mono_ns;      /* The capture time. */
     uint64_t lost_before; /* Frames that never arrived since the previous one. */
     bool is_damaged;
 
-    /* NULL if the source has nothing to take back. The other two are for its use. */
+    /* NULL if the source has nothing to take back. The last two members are for its use. */
     void (*release)(const struct frame_ref *frame);
+    /* NULL unless another program can take the planes away, as by truncating a mapped file. */
+    bool (*check)(const struct frame_ref *frame, struct error *err);
     void *owner;
     uint32_t buffer_index;
 };
@@ -46,6 +50,19 @@ void frame_add_chroma(struct frame_ref *frame, uint32_t height, size_t size);
 
 /* Writes the frame's values to `pixels`. Does nothing if the frame is already there. */
 void frame_unpack(const struct frame_ref *frame, const struct plane *plane, uint8_t *pixels);
+
+/* The same for `count` pixels of one row. `x` is a multiple of 4, so no packed group is cut. */
+void frame_unpack_run(const struct frame_ref *frame, uint32_t x, uint32_t y, uint32_t count,
+                      uint8_t *out);
+
+/* Whether kernels can read the first plane as it is. */
+bool frame_is_plain(const struct frame_ref *frame);
+
+/* Call it after reading the planes. False if what was read may not be the frame. */
+static inline bool frame_check(const struct frame_ref *frame, struct error *err)
+{
+    return !frame->check || frame->check(frame, err);
+}
 
 /* Gives the memory back to the source. The reference then has no planes. */
 void frame_release(struct frame_ref *frame);

@@ -6,13 +6,15 @@ struct ring *ring_create(const struct plane *plane, uint8_t *pixels, uint32_t sl
                          const struct wake *producer, const struct wake *consumer,
                          struct error *err)
 {
+    size_t slot_bytes = sizeof(struct frame_stamp) + sizeof(struct frame_ref);
     struct ring *ring =
-        memory_new(1, sizeof *ring + slot_count * sizeof ring->stamps[0], "the frame ring", err);
+        memory_new(1, sizeof *ring + slot_count * slot_bytes, "the frame ring", err);
     if (!ring)
         return NULL;
     queue_init(&ring->queue, slot_count, producer, consumer);
     ring->plane = *plane;
     ring->pixels = pixels;
+    ring->frames = (struct frame_ref *)(ring->stamps + slot_count);
     return ring;
 }
 
@@ -24,4 +26,64 @@ uint8_t *ring_pixels(const struct ring *ring, uint64_t frame)
 struct frame_stamp *ring_stamp(struct ring *ring, uint64_t frame)
 {
     return &ring->stamps[queue_slot(&ring->queue, frame)];
+}
+
+struct frame_ref *ring_frame(const struct ring *ring, uint64_t frame)
+{
+    return &ring->frames[queue_slot(&ring->queue, frame)];
+}
+
+bool ring_is_in_slot(const struct ring *ring, uint64_t frame)
+{
+    return ring_frame(ring, frame)->planes[0].data == ring_pixels(ring, frame);
+}
+
+void ring_hold(struct ring *ring, const struct frame_ref *reference)
+{
+    *ring_frame(ring, queue_pushed(&ring->queue)) = *reference;
+    ring->held++;
+}
+
+static bool copy_to_slot(struct ring *ring, uint64_t frame, struct frame_ref reference)
+{
+    struct error unused;
+    uint8_t *slot = ring_pixels(ring, frame);
+    reference.shift -= ring->shift;
+    frame_unpack(&reference, &ring->plane, slot);
+    bool is_whole = frame_check(&reference, &unused);
+    frame_release(&reference);
+
+    struct frame_ref *own = ring_frame(ring, frame);
+    *own = (struct frame_ref){.is_uncached = ring->is_pinned};
+    frame_set_plane(own, format_of_plane(&ring->plane), ring->shift, slot, ring->plane.stride);
+    return is_whole;
+}
+
+void ring_copy(struct ring *ring, struct frame_ref *reference)
+{
+    copy_to_slot(ring, queue_pushed(&ring->queue), *reference);
+    reference->release = NULL;
+    reference->plane_count = 0;
+}
+
+bool ring_detach(struct ring *ring, uint64_t frame)
+{
+    if (ring_is_in_slot(ring, frame))
+        return true;
+    bool is_whole = copy_to_slot(ring, frame, *ring_frame(ring, frame));
+    ring->held--;
+    return is_whole;
+}
+
+void ring_pop_until(struct ring *ring, uint64_t frame)
+{
+    uint64_t first = queue_popped(&ring->queue);
+    for (uint64_t item = first; item < frame; item++) {
+        if (ring_is_in_slot(ring, item))
+            continue;
+        frame_release(ring_frame(ring, item));
+        ring->held--;
+    }
+    if (frame > first)
+        queue_pop(&ring->queue, (uint32_t)(frame - first));
 }

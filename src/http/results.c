@@ -150,6 +150,11 @@ void results_streams_queue(struct results_streams *all, const struct message *me
     }
 }
 
+bool results_streams_hold_frame(const struct results_streams *all)
+{
+    return all->held.size > 0;
+}
+
 static bool copy_parameter(const struct query *query, const char *name, const char **copy)
 {
     const char *text = query_text(query, name);

@@ -16,3 +16,4 @@ void results_streams_destroy(struct results_streams *all);
 
 bool results_streams_are_open(const struct results_streams *all);
 void results_streams_queue(struct results_streams *all, const struct message *message);
+bool results_streams_hold_frame(const struct results_streams *all);

@@ -210,6 +210,11 @@ void http_destroy(struct http *http)
     free(http);
 }
 
+bool http_holds_frame(const struct http *http)
+{
+    return http && results_streams_hold_frame(http->results);
+}
+
 void http_queue(struct http *http, const struct message *message)
 {
     if (!http)

@@ -29,3 +29,6 @@ bool http_reads_frames(const struct http *http);
 
 void http_tick(struct http *http); /* Once a second. */
 bool http_is_drained(const struct http *http);
+
+/* Whether a frame waits for a timer, to be sent to the pages. */
+bool http_holds_frame(const struct http *http);

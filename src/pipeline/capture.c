@@ -4,30 +4,23 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "pipeline/overrange.h"
-#include "pipeline/pacer.h"
+#include "pipeline/intake.h"
 
 #define REOPEN_INTERVAL_NS (500 * NS_PER_MS)
 #define HELLO_PATIENCE_NS NS_PER_S
 #define TRIGGERED_IDLE_MS 2000
 
-/* What only the capture thread touches. */
+#define LONGEST_PATIENCE_NS (250 * NS_PER_MS)
+
+/* The turn is lent for as long as a quarter of the frames that can wait in the source take. */
+enum { PATIENCE_DIVISOR = 4, FEWEST_WAITING = 8, MOST_WAITING = 32 };
+
+/* What only the capture thread touches, and the intake. */
 struct run {
-    struct waiter waiter;
-    struct slot_provider slots;
+    struct intake intake;
     struct capture *capture;
     struct source_settings settings; /* With the latest controls, which `controls` may hold. */
     struct config *controls;
-    const struct source_type *type;
-    struct source *source;
-    struct ring *ring;
-    struct pacer pacer;
-    struct overrange overrange;
-    uint64_t seq, end_seq;
-    uint8_t *slot;         /* Offered for the current frame; NULL if that is dropped. */
-    int64_t read_start_ns; /* Of the current frame, if it is paced. */
-    bool had_outage;       /* Since the last frame that entered the ring. */
-    struct error error;
     struct error reported; /* Why the camera is away, so that each reason is logged once. */
 };
 
@@ -43,143 +36,17 @@ static void set_state(struct capture *capture, enum capture_state state)
     wake_signal(capture->consumer);
 }
 
-/* Sleeps until woken, but for one heartbeat at most. Returns whether `fd` is ready. */
-static bool sleep_once(struct capture *capture, int fd, int64_t deadline_ns)
-{
-    int64_t now_ns = clock_now_ns();
-    thread_beat(&capture->thread, now_ns);
-    if (fd < 0 && now_ns >= deadline_ns)
-        return false;
-    return wake_wait(&capture->wake, fd, MIN(deadline_ns, now_ns + HEARTBEAT_NS));
-}
-
-static enum wait_result wait_for(struct waiter *waiter, int fd, int64_t deadline_ns)
-{
-    struct capture *capture = ((struct run *)waiter)->capture;
-    while (!capture->should_stop) {
-        if (sleep_once(capture, fd, deadline_ns))
-            return WAIT_READY;
-        if (clock_now_ns() >= deadline_ns)
-            return WAIT_TIMED_OUT;
-    }
-    return WAIT_STOPPED;
-}
-
-static void count_lost(struct run *run, enum gap_cause cause, uint64_t count)
-{
-    count = MIN(count, run->end_seq - run->seq);
-    run->capture->lost[cause] += count;
-    run->seq += count;
-}
-
-/* For sources other than cameras: sets the frame's capture time, and waits until the frame may be
- * read. Returns false if the capture is stopping. */
-static bool wait_until_due(struct run *run, struct frame_ref *frame)
-{
-    struct capture *capture = run->capture;
-    if (run->pacer.fps > 0) {
-        frame->mono_ns = pacer_next(&run->pacer, clock_now_ns(), &frame->is_damaged);
-        return wait_for(&run->waiter, -1, frame->mono_ns - run->pacer.lead_ns) != WAIT_STOPPED;
-    }
-
-    while (!capture->should_stop && !queue_has_room(&run->ring->queue, 1)) {
-        sleep_once(capture, -1, NO_DEADLINE);
-        capture->last_frame_ns = clock_now_ns(); /* Waiting for room is not a stall. */
-    }
-    frame->mono_ns = clock_now_ns();
-    thread_beat(&capture->thread, frame->mono_ns);
-    return !capture->should_stop;
-}
-
-static bool is_paced(const struct run *run)
-{
-    return !run->type->is_camera && run->pacer.fps > 0;
-}
-
-static bool offer_slot(struct slot_provider *slots, struct frame_ref *frame, uint8_t **slot)
-{
-    struct run *run = (struct run *)((char *)slots - offsetof(struct run, slots));
-    if (!run->type->is_camera && !wait_until_due(run, frame))
-        return false;
-
-    count_lost(run, CAUSE_CAMERA, frame->lost_before);
-    struct queue *queue = &run->ring->queue;
-    bool is_kept = !frame->is_damaged && run->seq < run->end_seq && queue_has_room(queue, 1);
-    *slot = run->slot = is_kept ? ring_pixels(run->ring, queue_pushed(queue)) : NULL;
-    if (is_paced(run))
-        run->read_start_ns = clock_now_ns();
-    return true;
-}
-
-/* A paced frame is read early, so that it is in memory at its capture time, as a camera's frame is.
- * This waits for that time. Returns false if the capture is stopping. */
-static bool wait_for_capture_time(struct run *run, int64_t due_ns)
-{
-    int64_t now_ns = clock_now_ns();
-    if (run->slot)
-        pacer_note_read(&run->pacer, now_ns - run->read_start_ns);
-    return now_ns >= due_ns || wait_for(&run->waiter, -1, due_ns) != WAIT_STOPPED;
-}
-
-static void commit(struct run *run, int64_t mono_ns)
-{
-    struct capture *capture = run->capture;
-    struct frame_stamp *stamp = ring_stamp(run->ring, queue_pushed(&run->ring->queue));
-    *stamp = (struct frame_stamp){
-        .seq = run->seq++,
-        .mono_ns = mono_ns,
-        .unix_ns = clock_to_unix_ns(mono_ns),
-        .follows_outage = run->had_outage,
-        .ready_ns = clock_now_ns(),
-    };
-    run->had_outage = false;
-    for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
-        stamp->lost[cause] = capture->lost[cause];
-
-    timing_record(capture->timing, STAGE_CAPTURE, stamp->ready_ns - mono_ns);
-    trace_add(capture->timing->trace, (struct trace_span){stage_names[STAGE_CAPTURE], TRACK_CAPTURE,
-                                                          1, stamp->seq, mono_ns, stamp->ready_ns});
-    queue_push(&run->ring->queue, 1);
-}
-
-static enum source_result capture_frame(struct run *run)
-{
-    struct frame_ref frame = {0};
-    enum source_result result = run->type->acquire(run->source, &run->slots, &frame, &run->error);
-    if (result != SOURCE_OK)
-        return result;
-    if (run->slot && !frame.is_damaged)
-        frame_unpack(&frame, &run->ring->plane, run->slot);
-    frame_release(&frame); /* All later readers use the ring. */
-
-    if (is_paced(run) && !wait_for_capture_time(run, frame.mono_ns))
-        return SOURCE_END;
-    int64_t now_ns = clock_now_ns();
-    run->had_outage = run->had_outage || capture_is_stalled(run->capture, now_ns);
-    run->capture->last_frame_ns = now_ns;
-
-    if (frame.is_damaged) {
-        count_lost(run, CAUSE_CAMERA, 1);
-    } else if (!run->slot) {
-        count_lost(run, CAUSE_RING_FULL, 1);
-    } else {
-        commit(run, frame.mono_ns);
-        overrange_check(&run->overrange, &run->capture->info, run->slot);
-    }
-    return run->seq < run->end_seq ? SOURCE_OK : SOURCE_END;
-}
-
 static void publish_info(struct run *run)
 {
     struct capture *capture = run->capture;
-    const struct source_info *info = &run->source->info;
+    const struct source_info *info = &run->intake.source->info;
     double wanted = capture->settings->fps;
     if (wanted > 0 && info->fps == 0)
         log_warning("the camera does not take source.fps, and runs at its own rate");
     else if (wanted > 0 && fabs(info->fps - wanted) > wanted / 1000)
         log_warning("the camera grants %g frames a second, not %g", info->fps, wanted);
 
-    run->pacer = (struct pacer){.fps = info->fps, .is_stream = info->is_stream};
+    run->intake.pacer = (struct pacer){.fps = info->fps, .is_stream = info->is_stream};
     capture->info = *info;
     capture->fps = info->fps;
     capture->timestamp_source = info->timestamp_source;
@@ -202,7 +69,7 @@ static void publish_changes(struct capture *capture, const struct source_info *n
     wake_signal(capture->observer);
     int64_t deadline_ns = clock_now_ns() + HELLO_PATIENCE_NS;
     while (capture->awaits_hello && !capture->should_stop && clock_now_ns() < deadline_ns)
-        sleep_once(capture, -1, deadline_ns);
+        intake_sleep(capture->intake, -1, deadline_ns);
 }
 
 static enum source_result open_source(struct run *run)
@@ -218,8 +85,10 @@ static enum source_result open_source(struct run *run)
     if (!capture->has_info) {
         enum source_result result =
             capture->state == CAPTURE_AWAY
-                ? run->type->reopen(&run->settings, NULL, &run->waiter, &run->source, &run->error)
-                : run->type->open(&run->settings, &run->waiter, &run->source, &run->error);
+                ? run->intake.type->reopen(&run->settings, NULL, &run->intake.waiter,
+                                           &run->intake.source, &run->intake.error)
+                : run->intake.type->open(&run->settings, &run->intake.waiter, &run->intake.source,
+                                         &run->intake.error);
         if (result == SOURCE_OK)
             publish_info(run);
         return result;
@@ -227,36 +96,88 @@ static enum source_result open_source(struct run *run)
 
     /* This camera has worked before, so treat every failure as temporary. */
     enum source_result result =
-        run->type->reopen(&run->settings, &capture->info, &run->waiter, &run->source, &run->error);
+        run->intake.type->reopen(&run->settings, &capture->info, &run->intake.waiter,
+                                 &run->intake.source, &run->intake.error);
     if (result != SOURCE_OK)
         return result == SOURCE_FAILED ? SOURCE_AWAY : result;
-    const struct source_info *first = &capture->info, *now = &run->source->info;
+    const struct source_info *first = &capture->info, *now = &run->intake.source->info;
     if (now->format == first->format && now->plane.width == first->plane.width &&
         now->plane.height == first->plane.height) {
         publish_changes(capture, now);
         return SOURCE_OK;
     }
-    error_set(&run->error, "the camera is back with %ux%u %s, not %ux%u %s", now->plane.width,
-              now->plane.height, now->format->name, first->plane.width, first->plane.height,
-              first->format->name);
+    error_set(&run->intake.error, "the camera is back with %ux%u %s, not %ux%u %s",
+              now->plane.width, now->plane.height, now->format->name, first->plane.width,
+              first->plane.height, first->format->name);
     return SOURCE_AWAY;
+}
+
+/* How long the process thread may have the turn without taking a frame. 0 if it may not have it. */
+static int64_t patience_ns(const struct intake *intake)
+{
+    const struct source *source = intake->source;
+    if (source->info.fps == 0 || source->max_waiting < FEWEST_WAITING)
+        return 0;
+    double periods = (double)MIN(source->max_waiting, MOST_WAITING) / PATIENCE_DIVISOR;
+    return (int64_t)MIN(periods * NS_PER_S / source->info.fps, LONGEST_PATIENCE_NS);
+}
+
+/* Lends the turn, and returns once this thread has it again. It must not touch the intake between.
+ */
+static void stand_by(struct capture *capture, int64_t patience_ns)
+{
+    capture->patience_ns = patience_ns;
+    capture->turn = TURN_LENT;
+    wake_signal(capture->consumer);
+    while (capture->turn != TURN_CAPTURE) {
+        int64_t now_ns = clock_now_ns(), due_ns = capture->last_frame_ns + patience_ns;
+        thread_beat(&capture->thread, now_ns);
+        if (now_ns >= due_ns || capture->should_stop) {
+            enum capture_turn lent = TURN_LENT;
+            if (atomic_compare_exchange_strong(&capture->turn, &lent, TURN_CAPTURE))
+                return;
+            if (capture->should_stop)
+                wake_signal(capture->consumer);
+            due_ns = now_ns + patience_ns;
+        }
+        wake_wait(&capture->wake, -1, due_ns);
+    }
+}
+
+bool capture_borrow(struct capture *capture, int64_t deadline_ns)
+{
+    enum capture_turn lent = TURN_LENT;
+    if (!atomic_compare_exchange_strong(&capture->turn, &lent, TURN_BORROWED))
+        return false;
+    struct intake *intake = capture->intake;
+    int64_t due_ns = capture->last_frame_ns + capture->patience_ns;
+    intake->borrowed_until_ns = MIN(deadline_ns, due_ns);
+    bool goes_on = intake_take_frame(intake) && !capture->should_stop &&
+                   (intake->was_interrupted ? clock_now_ns() < due_ns : !intake->is_behind);
+    intake->borrowed_until_ns = 0;
+    capture->turn = goes_on ? TURN_LENT : TURN_CAPTURE;
+    if (!goes_on)
+        wake_signal(&capture->wake);
+    return true;
 }
 
 static enum source_result stream(struct run *run)
 {
     struct capture *capture = run->capture;
     /* A camera that was away counts as back with its first frame, unless it waits for a trigger. */
-    if (!run->ring || capture->settings->stall_timeout_ms == 0)
+    if (!run->intake.ring || capture->settings->stall_timeout_ms == 0)
         set_state(capture, CAPTURE_OPEN);
-    while (!(run->ring = capture->ring)) {
+    while (!(run->intake.ring = capture->ring)) {
         if (capture->should_stop)
             return SOURCE_END;
-        sleep_once(capture, -1, NO_DEADLINE);
+        intake_sleep(capture->intake, -1, NO_DEADLINE);
         capture->last_frame_ns = clock_now_ns();
     }
-    run->source->ring = run->ring;
+    run->intake.source->ring = run->intake.ring;
 
-    enum source_result result = capture_frame(run);
+    struct intake *intake = &run->intake;
+    intake_take_frame(intake);
+    enum source_result result = intake->result;
     if (result == SOURCE_OK && run->reported.text[0]) {
         log_info("the camera is delivering frames");
         run->reported.text[0] = '\0';
@@ -266,8 +187,11 @@ static enum source_result stream(struct run *run)
     if (result != SOURCE_OK)
         return result;
 
-    while (result == SOURCE_OK)
-        result = capture_frame(run);
+    while (intake->result == SOURCE_OK && intake_take_frame(intake)) {
+        if (intake->was_lone && patience_ns(intake) > 0)
+            stand_by(capture, patience_ns(intake));
+    }
+    result = intake->result;
     if (result == SOURCE_STALLED || result == SOURCE_AWAY)
         capture->outage = result == SOURCE_STALLED ? OUTAGE_STALL : OUTAGE_AWAY;
     return result;
@@ -275,42 +199,55 @@ static enum source_result stream(struct run *run)
 
 static enum source_result await_camera(struct run *run)
 {
-    if (strcmp(run->error.text, run->reported.text) != 0)
-        log_warning("%s; waiting for the camera", run->error.text);
-    run->reported = run->error;
+    if (strcmp(run->intake.error.text, run->reported.text) != 0)
+        log_warning("%s; waiting for the camera", run->intake.error.text);
+    run->reported = run->intake.error;
     set_state(run->capture, CAPTURE_AWAY);
-    return wait_for(&run->waiter, -1, clock_now_ns() + REOPEN_INTERVAL_NS) == WAIT_STOPPED
+    return run->intake.waiter.wait(&run->intake.waiter, -1, clock_now_ns() + REOPEN_INTERVAL_NS) ==
+                   WAIT_STOPPED
                ? SOURCE_END
                : SOURCE_AWAY;
+}
+
+/* The ring's frames must first be out of the source's memory. */
+static void close_source(struct intake *intake)
+{
+    struct capture *capture = intake->capture;
+    struct ring *ring = intake->ring;
+    if (ring && ring->held > 0) {
+        capture->recalls_frames = true;
+        wake_signal(capture->consumer);
+        while (ring->held > 0 && !capture->is_consumer_gone)
+            intake_sleep(intake, -1, NO_DEADLINE);
+        if (ring->held > 0)
+            ring_pop_until(ring, queue_pushed(&ring->queue));
+        capture->recalls_frames = false;
+    }
+    if (intake->source)
+        intake->type->close(intake->source);
+    intake->source = NULL;
 }
 
 static void run_capture(void *argument)
 {
     struct capture *capture = argument;
-    struct run run = {
-        .waiter = {wait_for},
-        .slots = {offer_slot},
-        .capture = capture,
-        .settings = *capture->settings,
-        .type = source_type_at(capture->settings->type),
-        .end_seq = capture->settings->frames > 0 ? capture->settings->frames : UINT64_MAX,
-    };
+    struct run run = {.capture = capture, .settings = *capture->settings};
+    intake_init(&run.intake, capture);
+    capture->intake = &run.intake;
 
     enum source_result result;
     do {
         result = open_source(&run);
         if (result == SOURCE_OK)
             result = stream(&run);
-        if (run.source)
-            run.type->close(run.source);
-        run.source = NULL;
-        run.had_outage = true;
+        close_source(&run.intake);
+        run.intake.had_outage = true;
         if (result == SOURCE_AWAY)
             result = await_camera(&run);
     } while (result == SOURCE_AWAY || result == SOURCE_STALLED);
 
     config_destroy(run.controls);
-    capture->error = run.error;
+    capture->error = run.intake.error;
     set_state(capture, result == SOURCE_FAILED ? CAPTURE_FAILED : CAPTURE_ENDED);
 }
 

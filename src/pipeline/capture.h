@@ -1,7 +1,11 @@
-/* The capture thread: opens the source, numbers its frames and unpacks them into the ring.
+/* The capture thread: opens the source, and takes its frames into the ring.
  *
  * It opens the source first, since the frame's size decides the ring and the plan. It then waits
  * for the ring. A camera that is missing, then or later, is tried again until it is back.
+ *
+ * While frames come one by one, it lends its turn to the process thread, which then waits for each
+ * frame itself and saves a wake-up. The capture thread stands by. It takes the turn back as soon as
+ * a frame has had to wait, or none has been taken for a few periods.
  *
  * Threads:   the members below are for other threads to read, and `observer` is woken when the
  *            state changes. `info` is valid from `has_info` on, and `error` from CAPTURE_FAILED.
@@ -16,6 +20,8 @@
 enum capture_state { CAPTURE_OPENING, CAPTURE_AWAY, CAPTURE_OPEN, CAPTURE_ENDED, CAPTURE_FAILED };
 
 enum capture_outage { OUTAGE_NONE, OUTAGE_STALL, OUTAGE_AWAY };
+
+enum capture_turn { TURN_CAPTURE, TURN_LENT, TURN_BORROWED };
 
 struct capture {
     const struct source_settings *settings;
@@ -37,6 +43,14 @@ struct capture {
     _Atomic uint64_t lost[CAPTURE_CAUSE_COUNT];
     _Atomic int64_t last_frame_ns;
     _Atomic enum capture_outage outage; /* Set when one begins; the reader clears it. */
+
+    /* Between this thread and the process thread. */
+    struct intake *intake; /* For the one whose turn it is. */
+    _Atomic enum capture_turn turn;
+    int64_t patience_ns;
+    atomic_bool is_wanted;      /* The process thread is idle, and would take the turn. */
+    atomic_bool recalls_frames; /* The source is to close: detach its frames, and signal `wake`. */
+    atomic_bool is_consumer_gone; /* The process thread has ended, and has signalled `wake`. */
 };
 
 /* Set the first four members, and zero the rest. Call capture_finish whatever the result. */
@@ -45,6 +59,10 @@ void capture_give_ring(struct capture *capture, struct ring *ring);
 
 /* Takes over a document whose [controls] are to be used from the camera's next opening on. */
 void capture_give_controls(struct capture *capture, struct config *controls);
+
+/* For the process thread, in place of a wait on `consumer`: if the turn is lent, waits for a frame
+ * too, and takes it into the ring. Returns false at once otherwise. */
+MUST_USE bool capture_borrow(struct capture *capture, int64_t deadline_ns);
 
 void capture_request_stop(struct capture *capture);
 void capture_finish(struct capture *capture); /* Stops the thread and waits for it. */

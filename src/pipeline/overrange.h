@@ -1,13 +1,18 @@
 /* A spot check for values above full scale, which mean that the samples are not where `shift` says.
- * It reads a few rows of every 64th frame, and warns once. */
+ * It reads a few rows of every 64th frame, and warns once.
+ *
+ * Threads: the process thread's, which leaves memory that is not cached to the ring's reader. */
 #pragma once
 
+#include "frame/ring_reader.h"
 #include "source/source.h"
 
+/* Fill the first member, with zeros after it. */
 struct overrange {
-    uint64_t frames;
-    bool has_warned;
+    const struct source_info *info;
+    uint64_t next_frame;
+    atomic_bool has_warned;
 };
 
-void overrange_check(struct overrange *overrange, const struct source_info *info,
-                     const uint8_t *pixels);
+/* Call it before the frames up to `measured` leave the ring. */
+void overrange_check(struct overrange *overrange, struct ring_reader *reader, uint64_t measured);

@@ -18,9 +18,14 @@ static bool stays_behind(struct pacer *pacer, int64_t now_ns, int64_t late_ns)
     return late_ns > STREAM_SLACK_NS || now_ns - pacer->late_since_ns >= CATCH_UP_WINDOW_NS;
 }
 
+int64_t pacer_due_ns(const struct pacer *pacer)
+{
+    return pacer->start_ns + (int64_t)((double)pacer->count * NS_PER_S / pacer->fps);
+}
+
 int64_t pacer_next(struct pacer *pacer, int64_t now_ns, bool *is_lost)
 {
-    int64_t due_ns = pacer->start_ns + (int64_t)((double)pacer->count * NS_PER_S / pacer->fps);
+    int64_t due_ns = pacer_due_ns(pacer);
     if (pacer->count == 0 || (pacer->is_stream && stays_behind(pacer, now_ns, now_ns - due_ns))) {
         pacer->start_ns = due_ns = now_ns;
         pacer->count = 0;

@@ -22,3 +22,6 @@ int64_t pacer_next(struct pacer *pacer, int64_t now_ns, bool *is_lost);
 
 /* Adjusts `lead_ns` to the time that reading a frame took. */
 void pacer_note_read(struct pacer *pacer, int64_t duration_ns);
+
+/* After the first frame: when the next is due, unless a stream's schedule moves. */
+int64_t pacer_due_ns(const struct pacer *pacer);

@@ -54,8 +54,9 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    capture_finish(&pipeline->capture);
+    capture_request_stop(&pipeline->capture);
     process_finish(&pipeline->process);
+    capture_finish(&pipeline->capture);
     clip_writer_close(&pipeline->clip_writer);
     pipeline_tidy(pipeline);
     pipeline->backend->ops->destroy(pipeline->backend);
@@ -148,7 +149,8 @@ static bool take_new_job(struct pipeline *pipeline)
     return true;
 }
 
-bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err)
+bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job,
+                    struct pipeline_sender sender, struct error *err)
 {
     const struct pipeline_settings *settings = pipeline->settings;
     const struct plan *plan = job.plan;
@@ -166,6 +168,10 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
                                  &pipeline->process_wake, err);
     if (!pipeline->ring)
         return false;
+    const struct source_info *info = &pipeline->capture.info;
+    pipeline->ring->is_pinned = backend->is_pinned;
+    pipeline->ring->shift = info->fills_slots ? info->shift : 0;
+    pipeline->process_wake.spins = settings->busy_polls;
 
     pipeline->process = (struct process){
         .backend = backend,
@@ -177,7 +183,8 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
         .max_batch = max_batch,
         .threads = settings->threads,
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
-        .recorder = {pipeline->ring, &pipeline->clip_writer},
+        .clip_writer = &pipeline->clip_writer,
+        .sender = sender,
     };
     if (!process_open(&pipeline->process, err) || !pipeline_prepare(pipeline, job, false, err))
         return false;
@@ -187,7 +194,7 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
 
     log_info("measuring %zu ROI%s in %ux%u %s; a ring of %u frames (%zu MiB), batches of up to %u",
              plan->roi_count, plan->roi_count == 1 ? "" : "s", plan->plane.width,
-             plan->plane.height, pipeline->capture.info.format->name, slot_count,
+             plan->plane.height, info->format->name, slot_count,
              round_up(plan->plane.bytes * slot_count, MIB) / MIB, max_batch);
     pipeline->is_started = true;
     capture_give_ring(&pipeline->capture, pipeline->ring);
@@ -231,6 +238,18 @@ bool pipeline_has_event(struct pipeline *pipeline)
     while (pipeline->next_rule < pipeline->job.rules->count && !has_changed[pipeline->next_rule])
         pipeline->next_rule++;
     return pipeline->next_rule < pipeline->job.rules->count;
+}
+
+bool pipeline_has_lone_frame(const struct pipeline *pipeline)
+{
+    struct seq_tracker copy = pipeline->tracker;
+    struct gap gap;
+    if (pipeline->holds_result || pipeline->flushes_gaps ||
+        pipeline->process.handover.state != HANDOVER_NONE ||
+        queue_pushed(&pipeline->results->queue) != copy.frames + 1)
+        return false;
+    const struct result *result = results_at(pipeline->results, copy.frames);
+    return !result->has_events && !seq_tracker_take_gap(&copy, result->stamp.lost, &gap);
 }
 
 static bool has_anything_to_take(struct pipeline *pipeline)
@@ -372,8 +391,8 @@ const char *pipeline_frozen_thread(const struct pipeline *pipeline, int64_t sinc
 {
     const struct thread *threads[] = {&pipeline->capture.thread, &pipeline->process.thread};
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
-        if (thread_is_frozen(threads[i], since_ns))
-            return threads[i]->name;
+        if (thread_is_frozen(threads[i], since_ns)) /* A borrower can hang only in the source. */
+            return threads[pipeline->capture.turn == TURN_BORROWED ? 0 : i]->name;
     }
     return NULL;
 }

@@ -56,8 +56,19 @@ enum pipeline_phase pipeline_poll(struct pipeline *pipeline);
 struct source_info pipeline_source_info(const struct pipeline *pipeline);
 void pipeline_resume_capture(struct pipeline *pipeline);
 
+/* The process thread calls this when a lone frame is ready. It may take the frame and send it, in
+ * the event loop's place. If it returns false, the loop is woken. */
+struct pipeline_sender {
+    bool (*try_send)(void *argument);
+    void *argument;
+};
+
+/* Whether all there is to take is one frame, with no hello, gap or event. */
+bool pipeline_has_lone_frame(const struct pipeline *pipeline);
+
 /* Makes the ring and lets frames flow. */
-MUST_USE bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err);
+MUST_USE bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job,
+                             struct pipeline_sender sender, struct error *err);
 
 /* A change of job has three steps. It comes after pipeline_start, and one change at a time.
  *

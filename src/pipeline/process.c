@@ -1,9 +1,10 @@
 #include "pipeline/process.h"
 
-#include <string.h>
+#include <sched.h>
 
 #include "measure/fields.h"
 #include "pipeline/settings.h"
+#include "roi/coverage.h"
 
 /* At the end of a run, the last clips wait this long for room. */
 #define CLIP_PATIENCE_NS (2 * NS_PER_S)
@@ -79,6 +80,38 @@ static bool waits_for_clips(const struct process *process)
     return capture_is_lossless(process->capture->settings) && !process->capture->should_stop;
 }
 
+static void release_frames(struct process *process)
+{
+    overrange_check(&process->overrange, &process->reader, process->measured);
+    uint64_t needed =
+        recorder_oldest_needed(&process->recorder, process->measured, waits_for_clips(process));
+    ring_pop_until(process->ring,
+                   process->reader.is_busy ? MIN(needed, process->reader.frame) : needed);
+}
+
+/* Whether the batch's frames were whole while they were read. */
+static bool check_frames(struct process *process, struct batch *batch)
+{
+    struct error unused;
+    batch->has_previous = batch->has_previous &&
+                          frame_check(ring_frame(process->ring, process->measured - 1), &unused);
+    for (uint32_t i = 0; i < batch->frame_count; i++) {
+        if (!frame_check(ring_frame(process->ring, process->measured + i), &process->error))
+            return false;
+    }
+    return true;
+}
+
+/* With nothing else to measure, this thread sends a lone frame itself if the event loop lets it. */
+static void hand_over(struct process *process, uint32_t count)
+{
+    queue_push_quietly(&process->collecting.results->queue, count);
+    bool is_lone = count == 1 && process->measured + 1 == queue_pushed(&process->ring->queue) &&
+                   !capture_is_lossless(process->capture->settings);
+    if (!is_lone || !process->sender.try_send(process->sender.argument))
+        wake_signal(process->consumer);
+}
+
 static void publish(struct process *process, const struct batch_result *finished)
 {
     const struct plan *plan = process->collecting.job.plan;
@@ -104,11 +137,11 @@ static void publish(struct process *process, const struct batch_result *finished
     for (uint32_t i = 0; i < count; i++)
         evaluate_rules(process, process->measured + i);
     trace_work(process, "fields", finished->batch, now_ns);
-    queue_push(&process->collecting.results->queue, count);
+    hand_over(process, count);
 
     process->measured += count;
     process->batch_count--;
-    recorder_release(&process->recorder, process->measured, waits_for_clips(process));
+    release_frames(process);
 }
 
 /* From the next frame on, results are those of the new job. */
@@ -152,6 +185,8 @@ static bool collect_finished(struct process *process)
             process->backend->ops->collect(process->backend, &finished, &process->error);
         if (outcome != COLLECT_DONE)
             return outcome == COLLECT_NOTHING;
+        if (!check_frames(process, &finished.batch))
+            return false;
         publish(process, &finished);
         follow_handover(process);
     }
@@ -182,11 +217,29 @@ static uint32_t batch_due(struct process *process, bool is_last, int64_t now_ns,
     return queue_has_room(results, in_flight + count) ? count : 0;
 }
 
-static bool submit(struct process *process, uint32_t count, int64_t now_ns)
+/* For a device that reads only the slots. The rest of each frame stays in the source's memory. */
+static void fill_slots(struct process *process, uint32_t count)
 {
+    struct ring *ring = process->ring;
+    const struct span_list *read = &process->submitting.job.plan->read_spans;
+    for (uint64_t frame = process->submitted; frame < process->submitted + count; frame++) {
+        struct frame_ref held = *ring_frame(ring, frame);
+        held.shift -= ring->shift;
+        if (!ring_is_in_slot(ring, frame))
+            coverage_unpack(read->spans, read->count, &held, &ring->plane,
+                            ring_pixels(ring, frame));
+    }
+}
+
+static bool submit(struct process *process, uint32_t count)
+{
+    if (process->ring->is_pinned)
+        fill_slots(process, count);
+    int64_t now_ns = clock_now_ns();
     const struct frame_stamp *oldest = ring_stamp(process->ring, process->submitted);
     struct batch batch = {queue_slot(&process->ring->queue, process->submitted), count,
-                          process->submitted > process->plan_start, oldest->seq};
+                          process->submitted > process->plan_start, oldest->seq,
+                          process->ring->shift};
     trace_add(process->timing->trace,
               span_of(stage_names[STAGE_BATCH_WAIT], TRACK_RING, batch, oldest->ready_ns, now_ns));
     for (uint32_t i = 0; i < count; i++)
@@ -201,40 +254,54 @@ static bool submit(struct process *process, uint32_t count, int64_t now_ns)
     return is_submitted;
 }
 
-/* From the slot that the newest measured frame keeps. */
-static void take_snapshot(struct process *process)
+static void answer(struct snapshot_request *snapshot)
 {
-    struct snapshot_request *snapshot =
-        process->snapshot ? atomic_exchange(&process->snapshot, NULL) : NULL;
-    if (!snapshot)
-        return;
-    if (process->measured > snapshot->number) {
-        int64_t start_ns = clock_now_ns();
-        memcpy(snapshot->pixels, ring_pixels(process->ring, process->measured - 1),
-               process->ring->plane.bytes);
-        snapshot->number = process->measured;
-        snapshot->seq = process->last_seq;
-        trace_work(process, "picture", (struct batch){.frame_count = 1, .first_seq = snapshot->seq},
-                   start_ns);
-    }
     const struct wake *wake = snapshot->wake;
     snapshot->is_answered = true;
     wake_signal(wake);
 }
 
-/* False if there was nothing to do. */
-static bool record(struct process *process, int64_t now_ns)
+static void copy_snapshot(const struct ring *ring, uint64_t frame, void *snapshot)
+{
+    frame_unpack(ring_frame(ring, frame), &ring->plane,
+                 ((struct snapshot_request *)snapshot)->pixels);
+    answer(snapshot);
+}
+
+/* Of the newest measured frame, which stays in the ring. */
+static void take_snapshot(struct process *process)
+{
+    if (!process->snapshot || process->reader.is_busy)
+        return;
+    struct snapshot_request *snapshot = atomic_exchange(&process->snapshot, NULL);
+    if (process->measured <= snapshot->number) {
+        answer(snapshot);
+        return;
+    }
+    int64_t start_ns = clock_now_ns();
+    struct batch batch = {.frame_count = 1, .first_seq = process->last_seq};
+    snapshot->number = process->measured;
+    snapshot->seq = process->last_seq;
+    ring_reader_start(&process->reader, process->measured - 1, copy_snapshot, snapshot);
+    trace_work(process, "picture", batch, start_ns);
+}
+
+/* All that is done with frames after they are measured. `is_idle` if all of them are. */
+static void tend_ring(struct process *process, bool is_idle, int64_t now_ns)
 {
     struct recorder *recorder = &process->recorder;
-    const struct capture *capture = process->capture;
-    if (!recorder_is_busy(recorder))
-        return false;
-    if ((capture->state == CAPTURE_AWAY || capture_is_idle(capture, now_ns)) &&
-        process->measured == queue_pushed(&process->ring->queue))
-        recorder_cut(recorder, process->measured);
-    bool has_worked = recorder_work(recorder, process->measured);
-    recorder_release(recorder, process->measured, waits_for_clips(process));
-    return has_worked;
+    struct capture *capture = process->capture;
+    if (is_idle && capture->recalls_frames && !process->reader.is_busy) {
+        recorder_detach(recorder, process->measured);
+        wake_signal(&capture->wake);
+    }
+    take_snapshot(process);
+    if (recorder_is_busy(recorder)) {
+        if (is_idle && (capture->state == CAPTURE_AWAY || capture_is_idle(capture, now_ns)))
+            recorder_cut(recorder, process->measured);
+        recorder_work(recorder, process->measured);
+    }
+    release_frames(process);
 }
 
 static void finish_clips(struct process *process)
@@ -242,16 +309,31 @@ static void finish_clips(struct process *process)
     struct recorder *recorder = &process->recorder;
     recorder_cut(recorder, process->measured);
     int64_t deadline_ns = clock_now_ns() + CLIP_PATIENCE_NS;
-    while (recorder_is_busy(recorder) && !process->should_abandon) {
+    while (!process->should_abandon) {
         int64_t now_ns = clock_now_ns();
         thread_beat(&process->thread, now_ns);
-        if (recorder_work(recorder, process->measured))
-            continue;
-        if (now_ns >= deadline_ns && !waits_for_clips(process))
+        recorder_work(recorder, process->measured);
+        if (!recorder_is_busy(recorder) ||
+            (now_ns >= deadline_ns && !recorder->copy.buffer && !waits_for_clips(process)))
             break;
         wake_wait(process->wake, -1, now_ns + HEARTBEAT_NS);
     }
+    ring_reader_close(&process->reader);
     recorder_give_up(recorder);
+}
+
+static void await_work(struct process *process, bool is_idle, int64_t deadline_ns)
+{
+    struct capture *capture = process->capture;
+    if (is_idle && capture_borrow(capture, deadline_ns))
+        return;
+    if (process->batch_count > 0 && process->listener.spins) {
+        sched_yield();
+        return;
+    }
+    capture->is_wanted = is_idle && process->batch_wait_ns == 0;
+    wake_wait(process->wake, -1, deadline_ns);
+    capture->is_wanted = false;
 }
 
 static bool measure_all(struct process *process)
@@ -261,23 +343,21 @@ static bool measure_all(struct process *process)
             return false;
 
         /* Read before the ring's count, so that the count is then final. */
-        bool is_last = capture_is_over(process->capture);
-        if (is_last && process->measured == queue_pushed(&process->ring->queue))
+        bool is_over = capture_is_over(process->capture);
+        bool is_last = is_over || process->capture->recalls_frames;
+        bool is_idle = process->measured == queue_pushed(&process->ring->queue);
+        if (is_over && is_idle)
             break;
         follow_handover(process);
-        take_snapshot(process);
 
         int64_t now_ns = clock_now_ns();
         thread_beat(&process->thread, now_ns);
+        tend_ring(process, is_idle, now_ns);
         int64_t deadline_ns = now_ns + (process->batch_count > 0 ? BACKEND_POLL_NS : HEARTBEAT_NS);
         uint32_t count = batch_due(process, is_last, now_ns, &deadline_ns);
-        /* A lone frame shows that measuring keeps up, so it can wait for one piece of a clip. */
-        bool yields = count == 0 || waits_for_clips(process);
-        if ((yields || count == 1) && record(process, now_ns) && yields)
-            continue;
-        if (count == 0)
-            wake_wait(process->wake, -1, deadline_ns);
-        else if (!submit(process, count, now_ns))
+        if (count == 0 || (process->recorder.copy.buffer && waits_for_clips(process)))
+            await_work(process, is_idle, deadline_ns);
+        else if (!submit(process, count))
             return false;
     }
     return true;
@@ -292,6 +372,8 @@ static void run_process(void *argument)
         finish_handover(process);
     }
     finish_clips(process);
+    process->capture->is_consumer_gone = true;
+    wake_signal(&process->capture->wake);
     process->state = is_measured ? PROCESS_ENDED : PROCESS_FAILED;
     wake_signal(process->consumer);
 }
@@ -304,9 +386,15 @@ bool process_open(struct process *process, struct error *err)
                                                   process->wake,
                                                   .wants_starts = process->timing->trace != NULL,
                                                   .may_shift = process->capture->info.shift > 0,
-                                                  .stamps = process->ring->stamps};
-    return process->threads <= 1 ||
-           (process->listener.pool = thread_pool_create(process->threads, err));
+                                                  .stamps = process->ring->stamps,
+                                                  .frames = process->ring->frames,
+                                                  .spins = process->wake->spins};
+    process->reader = (struct ring_reader){process->ring, process->wake};
+    process->recorder = (struct recorder){process->ring, process->clip_writer, &process->reader};
+    process->overrange.info = &process->capture->info;
+    return ring_reader_open(&process->reader, err) &&
+           (process->threads <= 1 ||
+            (process->listener.pool = thread_pool_create(process->threads, err)));
 }
 
 bool process_start(struct process *process, struct error *err)
@@ -321,5 +409,6 @@ void process_finish(struct process *process)
     if (process->wake)
         wake_signal(process->wake);
     thread_join(&process->thread);
+    ring_reader_close(&process->reader);
     thread_pool_destroy(process->listener.pool);
 }

@@ -1,6 +1,6 @@
 /* The process thread: gathers the ring's frames into batches, keeps the back end busy, and turns
  * finished batches into results, on which it evaluates the rules. It ends when capture is over and
- * every frame is measured.
+ * every frame is measured. While frames come one by one, it also captures and sends them.
  *
  * Threads: `state` is for others to read, and the results' consumer is woken when it changes.
  *          `error` is valid from PROCESS_FAILED on. */
@@ -8,6 +8,7 @@
 
 #include "alarm/recorder.h"
 #include "pipeline/capture.h"
+#include "pipeline/overrange.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/results.h"
 #include "pipeline/snapshot.h"
@@ -38,14 +39,18 @@ struct handover {
 
 struct process {
     struct backend *backend;
-    const struct capture *capture;
+    struct capture *capture;
     struct ring *ring;
     struct timing *timing;
     const struct wake *wake, *consumer;
     uint32_t max_batch, threads;
     int64_t batch_wait_ns;
-    struct recorder recorder;
+    struct clip_writer *clip_writer;
+    struct pipeline_sender sender;
 
+    struct ring_reader reader;
+    struct recorder recorder;
+    struct overrange overrange;
     struct backend_listener listener;
     struct thread thread;
     atomic_bool should_abandon;

@@ -36,6 +36,12 @@ static const struct config_key keys[] = {
             "The threads that share a batch. With CUDA they share only the deriving of its fields.",
     },
     {
+        .name = "busy_poll",
+        KEY_BOOL(struct pipeline_settings, busy_polls),
+        .fallback = "no",
+        .help = "Spend a core to wait for frames and results without sleeping.",
+    },
+    {
         .name = "max_batch",
         KEY_WHOLE(struct pipeline_settings, max_batch),
         .fallback = "10",

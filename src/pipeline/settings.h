@@ -13,7 +13,7 @@ struct pipeline_settings {
     const struct config_section *section;
     uint32_t backend; /* enum backend_choice */
     uint32_t memory;  /* enum memory_choice */
-    bool use_simd;
+    bool use_simd, busy_polls;
     uint32_t threads;
     uint32_t max_batch;
     double batch_wait_ms;

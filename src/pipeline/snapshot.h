@@ -1,5 +1,5 @@
-/* A copy of the latest measured frame, for previews and snapshots. The process thread makes it
- * between two batches, and only when asked, so that nobody else ever holds a ring slot.
+/* A copy of the latest measured frame, for previews and snapshots. The ring's reader makes it,
+ * and only when asked, so that nobody else ever holds a frame of the ring.
  *
  * Ownership: the asker's, except from pipeline_request_snapshot until `is_answered` is set. */
 #pragma once

@@ -4,10 +4,10 @@
  *            Another plan may be prepared and committed at any time. Batches are collected in the
  *            order in which they were submitted, each under the plan that it was submitted with.
  * Threads:   backend_commit, `submit` and `collect` belong to one thread, and are real-time: they
- * allocate nothing, and wait for nothing but the host's own arithmetic. `prepare` and `release` may
- * run beside them on one other thread. Ownership: the back end owns the frames. A batch's slots
- * must stay untouched from its `submit` until it is collected. The listener must outlive the back
- * end, and a plan its use. */
+ *            allocate nothing, and wait for nothing but the host's own arithmetic. `prepare` and
+ *            `release` may run beside them on one other thread.
+ * Ownership: the back end owns the slots. A batch's frames must stay untouched from its `submit`
+ *            until it is collected. The listener must outlive the back end, and a plan its use. */
 #pragma once
 
 #include "base/thread_pool.h"
@@ -46,7 +46,8 @@ struct backend_listener {
     bool wants_starts;
     struct thread_pool *pool;         /* For work on the host; may be NULL. */
     const struct frame_stamp *stamps; /* For plugins: one for each slot. NULL gives them zeros. */
-    bool spins; /* It calls `collect` in a loop without sleeping, so `wake` is not signalled. */
+    const struct frame_ref *frames;   /* Where each slot's frame is. NULL if all are in theirs. */
+    bool spins;     /* It calls `collect` in a loop without sleeping, so `wake` is not signalled. */
     bool may_shift; /* Whether any batch can have a `shift`. */
 };
 
@@ -87,7 +88,7 @@ struct backend {
     const struct backend_ops *ops;
     const char *name;      /* For `hello`. */
     char description[160]; /* For people. */
-    bool is_pinned;
+    bool is_pinned; /* Its device reads only slots, so `plan->read_spans` must be put there. */
     bool computes_in_submit; /* Rather than on streams of its own. */
     uint32_t depth;
     /* After a failure while streaming, anything that waits for the device may hang, its runtime's

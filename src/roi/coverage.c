@@ -4,9 +4,12 @@
 
 #include "base/memory.h"
 
+/* To unpack a gap of this many pixels is faster than to start another span. */
+enum { BRIDGED_COLUMNS = 64 };
+
 struct coverage {
     const struct plane *plane;
-    bool *row_is_read; /* May be NULL, and so may the next. */
+    bool *row_is_read; /* May be NULL. */
     uint8_t *cells;    /* A flag for every TILE_GRID columns of every row. */
     size_t cells_across;
 };
@@ -17,8 +20,7 @@ static void mark_box(const struct coverage *coverage, struct box box)
     for (size_t y = box.y; y < box.y + box.height; y++) {
         if (coverage->row_is_read)
             coverage->row_is_read[y] = true;
-        if (coverage->cells)
-            memset(coverage->cells + y * coverage->cells_across + first, 1, last + 1 - first);
+        memset(coverage->cells + y * coverage->cells_across + first, 1, last + 1 - first);
     }
 }
 
@@ -45,21 +47,31 @@ static bool allocate_cells(struct coverage *coverage, struct error *err)
     return coverage->cells != NULL;
 }
 
-/* Frees the cells. */
+static bool list_cells(const struct coverage *coverage, uint32_t bridged_columns,
+                       struct span_list *list, struct error *err)
+{
+    *list = (struct span_list){.plane = coverage->plane};
+    const uint8_t *cell = coverage->cells;
+    for (int32_t y = 0; y < (int32_t)coverage->plane->height; y++) {
+        int32_t end = -1; /* Of the row's last span. */
+        for (int32_t x = 0; x < (int32_t)coverage->plane->width; x += TILE_GRID) {
+            if (!*cell++)
+                continue;
+            int32_t begin = end >= 0 && x - end <= (int32_t)bridged_columns ? end : x;
+            end = x + TILE_GRID;
+            if (!span_list_add(list, y, begin, end, err))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool tile_cells(const struct coverage *coverage, struct tile_set *set, struct error *err)
 {
-    struct span_list list = {.plane = coverage->plane};
-    size_t across = coverage->cells_across;
-    bool is_tiled = true;
-    for (size_t i = 0; is_tiled && i < across * coverage->plane->height; i++) {
-        int32_t x = (int32_t)(i % across * TILE_GRID);
-        is_tiled = !coverage->cells[i] ||
-                   span_list_add(&list, (int32_t)(i / across), x, x + TILE_GRID, err);
-    }
-    is_tiled =
-        is_tiled && (list.count == 0 || tiling_add(set, &list, correction_pass.tile_size, err));
+    struct span_list list;
+    bool is_tiled = list_cells(coverage, 0, &list, err) &&
+                    (list.count == 0 || tiling_add(set, &list, correction_pass.tile_size, err));
     free(list.spans);
-    free(coverage->cells);
     return is_tiled;
 }
 
@@ -69,19 +81,48 @@ static bool cover_host_tasks(struct plan *plan, struct error *err)
     if (!allocate_cells(&coverage, err))
         return false;
     mark_tasks(&coverage, &plan->host_tasks);
-    return tile_cells(&coverage, &plan->host_tiles, err) && tiling_finish(&plan->host_tiles, err);
+    bool is_tiled = tile_cells(&coverage, &plan->host_tiles, err);
+    free(coverage.cells);
+    return is_tiled && tiling_finish(&plan->host_tiles, err);
 }
 
 bool coverage_find(struct plan *plan, struct error *err)
 {
     plan->row_is_read = memory_new(plan->plane.height, sizeof(bool), "the plan", err);
     struct coverage coverage = {&plan->plane, plan->row_is_read};
-    if (!plan->row_is_read || (plan->correction.dark && !allocate_cells(&coverage, err)))
+    if (!plan->row_is_read || !allocate_cells(&coverage, err))
         return false;
 
     for (size_t i = 0; i < plan->pass_count; i++)
         mark_pass(&coverage, &plan->passes[i]);
     mark_tasks(&coverage, &plan->gpu_tasks);
-    return (!coverage.cells || tile_cells(&coverage, &plan->passes[0].set, err)) &&
-           (plan->host_tasks.count == 0 || cover_host_tasks(plan, err));
+    bool is_found = list_cells(&coverage, BRIDGED_COLUMNS, &plan->read_spans, err) &&
+                    (!plan->correction.dark || tile_cells(&coverage, &plan->passes[0].set, err));
+    free(coverage.cells);
+    return is_found && (plan->host_tasks.count == 0 || cover_host_tasks(plan, err));
+}
+
+static size_t offset_of(struct span span, const struct plane *plane)
+{
+    return (size_t)span.y * plane->stride + (size_t)span.x * plane->sample_bytes;
+}
+
+void coverage_unpack(const struct span *spans, size_t count, const struct frame_ref *frame,
+                     const struct plane *plane, uint8_t *pixels)
+{
+    for (size_t i = 0; i < count; i++)
+        frame_unpack_run(frame, spans[i].x, spans[i].y, spans[i].length,
+                         pixels + offset_of(spans[i], plane));
+}
+
+uint8_t *coverage_allocate(const struct span *spans, size_t count, const struct plane *plane,
+                           size_t frame_count, struct error *err)
+{
+    uint8_t *frames = memory_new(frame_count, plane->bytes, "the ROIs' pixels", err);
+    for (size_t frame = 0; frames && frame < frame_count; frame++) {
+        for (size_t i = 0; i < count; i++)
+            memset(frames + frame * plane->bytes + offset_of(spans[i], plane), 0,
+                   (size_t)spans[i].length * plane->sample_bytes);
+    }
+    return frames;
 }

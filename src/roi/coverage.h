@@ -1,8 +1,18 @@
-/* Which part of a frame a plan reads, and so has to be uploaded and corrected. */
+/* Which part of a frame a plan reads, and so has to be unpacked, uploaded and corrected. */
 #pragma once
 
+#include "frame/frame_ref.h"
 #include "roi/plan.h"
 
-/* From the other passes and the tasks, fills `row_is_read`, the correction pass and `host_tiles`.
- */
+/* From the other passes and the tasks, fills `row_is_read`, `read_spans`, the correction pass and
+ * `host_tiles`. Their spans start on multiples of TILE_GRID. */
 MUST_USE bool coverage_find(struct plan *plan, struct error *err);
+
+/* Writes the values under such spans to `pixels`, which has the layout of `plane`. */
+void coverage_unpack(const struct span *spans, size_t count, const struct frame_ref *frame,
+                     const struct plane *plane, uint8_t *pixels);
+
+/* Frames for free(), of which only the pages under the spans are resident. */
+MUST_USE uint8_t *coverage_allocate(const struct span *spans, size_t count,
+                                    const struct plane *plane, size_t frame_count,
+                                    struct error *err);

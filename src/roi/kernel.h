@@ -35,7 +35,8 @@ static inline __attribute__((always_inline)) void fetch_for(struct fetch *fetch,
 struct cpu_frame {
     const struct plane *plane;
     const uint8_t *pixels;
-    const uint8_t *previous; /* The frame before; for the first, this one. */
+    const uint8_t *previous;            /* The frame before; for the first, this one. */
+    const struct plane *previous_plane; /* Its stride may differ. */
     struct correction_maps maps;
     uint16_t *corrected;
     struct fetch *fetch; /* For passes with `fetches_from_list`. */

@@ -460,6 +460,7 @@ void plan_destroy(struct plan *plan)
     free(plan->sections);
     free(plan->settings);
     free(plan->row_is_read);
+    free(plan->read_spans.spans);
     free(plan);
 }
 

@@ -78,7 +78,9 @@ struct plan {
     struct plan_pass passes[PLAN_MAX_PASSES]; /* In running order. The first is the correction. */
     size_t pass_count;
     struct task_list host_tasks, gpu_tasks;
-    bool *row_is_read;          /* By the passes or the GPU's tasks, for each row of the frame. */
+    /* What the passes and the GPU's tasks read: a flag for each row of the frame, and spans. */
+    bool *row_is_read;
+    struct span_list read_spans;
     struct tile_set host_tiles; /* Tiles of the correction pass that cover the host's tasks. */
 
     size_t sums_bytes;         /* What the passes and the GPU's tasks write for one frame. */

@@ -4,31 +4,65 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "roi/coverage.h"
 
-/* Copies or corrects the part of a frame that the host's tasks read. Without a `frame` it writes
- * zeros there. */
-static void copy_frame(const struct task_runner *runner, const uint8_t *frame, size_t index)
+struct frame_ref batch_frame(const struct frame_slots *ring,
+                             const struct backend_listener *listener, struct batch batch,
+                             int32_t index)
+{
+    size_t slot = (batch.first_slot + ring->slot_count + (uint32_t)index) % ring->slot_count;
+    if (listener->frames)
+        return listener->frames[slot];
+    struct frame_ref frame = {0};
+    frame_set_plane(&frame, format_of_plane(ring->plane), batch.shift,
+                    ring->pixels + slot * ring->plane->bytes, ring->plane->stride);
+    return frame;
+}
+
+/* Unpacks, and corrects, the part of a frame that the host's tasks read. */
+static void copy_frame(const struct task_runner *runner, const struct frame_ref *frame,
+                       uint8_t *copy)
 {
     const struct plan *plan = runner->plan;
     const struct tile_set *set = &plan->host_tiles;
-    const struct plane *plane = plan_plane_for(plan, NULL);
-    uint8_t *copy = runner->copies + index * plane->bytes;
-    if (frame && plan->correction.dark) {
-        struct cpu_frame raw = {&plan->plane, frame, frame, correction_maps(&plan->correction),
-                                (uint16_t *)copy};
-        for (const struct tile *tile = set->tiles; tile < set->tiles + set->tile_count; tile++)
-            runner->correct(&raw, tile, set->spans + tile->first_span, NULL);
+    coverage_unpack(set->spans, set->span_count - SPAN_LOOKAHEAD, frame, &plan->plane,
+                    runner->unpacked ? runner->unpacked : copy);
+    if (!runner->unpacked)
         return;
+    struct cpu_frame raw = {&plan->plane, runner->unpacked,
+                            .maps = correction_maps(&plan->correction),
+                            .corrected = (uint16_t *)copy};
+    for (const struct tile *tile = set->tiles; tile < set->tiles + set->tile_count; tile++)
+        runner->correct(&raw, tile, set->spans + tile->first_span, NULL);
+}
+
+/* The batch as the host's tasks get it: in place if it is plain and evenly spaced, else a copy.
+ * `plane` is for the result to point at. */
+static struct frame_slots gather(const struct task_runner *runner, struct batch batch,
+                                 struct plane *plane)
+{
+    struct frame_ref first = batch_frame(&runner->ring, runner->listener, batch, 0);
+    *plane = runner->plan->plane;
+    plane->stride = (uint32_t)first.planes[0].stride;
+    bool is_in_place = !runner->unpacked && !runner->is_pinned;
+    for (uint32_t i = 0; is_in_place && i < batch.frame_count; i++) {
+        struct frame_ref frame = batch_frame(&runner->ring, runner->listener, batch, (int32_t)i);
+        size_t distance = (uintptr_t)frame.planes[0].data - (uintptr_t)first.planes[0].data;
+        if (i == 1)
+            plane->bytes = distance;
+        is_in_place = frame_is_plain(&frame) && frame.planes[0].stride == plane->stride &&
+                      distance == i * plane->bytes && distance <= PTRDIFF_MAX &&
+                      (i == 0 || plane->bytes >= (size_t)plane->stride * plane->height);
     }
-    for (size_t i = 0; i < set->span_count - SPAN_LOOKAHEAD; i++) {
-        struct span span = set->spans[i];
-        size_t at = (size_t)span.y * plane->stride + (size_t)span.x * plane->sample_bytes;
-        size_t bytes = (size_t)span.length * plane->sample_bytes;
-        if (frame)
-            memcpy(copy + at, frame + at, bytes);
-        else
-            memset(copy + at, 0, bytes);
+    if (is_in_place)
+        return (struct frame_slots){plane, first.planes[0].data, batch.frame_count};
+
+    *plane = *plan_plane_for(runner->plan, NULL);
+    for (uint32_t i = 0; i < batch.frame_count; i++) {
+        struct frame_ref frame = batch_frame(&runner->ring, runner->listener, batch, (int32_t)i);
+        copy_frame(runner, &frame, runner->copies + i * plane->bytes);
     }
+    return (struct frame_slots){plane, runner->copies, batch.frame_count};
 }
 
 bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_simd,
@@ -44,21 +78,20 @@ bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_s
     runner->result_bytes = plan->host_result_bytes * max_batch;
     if (!(runner->results = memory_map(runner->result_bytes, "the plugins' results", err)))
         return false;
-    if (!runner->is_pinned && !plan->correction.dark)
-        return true;
 
-    /* Only the pages under the ROIs are ever touched, and they are touched now. */
-    runner->copies =
-        memory_new(max_batch, plan_plane_for(plan, NULL)->bytes, "the plugins' frames", err);
-    for (size_t i = 0; runner->copies && i < max_batch; i++)
-        copy_frame(runner, NULL, i);
-    return runner->copies != NULL;
+    const struct span *spans = plan->host_tiles.spans;
+    size_t count = plan->host_tiles.span_count - SPAN_LOOKAHEAD;
+    runner->copies = coverage_allocate(spans, count, plan_plane_for(plan, NULL), max_batch, err);
+    return runner->copies &&
+           (!plan->correction.dark ||
+            (runner->unpacked = coverage_allocate(spans, count, &plan->plane, 1, err)));
 }
 
 void task_runner_close(struct task_runner *runner)
 {
     memory_unmap(runner->results, runner->result_bytes);
     free(runner->copies);
+    free(runner->unpacked);
     free(runner->stamps);
 }
 
@@ -81,7 +114,7 @@ static void fill_stamps(struct task_runner *runner, struct batch batch)
 }
 
 /* `whole` has the members that depend on where the task runs. A plugin's frames are evenly spaced,
- * so a batch that wraps around the end of the ring takes two calls. */
+ * so a batch that wraps around the end of the device's ring takes two calls. */
 static bool call_task(const struct plan_task *task, struct frame_slots frames,
                       struct roicast_batch whole, struct error *err)
 {
@@ -120,17 +153,9 @@ const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
         return NULL;
 
     struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
-    struct frame_slots frames = runner->ring;
-    frames.first_slot = batch.first_slot;
+    struct plane plane;
+    struct frame_slots frames = gather(runner, batch, &plane);
     fill_stamps(runner, batch);
-    if (runner->copies) {
-        for (size_t i = 0; i < batch.frame_count; i++) {
-            size_t slot = (batch.first_slot + i) % frames.slot_count;
-            copy_frame(runner, frames.pixels + slot * plan->plane.bytes, i);
-        }
-        frames =
-            (struct frame_slots){plan_plane_for(plan, NULL), runner->copies, batch.frame_count};
-    }
 
     for (size_t i = 0; i < list->count; time.start_ns += time.duration_ns) {
         time.plugin = list->tasks[i].type;

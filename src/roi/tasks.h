@@ -12,6 +12,11 @@ struct frame_slots {
     uint32_t slot_count, first_slot;
 };
 
+/* A frame of a batch, wherever it is. -1 is the one before the batch. */
+struct frame_ref batch_frame(const struct frame_slots *ring,
+                             const struct backend_listener *listener, struct batch batch,
+                             int32_t index);
+
 /* Fill the first four members, with zeros after them. */
 struct task_runner {
     const struct plan *plan;
@@ -21,7 +26,8 @@ struct task_runner {
 
     struct roicast_stamp *stamps;
     cpu_kernel *correct;
-    uint8_t *copies; /* A batch of frames, if the host's tasks cannot read the ring itself. */
+    uint8_t *copies;   /* A batch of frames, for when the host's tasks cannot read them in place. */
+    uint8_t *unpacked; /* One frame on its way to the correction. */
     uint8_t *results;
     size_t result_bytes;
 };

@@ -4,8 +4,9 @@
  * A source is written as plain blocking code, but it sleeps only through its `waiter`. That is
  * how the capture thread keeps its heartbeat, and stops, while a source waits for data.
  *
- * Threads: `inspect` and `list_cameras` run on any; all else on the capture thread. `acquire`
- *          allocates nothing while frames flow, except inside the libraries that decode them. */
+ * Threads: `inspect` and `list_cameras` run on any. The rest run on the capture thread, or
+ * `acquire` on the process thread in its place. `acquire` allocates nothing while frames flow,
+ * except inside the libraries that decode them. */
 #pragma once
 
 #include <stdio.h>
@@ -34,7 +35,8 @@ struct source_info {
     const struct pixel_format *format; /* NULL while it is not known. */
     struct plane plane;
     uint32_t shift, full_scale;
-    double fps; /* As granted; 0 if there is no set rate. */
+    bool fills_slots; /* A driver puts the frames in the ring's slots, without the shift. */
+    double fps;       /* As granted; 0 if there is no set rate. */
     const char *timestamp_source;
     bool is_stream; /* A pipe: it sets its own pace, and passing over a frame saves no time. */
 };
@@ -53,9 +55,11 @@ struct slot_provider {
 struct source {
     struct source_info info;
     const struct ring *ring; /* Set before the first `acquire`. */
-    /* How many references may be out at once, counting the one that `acquire` is about to return.
-     * It is 1 at least, and may change during an `acquire`. */
-    uint32_t max_references;
+    /* How many frames may be held in the source's memory during an `acquire`, counting the one
+     * that was last returned. Such a frame has PLANE_ALIGNMENT readable bytes after its first
+     * plane. The others are copied and released at once. `acquire` may change it. */
+    uint32_t max_held;
+    uint32_t max_waiting; /* So many frames can wait for an `acquire` without loss. 0 if unknown. */
 };
 
 struct control_ops;
@@ -82,7 +86,7 @@ struct source_type {
     /* Waits for the next frame and fills `frame`, which starts as zeros. A source that has the
      * frame in memory refers to it there. One that must read or decode it may put unpacked values
      * in the offered slot, and refer to that. There is a reference to release only after SOURCE_OK.
-     */
+     * A camera whose wait was stopped may be called again, and must then have lost nothing. */
     enum source_result (*acquire)(struct source *source, struct slot_provider *slots,
                                   struct frame_ref *frame, struct error *err);
     /* All references must have been released. */

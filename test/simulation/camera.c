@@ -8,14 +8,17 @@
 
 #define PROMPT_NS (20 * NS_PER_MS)
 
-enum { DRIVER_BUFFERS = 4 };
+/* A row is longer than the ring's, and a buffer has room after its last. */
+enum { MOST_BUFFERS = 32, STRIDE = WIDTH * 2 + 70, BUFFER_BYTES = (HEIGHT + 1) * STRIDE };
 
 struct camera {
     struct source base;
     struct waiter *waiter;
     int64_t due_ns;
-    uint8_t buffer[HEIGHT][WIDTH * 2];
-    bool is_buffer_in_use;
+    bool is_due_set; /* With `lost_before`, for a wait that was stopped. */
+    uint64_t lost_before;
+    uint32_t buffer_count, buffers_in_use; /* A bit for each. */
+    uint16_t buffers[MOST_BUFFERS][BUFFER_BYTES / 2];
 };
 
 static int64_t away_until_ns;
@@ -61,7 +64,9 @@ static enum source_result open_source(const struct source_settings *settings, st
     struct camera *camera = calloc(1, sizeof *camera);
     CHECK(camera && inspect(settings, &camera->base.info, err));
     camera->waiter = waiter;
-    camera->base.max_references = 1;
+    camera->buffer_count = one_in(2) ? MOST_BUFFERS : 4 + random_up_to(MOST_BUFFERS - 4);
+    camera->base.max_held = one_in(8) ? 0 : camera->buffer_count / 2;
+    camera->base.max_waiting = camera->buffer_count - camera->base.max_held;
     *opened = &camera->base;
     return SOURCE_OK;
 }
@@ -84,6 +89,19 @@ static void produce(enum fate fate)
     facts.frames[facts.produced++].fate = fate;
 }
 
+static void set_due(struct camera *camera)
+{
+    int64_t period_ns = NS_PER_S / story.fps, now_ns = clock_now_ns();
+    camera->due_ns = camera->due_ns ? camera->due_ns + period_ns : now_ns;
+    int64_t overrun = (now_ns - camera->due_ns) / period_ns - camera->base.max_waiting;
+    camera->lost_before =
+        (uint64_t)MAX(overrun, 0) + (one_in(story.loss_chance) ? random_up_to(9) : 0);
+    camera->due_ns += (int64_t)camera->lost_before * period_ns;
+    if (one_in(story.stall_chance))
+        camera->due_ns += random_ns(3 * NS_PER_S);
+    camera->is_due_set = true;
+}
+
 static enum source_result wait_for_frame(struct camera *camera, struct frame_ref *frame,
                                          struct error *err)
 {
@@ -95,23 +113,18 @@ static enum source_result wait_for_frame(struct camera *camera, struct frame_ref
         world_wait(NULL, 0, NO_DEADLINE);
     }
 
-    int64_t period_ns = NS_PER_S / story.fps, now_ns = clock_now_ns();
-    camera->due_ns = camera->due_ns ? camera->due_ns + period_ns : now_ns;
-    int64_t overrun = (now_ns - camera->due_ns) / period_ns - DRIVER_BUFFERS;
-    frame->lost_before =
-        (uint64_t)MAX(overrun, 0) + (one_in(story.loss_chance) ? random_up_to(9) : 0);
-    camera->due_ns += (int64_t)frame->lost_before * period_ns;
-    if (one_in(story.stall_chance))
-        camera->due_ns += random_ns(3 * NS_PER_S);
-
+    if (!camera->is_due_set)
+        set_due(camera);
     int64_t stall_ns =
-        story.stall_timeout_ms ? now_ns + story.stall_timeout_ms * NS_PER_MS : NO_DEADLINE;
+        story.stall_timeout_ms ? clock_now_ns() + story.stall_timeout_ms * NS_PER_MS : NO_DEADLINE;
     if (camera->waiter->wait(camera->waiter, -1, MIN(camera->due_ns, stall_ns)) == WAIT_STOPPED)
         return SOURCE_END;
     if (stall_ns < camera->due_ns) {
         sights->stalls++;
         return SOURCE_STALLED;
     }
+    camera->is_due_set = false;
+    frame->lost_before = camera->lost_before;
     for (uint64_t i = 0; i < frame->lost_before; i++)
         produce(FATE_LOST);
     frame->mono_ns = camera->due_ns;
@@ -123,17 +136,19 @@ static enum source_result wait_for_frame(struct camera *camera, struct frame_ref
 static void release(const struct frame_ref *frame)
 {
     struct camera *camera = frame->owner;
-    CHECK(camera->is_buffer_in_use);
-    camera->is_buffer_in_use = false;
-    memset(camera->buffer, 0, sizeof camera->buffer);
+    uint32_t bit = 1U << frame->buffer_index;
+    CHECK(camera->buffers_in_use & bit);
+    camera->buffers_in_use &= ~bit;
+    memset(camera->buffers[frame->buffer_index], 0, BUFFER_BYTES);
 }
 
 /* Puts the frame in the slot, or in the camera's own buffer. Another thread may run meanwhile. */
 static void draw(struct camera *camera, uint64_t seq, uint8_t *slot, struct frame_ref *frame)
 {
-    bool is_in_slot = slot && one_in(2);
-    uint8_t *pixels = is_in_slot ? slot : camera->buffer[0];
-    size_t stride = is_in_slot ? camera->base.info.plane.stride : sizeof camera->buffer[0];
+    bool is_in_slot = slot && one_in(4);
+    uint32_t index = (uint32_t)__builtin_ctz(~camera->buffers_in_use);
+    uint8_t *pixels = is_in_slot ? slot : (uint8_t *)camera->buffers[index];
+    size_t stride = is_in_slot ? camera->base.info.plane.stride : STRIDE;
     for (uint32_t y = 0; slot && y < HEIGHT; y++) {
         if (y == HEIGHT / 2 && one_in(4))
             world_sleep(0);
@@ -142,7 +157,9 @@ static void draw(struct camera *camera, uint64_t seq, uint8_t *slot, struct fram
     }
     frame_set_plane(frame, camera->base.info.format, 0, pixels, stride);
     if (!is_in_slot) {
-        camera->is_buffer_in_use = true;
+        camera->buffers_in_use |= 1U << index;
+        frame->buffer_index = index;
+        frame->is_uncached = one_in(4); /* So it is unpacked first. */
         frame->release = release;
         frame->owner = camera;
     }
@@ -152,7 +169,7 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
                                   struct frame_ref *frame, struct error *err)
 {
     struct camera *camera = (struct camera *)base;
-    CHECK(!camera->is_buffer_in_use);
+    CHECK((uint32_t)__builtin_popcount(camera->buffers_in_use) <= base->max_held);
     enum source_result result =
         story.source == SOURCE_CAMERA ? wait_for_frame(camera, frame, err) : SOURCE_OK;
     if (result != SOURCE_OK)
@@ -177,7 +194,7 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
 
 static void close_source(struct source *base)
 {
-    CHECK(!((struct camera *)base)->is_buffer_in_use);
+    CHECK(((struct camera *)base)->buffers_in_use == 0);
     free(base);
 }
 

@@ -7,11 +7,11 @@
 # A thread can be pre-empted at any branch of these. A named file may be in any folder, and make stops
 # if it is in none.
 PREEMPTED_FILES := queue.c async_worker.c thread_pool.c loop.c run.c reload.c file/writer.c \
-	mqtt/session.c
+	mqtt/session.c ring.c ring_reader.c
 PREEMPTED := $(sort $(filter src/pipeline/% src/alarm/% src/telemetry/t%,$(SOURCES)) \
 	$(foreach file,$(PREEMPTED_FILES),$(or $(filter %/$(file),$(SOURCES)),$(file))))
 WRAPPED := pthread_create pthread_join pthread_detach ppoll getrandom sendmsg writev fsync _exit \
-	memory_map memory_unmap socket sendmmsg
+	memory_map memory_unmap socket sendmmsg pthread_mutex_lock
 
 $(BUILD)/obj/preempted/%.c.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)

@@ -12,6 +12,7 @@ enum { MOST_BATCHES = 4 };
 struct device {
     struct backend base, *cpu;
     const struct backend_listener *listener;
+    struct backend_listener slots_only; /* The CPU's. */
     struct thread thread;
     struct wake work;
     bool should_stop;
@@ -56,7 +57,9 @@ static struct prepared_plan *prepare(struct backend *backend, const struct plan 
         return NULL;
     }
     device->listener = listener;
-    return device->cpu->ops->prepare(device->cpu, plan, max_batch, listener, err);
+    device->slots_only = *listener;
+    device->slots_only.frames = NULL;
+    return device->cpu->ops->prepare(device->cpu, plan, max_batch, &device->slots_only, err);
 }
 
 static void release(struct prepared_plan *prepared)
@@ -118,7 +121,8 @@ struct backend *cuda_backend_create(const struct cuda_options *options, struct e
     (void)options;
     struct device *device = the_device = calloc(1, sizeof *device);
     CHECK(device && story.device_depth <= MOST_BATCHES);
-    device->base = (struct backend){&ops, "cuda", "SIMULATED", .depth = story.device_depth};
+    device->base =
+        (struct backend){&ops, "cuda", "SIMULATED", .is_pinned = true, .depth = story.device_depth};
     CHECK((device->cpu = cpu_backend_create(true, err)) && wake_open(&device->work, err) &&
           thread_start(&device->thread, "device", THREAD_EQUAL, run_device, device, err));
     return &device->base;

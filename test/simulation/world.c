@@ -218,6 +218,7 @@ static void *enter(void *argument)
 
 typeof(pthread_create) __real_pthread_create, __wrap_pthread_create;
 typeof(pthread_join) __real_pthread_join, __wrap_pthread_join;
+typeof(pthread_mutex_lock) __wrap_pthread_mutex_lock;
 typeof(ppoll) __wrap_ppoll;
 typeof(getrandom) __wrap_getrandom;
 void __sanitizer_cov_trace_pc(void);
@@ -265,6 +266,15 @@ int __wrap_pthread_join(pthread_t id, void **result)
     return __real_pthread_join(id, result);
 }
 
+/* Its holder can run only while this thread waits. */
+int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+    for (int64_t pause_ns = TURN_NS; pthread_mutex_trylock(mutex) != 0;
+         pause_ns = MIN(2 * pause_ns, NS_PER_MS))
+        world_sleep(pause_ns);
+    return 0;
+}
+
 static int64_t ns_of(struct timespec time)
 {
     return time.tv_sec * NS_PER_S + time.tv_nsec;
@@ -303,8 +313,9 @@ int timerfd_settime(int fd, int flags, const struct itimerspec *wanted, struct i
     return 0;
 }
 
-int epoll_wait(int fd, struct epoll_event *events, int most, int timeout_ms)
+int epoll_pwait(int fd, struct epoll_event *events, int most, int timeout_ms, const sigset_t *mask)
 {
+    (void)mask;
     world_wait(&(struct pollfd){fd, POLLIN}, 1,
                timeout_ms < 0 ? world.timer_ns : world.now_ns + timeout_ms * NS_PER_MS);
     return (int)syscall(SYS_epoll_pwait, fd, events, most, 0, NULL, 0);

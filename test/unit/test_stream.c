@@ -103,7 +103,6 @@ static struct frame_ref next_frame(void)
 static void frames_that_are_held_stay_unchanged_while_others_flow(UNUSED_STATE)
 {
     start("GREY", 1, 0);
-    assert_int_equal(stream_max_references(&stream), BUFFERS - 1);
     struct frame_ref first = next_frame(), second = next_frame();
     for (uint8_t sequence = 3; sequence < 20; sequence++) {
         struct frame_ref frame = next_frame();

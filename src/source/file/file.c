@@ -173,9 +173,11 @@ static enum source_result open_file(const struct source_settings *settings, stru
     if (result != SOURCE_OK)
         return result;
     struct file_source *source = (struct file_source *)*opened;
+    source->file.mapping.name = name_of(settings);
+    source->file.mapping.is_read_once = !file_settings_of(settings)->loops;
     if (!frame_file_prepare(&source->file, &source->base.info, err))
         return SOURCE_FAILED;
-    source->base.max_references = source->file.packed ? 1 : UINT32_MAX;
+    source->base.max_waiting = source->file.mapping.bytes ? UINT32_MAX : 0;
     return SOURCE_OK;
 }
 
@@ -277,6 +279,7 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
     if (result == SOURCE_FAILED)
         return blame_file(source, err);
     source->frames_read++;
+    base->max_held = frame->check ? UINT32_MAX : 0; /* Only a mapped frame stays where it is. */
     return SOURCE_OK;
 }
 

@@ -8,9 +8,8 @@
 #include "imageio/pgm.h"
 #include "imageio/y4m.h"
 
-/* A large frame would leave the cache between reading and unpacking, so it is read in bands. */
-#define LARGE_FRAME_BYTES (2 * MIB)
-#define BAND_BYTES (256 * KIB)
+/* A smaller frame is read with its header anyway. */
+#define FEWEST_MAPPED_BYTES INPUT_BUFFER_BYTES
 
 static enum source_result parse(struct input *input, image_parser *parser,
                                 struct image_header *header, struct error *err)
@@ -105,18 +104,23 @@ enum source_result frame_file_begin(struct frame_file *file, struct error *err)
 
 bool frame_file_prepare(struct frame_file *file, const struct source_info *info, struct error *err)
 {
+    file->mapping.fd = file->input.fd;
+    file->mapping.frame_bytes = file->stride * info->plane.height;
+    if (file->input.is_regular && !file->header.is_text &&
+        file->mapping.frame_bytes >= FEWEST_MAPPED_BYTES)
+        mapping_open(&file->mapping);
+
     const struct pixel_format *storage = file->header.storage;
     if (format_is_plain(storage, info->shift))
         return true;
-    size_t row_bytes = format_row_bytes(storage, info->plane.width);
-    bool is_large = row_bytes * info->plane.height > LARGE_FRAME_BYTES;
-    file->packed_rows = is_large ? (uint32_t)(BAND_BYTES / row_bytes) : info->plane.height;
-    file->packed = memory_new(file->packed_rows, row_bytes, "a frame of the file", err);
+    file->packed = memory_new(info->plane.height, format_row_bytes(storage, info->plane.width),
+                              "a frame of the file", err);
     return file->packed != NULL;
 }
 
 void frame_file_close(struct frame_file *file)
 {
+    mapping_close(&file->mapping);
     input_close(&file->input);
     free(file->text_values);
     free(file->packed);
@@ -218,38 +222,21 @@ uint64_t frame_file_frame_bytes(const struct frame_file *file)
     return (uint64_t)file->stride * file->header.height + file->header.trailing_bytes;
 }
 
-static enum source_result read_rows(struct frame_file *file, uint32_t count, uint8_t *out,
-                                    size_t out_stride, struct error *err)
+static enum source_result read_rows(struct frame_file *file, uint8_t *out, size_t out_stride,
+                                    struct error *err)
 {
     const struct image_header *header = &file->header;
     if (file->stride == out_stride)
-        return input_read(&file->input, out, out_stride * count, err);
+        return input_read(&file->input, out, out_stride * header->height, err);
 
     size_t row_bytes = format_row_bytes(header->storage, header->width);
     enum source_result result = SOURCE_OK;
-    for (size_t y = 0; result == SOURCE_OK && y < count; y++) {
+    for (size_t y = 0; result == SOURCE_OK && y < header->height; y++) {
         result = input_read(&file->input, out + y * out_stride, row_bytes, err);
         if (result == SOURCE_OK)
             result = input_read(&file->input, NULL, file->stride - row_bytes, err);
     }
     return result;
-}
-
-static enum source_result unpack_bands(struct frame_file *file, const struct source_info *info,
-                                       uint8_t *slot, struct error *err)
-{
-    const struct pixel_format *storage = file->header.storage;
-    size_t row_bytes = format_row_bytes(storage, info->plane.width);
-    struct plane band = info->plane;
-    for (uint32_t y = 0; y < info->plane.height; y += band.height) {
-        band.height = MIN(file->packed_rows, info->plane.height - y);
-        enum source_result result = read_rows(file, band.height, file->packed, row_bytes, err);
-        if (result != SOURCE_OK)
-            return result;
-        format_unpack(storage, info->shift, file->packed, row_bytes, &band,
-                      slot + (size_t)y * band.stride);
-    }
-    return SOURCE_OK;
 }
 
 static void copy_text_values(const struct frame_file *file, const struct source_info *info,
@@ -281,16 +268,22 @@ enum source_result frame_file_read(struct frame_file *file, const struct source_
         return SOURCE_OK;
     }
 
+    const uint8_t *mapped = file->mapping.bytes
+                                ? mapping_find(&file->mapping, input_position(&file->input), frame)
+                                : NULL;
+    if (mapped) {
+        frame_set_plane(frame, header->storage, info->shift, mapped, file->stride);
+        return input_read(&file->input, NULL, frame_file_frame_bytes(file), err);
+    }
+
     enum source_result result;
-    frame_set_unpacked(frame, &info->plane, slot);
     if (!file->packed) {
-        result = read_rows(file, header->height, slot, info->plane.stride, err);
-    } else if (file->packed_rows < header->height) {
-        result = unpack_bands(file, info, slot, err);
+        frame_set_unpacked(frame, &info->plane, slot);
+        result = read_rows(file, slot, info->plane.stride, err);
     } else {
         size_t row_bytes = format_row_bytes(header->storage, header->width);
         frame_set_plane(frame, header->storage, info->shift, file->packed, row_bytes);
-        result = read_rows(file, header->height, file->packed, row_bytes, err);
+        result = read_rows(file, file->packed, row_bytes, err);
     }
     return result == SOURCE_OK ? input_read(&file->input, NULL, header->trailing_bytes, err)
                                : result;

@@ -4,6 +4,7 @@
 
 #include "imageio/image_header.h"
 #include "source/file/input.h"
+#include "source/file/mapping.h"
 
 struct frame_file {
     struct input input;
@@ -14,14 +15,15 @@ struct frame_file {
     /* A plain PGM is read ahead, because only that shows whether it is complete. */
     uint16_t *text_values;
     size_t text_capacity;
-    uint8_t *packed; /* For rows that need unpacking: a whole frame, or a band of a large one. */
-    uint32_t packed_rows;
+    uint8_t *packed; /* A frame that is read, and needs unpacking. */
+    struct mapping mapping;
 };
 
 /* Recognises the container and reads its first header. `input` must be open. */
 MUST_USE enum source_result frame_file_begin(struct frame_file *file, struct error *err);
 
-/* Call it once before the first frame_file_read. */
+/* Call it once before the first frame_file_read, with the mapping's `name` and `is_read_once` set.
+ */
 MUST_USE bool frame_file_prepare(struct frame_file *file, const struct source_info *info,
                                  struct error *err);
 
@@ -31,9 +33,8 @@ void frame_file_close(struct frame_file *file); /* Also closes `input`. */
 MUST_USE enum source_result frame_file_next(struct frame_file *file, bool *is_partial,
                                             struct error *err);
 
-/* Reads the luma, and points `frame` at it: in `packed` if it is still to be unpacked, or else in
- * `slot`.
- * Skips the frame if `slot` is NULL. SOURCE_END means that the frame is cut short. */
+/* Points `frame` at the luma: in the mapping, or else read into `packed` or `slot`. Skips the frame
+ * if `slot` is NULL. SOURCE_END means that the frame is cut short. */
 MUST_USE enum source_result frame_file_read(struct frame_file *file, const struct source_info *info,
                                             uint8_t *slot, struct frame_ref *frame,
                                             struct error *err);

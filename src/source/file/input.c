@@ -126,6 +126,11 @@ bool input_rewind(struct input *input, struct error *err)
            error_set_errno(err, errno, "cannot go back to its start");
 }
 
+uint64_t input_position(const struct input *input)
+{
+    return (uint64_t)lseek(input->fd, 0, SEEK_CUR) - (input->size - input->at);
+}
+
 uint64_t input_bytes_left(const struct input *input)
 {
     struct stat status;

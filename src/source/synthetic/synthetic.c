@@ -99,7 +99,7 @@ static enum source_result open_synthetic(const struct source_settings *settings,
     if (!source)
         return SOURCE_FAILED;
     *opened = &source->base;
-    source->base.max_references = UINT32_MAX; /* The canvases never change. */
+    source->base.max_held = source->base.max_waiting = UINT32_MAX; /* The canvases never change. */
     if (!inspect(settings, &source->base.info, err))
         return SOURCE_FAILED;
 

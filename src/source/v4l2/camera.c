@@ -76,22 +76,22 @@ static bool open_decoder(struct camera *camera, struct error *err)
     return true;
 }
 
-/* Shapes the plane so that the driver can fill it, or says why it cannot. `fixed` is the ring's
- * plane, if there is a ring already. */
-static const char *fit_plane_to_driver(struct camera *camera, const struct plane *fixed)
+/* Shapes the plane so that the driver can fill it, or says why it cannot. `before` is what the
+ * ring was made for, if there is a ring already. */
+static const char *fit_plane_to_driver(struct camera *camera, const struct source_info *before)
 {
     const struct v4l2_pix_format *pixels = &camera->layout.pixels;
     struct source_info *info = &camera->base.info;
     if (!format_is_plain(info->format, 0) || camera->layout.plane_count > 1)
         return "this format needs unpacking";
-    if (info->shift > 0)
-        return "the samples need shifting";
     if (pixels->bytesperline % PLANE_ALIGNMENT != 0)
         return "the driver's rows are no multiple of 64 bytes";
 
     size_t bytes = MAX(pixels->sizeimage, (size_t)pixels->bytesperline * pixels->height);
-    if (fixed)
-        return fixed->stride == pixels->bytesperline && fixed->bytes >= bytes
+    if (before && info->shift > 0 && !before->fills_slots)
+        return "the ring holds shifted samples";
+    if (before)
+        return before->plane.stride == pixels->bytesperline && before->plane.bytes >= bytes
                    ? NULL
                    : "the driver's rows are not the ring's";
     info->plane.stride = pixels->bytesperline;
@@ -102,8 +102,11 @@ static const char *fit_plane_to_driver(struct camera *camera, const struct plane
 static int request_memory(struct camera *camera, uint32_t memory)
 {
     int failure = stream_request_buffers(&camera->stream, memory);
-    /* The converter has one buffer for its result. */
-    camera->base.max_references = camera->converter ? 1 : stream_max_references(&camera->stream);
+    /* The driver keeps half of its buffers. Decoded frames are not in those. */
+    bool is_decoded = camera->layout.format->coding != CODING_ROWS;
+    camera->base.max_held =
+        memory == V4L2_MEMORY_MMAP && !is_decoded ? camera->stream.buffer_count / 2 : 0;
+    camera->base.info.fills_slots = memory == V4L2_MEMORY_USERPTR;
     return failure;
 }
 
@@ -121,7 +124,7 @@ static int request_buffers(struct camera *camera, const struct source_info *befo
 {
     if (camera_settings_of(&camera->settings)->io == IO_MMAP)
         return request_memory(camera, V4L2_MEMORY_MMAP);
-    const char *reason = fit_plane_to_driver(camera, before ? &before->plane : NULL);
+    const char *reason = fit_plane_to_driver(camera, before);
     if (reason)
         return use_mmap_because(camera, reason, 0);
     int failure = request_memory(camera, V4L2_MEMORY_USERPTR);
@@ -199,6 +202,9 @@ static int start(struct camera *camera)
         tegra_rewrite_controls(node, &camera->settings);
 
     bool is_userptr = stream->memory == V4L2_MEMORY_USERPTR;
+    if (camera->layout.format->coding == CODING_ROWS)
+        camera->base.max_waiting =
+            is_userptr ? stream->pool.limit : stream->buffer_count - camera->base.max_held;
     log_once(LOG_LEVEL_INFO,
              "camera: %s (%.32s, driver %.16s); rows of %u bytes, shift %u, "
              "%u buffers by %s",
@@ -300,6 +306,7 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
         return SOURCE_END;
     }
 
+    frame->is_uncached = camera->node.is_tegra;
     if (base->info.format->coding == CODING_ROWS)
         frame->shift = base->info.shift;
     else if (slot)

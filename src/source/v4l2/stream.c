@@ -101,10 +101,17 @@ static int add_buffer(struct stream *stream)
         return 0;
     for (size_t i = 0; i < MIN(stream->layout->plane_count, FRAME_MAX_PLANES); i++) {
         const struct v4l2_plane *plane = &description.planes[i];
-        void *bytes = v4l2_mmap(NULL, plane->length, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                stream->node->fd, plane->m.mem_offset);
-        if (bytes == MAP_FAILED)
+        uint8_t **room = &stream->rooms[index][i];
+        if (!(*room = memory_reserve_guarded(plane->length)))
             return errno;
+        void *bytes = v4l2_mmap(*room, plane->length, PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_FIXED, stream->node->fd, plane->m.mem_offset);
+        if (bytes == MAP_FAILED) {
+            failure = errno;
+            munmap(*room, plane->length);
+            memory_unmap_guard(*room, plane->length);
+            return failure;
+        }
         stream->mappings[index][i] = (struct stream_memory){bytes, plane->length};
     }
     stream->idle |= 1U << index;
@@ -241,11 +248,6 @@ int stream_dequeue(struct stream *stream, struct stream_buffer *filled, struct f
     return 0;
 }
 
-uint32_t stream_max_references(const struct stream *stream)
-{
-    return stream->memory == V4L2_MEMORY_MMAP ? stream->buffer_count - 1 : 1;
-}
-
 void stream_close(struct stream *stream)
 {
     if (!stream->memory)
@@ -255,8 +257,11 @@ void stream_close(struct stream *stream)
     node_ioctl(stream->node, VIDIOC_STREAMOFF, &type);
     for (uint32_t i = 0; i < stream->buffer_count; i++) {
         for (size_t plane = 0; plane < FRAME_MAX_PLANES && stream->mappings[i][plane].bytes;
-             plane++)
-            v4l2_munmap(stream->mappings[i][plane].bytes, stream->mappings[i][plane].size);
+             plane++) {
+            struct stream_memory mapping = stream->mappings[i][plane];
+            v4l2_munmap(mapping.bytes, mapping.size);
+            memory_unmap_guard(stream->rooms[i][plane], mapping.size);
+        }
     }
     node_ioctl(stream->node, VIDIOC_REQBUFS,
                &(struct v4l2_requestbuffers){.type = type, .memory = stream->memory});

@@ -2,7 +2,7 @@
  *
  * All functions that return int give 0 or an errno.
  *
- * Threads: the capture thread, except that a frame may be released on any. */
+ * Threads: the one that captures, except that a frame may be released on any. */
 #pragma once
 
 #include <stdatomic.h>
@@ -54,6 +54,7 @@ struct stream {
     uint32_t buffer_count;
     bool has_monotonic_stamps, is_on;
     struct stream_memory mappings[STREAM_MOST_BUFFERS][FRAME_MAX_PLANES];
+    uint8_t *rooms[STREAM_MOST_BUFFERS][FRAME_MAX_PLANES]; /* From memory_reserve_guarded. */
     _Atomic uint32_t idle; /* A bit for each mapped buffer that is neither queued nor in use. */
     const struct ring *ring;
     struct userptr_pool pool;
@@ -80,9 +81,6 @@ int stream_refill(struct stream *stream);
  *
  * EILSEQ means that the driver fills userptr memory out of order, or at an offset. */
 int stream_dequeue(struct stream *stream, struct stream_buffer *filled, struct frame_ref *frame);
-
-/* How many frames may be in use at once. The driver must keep one buffer. */
-uint32_t stream_max_references(const struct stream *stream);
 
 /* Stops the stream and frees its buffers, in any state. New ones may be requested afterwards. */
 void stream_close(struct stream *stream);
