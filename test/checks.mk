@@ -45,7 +45,7 @@ $(BUILD)/test/fake_camera.so: $(wildcard test/fake_camera/*) $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(filter --sysroot=%,$(CFLAGS)) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -ldl
 
-PRELOADED_TOOLS := $(addprefix $(BUILD)/test/,allocation_spy.so old_mosquitto.so)
+PRELOADED_TOOLS := $(addprefix $(BUILD)/test/,allocation_spy.so clocked_camera.so old_mosquitto.so)
 $(PRELOADED_TOOLS): $(BUILD)/test/%.so: test/tools/%.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) -O2 -g -shared -fPIC -o $@ $< -ldl
@@ -119,7 +119,7 @@ $(BUILD)/bench/floor $(BUILD)/bench/receiver: $(BUILD)/bench/%: $(BUILD)/obj/tes
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor receiver)
+bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor receiver) $(PRELOADED_TOOLS)
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 

@@ -16,6 +16,7 @@ PARTS = {
     "two_threads": ("library",),
     "unpacking": ("library",),
     "whole_process": ("daemon",),
+    "small_roi": ("daemon", "tools"),
     "latency": ("daemon", "tools"),
     "plugins": ("daemon", "tools"),
     "steadiness": ("daemon", "tools"),

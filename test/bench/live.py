@@ -1,6 +1,7 @@
 """What the parts that time a running daemon share: W5, and the clients in receiver.c."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,7 @@ import numpy as np
 from harness import Daemon, free_port
 
 FPS = 500
+CAMERA = {"source.type": "v4l2", "source.path": "clocked"}
 
 
 class Run(NamedTuple):
@@ -42,12 +44,14 @@ def cpu_seconds(pid):
 
 @contextlib.contextmanager
 def started(command, settings, sign="measuring"):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Daemon(command, settings, Path(folder)) as daemon,
-    ):
-        daemon.wait_for_log(sign)
-        yield daemon
+    """With CAMERA among the settings, the daemon gets the stand-in for a V4L2 driver."""
+    library = command[0].parent / "test/clocked_camera.so"
+    env = {"LD_PRELOAD": str(library)} if CAMERA.items() <= settings.items() else None
+    with tempfile.TemporaryDirectory() as folder:
+        os.mkfifo(Path(folder, CAMERA["source.path"]))
+        with Daemon(command, settings, Path(folder), env) as daemon:
+            daemon.wait_for_log(sign)
+            yield daemon
 
 
 def receive(tools, sender, port, encoding, frames, clients=1):

@@ -19,7 +19,6 @@ MOST_TIMING, MOST_FORMATTING, MOST_IDLE = 0.02, 0.05, 0.001
 PARTS = {
     "Stage timing": r"latency_|timing_|time_sending|record_stage|trace_|clock_|\[vdso\]",
     "Numbers in JSON": r"json_put_|put_digits|printf",
-    "The copy into the ring": r"copy_row|unpack",
     "Kernels and fields": r"moments|sum_share|derive|measure_",
     "Linux: waking, sleeping, sending": r"\[kernel",
     "All else": r"",

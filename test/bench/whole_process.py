@@ -18,10 +18,10 @@ WIDTH, HEIGHT = 1280, 1024
 RECTS = {f"r{i}": (13 + i % 4 * 317, i // 4 * 256, 256, 256) for i in range(16)}
 FILE_FRAMES = 122  # 320 MB: in the page cache, and in none of the processor's.
 ROUNDS = 5
-MOST_SHARE = 0.25
+MOST_SHARE = 0.18
 
 
-def run_daemon(program, ring_frames, source, output, frames):
+def run_daemon(program, source, output, frames):
     settings = {
         "source.type": "file",
         "source.path": source,
@@ -30,7 +30,6 @@ def run_daemon(program, ring_frames, source, output, frames):
         "source.loop": "yes",
         "source.frames": frames,
         "pipeline.backend": "cpu",
-        "pipeline.ring_frames": ring_frames,
         "output.log.type": "file",
         "output.log.path": output,
     }
@@ -70,8 +69,7 @@ def run(program):
     """Prints the table, and returns whether the daemon meets its target."""
     # Start-up cancels between a short and a long run. The daemon needs more frames to outweigh it.
     variants = {
-        "roicastd": (functools.partial(run_daemon, program, "auto"), 150, 1650),
-        "roicastd, `ring_frames` = 4": (functools.partial(run_daemon, program, 4), 150, 1650),
+        "roicastd": (functools.partial(run_daemon, program), 150, 1650),
         f"Python and OpenCV {cv2.__version__}": (run_loop, 20, 320),
     }
     samples, fields = {name: [] for name in variants}, {}
@@ -85,7 +83,7 @@ def run(program):
                 samples[name].append((long - short) * 1e6 / (many - few))
                 fields[name] = fields_in(output, many)
 
-    ours, _, theirs = fields.values()
+    ours, theirs = fields.values()
     assert list(ours) == list(theirs), f"the fields differ: {list(ours)}, {list(theirs)}"
     ours = {field: values[: len(theirs[field])] for field, values in ours.items()}
     differing = agreement.differing_fields(ours, theirs, ours)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from api import Api
 from broker import Broker
@@ -14,6 +16,19 @@ def capture(start, camera):
         return start(source | (settings or {}), env=camera.env)
 
     return start_capture
+
+
+@pytest.fixture
+def clocked(start, build, tmp_path):
+    """Starts a daemon on the camera that runs by itself. A frame's first pixel is its seq."""
+    os.mkfifo(tmp_path / "clocked")
+
+    def start_clocked(settings, preload="", env=None, **keys):
+        source = section("source", **{"path": "clocked", "size": "64x32", "fps": 100, **keys})
+        env = {"LD_PRELOAD": f"{preload} {build}/test/clocked_camera.so"} | (env or {})
+        return start(source | section("roi.first", rect=(0, 0, 1, 1)) | settings, env=env)
+
+    return start_clocked
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from fake_camera import (
 )
 from formats import NAMES, luma, packed_frames
 from protocol import assert_accounted, of_type
-from scenes import assert_all_measured, assert_results, random_frames
+from scenes import assert_all_measured, assert_results, random_frames, roi_settings
 
 FRAMES = random_frames(40, WIDTH, HEIGHT)
 ALIGNED = {"padding": 64 - 2 * WIDTH}
@@ -110,17 +110,19 @@ def test_what_only_libv4lconvert_reads_is_converted(capture, camera):
 
 
 @pytest.mark.whole_pipeline
-@pytest.mark.parametrize("ring_frames", [4, 9, 64])
-def test_userptr_keeps_every_number_right_around_losses(capture, camera, ring_frames):
+@pytest.mark.parametrize(("ring_frames", "shift"), [(4, 0), (9, 0), (64, 0), (9, 6), (64, 2)])
+def test_userptr_keeps_every_number_right_around_losses(capture, camera, ring_frames, shift):
     camera.plug_in(padding=128 - 2 * WIDTH)
     damaged = {3, 4, 9, 15, 16, 17, 18, 19, 21}
-    daemon = capture({"pipeline.ring_frames": ring_frames}, io="userptr", frames=len(FRAMES))
+    rois = {"frame": {"rect": (0, 0, WIDTH, HEIGHT), "measure": "stats, motion"}}
+    settings = {"pipeline.ring_frames": ring_frames} | roi_settings(rois)
+    daemon = capture(settings, io="userptr", frames=len(FRAMES), shift=shift)
     for seq, frame in enumerate(FRAMES):
         camera.deliver(frame, seq, BUFFER_ERROR if seq in damaged else 0)
 
     messages = daemon.wait().messages()
     assert_accounted(messages, end=len(FRAMES))
-    assert_results(messages, FRAMES)
+    assert_results(messages, FRAMES >> shift, rois)
     assert not damaged & {frame["seq"] for frame in of_type(messages, "frame")}
     assert sum(count for _, count, cause in gaps_of(messages) if cause == "camera") == len(damaged)
     assert "buffers by userptr" in daemon.log and "mmap" not in daemon.log
@@ -137,10 +139,10 @@ def test_userptr_takes_rows_of_more_than_65535_bytes(capture, camera):
     ("model", "keys", "reason"),
     [
         ({}, {}, "the driver's rows are no multiple of 64 bytes"),
-        (ALIGNED, {"shift": 2}, "the samples need shifting"),
         (ALIGNED | {"formats": ("Y16_BE", "GREY")}, {}, "this format needs unpacking"),
         (ALIGNED | {"userptr": USERPTR_NO_BUFFERS}, {}, "the driver refuses it: Invalid argument"),
         (ALIGNED | {"userptr": USERPTR_NO_QUEUEING}, {}, "the driver refuses the ring's memory"),
+        (ALIGNED | {"userptr": USERPTR_NO_QUEUEING}, {"shift": 2}, "the driver refuses the ring's"),
     ],
 )
 def test_userptr_falls_back_with_a_warning(capture, camera, model, keys, reason):

@@ -5,12 +5,14 @@
  *   unit = TEXT                   Their unit.
  *   report = yes                  Adds fields for the stamp, the batch and the ROI's sum.
  *   silent = yes                  Writes none of `fields`.
+ *   pause_ms = N                  `measure` sleeps so long in its 20th call.
  *   status = N                    `create` returns it.
  *   enqueue = N                   `enqueue` returns it. Without this key, it runs on the host.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "roicast/plugin.h"
 
@@ -38,6 +40,7 @@ struct state {
     size_t report[REPORT_COUNT];
     int reports, is_silent, enqueue_status;
     int64_t calls;
+    useconds_t pause_us;
 };
 
 static struct field add_field(struct roicast_setup *setup, char *text)
@@ -65,6 +68,8 @@ static int create(struct roicast_setup *setup)
         state->fields[state->field_count++] = add_field(setup, strsep(&rest, " "));
     free(copy);
 
+    const char *pause = setup->setting(setup, "pause_ms");
+    state->pause_us = pause ? 1000 * (useconds_t)strtoul(pause, NULL, 10) : 0;
     state->is_silent = setup->setting(setup, "silent") != NULL;
     state->reports = setup->setting(setup, "report") != NULL;
     for (size_t i = 0; state->reports && i < REPORT_COUNT; i++)
@@ -99,7 +104,8 @@ static void write_field(const struct field *field, void *out, size_t first)
 static void measure(void *own, const struct roicast_batch *batch)
 {
     struct state *state = own;
-    state->calls++;
+    if (++state->calls == 20)
+        usleep(state->pause_us);
     for (uint32_t frame = 0; frame < batch->frame_count; frame++) {
         for (size_t i = 0; !state->is_silent && i < state->field_count; i++)
             write_field(&state->fields[i], roicast_result(batch, frame, state->fields[i].offset),
