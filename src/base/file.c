@@ -76,25 +76,46 @@ static void sync_folder_of(const char *path)
     close(fd);
 }
 
-int file_replace(const char *path, const char *text, mode_t mode)
+struct staged_path file_staged_path(const char *path)
 {
-    char fresh[PATH_MAX + 8];
-    snprintf(fresh, sizeof fresh, "%s.new", path);
-    unlink(fresh); /* A crash may have left one, with any mode. */
-    int fd = open(fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    struct staged_path staged;
+    snprintf(staged.text, sizeof staged.text, "%s.new", path);
+    return staged;
+}
+
+int file_stage(const char *path, const void *bytes, size_t size, mode_t mode)
+{
+    struct staged_path staged = file_staged_path(path);
+    unlink(staged.text); /* A crash may have left one, with any mode. */
+    int fd = open(staged.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)
         return errno;
 
     size_t written;
-    int failure = io_write_all(fd, &(struct iovec){(char *)text, strlen(text)}, 1, &written);
-    if (!failure && (fsync(fd) != 0 || rename(fresh, path) != 0))
+    int failure = io_write_all(fd, &(struct iovec){(void *)bytes, size}, 1, &written);
+    if (!failure && fsync(fd) != 0)
         failure = errno;
     close(fd);
     if (failure)
-        unlink(fresh);
+        unlink(staged.text);
+    return failure;
+}
+
+int file_commit(const char *path)
+{
+    struct staged_path staged = file_staged_path(path);
+    int failure = rename(staged.text, path) == 0 ? 0 : errno;
+    if (failure)
+        unlink(staged.text);
     else
         sync_folder_of(path);
     return failure;
+}
+
+int file_replace(const char *path, const char *text, mode_t mode)
+{
+    int failure = file_stage(path, text, strlen(text), mode);
+    return failure ? failure : file_commit(path);
 }
 
 int file_remove(const char *path)

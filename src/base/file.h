@@ -18,6 +18,15 @@ int file_check_folder(const char *path);
  * it, so only one process may do this to a path. */
 int file_replace(const char *path, const char *text, mode_t mode);
 
+/* The two halves of that, for contents that are checked in between, at file_staged_path. */
+int file_stage(const char *path, const void *bytes, size_t size, mode_t mode);
+int file_commit(const char *path);
+
+struct staged_path {
+    char text[PATH_MAX + 32];
+};
+struct staged_path file_staged_path(const char *path);
+
 int file_remove(const char *path); /* Accepts one that is not there. */
 
 /* Writes every part, also to a descriptor that someone else made non-blocking. Changes `parts`.

@@ -70,21 +70,27 @@ static bool is_part_of_plan(const struct config_section *section)
            section->kind == &plugin_config_kind;
 }
 
+/* A change of these makes a new job, which can keep the plan. */
+static bool is_after_plan(const struct config_section *section)
+{
+    return section->kind == &rule_config_kind || section->kind == &reference_config_kind;
+}
+
 struct changes {
-    bool in_plan, in_rules;
+    bool in_plan, after_plan;
 };
 
 static void note_change(void *argument, const struct config_difference *difference)
 {
     struct changes *changes = argument;
     changes->in_plan |= is_part_of_plan(difference->section);
-    changes->in_rules |= difference->section->kind == &rule_config_kind;
+    changes->after_plan |= is_after_plan(difference->section);
 }
 
 static void note_restart(void *names, const struct config_difference *difference)
 {
     const struct config_section *section = difference->section;
-    if (!is_part_of_plan(section) && section->kind != &rule_config_kind &&
+    if (!is_part_of_plan(section) && !is_after_plan(section) &&
         section->kind != &controls_config_kind && strcmp(difference->key, "log_level") != 0)
         buffer_printf(names, " %s.%s%s%s", section->kind->name, section->name,
                       section->name[0] ? "." : "", difference->key);
@@ -107,13 +113,14 @@ static bool compile(struct config_change *change, struct error *err)
 
     struct changes changes = {0};
     config_compare(active->job->settings->config, change->settings->config, note_change, &changes);
-    if (!changes.in_plan && !changes.in_rules && change->task->kind != TASK_RELOAD)
+    if (!changes.in_plan && !changes.after_plan && change->task->kind != TASK_RELOAD)
         return true;
     struct job *job = change->job =
         job_compile(&(struct job_request){active->first, change->settings, &active->info,
                                           active->backend, active->job, !changes.in_plan},
                     err);
-    if (job && job->keeps_plan && !changes.in_rules) {
+    if (job && job->keeps_plan && !changes.after_plan &&
+        reference_is_same(&job->reference, &active->job->reference)) {
         job_destroy(job);
         change->job = NULL;
         return true;
@@ -143,16 +150,40 @@ static bool compile_what_fits(struct config_change *change, struct error *err)
     return compile(change, err);
 }
 
-static bool follow_camera(struct config_change *change, struct error *err)
+/* A new job with the settings and the plan that are in force. */
+static bool recompile(struct config_change *change, enum reference_change reference,
+                      struct error *err)
 {
     const struct active_config *active = change->active;
-    change->job =
-        job_compile(&(struct job_request){active->first, active->job->settings, &active->info,
-                                          active->backend, active->job, .keeps_plan = true},
-                    err);
-    return (change->job &&
-            pipeline_prepare(active->pipeline, job_for_pipeline(change->job), true, err)) ||
+    change->job = job_compile(
+        &(struct job_request){active->first, active->job->settings, &active->info, active->backend,
+                              active->job, .keeps_plan = true, .reference_change = reference},
+        err);
+    return change->job &&
+           pipeline_prepare(active->pipeline, job_for_pipeline(change->job), true, err);
+}
+
+static bool follow_camera(struct config_change *change, struct error *err)
+{
+    return recompile(change, REFERENCE_KEEP, err) ||
            error_add_context(err, "hello cannot follow the camera");
+}
+
+static bool change_reference(struct config_change *change, struct error *err)
+{
+    const struct active_config *active = change->active;
+    const struct reference_settings *settings = &active->first->reference;
+    if (change->task->kind == TASK_CLEAR_REFERENCE) {
+        bool is_in_use = active->job && active->job->reference.source == REFERENCE_LIVE;
+        return (!is_in_use || recompile(change, REFERENCE_DISCARD, err)) &&
+               reference_commit(settings, REFERENCE_DISCARD, err);
+    }
+    if (!reference_stage(settings, &change->task->picture, err))
+        return false;
+    if (recompile(change, REFERENCE_REPLACE, err))
+        return reference_commit(settings, REFERENCE_REPLACE, err);
+    reference_abandon(settings);
+    return false;
 }
 
 static bool prepare(struct config_change *change, struct buffer *text)
@@ -161,6 +192,8 @@ static bool prepare(struct config_change *change, struct buffer *text)
     const struct active_config *active = change->active;
     if (task->kind == TASK_FOLLOW_CAMERA)
         return follow_camera(change, &task->error) || refuse(task);
+    if (task->kind == TASK_SET_REFERENCE || task->kind == TASK_CLEAR_REFERENCE)
+        return change_reference(change, &task->error) || refuse(task);
     bool is_kept = true;
     if (!is_in_order(change) ||
         (task->kind == TASK_SET_CONTROL && !camera_controls_set_one(change, &is_kept)))

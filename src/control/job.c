@@ -105,7 +105,7 @@ static bool compile_derivation(const struct settings *running, struct job *job, 
     for (size_t i = 0; is_marked && i < running->output_count; i++)
         is_marked = view_mark_fields(&running->outputs[i], &job->layout, is_read, err);
     if (is_marked)
-        job->derivation = derivation_compile(job->shared->plan, is_read, err);
+        job->derivation = derivation_compile(job->shared->plan, is_read, job->reference.sums, err);
     free(is_read);
     return job->derivation != NULL;
 }
@@ -121,7 +121,9 @@ static bool compile(const struct job_request *request, struct job *job, struct e
                                   .previous = request->previous ? request->previous->rules : NULL,
                                   .only_checks = !request->backend};
     if (!pipeline_ring_frames(&running.pipeline, &info->plane, &rules.ring_frames, err) ||
-        !find_plan(request, rules.ring_frames, job, err))
+        !find_plan(request, rules.ring_frames, job, err) ||
+        !reference_measure(&running.reference, request->reference_change, job->shared->plan,
+                           &job->reference, err))
         return false;
     job->layout = job->shared->plan->layout;
     job->layout.number = request->previous ? request->previous->layout.number + 1 : 1;
@@ -168,6 +170,7 @@ void job_destroy(struct job *job)
         return;
     derivation_destroy(job->derivation);
     rules_destroy(job->rules);
+    reference_free(&job->reference);
     release_plan(job->shared);
     settings_release(job->settings);
     free(job);

@@ -17,6 +17,7 @@ struct shared_plan {
 struct job {
     const struct settings *settings;
     struct shared_plan *shared;
+    struct reference reference;
     struct rules *rules;
     struct derivation *derivation; /* Of the fields that the rules and the outputs read. */
     struct wire_layout layout;     /* The plan's, with this job's number. */
@@ -30,7 +31,8 @@ struct job_request {
     const struct backend *backend; /* NULL if the job is only checked, and will never run. */
     const struct job *previous;    /* NULL for the first. */
     bool has_same_roi_keys;        /* As `previous`, whose plan is then kept if the files agree. */
-    bool keeps_plan;               /* That plan is kept, and no file is read. */
+    bool keeps_plan;               /* That plan is kept, and none of its files is read. */
+    enum reference_change reference_change;
 };
 
 /* Refuses a ring or an output that cannot take the result. */

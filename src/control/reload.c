@@ -23,6 +23,8 @@ static void log_outcome(const struct reload *reload, const struct task *task)
                                         [TASK_DELETE_ROI] = "an edit deletes the ROI ",
                                         [TASK_SET_CONTROL] = "an edit sets the control ",
                                         [TASK_DISCARD_EDITS] = "the saved edits are discarded",
+                                        [TASK_SET_REFERENCE] = "a new reference is taken",
+                                        [TASK_CLEAR_REFERENCE] = "the saved reference is discarded",
                                         [TASK_FOLLOW_CAMERA] = "hello describes the camera again"};
     if (task->outcome == TASK_DONE)
         log_info("%s%s; layout %u", deeds[task->kind], task->name, layout_number(&reload->active));
@@ -54,12 +56,13 @@ static void conclude(void *argument)
         log_outcome(reload, task);
     }
     if (task->outcome == TASK_DONE && task->describe)
-        task->describe(task, &(struct loaded){active->first->daemon.name, layout_number(active),
-                                              active->latest->files, active->latest->config,
-                                              &active->first->source, print_settings,
-                                              active->latest, buffer_text(&active->restart_needed),
-                                              &active->latest->plugin_list, active->latest->edits,
-                                              active->latest->misfits});
+        task->describe(task, &(struct loaded){
+                                 active->first->daemon.name, layout_number(active),
+                                 active->latest->files, active->latest->config,
+                                 &active->first->source, print_settings, active->latest,
+                                 buffer_text(&active->restart_needed), &active->latest->plugin_list,
+                                 active->latest->edits, active->latest->misfits,
+                                 active->job ? active->job->reference.source : REFERENCE_NONE});
 }
 
 static void start_step(struct reload *reload, enum reload_step step)

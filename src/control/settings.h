@@ -6,6 +6,7 @@
 #include "alarm/rule_settings.h"
 #include "control/daemon_settings.h"
 #include "control/http_settings.h"
+#include "control/reference.h"
 #include "measure/roi_section.h"
 #include "output/settings.h"
 #include "pipeline/settings.h"
@@ -32,6 +33,7 @@ struct settings {
     struct http_settings http;
     struct source_settings source;
     struct correction_settings correction;
+    struct reference_settings reference;
     struct pipeline_settings pipeline;
     struct plugin *plugins;
     struct plugin_list plugin_list; /* Their descriptors. */
@@ -76,7 +78,7 @@ void settings_free(struct settings *settings);
 const struct settings *settings_hold(const struct settings *settings);
 void settings_release(const struct settings *settings);
 
-/* `first`, with the ROIs, plugins, rules and correction of `latest`. It owns nothing. */
+/* `first`, with the ROIs, plugins, rules, correction and reference of `latest`. It owns nothing. */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
 /* Logs each key of the files or of -s that a saved edit overrides, and each edit that is set aside.

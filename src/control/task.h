@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "base/buffer.h"
+#include "control/reference.h"
 #include "measure/roi_section.h"
 #include "source/settings.h"
 
@@ -16,6 +17,8 @@ enum task_kind {
     TASK_DELETE_ROI,
     TASK_SET_CONTROL,
     TASK_DISCARD_EDITS,
+    TASK_SET_REFERENCE,
+    TASK_CLEAR_REFERENCE,
     TASK_FOLLOW_CAMERA /* The same configuration, for a camera that is back at another rate. */
 };
 
@@ -33,6 +36,7 @@ struct loaded {
     const struct plugin_list *plugins;
     const struct config *edits;
     char *const *misfits; /* As in struct settings. */
+    enum reference_source reference;
 };
 
 struct task {
@@ -40,6 +44,7 @@ struct task {
     enum task_kind kind;
     char name[CONFIG_NAME_BYTES + 1]; /* Of the ROI or the control. */
     struct buffer keys;               /* KEY, NUL, VALUE, NUL, and so on. A control's is `value`. */
+    struct buffer picture;            /* A new reference, as a PGM. */
 
     /* Optional, and on that thread. Answers a TASK_LOOK, or a change once it is in force. */
     void (*describe)(struct task *task, const struct loaded *loaded);

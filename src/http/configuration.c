@@ -50,6 +50,8 @@ static void describe_config(struct task *task, const struct loaded *loaded)
     buffer_printf(out, "{");
     append_config_state(out, loaded);
     append_member(out, "name", loaded->name);
+    static const char *const sources[] = {[REFERENCE_FILE] = "file", [REFERENCE_LIVE] = "live"};
+    append_member(out, "reference", sources[loaded->reference]);
     buffer_printf(out, ",\"measures\":[");
     for (size_t i = 0; measure_at(i); i++)
         buffer_printf(out, "%s\"%s\"", separator(out), measure_at(i)->name);
@@ -135,6 +137,11 @@ void post_reload(const struct call *call)
 void delete_edits(const struct call *call)
 {
     submit_task(call, TASK_DISCARD_EDITS, NULL);
+}
+
+void delete_reference(const struct call *call)
+{
+    submit_task(call, TASK_CLEAR_REFERENCE, NULL);
 }
 
 void get_rois(const struct call *call)

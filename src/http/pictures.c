@@ -26,6 +26,7 @@ struct image_options {
     struct contrast contrast; /* For a preview. */
     uint32_t frames;          /* For a mean. Set to 0 once the mean has started. */
     uint32_t x, y;            /* For a pixel. */
+    bool is_reference;        /* The snapshot or the mean becomes the reference, and is not sent. */
 };
 
 struct image_request {
@@ -203,9 +204,13 @@ static void send_preview(struct pictures *pictures, struct image_request *viewer
 
 static void send_pgm(struct image_request *request, struct encoded_image *pgm)
 {
-    bool is_added = encoded_image_append(pgm, exchange_body(request->exchange));
-    exchange_send(request->exchange, is_added ? HTTP_OK : HTTP_INTERNAL,
-                  "image/x-portable-graymap");
+    if (request->options.is_reference) {
+        submit_reference(request->pictures->host, request->exchange, pgm->bytes, pgm->size);
+    } else {
+        bool is_added = encoded_image_append(pgm, exchange_body(request->exchange));
+        exchange_send(request->exchange, is_added ? HTTP_OK : HTTP_INTERNAL,
+                      "image/x-portable-graymap");
+    }
     remove_request(request);
 }
 
@@ -391,7 +396,7 @@ void get_preview(const struct call *call)
                                                  .contrast = contrast});
 }
 
-void get_snapshot(const struct call *call)
+static void request_snapshot(const struct call *call, bool is_reference)
 {
     uint32_t frames = 0;
     if (!query_whole(call->query, "frames", 1, MOST_MEAN_FRAMES, &frames))
@@ -401,7 +406,18 @@ void get_snapshot(const struct call *call)
     int64_t period_ns = MAX((int64_t)(NS_PER_S / 2 / fps), 2 * NS_PER_MS);
     add_request(call, (struct image_options){.kind = frames > 0 ? IMAGE_MEAN : IMAGE_SNAPSHOT,
                                              .period_ns = period_ns,
-                                             .frames = frames});
+                                             .frames = frames,
+                                             .is_reference = is_reference});
+}
+
+void get_snapshot(const struct call *call)
+{
+    request_snapshot(call, false);
+}
+
+void post_reference(const struct call *call)
+{
+    request_snapshot(call, true);
 }
 
 void get_pixel(const struct call *call)

@@ -20,6 +20,7 @@ typedef void route_handler(const struct call *call);
 route_handler get_metrics;
 route_handler get_config, post_reload, delete_edits, get_rois, get_roi, put_roi, delete_roi;
 route_handler get_controls, put_control;
+route_handler post_reference, delete_reference;
 route_handler get_results, get_preview, get_snapshot, get_pixel;
 
 /* One of the page's files. False if there is none of that name. */
@@ -30,6 +31,10 @@ route_handler get_page;
  * is finished. `describe` is NULL for the usual answer to a change. */
 void submit_task(const struct call *call, enum task_kind kind,
                  void (*describe)(struct task *, const struct loaded *));
+
+/* The same for a new reference picture, which it copies. */
+void submit_reference(const struct http_host *host, struct exchange *exchange, const uint8_t *pgm,
+                      size_t size);
 
 /* Appends "layout" and "restart_needed", as members of an object. */
 void append_config_state(struct buffer *out, const struct loaded *loaded);

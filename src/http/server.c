@@ -77,6 +77,8 @@ static const struct route {
     {"/api/v1/rois", 0, get_rois},
     {"/api/v1/rois/", ROUTE_NAMED, get_roi, put_roi, .delete = delete_roi,
      .parameters = "disabled"},
+    {"/api/v1/reference", 0, .post = post_reference, .delete = delete_reference,
+     .parameters = "frames"},
     {"/api/v1/controls", 0, get_controls},
     {"/api/v1/controls/", ROUTE_NAMED, get_controls, put_control},
     {"/api/v1/results", ROUTE_STREAM, get_results, .parameters = "hz rois fields"},

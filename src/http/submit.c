@@ -30,6 +30,13 @@ static void on_disconnect(void *argument)
     ((struct submission *)argument)->exchange = NULL;
 }
 
+static void free_buffers(struct task *task)
+{
+    buffer_free(&task->answer);
+    buffer_free(&task->keys);
+    buffer_free(&task->picture);
+}
+
 static void finish(struct task *task)
 {
     static const int statuses[] = {[TASK_NOT_FOUND] = HTTP_NOTFOUND,
@@ -41,9 +48,24 @@ static void finish(struct task *task)
         exchange_send_text(exchange, HTTP_OK, JSON_TYPE, &task->answer);
     else if (exchange)
         exchange_refuse(exchange, statuses[task->outcome], "%s", task->error.text);
-    buffer_free(&task->answer);
-    buffer_free(&task->keys);
+    free_buffers(task);
     free(task);
+}
+
+/* Takes over the task's buffers. */
+static void submit(const struct http_host *host, struct exchange *exchange, struct task task)
+{
+    struct submission *submission = task.picture.has_failed ? NULL : malloc(sizeof *submission);
+    if (!submission) {
+        exchange_refuse(exchange, HTTP_INTERNAL, "there is no memory left");
+        free_buffers(&task);
+        return;
+    }
+    task.describe = task.describe ? task.describe : describe_change;
+    task.finish = finish;
+    *submission = (struct submission){task, exchange};
+    exchange_keep(exchange, on_disconnect, submission);
+    host->submit(host->argument, &submission->task);
 }
 
 void submit_task(const struct call *call, enum task_kind kind,
@@ -51,27 +73,27 @@ void submit_task(const struct call *call, enum task_kind kind,
 {
     struct exchange *exchange = call->exchange;
     struct evbuffer *body = evhttp_request_get_input_buffer(exchange->request);
-    struct task task = {
-        .kind = kind, .describe = describe ? describe : describe_change, .finish = finish};
+    struct task task = {.kind = kind, .describe = describe};
     bool has_keys = kind == TASK_PUT_ROI || kind == TASK_SET_CONTROL;
-    struct submission *submission = NULL;
 
-    if (strlen(call->name) >= sizeof task.name)
+    if (strlen(call->name) >= sizeof task.name) {
         exchange_refuse(exchange, kind == TASK_PUT_ROI ? HTTP_UNPROCESSABLE : HTTP_NOTFOUND,
                         "the name is longer than %d bytes", CONFIG_NAME_BYTES);
-    else if (has_keys && !body_read_keys((const char *)evbuffer_pullup(body, -1),
-                                         evbuffer_get_length(body), &task.keys, &task.error))
+    } else if (has_keys && !body_read_keys((const char *)evbuffer_pullup(body, -1),
+                                           evbuffer_get_length(body), &task.keys, &task.error)) {
         exchange_refuse(exchange, task.error.errnum ? HTTP_INTERNAL : HTTP_BADREQUEST, "%s",
                         task.error.text);
-    else if (!(submission = malloc(sizeof *submission)))
-        exchange_refuse(exchange, HTTP_INTERNAL, "there is no memory left");
-    if (!submission) {
-        buffer_free(&task.keys);
-        return;
+        free_buffers(&task);
+    } else {
+        memcpy(task.name, call->name, strlen(call->name));
+        submit(call->host, exchange, task);
     }
+}
 
-    memcpy(task.name, call->name, strlen(call->name));
-    *submission = (struct submission){task, exchange};
-    exchange_keep(exchange, on_disconnect, submission);
-    call->host->submit(call->host->argument, &submission->task);
+void submit_reference(const struct http_host *host, struct exchange *exchange, const uint8_t *pgm,
+                      size_t size)
+{
+    struct task task = {.kind = TASK_SET_REFERENCE};
+    buffer_append(&task.picture, pgm, size);
+    submit(host, exchange, task);
 }

@@ -21,6 +21,7 @@ struct step {
 
 struct derivation {
     const struct plan *plan;
+    const uint8_t *reference_sums;
     struct target *targets;
     size_t target_count;
     struct step *steps;
@@ -82,7 +83,8 @@ static void measure_part(void *context, size_t task, bool follows_last)
                                       (uint8_t *)frame->record,
                                       derivation->targets + step->first,
                                       step->count,
-                                      step->fields | parts->extra_fields};
+                                      step->fields | parts->extra_fields,
+                                      derivation->reference_sums};
         if (group.fields != 0)
             run_step(step->type, &group);
     }
@@ -199,7 +201,7 @@ static bool add_block(struct derivation *derivation, uint32_t first, uint32_t en
 }
 
 struct derivation *derivation_compile(const struct plan *plan, const bool *is_read,
-                                      struct error *err)
+                                      const uint8_t *reference_sums, struct error *err)
 {
     struct derivation *derivation = memory_new(1, sizeof *derivation, "the plan", err);
     if (!derivation)
@@ -208,6 +210,7 @@ struct derivation *derivation_compile(const struct plan *plan, const bool *is_re
     for (size_t i = 0; i < plan->section_count; i++)
         most_targets += plan->sections[i].roi_count * (plan->settings[i].measurement_count + 1);
     derivation->plan = plan;
+    derivation->reference_sums = reference_sums;
     derivation->targets = memory_new(most_targets, sizeof *derivation->targets, "the plan", err);
 
     bool is_compiled = derivation->targets != NULL;

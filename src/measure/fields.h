@@ -12,9 +12,10 @@
 struct derivation;
 
 /* `is_read` has a flag for each FIELD_ALIGNMENT bytes of the record, which is set where a field
- * that is read begins. NULL stands for all fields. */
+ * that is read begins. NULL stands for all fields. `reference_sums` are those of the reference
+ * picture, or NULL without one. They must outlive the derivation. */
 MUST_USE struct derivation *derivation_compile(const struct plan *plan, const bool *is_read,
-                                               struct error *err);
+                                               const uint8_t *reference_sums, struct error *err);
 void derivation_destroy(struct derivation *derivation); /* Accepts NULL. */
 
 /* One frame's sums, and the record whose fields they become. Its header must be filled. */

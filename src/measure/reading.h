@@ -15,6 +15,7 @@ struct reading {
     const struct instance *instance;    /* Only for a measurement that has `create`. */
     const uint8_t *sums, *host_results; /* The whole frame's. */
     bool has_previous;                  /* The kernels compared it with the frame just before it. */
+    const uint8_t *reference_sums;      /* As in a reading_group. */
 };
 
 enum { GROUP_SIZE = 32 };
@@ -40,6 +41,9 @@ struct reading_group {
     const struct target *targets;
     size_t count;
     uint32_t fields; /* A FIELD_BIT for each that is read. The others need not be written. */
+    /* The sums of the reference picture, or NULL without one. To read that picture, put them in the
+     * place of `sums`, in a copy of the group or the reading. */
+    const uint8_t *reference_sums;
 };
 
 static inline struct reading reading_of(const struct reading_group *group, size_t index)
@@ -57,7 +61,8 @@ static inline struct reading reading_of(const struct reading_group *group, size_
                                 : NULL,
                             group->sums,
                             group->host_results,
-                            group->has_previous};
+                            group->has_previous,
+                            group->reference_sums};
 }
 
 static inline void *fields_of(const struct reading_group *group, size_t index)

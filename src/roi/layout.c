@@ -154,6 +154,21 @@ bool layout_build(struct plan *plan, struct error *err)
     return true;
 }
 
+const struct measure *layout_measure_at(const struct plan *plan, uint32_t offset)
+{
+    size_t first = 0;
+    for (size_t end = plan->roi_count; end - first > 1;) {
+        size_t middle = (first + end) / 2;
+        *(plan->rois[middle].record_offset <= offset ? &first : &end) = middle;
+    }
+    const struct plan_roi *roi = &plan->rois[first];
+    const struct roi_settings *settings = roi->section->settings;
+    size_t i = settings->measurement_count - 1;
+    while (roi->record_offset + settings->measurements[i].record_offset > offset)
+        i--;
+    return settings->measurements[i].type;
+}
+
 void layout_free(struct wire_layout *layout)
 {
     for (size_t i = 0; i < layout->section_count; i++) {

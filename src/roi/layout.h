@@ -8,6 +8,9 @@
 MUST_USE bool layout_build(struct plan *plan, struct error *err);
 void layout_free(struct wire_layout *layout);
 
+/* The measurement whose field is at this offset of the record. */
+const struct measure *layout_measure_at(const struct plan *plan, uint32_t offset);
+
 /* The least that an ROI with this box takes of the record. It leaves out plugins' fields. */
 size_t layout_roi_bytes(const struct roi_settings *settings, struct box box);
 MUST_USE bool layout_check_bytes(size_t record_bytes, struct error *err);

@@ -56,7 +56,7 @@ bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t po
 
     uint32_t slots = plan ? (uint32_t)(pool_bytes / plan->plane.bytes) : 0;
     if (!plan || !backend || !(bench->listener.pool = thread_pool_create(threads, &err)) ||
-        !(bench->derivation = derivation_compile(plan, NULL, &err)) ||
+        !(bench->derivation = derivation_compile(plan, NULL, NULL, &err)) ||
         !(bench->record = calloc(1, plan->layout.record_bytes)) ||
         !(bench->frames = backend->ops->allocate_frames(backend, &plan->plane, slots, &err)) ||
         !backend_load(backend, plan, 1, &bench->listener, &err)) {

@@ -88,7 +88,7 @@ static void start(struct rig *rig)
     while (pipeline_poll(rig->pipeline) != PIPELINE_NEEDS_PLAN)
         sleep_until_woken(rig);
     static struct rules no_rules;
-    REQUIRE(rig->derivation = derivation_compile(rig->plan, NULL, &err));
+    REQUIRE(rig->derivation = derivation_compile(rig->plan, NULL, NULL, &err));
     REQUIRE(pipeline_start(
         rig->pipeline,
         (struct pipeline_job){rig->plan, &no_rules, &rig->plan->layout, rig->derivation}, &err));

@@ -63,7 +63,7 @@ static uint8_t *derive(const struct measured *measured, struct derivation *deriv
 static uint8_t *derive_all(const struct measured *measured)
 {
     struct error err;
-    struct derivation *derivation = derivation_compile(measured->plan, NULL, &err);
+    struct derivation *derivation = derivation_compile(measured->plan, NULL, NULL, &err);
     uint8_t *record = derive(measured, derivation, 0);
     assert_true(derivation_is_whole(derivation, 0));
     derivation_destroy(derivation);
@@ -105,7 +105,7 @@ static void unread_fields_are_skipped_until_all_are_wanted(UNUSED_STATE)
     REQUIRE(is_read);
     size_t read = section->offset + x->offset;
     is_read[read / FIELD_ALIGNMENT] = true;
-    struct derivation *derivation = derivation_compile(measured.plan, is_read, &err);
+    struct derivation *derivation = derivation_compile(measured.plan, is_read, NULL, &err);
     uint8_t *whole = derive_all(&measured), *partial = derive(&measured, derivation, 5);
     assert_memory_equal(partial + read, whole + read, sizeof(double));
     for (size_t at = sizeof(struct record_header); at < layout->record_bytes; at++) {
