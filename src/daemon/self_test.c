@@ -134,7 +134,7 @@ static bool test_candidate(const struct candidate *candidate, FILE *out)
 
         struct plan *plan = backend ? make_plan(&scenes[i], i + 1, &err) : NULL;
         struct selftest_case test = {plan,       plan,  scenes[i].frame_count,
-                                     UINT16_MAX, i + 1, candidate->is_cuda ? scenes[i].shift : 0};
+                                     UINT16_MAX, i + 1, scenes[i].shift};
         bool has_passed = plan && selftest_case_run(&test, backend, &err);
         if (!has_passed)
             report_failure(backend, description, scenes[i].name, &err, out);

@@ -100,8 +100,9 @@ static void make_frame(struct runner *runner, uint32_t frame)
         memcpy(pixels + at, &word, sizeof word);
     }
     memcpy(runner->frames + slot * bytes, pixels, bytes);
-    for (size_t i = 0; runner->test->shift > 0 && i < bytes / sizeof(uint16_t); i++)
-        ((uint16_t *)pixels)[i] = (uint16_t)(((uint16_t *)pixels)[i] >> runner->test->shift);
+    uint16_t *words = (uint16_t *)pixels;
+    for (size_t i = 0; runner->test->shift > 0 && i < bytes / sizeof *words; i++)
+        words[i] = (uint16_t)((uint32_t)words[i] >> runner->test->shift);
     runner->stamps[slot] =
         (struct frame_stamp){frame, frame * 2 * NS_PER_MS, frame * 2 * NS_PER_MS};
 }

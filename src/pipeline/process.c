@@ -278,12 +278,9 @@ static void take_snapshot(struct process *process)
         answer(snapshot);
         return;
     }
-    int64_t start_ns = clock_now_ns();
-    struct batch batch = {.frame_count = 1, .first_seq = process->last_seq};
     snapshot->number = process->measured;
     snapshot->seq = process->last_seq;
     ring_reader_start(&process->reader, process->measured - 1, copy_snapshot, snapshot);
-    trace_work(process, "picture", batch, start_ns);
 }
 
 /* All that is done with frames after they are measured. `is_idle` if all of them are. */

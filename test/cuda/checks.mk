@@ -103,7 +103,7 @@ check-cuda:
 
 # The end-to-end tests run whole under ASan, and under TSan those that follow frames all the way.
 # The quick loop runs only the latter, under ASan and with frames copied.
-cuda-e2e: sim-asan sim-tsan $(BUILD)/test/fake_camera.so $(BUILD)/test/old_mosquitto.so
+cuda-e2e: sim-asan sim-tsan $(BUILD)/test/fake_camera.so $(PRELOADED_TOOLS)
 	@+status=0; \
 	$(SIM_ASAN) sim-unit || status=1; \
 	$(SIM_TSAN) sim-unit || status=1; \

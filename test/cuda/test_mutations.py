@@ -62,7 +62,7 @@ def mutants():
         "process->batch_count++;",
         "process->batch_count++; queue_pop(&process->ring->queue, count);",
     )
-    not_later = ("recorder_release(&process->recorder, process->measured,", "(void)(")
+    not_later = ("ring_pop_until(process->ring,", "(void)(")
     yield "ring slot reused early", process, edited(process, at_submit, not_later), RACE
 
     short = edited(BACKEND, ("BATCH_SLOTS * max_batch + 1", "BATCH_SLOTS * max_batch"))

@@ -9,9 +9,9 @@ import pytest
 @pytest.fixture
 def misuse(build):
     def run(sanitizer, name, seed=7, fails_pinned_reads=True):
-        env = os.environ | {"CUDASIM_SEED": str(seed), "CUDASIM_FAIL_PINNED_READS": "1"}
+        env = os.environ | {"CUDASIM_SEED": str(seed)}
         if not fails_pinned_reads:
-            del env["CUDASIM_FAIL_PINNED_READS"]
+            env["CUDASIM_COUNT_PINNED_READS"] = "1"
         command = [build / sanitizer / "misuse", name]
         return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
 

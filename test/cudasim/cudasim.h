@@ -9,8 +9,8 @@
  *                             `memory` the daemon's own allocations
  *   CUDASIM_FAULT=N           the Nth kernel launched while streaming raises a sticky error
  *   CUDASIM_HANG=N            that kernel never ends
- *   CUDASIM_FAIL_PINNED_READS if set, a read of pinned memory by the capture or process thread is a
- *                             breach; otherwise those are counted, and reported at the exit
+ *   CUDASIM_COUNT_PINNED_READS if set, reads of pinned memory by the capture or process thread are
+ *                             counted and reported at the exit; otherwise the first is a breach
  *
  * A breach of the rules prints "cudasim: ..." with the seed, and aborts. */
 #pragma once

@@ -36,7 +36,7 @@ void note_pinned_read(size_t bytes)
     Hidden hidden;
     if (strcmp(name, "capture") != 0 && strcmp(name, "process") != 0)
         return;
-    if (getenv("CUDASIM_FAIL_PINNED_READS"))
+    if (!getenv("CUDASIM_COUNT_PINNED_READS"))
         breach("the %s thread reads %zu bytes of pinned memory", name, bytes);
     read_count++;
     read_bytes += bytes;

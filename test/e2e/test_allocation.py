@@ -1,5 +1,8 @@
 """The real-time threads allocate nothing while frames flow. The CUDA stand-in checks its own."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from fake_camera import BUFFER_ERROR, HEIGHT, WIDTH
@@ -126,3 +129,29 @@ def test_on_the_loop_for_frames_that_leave_at_once(start, build, tmp_path, encod
 
     assert allocates()
     wait_until(lambda: not allocates(), "ten frames without an allocation")
+
+
+def test_on_lone_frames_which_wake_neither_capture_nor_the_loop(clocked, build, tmp_path):
+    port, log = free_port(), tmp_path / "allocations"
+    spy = {"preload": f"{build}/test/allocation_spy.so", "env": {"ALLOCATION_LOG": str(log)}}
+    daemon = clocked(tcp(port, encoding="binary"), fps=50, **spy)
+    client = TcpClient(port, daemon, "binary")
+
+    def sleeps():
+        texts = [
+            path.read_text() for path in Path(f"/proc/{daemon.process.pid}").glob("task/*/status")
+        ]
+        found = (re.search(r"Name:\s(\S+).*\nvoluntary\S+\s(\d+)", text, re.S) for text in texts)
+        return {match[1]: int(match[2]) for match in found}
+
+    def allocations():
+        return len(re.findall(r"(?m)^(capture|process) ", log.read_text()))
+
+    for _ in range(10):
+        client.read_until("frame")
+    before, allocated = sleeps(), allocations()
+    frames = [client.read_until("frame") for _ in range(50)]
+    after = sleeps()
+    assert [frame["seq"] - frames[0]["seq"] for frame in frames] == list(range(50))
+    assert after["capture"] - before["capture"] < 40 and after["roicastd"] - before["roicastd"] < 40
+    assert allocations() == allocated

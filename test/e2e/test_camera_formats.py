@@ -116,6 +116,7 @@ def test_userptr_keeps_every_number_right_around_losses(capture, camera, ring_fr
     damaged = {3, 4, 9, 15, 16, 17, 18, 19, 21}
     rois = {"frame": {"rect": (0, 0, WIDTH, HEIGHT), "measure": "stats, motion"}}
     settings = {"pipeline.ring_frames": ring_frames} | roi_settings(rois)
+    camera.env["CUDASIM_COUNT_PINNED_READS"] = "1"  # Frames after a loss are moved back a slot.
     daemon = capture(settings, io="userptr", frames=len(FRAMES), shift=shift)
     for seq, frame in enumerate(FRAMES):
         camera.deliver(frame, seq, BUFFER_ERROR if seq in damaged else 0)

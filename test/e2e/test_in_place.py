@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import TcpClient, free_port, wait_until
+from harness import wait_until
 from protocol import of_type
 from reference import ALL_MEASURES
 from scenes import (
@@ -19,7 +19,6 @@ from scenes import (
     roi_settings,
     rule,
     section,
-    tcp,
     y4m,
 )
 
@@ -123,29 +122,3 @@ def test_a_pause_longer_than_the_drivers_buffers_loses_no_frame(clocked, plugin)
     """The 32 buffers last 0.64 s, and the ring 2.56 s."""
     settings = plugin("probe", report="yes", pause_ms=1500) | {"roi.first.measure": "stats, probe"}
     assert_first_pixels(clocked(settings, fps=50, frames=130).finish().messages(), 130)
-
-
-def test_lone_frames_wake_neither_the_capture_thread_nor_the_loop(clocked, build, tmp_path):
-    port, log = free_port(), tmp_path / "allocations"
-    spy = {"preload": f"{build}/test/allocation_spy.so", "env": {"ALLOCATION_LOG": str(log)}}
-    daemon = clocked(tcp(port, encoding="binary"), fps=50, **spy)
-    client = TcpClient(port, daemon, "binary")
-
-    def sleeps():
-        texts = [
-            path.read_text() for path in Path(f"/proc/{daemon.process.pid}").glob("task/*/status")
-        ]
-        found = (re.search(r"Name:\s(\S+).*\nvoluntary\S+\s(\d+)", text, re.S) for text in texts)
-        return {match[1]: int(match[2]) for match in found}
-
-    def allocations():
-        return len(re.findall(r"(?m)^(capture|process) ", log.read_text()))
-
-    for _ in range(10):
-        client.read_until("frame")
-    before, allocated = sleeps(), allocations()
-    frames = [client.read_until("frame") for _ in range(50)]
-    after = sleeps()
-    assert [frame["seq"] - frames[0]["seq"] for frame in frames] == list(range(50))
-    assert after["capture"] - before["capture"] < 40 and after["roicastd"] - before["roicastd"] < 40
-    assert allocations() == allocated

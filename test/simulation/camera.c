@@ -1,4 +1,5 @@
 /* In place of the V4L2 and the synthetic source. It keeps its own count of the frames. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ enum { MOST_BUFFERS = 32, STRIDE = WIDTH * 2 + 70, BUFFER_BYTES = (HEIGHT + 1) *
 struct camera {
     struct source base;
     struct waiter *waiter;
+    pthread_t opener;
     int64_t due_ns;
     bool is_due_set; /* With `lost_before`, for a wait that was stopped. */
     uint64_t lost_before;
@@ -64,6 +66,7 @@ static enum source_result open_source(const struct source_settings *settings, st
     struct camera *camera = calloc(1, sizeof *camera);
     CHECK(camera && inspect(settings, &camera->base.info, err));
     camera->waiter = waiter;
+    camera->opener = pthread_self();
     camera->buffer_count = one_in(2) ? MOST_BUFFERS : 4 + random_up_to(MOST_BUFFERS - 4);
     camera->base.max_held = one_in(8) ? 0 : camera->buffer_count / 2;
     camera->base.max_waiting = camera->buffer_count - camera->base.max_held;
@@ -184,6 +187,7 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
     draw(camera, seq, slot, frame);
     if (slot && one_in(story.damage_chance)) /* As a decoder finds it. */
         is_damaged = frame->is_damaged = true;
+    sights->borrowed_turns += !pthread_equal(pthread_self(), camera->opener);
     sights->damaged_frames += is_damaged;
     produce(is_damaged ? FATE_LOST : slot ? FATE_TAKEN : FATE_PASSED_OVER);
     facts.frames[seq].mono_ns = camera->due_ns;

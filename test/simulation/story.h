@@ -42,8 +42,8 @@ struct facts {
     each(frames) each(camera_gaps) each(ring_gaps) each(slow_gaps) each(disk_gaps) each(stalls)    \
         each(damaged_frames) each(prompt_readers) each(unplugs) each(layouts) each(refused_plans)  \
             each(events) each(clips) each(vanished_clients) each(stops) each(device_faults)        \
-                each(threads_left_behind) each(udp_streams) each(lost_datagrams)                   \
-                    each(mqtt_streams) each(hang_ups) each(repeated_messages)                      \
+                each(threads_left_behind) each(borrowed_turns) each(udp_streams)                   \
+                    each(lost_datagrams) each(mqtt_streams) each(hang_ups) each(repeated_messages) \
                         each(oversized_messages) each(last_attempts)
 #define AS_MEMBER(name) uint64_t name;
 struct sights {
