@@ -63,6 +63,18 @@ static void greet(struct loop *loop)
     service_notify_ready(&loop->service);
 }
 
+static void start_measuring(struct loop *loop)
+{
+    struct error err;
+    if (!reload_is_idle(&loop->reload))
+        return;
+    if (reload_compile_first(&loop->reload, &err) &&
+        pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job), &err))
+        greet(loop);
+    else
+        fail(loop, &err);
+}
+
 /* A frame's events go in its own turn, so that no status has the frame without its alarms. */
 static bool may_take(struct loop *loop, size_t taken)
 {
@@ -109,19 +121,6 @@ static bool try_send(void *argument)
     bool is_done = is_sent && hub_is_drained(loop->hub) && !http_holds_frame(loop->http);
     loop_lock_release();
     return is_done;
-}
-
-static void start_measuring(struct loop *loop)
-{
-    struct error err;
-    if (!reload_is_idle(&loop->reload))
-        return;
-    if (reload_compile_first(&loop->reload, &err) &&
-        pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job),
-                       (struct pipeline_sender){try_send, loop}, &err))
-        greet(loop);
-    else
-        fail(loop, &err);
 }
 
 static void send_end(struct loop *loop)
@@ -282,6 +281,7 @@ bool loop_open(struct loop *loop, struct error *err)
 
 bool loop_watch_pipeline(struct loop *loop, struct error *err)
 {
+    pipeline_set_sender(loop->pipeline, (struct pipeline_sender){try_send, loop});
     return watch(loop, ON_PIPELINE, pipeline_wake_fd(loop->pipeline), EV_READ | EV_PERSIST, NULL,
                  err) &&
            watch(loop, ON_TICK, -1, EV_PERSIST, &(struct timeval){.tv_sec = 1}, err);

@@ -17,6 +17,7 @@ struct pipeline {
     struct results *results;
     struct process process;
     struct clip_writer clip_writer;
+    struct pipeline_sender sender;
     bool is_started;
 
     struct seq_tracker tracker;
@@ -149,8 +150,12 @@ static bool take_new_job(struct pipeline *pipeline)
     return true;
 }
 
-bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job,
-                    struct pipeline_sender sender, struct error *err)
+void pipeline_set_sender(struct pipeline *pipeline, struct pipeline_sender sender)
+{
+    pipeline->sender = sender;
+}
+
+bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err)
 {
     const struct pipeline_settings *settings = pipeline->settings;
     const struct plan *plan = job.plan;
@@ -184,7 +189,7 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job,
         .threads = settings->threads,
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
         .clip_writer = &pipeline->clip_writer,
-        .sender = sender,
+        .sender = pipeline->sender,
     };
     if (!process_open(&pipeline->process, err) || !pipeline_prepare(pipeline, job, false, err))
         return false;

@@ -63,12 +63,13 @@ struct pipeline_sender {
     void *argument;
 };
 
+void pipeline_set_sender(struct pipeline *pipeline, struct pipeline_sender sender); /* Optional. */
+
 /* Whether all there is to take is one frame, with no hello, gap or event. */
 bool pipeline_has_lone_frame(const struct pipeline *pipeline);
 
 /* Makes the ring and lets frames flow. */
-MUST_USE bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job,
-                             struct pipeline_sender sender, struct error *err);
+MUST_USE bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err);
 
 /* A change of job has three steps. It comes after pipeline_start, and one change at a time.
  *

@@ -108,7 +108,8 @@ static void hand_over(struct process *process, uint32_t count)
     queue_push_quietly(&process->collecting.results->queue, count);
     bool is_lone = count == 1 && process->measured + 1 == queue_pushed(&process->ring->queue) &&
                    !capture_is_lossless(process->capture->settings);
-    if (!is_lone || !process->sender.try_send(process->sender.argument))
+    if (!is_lone || !process->sender.try_send ||
+        !process->sender.try_send(process->sender.argument))
         wake_signal(process->consumer);
 }
 
