@@ -17,7 +17,8 @@ typedef uint16_t words __attribute__((vector_size(16)));
 
 enum {
     LANES = 8,
-    NIL = 0x80, /* As a position: no byte, but 0. */
+    NIL = 0x80,         /* As a position: no byte, but 0. */
+    AHEAD_BYTES = 4096, /* The processor's own prefetcher stops at the end of a page. */
 };
 
 /* Byte i of the result is from[positions[i]]. */
@@ -97,7 +98,7 @@ SPECIALISED void store_luma(const uint8_t *in, uint8_t red, uint8_t blue, uint8_
     high = vmlal_high_u8(vmlal_high_u8(high, g, vdupq_n_u8(150)), b, vdupq_n_u8(29));
     vst1q_u8(out, vrshrn_high_n_u16(vrshrn_n_u16(low, 8), high, 8));
 }
-#else
+#elif defined __SSSE3__
 /* Every second one of 32 bytes, from `start` on. */
 SPECIALISED void store_alternate(const void *in, uint8_t start, uint8_t *out)
 {
@@ -108,25 +109,38 @@ SPECIALISED void store_alternate(const void *in, uint8_t start, uint8_t *out)
     memcpy(out, &both, sizeof both);
 }
 
-/* Of eight pixels of three bytes. */
-SPECIALISED words channel(const uint8_t *in, uint8_t index)
+/* Of eight pixels. Green's weight of 150 is split between the two other channels, so that each pair
+ * of bytes has 128 and its sum fits a signed word. One load gives both pairs of four pixels. */
+SPECIALISED __m128i luma_of(const uint8_t *in, bool is_rgb)
 {
-    bytes lower = {0, NIL, 3, NIL, 6, NIL, 9, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL};
-    bytes upper = {NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, 4, NIL, 7, NIL, 10, NIL, 13, NIL};
-    return gather(in, lower + index) | gather(in + 8, upper + index);
-}
-
-SPECIALISED words luma_times_256(const uint8_t *in, uint8_t red, uint8_t blue)
-{
-    return channel(in, red) * 77 + channel(in, 1) * 150 + channel(in, blue) * 29 + 128;
+    bytes lower = {0, 1, 3, 4, 6, 7, 9, 10, 2, 1, 5, 4, 8, 7, 11, 10};
+    bytes upper = {6, 5, 9, 8, 12, 11, 15, 14, 4, 5, 7, 8, 10, 11, 13, 14};
+    __m128i red_first =
+        _mm_setr_epi8(77, 51, 77, 51, 77, 51, 77, 51, 29, 99, 29, 99, 29, 99, 29, 99);
+    __m128i blue_first = _mm_alignr_epi8(red_first, red_first, 8);
+    __m128i a = _mm_maddubs_epi16((__m128i)gather(in, lower), is_rgb ? red_first : blue_first);
+    __m128i b = _mm_maddubs_epi16((__m128i)gather(in + 8, upper), is_rgb ? blue_first : red_first);
+    words sums = (words)_mm_move_sd((__m128d)b, (__m128d)a) + (words)_mm_alignr_epi8(b, a, 8);
+    return (__m128i)((sums + 128) >> 8);
 }
 
 /* Of 16 pixels. */
 SPECIALISED void store_luma(const uint8_t *in, uint8_t red, uint8_t blue, uint8_t *out)
 {
-    words luma[2] = {luma_times_256(in, red, blue),
-                     luma_times_256(in + 3 * (size_t)LANES, red, blue)};
-    store_alternate(luma, 1, out);
+    __m128i first = luma_of(in, red < blue), second = luma_of(in + 3 * (size_t)LANES, red < blue);
+    _mm_storeu_si128((__m128i *)out, _mm_packus_epi16(first, second));
+}
+#else
+SPECIALISED void store_alternate(const uint8_t *in, uint8_t start, uint8_t *out)
+{
+    for (size_t x = 0; x < sizeof(bytes); x++)
+        out[x] = in[2 * x + start];
+}
+
+SPECIALISED void store_luma(const uint8_t *in, uint8_t red, uint8_t blue, uint8_t *out)
+{
+    for (size_t x = 0; x < sizeof(bytes); x++)
+        out[x] = (uint8_t)unpack_value(red < blue ? PACKING_RGB : PACKING_BGR, in, x);
 }
 #endif
 
@@ -134,16 +148,20 @@ SPECIALISED size_t unpack_colour(uint8_t red, uint8_t blue, const uint8_t *in, s
                                  uint8_t *out)
 {
     size_t x = 0;
-    for (; x + sizeof(bytes) <= width; x += sizeof(bytes))
+    for (; x + sizeof(bytes) <= width; x += sizeof(bytes)) {
+        __builtin_prefetch(in + 3 * x + AHEAD_BYTES);
         store_luma(in + 3 * x, red, blue, out + x);
+    }
     return x;
 }
 
 SPECIALISED size_t unpack_alternate(uint8_t start, const uint8_t *in, size_t width, uint8_t *out)
 {
     size_t x = 0;
-    for (; x + sizeof(bytes) <= width; x += sizeof(bytes))
+    for (; x + sizeof(bytes) <= width; x += sizeof(bytes)) {
+        __builtin_prefetch(in + 2 * x + AHEAD_BYTES);
         store_alternate(in + 2 * x, start, out + x);
+    }
     return x;
 }
 

@@ -5,16 +5,18 @@ import statistics
 import time
 
 import numpy as np
+from verdict import conclude
 
 POOL_BYTES = 320 * 1000 * 1000
 ROUNDS = 7
 # One for each way of packing. Bayer formats run the code of the mono format of their depth.
 MONO = [("GREY", 0), ("Y16", 0), ("Y10", 6), ("Y16_BE", 0), ("Y10P", 0), ("Y12P", 0)]
 COLOUR = [("YUYV", 0), ("RGB24", 0)]
+TARGET = {name: 0.5 for name, _ in MONO} | {"RGB24": 0.6}
 
 
 def run(library_path):
-    """Prints the table, and returns whether every mono format meets its target."""
+    """Prints the table, and returns whether the targets are met."""
     unpack = ctypes.CDLL(str(library_path)).bench_unpack
     pointer, size = ctypes.c_void_p, ctypes.c_size_t
     unpack.argtypes = [ctypes.c_char_p, ctypes.c_uint, ctypes.c_bool, pointer, pointer, size]
@@ -37,6 +39,10 @@ def run(library_path):
         ratios[name, shift] = copy / ours
         label = f"{name}, shift {shift}" if shift else name
         print(f"| {label} | {copy:.0f} | {ours:.0f} | {copy / ours:.0%} |", flush=True)
-    worst = min(ratios[case] for case in MONO)
-    print(f"\nThe slowest mono format has {worst:.0%} of memcpy's speed; the target is 50%.\n")
-    return worst >= 0.5
+    return conclude(
+        [
+            f"{name}: {ratio:.1%} of memcpy's speed; the target is {TARGET[name]:.0%}"
+            for (name, _), ratio in ratios.items()
+            if ratio < TARGET.get(name, 0)
+        ]
+    )
