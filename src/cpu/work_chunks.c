@@ -10,7 +10,9 @@ enum {
     /* A chunk is some microseconds of work. Two of the largest fit in a level 2 cache. */
     FEWEST_BYTES = 64 * KIB,
     MOST_BYTES = 192 * KIB,
-    STREAMS = 4, /* The processor's prefetcher follows several runs at once. */
+    /* The processor's prefetcher follows several runs at once. With an even number they would often
+     * start a whole number of pages apart, which is slower. */
+    STREAMS = 3,
 };
 
 struct finder {

@@ -19,15 +19,21 @@ struct fetch {
     size_t lines_per_pixel;     /* With FETCH_FRACTION_BITS. */
 };
 
-/* A kernel calls this as it goes, for all the pixels of its tile. The lines are rounded up, since a
- * count that varied from call to call would be mispredicted. */
-static inline __attribute__((always_inline)) void fetch_for(struct fetch *fetch,
-                                                            const uint8_t *frame, size_t pixels)
+/* How many lines to prefetch while summing so many pixels. They are rounded up, since a count that
+ * varied from call to call would be mispredicted. */
+static inline size_t fetch_lines_due(const struct fetch *fetch, size_t pixels)
 {
     size_t due =
         (pixels * fetch->lines_per_pixel + (1 << FETCH_FRACTION_BITS) - 1) >> FETCH_FRACTION_BITS;
+    return MIN(due, (size_t)(fetch->end - fetch->next));
+}
+
+/* A kernel calls this as it goes, for all the pixels of its tile. */
+static inline __attribute__((always_inline)) void fetch_for(struct fetch *fetch,
+                                                            const uint8_t *frame, size_t pixels)
+{
     const uint32_t *line = fetch->next;
-    for (due = MIN(due, (size_t)(fetch->end - line)); due > 0; due--)
+    for (size_t due = fetch_lines_due(fetch, pixels); due > 0; due--)
         __builtin_prefetch(frame + *line++);
     fetch->next = line;
 }

@@ -21,6 +21,7 @@ typedef uint16_t words __attribute__((vector_size(2 * LANES)));
 typedef uint32_t longs __attribute__((vector_size(2 * LANES)));
 typedef int32_t signed_longs __attribute__((vector_size(2 * LANES)));
 typedef int64_t quads __attribute__((vector_size(2 * LANES)));
+typedef uint32_t four_longs __attribute__((vector_size(16)));
 
 SPECIALISED words words_at(const void *bytes)
 {
@@ -39,6 +40,13 @@ SPECIALISED words words_at(const void *bytes)
 #define words_largest(a) vmaxvq_u16((uint16x8_t)(a))
 #define longs_min(a, b) ((longs)vminq_u32((uint32x4_t)(a), (uint32x4_t)(b)))
 #define longs_total(a) vaddvq_u32((uint32x4_t)(a))
+
+/* Four of those at once, which is cheaper. */
+SPECIALISED four_longs longs_totals(longs a, longs b, longs c, longs d)
+{
+    return (four_longs)vpaddq_u32(vpaddq_u32((uint32x4_t)a, (uint32x4_t)b),
+                                  vpaddq_u32((uint32x4_t)c, (uint32x4_t)d));
+}
 
 /* Every second one of the lanes of `a` and then of `b`, from the first or from the second. */
 #define longs_even(a, b) ((longs)vuzp1q_u32((uint32x4_t)(a), (uint32x4_t)(b)))
@@ -89,6 +97,19 @@ SPECIALISED uint32_t longs_total(longs lanes)
                                  _mm256_extracti128_si256((__m256i)lanes, 1));
     half = _mm_add_epi32(half, _mm_unpackhi_epi64(half, half));
     return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(half, _mm_srli_epi64(half, 32)));
+}
+
+SPECIALISED __m256i interleaved_totals(longs a, longs b)
+{
+    return _mm256_add_epi32(_mm256_unpacklo_epi32((__m256i)a, (__m256i)b),
+                            _mm256_unpackhi_epi32((__m256i)a, (__m256i)b));
+}
+
+SPECIALISED four_longs longs_totals(longs a, longs b, longs c, longs d)
+{
+    __m256i ab = interleaved_totals(a, b), cd = interleaved_totals(c, d);
+    __m256i all = _mm256_add_epi32(_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
+    return (four_longs)_mm_add_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1));
 }
 
 SPECIALISED quads add_squares(quads total, signed_longs values)

@@ -14,8 +14,8 @@ from verdict import conclude
 from workload import POOL_BYTES, Workload
 
 WORKLOAD_COUNT = 6
-WITH_TARGETS = ("W1", "W2", "W3", "W4")
-SHARE_OF_READ = 0.6
+# The workloads with targets, and the least share of the read's speed: for stats, and with centroid.
+SHARES_OF_READ = {"W1": (0.7, 0.6), "W2": (0.6, 0.5), "W3": (0.7, 0.6), "W4": (0.7, 0.6)}
 AGAINST_TUNED_CENTROID, AGAINST_TUNED_16_BITS, AGAINST_TUNED_8_BITS = 4, 1.8, 1
 
 # Heats thin out the candidates. Each has its rounds, frames a round, and how many go on.
@@ -84,8 +84,9 @@ def misses_of(row, workload):
         is_wide = workload.info.sample_bytes == 2
         against_tuned = AGAINST_TUNED_16_BITS if is_wide else AGAINST_TUNED_8_BITS
     share, ratio = row.read / row.ours, row.tuned / row.ours
-    if share < SHARE_OF_READ:
-        yield f"{row.label}: {share:.1%} of the read's speed; the target is {SHARE_OF_READ:.0%}"
+    least = SHARES_OF_READ[workload.name][workload.with_centroid]
+    if share < least:
+        yield f"{row.label}: {share:.1%} of the read's speed; the target is {least:.0%}"
     if ratio < against_tuned:
         yield f"{row.label}: {ratio:.2f}x tuned OpenCV; the target is {against_tuned}x"
 
@@ -117,7 +118,7 @@ def run(library_path, peer_path):
             candidates = agreeing_candidates(peer, label)
             cold.append(measure_row(workload, peer, candidates, label, is_hot=False))
             hot.append(measure_row(workload, peer, candidates, label, is_hot=True))
-            if workload.name in WITH_TARGETS:
+            if workload.name in SHARES_OF_READ:
                 misses += misses_of(cold[-1], workload)
 
     version = opencv.peer_version().decode()

@@ -7,7 +7,8 @@
 
 enum { SMALL_TILE_COLUMNS = 16, SMALL_TILE_ROWS = 32 };
 
-cpu_kernel vector_moments, vector_block_moments, vector_small_moments, avx2_moments, neon_moments;
+cpu_kernel vector_moments, vector_block_moments, vector_cell_moments, vector_small_moments,
+    avx2_moments, neon_moments;
 
 /* As DEFINE_KERNEL, with a copy for each weighting too. */
 #define DEFINE_WEIGHTED_KERNEL(name, body)                                                         \

@@ -12,6 +12,7 @@ struct squares {
     uint32x4_t of_bytes;
 };
 
+#define small_pairs(values) ((longs)vpaddlq_u16((uint16x8_t)(values)))
 #define sum_add_bytes(sum, values) ((words)vpadalq_u8((uint16x8_t)(sum), (uint8x16_t)(values)))
 #define sum_add_words(sum, values) ((longs)vpadalq_u16((uint32x4_t)(sum), (uint16x8_t)(values)))
 #define sum_of_words(sum, lanes) ((void)(lanes), longs_total(sum))
@@ -49,6 +50,12 @@ SPECIALISED longs pair_products(words a, words b)
     return (longs)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }
 
+/* As `pairs`, for words below 2^15. */
+SPECIALISED longs small_pairs(words values)
+{
+    return pair_products(values, (words){0} + 1);
+}
+
 SPECIALISED words sum_add_bytes(words sum, words values)
 {
     return sum + (words)_mm256_maddubs_epi16((__m256i)values, _mm256_set1_epi8(1));
@@ -56,7 +63,7 @@ SPECIALISED words sum_add_bytes(words sum, words values)
 
 SPECIALISED longs sum_add_words(longs sum, words values)
 {
-    return sum + pair_products(values ^ (uint16_t)BIAS, (words){0} + 1);
+    return sum + small_pairs(values ^ (uint16_t)BIAS);
 }
 
 SPECIALISED uint32_t sum_of_words(longs sum, size_t lanes)

@@ -1,4 +1,5 @@
 /* Gives each tile of the moments pass to the kernel that is fastest on its shape. */
+#include "roi/vector.h"
 #include "measure/passes/moments/kernels.h"
 
 /* With NEON's narrow vectors, a wide rectangle takes fewer instructions row by row. */
@@ -14,8 +15,10 @@ void vector_moments(const struct cpu_frame *frame, const struct tile *tile,
                     const struct span *spans, void *sums)
 {
     uint32_t rows = spans[tile->span_count - 1].y + 1U - tile->y;
-    if (tile->span_count == rows && tile->pixel_count == rows * tile->width &&
-        tile->width <= WIDEST_BLOCK)
+    bool is_rectangle = tile->span_count == rows && tile->pixel_count == rows * tile->width;
+    if (is_rectangle && tile->width <= LANES && rows <= SMALL_TILE_ROWS)
+        vector_cell_moments(frame, tile, spans, sums);
+    else if (is_rectangle && tile->width <= WIDEST_BLOCK)
         vector_block_moments(frame, tile, spans, sums);
     else if (tile->width <= SMALL_TILE_COLUMNS && rows <= SMALL_TILE_ROWS)
         vector_small_moments(frame, tile, spans, sums);

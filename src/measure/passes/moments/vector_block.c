@@ -1,10 +1,7 @@
 /* The moments pass for a tile that is a whole rectangle, which needs no work for each row.
  *
- * A band of rows is read one vector's columns at a time, downwards. Three running sums then weigh a
- * pixel by 1, by its distance d from the last row, and by d (d - 1) / 2, with no multiplication.
- * Each column's x comes in once, at the end of the tile. */
-#include "measure/passes/moments/kernels.h"
-#include "measure/passes/moments/squares.h"
+ * A band of rows is read one strip at a time. */
+#include "measure/passes/moments/strip.h"
 
 enum { BAND_ROWS = 8 };
 _Static_assert(MOMENTS_TILE_SPANS <= 64 && TILE_COLUMNS <= 512, "see the bounds in this file");
@@ -18,75 +15,13 @@ _Static_assert(MOMENTS_TILE_SPANS <= 64 && TILE_COLUMNS <= 512, "see the bounds 
 #define FOR_EACH_ROW(pixels, rows, stride)                                                         \
     IN_PAIRS for (uint32_t row = 0; row < (rows); row++, (pixels) += (stride))
 
-/* The sums of the two columns in each 32-bit lane. `both` takes their pixels as one number and
- * wraps, which saves masking the even one. */
-struct column_pairs {
-    longs both, odd;
-};
-
-/* The columns of one vector of words. A column's `wd` is at most 65535 * 2016. A vector of bytes
- * makes two strips: its even columns, and its odd ones. */
-struct strip {
-    struct column_pairs w, wd;
-};
-
-struct block {
-    size_t sample_bytes, stride;
-    enum weighting weighting;
-    uint16_t threshold;
-    words min, max; /* In lanes of a pixel's width. */
-    words area;
-    longs sum;
-    struct squares squares;
-    quads triangle;
-    /* 8 bits: the three running sums of all the strips together. At most 128 * 255 * 41664. */
-    longs all_w, all_wd, all_triangle;
-};
-
-SPECIALISED void pairs_add(struct column_pairs *sums, struct column_pairs more, uint32_t times)
-{
-    sums->both += more.both * times;
-    sums->odd += more.odd * times;
-}
-
-SPECIALISED struct column_pairs pairs_of(words values)
-{
-    return (struct column_pairs){(longs)values, odds(values)};
-}
-
-SPECIALISED longs pairs_total(struct column_pairs sums)
-{
-    return sums.both - (sums.odd << 16) + sums.odd;
-}
-
-SPECIALISED words weights_of(struct block *block, words values)
-{
-    if (block->weighting != WEIGH_ABOVE_THRESHOLD)
-        return values;
-    words is_lit = (words)(values >= block->threshold);
-    block->area -= is_lit;
-    return values & is_lit;
-}
-
 SPECIALISED void add_word_band(struct block *block, struct strip *strip, const uint8_t *pixels,
                                uint32_t rows, words mask)
 {
     struct strip sums = *strip;
-    /* Together at most 2 * 65535 * 8 * 2016, or for a cell 2 * 65535 * 4960. */
-    struct column_pairs triangle = {0};
-    FOR_EACH_ROW (pixels, rows, block->stride) {
-        words values = words_at(pixels);
-        block->min = words_min(block->min, values | ~mask);
-        values &= mask;
-        block->max = words_max(block->max, values);
-        squares_add_words(&block->squares, values);
-        if (block->weighting != WEIGH_ALL) /* Then the weights add up to the sum anyway. */
-            block->sum = sum_add_words(block->sum, values);
-
-        pairs_add(&triangle, sums.wd, 1);
-        pairs_add(&sums.wd, sums.w, 1);
-        pairs_add(&sums.w, pairs_of(weights_of(block, values)), 1);
-    }
+    struct column_pairs triangle = {0}; /* Together at most 2 * 65535 * 8 * 2016. */
+    FOR_EACH_ROW (pixels, rows, block->stride)
+        add_word_row(block, &sums, &triangle, words_at(pixels), mask);
     if (block->weighting != WEIGH_NONE) {
         *strip = sums;
         block->triangle = add_widened(block->triangle, pairs_total(triangle));
@@ -101,7 +36,7 @@ SPECIALISED void extend_strip(struct strip *strip, words w, words wd, uint32_t r
     pairs_add(&strip->w, pairs_of(w), 1);
 }
 
-/* A band's own sums of 8-bit pixels fit in 16 bits. */
+/* A band's own sums of 8-bit pixels are below 2^15, even in pairs. */
 SPECIALISED void add_byte_band(struct block *block, struct strip strips[2], const uint8_t *pixels,
                                uint32_t rows, words mask)
 {
@@ -121,14 +56,14 @@ SPECIALISED void add_byte_band(struct block *block, struct strip strips[2], cons
         odd_w += weights_of(block, values >> 8);
     }
     if (block->weighting != WEIGH_ALL)
-        block->sum += pairs(sum);
+        block->sum += small_pairs(sum);
     if (block->weighting == WEIGH_NONE)
         return;
     extend_strip(&strips[0], even_w, even_wd, rows);
     extend_strip(&strips[1], odd_w, odd_wd, rows);
-    block->all_w += pairs(even_w + odd_w);
-    block->all_wd += pairs(even_wd + odd_wd);
-    block->all_triangle += pairs(triangle);
+    block->all_w += small_pairs(even_w + odd_w);
+    block->all_wd += small_pairs(even_wd + odd_wd);
+    block->all_triangle += small_pairs(triangle);
 }
 
 SPECIALISED void add_vectors(struct block *block, struct strip *strips, const uint8_t *pixels,
@@ -177,15 +112,12 @@ SPECIALISED void finish_weights(const struct block *block, const struct strip *s
         wxd = add_widened(add_products(wxd, x, pair_d), gap * strips[i].wd.odd);
     }
 
-    uint64_t last = tile->span_count - 1U, d = quads_total(wd),
-             shifted = (uint64_t)gap * longs_total(odd);
+    uint64_t shifted = (uint64_t)gap * longs_total(odd);
     moments->w = longs_total(w);
     moments->wx = quads_total(wx) + shifted;
     moments->wxx = quads_total(wxx) + gap * shifted;
-    moments->wy = last * moments->w - d;
-    moments->wyy = last * (moments->wy - d) +
-                   2 * quads_total(add_widened(block->triangle, block->all_triangle)) + d;
-    moments->wxy = last * moments->wx - quads_total(wxd);
+    fill_y_moments(moments, tile->span_count, quads_total(wd), quads_total(wxd),
+                   quads_total(add_widened(block->triangle, block->all_triangle)));
     moments->area =
         block->weighting == WEIGH_ALL ? tile->pixel_count : longs_total(pairs(block->area));
 }
@@ -210,9 +142,11 @@ SPECIALISED void finish_block(const struct block *block, const struct strip *str
                                : squares_of_bytes(&block->squares);
 }
 
-SPECIALISED void sum_strips(const struct cpu_frame *frame, const struct tile *tile, void *sums,
-                            size_t sample_bytes, enum weighting weighting)
+SPECIALISED void sum_block(const struct cpu_frame *frame, const struct tile *tile,
+                           const struct span *spans, void *sums, size_t sample_bytes,
+                           enum weighting weighting)
 {
+    (void)spans;
     size_t width = tile->width,
            vector_count = round_up(width * sample_bytes, sizeof(words)) / sizeof(words);
     struct strip strips[TILE_COLUMNS / LANES];
@@ -230,34 +164,6 @@ SPECIALISED void sum_strips(const struct cpu_frame *frame, const struct tile *ti
         add_band(&block, strips, frame->pixels, pixels, width, rows, &fetch);
     frame->fetch->next = fetch.next;
     finish_block(&block, strips, strip_count, tile, sums);
-}
-
-/* A small tile of words is one band of one strip, whose sums stay in registers. */
-SPECIALISED void sum_cell(const struct cpu_frame *frame, const struct tile *tile, void *sums,
-                          enum weighting weighting)
-{
-    size_t stride = frame->plane->stride;
-    struct strip strip = {0};
-    struct block block = {2, stride, weighting, tile->threshold, .min = ~(words){0}};
-    const uint8_t *pixels = frame->pixels + tile->y * stride + tile->x * sizeof(uint16_t);
-    fetch_for(frame->fetch, frame->pixels, tile->pixel_count);
-    if (tile->width == LANES)
-        add_word_band(&block, &strip, pixels, tile->span_count, ~(words){0});
-    else
-        add_word_band(&block, &strip, pixels, tile->span_count,
-                      first_bytes(tile->width * sizeof(uint16_t)));
-    finish_block(&block, &strip, 1, tile, sums);
-}
-
-SPECIALISED void sum_block(const struct cpu_frame *frame, const struct tile *tile,
-                           const struct span *spans, void *sums, size_t sample_bytes,
-                           enum weighting weighting)
-{
-    (void)spans;
-    if (sample_bytes == 2 && tile->width <= LANES && tile->span_count <= SMALL_TILE_ROWS)
-        sum_cell(frame, tile, sums, weighting);
-    else
-        sum_strips(frame, tile, sums, sample_bytes, weighting);
 }
 
 DEFINE_WEIGHTED_KERNEL(vector_block_moments, sum_block)
