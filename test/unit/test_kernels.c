@@ -1,7 +1,9 @@
 #include "test/unit/unit.h"
 
 #include "cpu/backend.h"
+#include "measure/passes/passes.h"
 #include "test/support/conformance.h"
+#include "test/support/workloads.h"
 
 static void the_fastest_kernels_equal_the_scalar_ones_on_any_shape(UNUSED_STATE)
 {
@@ -10,6 +12,46 @@ static void the_fastest_kernels_equal_the_scalar_ones_on_any_shape(UNUSED_STATE)
         struct backend *backend = cpu_backend_create(true, &err);
         if (!backend || !conformance_check(backend, seed, &err))
             fail_msg("%s", err.text);
+    }
+}
+
+enum { SMALL_COLUMNS = 17, SMALL_ROWS = 33, ODD_STRIDE = 38 };
+
+static void check_rectangle(const uint8_t *pixels, uint16_t width, uint16_t height)
+{
+    struct span spans[SMALL_ROWS + SPAN_LOOKAHEAD] = {0};
+    for (uint16_t y = 0; y < height; y++)
+        spans[y] = (struct span){1, y, width};
+    for (uint32_t i = 0; i < 2 * 3; i++) {
+        struct plane plane = {ODD_STRIDE / 2, SMALL_ROWS, i % 2 + 1, ODD_STRIDE};
+        struct cpu_frame frame = {&plane, pixels, .fetch = &(struct fetch){0}};
+        struct tile tile = {.pixel_count = (uint32_t)width * height,
+                            .span_count = height,
+                            .x = 1,
+                            .width = width,
+                            .threshold = i / 2 == WEIGH_ABOVE_THRESHOLD ? 200 : 0,
+                            .options[OPTION_WEIGHTING] = (uint16_t)(i / 2)};
+        struct tile_moments actual, expected;
+        pass_kernel(&moments_pass, true)(&frame, &tile, spans, &actual);
+        pass_kernel(&moments_pass, false)(&frame, &tile, spans, &expected);
+        assert_memory_equal(&actual, &expected, sizeof expected);
+    }
+}
+
+/* Their totals have only 32 bits. White rows above black ones, or below, bring each to its limit.
+ */
+static void small_rectangles_keep_their_sums_at_the_limits(UNUSED_STATE)
+{
+    _Alignas(2) uint8_t pixels[SMALL_ROWS * ODD_STRIDE + PLANE_ALIGNMENT];
+    fill_randomly(pixels, sizeof pixels, 1);
+    for (size_t i = 0; i < (size_t)SMALL_COLUMNS * SMALL_ROWS; i++)
+        check_rectangle(pixels, (uint16_t)(i % SMALL_COLUMNS + 1),
+                        (uint16_t)(i / SMALL_COLUMNS + 1));
+    for (size_t i = 0; i < 2 * (size_t)SMALL_ROWS; i++) {
+        memset(pixels, i % 2 ? 0 : UINT8_MAX, sizeof pixels);
+        memset(pixels, i % 2 ? UINT8_MAX : 0, i / 2 * ODD_STRIDE);
+        for (uint16_t height = 1; height <= SMALL_ROWS; height++)
+            check_rectangle(pixels, 16, height);
     }
 }
 
@@ -66,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_kernels_equal_the_scalar_ones_on_any_shape),
+        cmocka_unit_test(small_rectangles_keep_their_sums_at_the_limits),
         cmocka_unit_test(tiles_keep_their_limits_and_cover_each_roi),
     };
     return cmocka_run_group_tests_name("kernels", tests, NULL, NULL);
