@@ -98,6 +98,10 @@ $(BUILD)/libbench.so: $(call objects_of,test/bench/cpu_bench.c test/bench/read_b
 		test/bench/unpack_bench.c) $(BUILD)/libroicastd.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(OWN_LIBS)
 
+$(BUILD)/trace_frame: $(call objects_of,test/bench/trace_frame.c test/bench/cpu_bench.c) \
+		$(BUILD)/libroicastd.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS)
+
 # From the same place as BENCH_PYTHON. Release 5 moved `moments` from imgproc to geometry.
 OPENCV_HEADERS := $(firstword $(wildcard $(or $(BENCH_TOOLS),/usr)/include/opencv[4-9]))
 OPENCV_SOURCES := $(wildcard test/bench/opencv_*.cpp)
@@ -121,6 +125,7 @@ $(BUILD)/bench/floor $(BUILD)/bench/receiver: $(BUILD)/bench/%: $(BUILD)/obj/tes
 
 bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor receiver) $(PRELOADED_TOOLS)
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
+	@+[ ! -e $(ARM_ROOT)/installed ] || $(ARM_MAKE) $(BUILD)/arm/trace_frame
 	PYTHONPATH=test/e2e $(BENCH_PYTHON) test/bench/bench.py $(BUILD) $(BENCH_OPTIONS)
 
 soak: soak-daemon soak-simulation

@@ -15,6 +15,7 @@ PARTS = {
     "kernels": ("library", "opencv_library"),
     "two_threads": ("library",),
     "unpacking": ("library",),
+    "cortex_a57": ("arm_program",),
     "whole_process": ("daemon",),
     "small_roi": ("daemon", "tools"),
     "latency": ("daemon", "tools"),
@@ -50,6 +51,7 @@ build = arguments.build.resolve()
 values = {
     "library": build / "bench/libbench.so",
     "opencv_library": build / "bench/libopencv_peer.so",
+    "arm_program": build / "arm/trace_frame",
     "daemon": build / "roicastd",
     "tools": build / "bench",
     "seconds": arguments.seconds,
