@@ -1,5 +1,4 @@
 /* Gives each tile of the moments pass to the kernel that is fastest on its shape. */
-#include "roi/vector.h"
 #include "measure/passes/moments/kernels.h"
 
 /* With NEON's narrow vectors, a wide rectangle takes fewer instructions row by row. */
@@ -16,11 +15,12 @@ void vector_moments(const struct cpu_frame *frame, const struct tile *tile,
 {
     uint32_t rows = spans[tile->span_count - 1].y + 1U - tile->y;
     bool is_rectangle = tile->span_count == rows && tile->pixel_count == rows * tile->width;
-    if (is_rectangle && tile->width <= LANES && rows <= SMALL_TILE_ROWS)
+    bool is_small = tile->width <= SMALL_TILE_COLUMNS && rows <= SMALL_TILE_ROWS;
+    if (is_rectangle && is_small)
         vector_cell_moments(frame, tile, spans, sums);
     else if (is_rectangle && tile->width <= WIDEST_BLOCK)
         vector_block_moments(frame, tile, spans, sums);
-    else if (tile->width <= SMALL_TILE_COLUMNS && rows <= SMALL_TILE_ROWS)
+    else if (is_small)
         vector_small_moments(frame, tile, spans, sums);
     else
         row_moments(frame, tile, spans, sums);

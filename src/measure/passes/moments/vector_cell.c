@@ -1,59 +1,68 @@
-/* The moments pass for a small rectangle, such as a cell of a fine grid. It is one strip, whose
- * sums stay in registers, and whose totals fit in 32 bits. Bytes are widened to words. */
+/* The moments pass for a small rectangle, such as a cell of a fine grid. A strip's sums stay in
+ * registers from top to bottom, and all totals fit in 32 bits. Bytes are widened to words. */
 #include "measure/passes/moments/strip.h"
 
-_Static_assert(LANES <= 16 && SMALL_TILE_ROWS <= 32, "see the bounds in this file");
+_Static_assert(SMALL_TILE_COLUMNS <= 16 && SMALL_TILE_ROWS <= 32, "see the bounds in this file");
+
+/* The largest total is that of `wxd`: 65535 * 120 * 496, just below 2^32. The triangle's passes
+ * that, but lies within 2^30 of `wd` times a third of the rows. `rest` is the difference. */
+struct weighted {
+    longs w, wx, wxx, wd, wxd, rest;
+};
 
 struct cell {
     struct block block;
-    struct strip strip;
-    struct column_pairs triangle;
-    const uint8_t *pixels; /* Of the next row. */
-    words mask;
+    struct weighted sums;
+    struct fetch fetch;
+    const uint8_t *frame;
 };
 
-SPECIALISED void add_row(struct cell *cell)
+SPECIALISED words row_at(const struct block *block, const uint8_t *pixels)
 {
-    words values =
-        cell->block.sample_bytes == 2 ? words_at(cell->pixels) : widen_bytes(cell->pixels);
-    add_word_row(&cell->block, &cell->strip, &cell->triangle, values, cell->mask);
-    cell->pixels += cell->block.stride;
+    return block->sample_bytes == 2 ? words_at(pixels) : widen_bytes(pixels);
 }
 
-/* Each row prefetches a line. In one burst they would keep the rows' own loads waiting. */
-SPECIALISED void add_rows(struct cell *cell, const struct cpu_frame *frame, const struct tile *tile)
+SPECIALISED void add_strip(struct cell *cell, const struct tile *tile, size_t left, size_t width)
 {
-    struct fetch fetch = *frame->fetch;
-    size_t rows = tile->span_count, due = fetch_lines_due(&fetch, tile->pixel_count);
+    struct block *block = &cell->block;
+    struct strip strip = {0};
+    struct column_pairs triangle = {0};
+    words mask = width == LANES ? ~(words){0} : first_bytes(width * sizeof(uint16_t));
+    const uint8_t *pixels =
+        cell->frame + tile->y * block->stride + (tile->x + left) * block->sample_bytes;
+
+    /* Each row prefetches a line. In one burst they would keep the rows' own loads waiting. */
+    size_t rows = tile->span_count, due = fetch_lines_due(&cell->fetch, width * rows);
     for (; due > rows; due--)
-        __builtin_prefetch(frame->pixels + *fetch.next++);
-    for (; due > 0; due--, rows--) {
-        __builtin_prefetch(frame->pixels + *fetch.next++);
-        add_row(cell);
+        __builtin_prefetch(cell->frame + *cell->fetch.next++);
+    for (rows -= due; due > 0; due--, pixels += block->stride) {
+        __builtin_prefetch(cell->frame + *cell->fetch.next++);
+        add_word_row(block, &strip, &triangle, row_at(block, pixels), mask);
     }
-    for (; rows > 0; rows--)
-        add_row(cell);
-    frame->fetch->next = fetch.next;
+    for (; rows > 0; rows--, pixels += block->stride)
+        add_word_row(block, &strip, &triangle, row_at(block, pixels), mask);
+
+    longs x = evens(columns_from(left)), odd = strip.w.odd;
+    longs w = pairs_total(strip.w), wd = pairs_total(strip.wd), wx = w * x + odd;
+    cell->sums.w += w;
+    cell->sums.wx += wx;
+    cell->sums.wxx += (wx + odd) * x + odd;
+    cell->sums.wd += wd;
+    cell->sums.wxd += wd * x + strip.wd.odd;
+    cell->sums.rest += pairs_total(triangle) - wd * (tile->span_count / 3U);
 }
 
 SPECIALISED void finish_weights(const struct cell *cell, const struct tile *tile,
                                 struct tile_moments *moments)
 {
-    uint32_t rows = tile->span_count;
-    longs x = evens(columns_from(0)), odd = cell->strip.w.odd;
-    longs w = pairs_total(cell->strip.w), wd = pairs_total(cell->strip.wd), wx = w * x + odd;
-    /* The triangle's total passes 32 bits, but lies within 2^30 of wd's times a third of the rows.
-     */
-    longs rest = pairs_total(cell->triangle) - wd * (rows / 3);
-    /* The largest total is that of x d: 65535 * 120 * 496, just below 2^32. */
-    four_longs first = longs_totals(w, wx, (wx + odd) * x + odd, wd);
-    four_longs second =
-        longs_totals(wd * x + cell->strip.wd.odd, rest, pairs(cell->block.area), (longs){0});
+    struct weighted sums = cell->sums;
+    four_longs first = longs_totals(sums.w, sums.wx, sums.wxx, sums.wd);
+    four_longs second = longs_totals(sums.wxd, sums.rest, pairs(cell->block.area), (longs){0});
     moments->w = first[0];
     moments->wx = first[1];
     moments->wxx = first[2];
-    fill_y_moments(moments, rows, first[3], second[0],
-                   (uint64_t)first[3] * (rows / 3) + (uint64_t)(int32_t)second[1]);
+    fill_y_moments(moments, tile->span_count, first[3], second[0],
+                   (uint64_t)first[3] * (tile->span_count / 3U) + (uint64_t)(int32_t)second[1]);
     moments->area = cell->block.weighting == WEIGH_ALL ? tile->pixel_count : second[2];
 }
 
@@ -62,17 +71,22 @@ SPECIALISED void sum_cell(const struct cpu_frame *frame, const struct tile *tile
                           enum weighting weighting)
 {
     (void)spans;
-    size_t stride = frame->plane->stride, lanes = (size_t)tile->span_count * LANES;
-    struct cell cell = {{sample_bytes, stride, weighting, tile->threshold, .min = ~(words){0}},
-                        .pixels = frame->pixels + tile->y * stride + tile->x * sample_bytes};
-    if (tile->width == LANES) { /* A copy of the loops that masks nothing. */
-        cell.mask = ~(words){0};
-        add_rows(&cell, frame, tile);
-    } else {
-        cell.mask = first_bytes(tile->width * sizeof(uint16_t));
-        add_rows(&cell, frame, tile);
+    struct cell cell = {
+        {sample_bytes, frame->plane->stride, weighting, tile->threshold, .min = ~(words){0}},
+        .fetch = *frame->fetch,
+        .frame = frame->pixels};
+    size_t left = 0;
+    if ((size_t)LANES < SMALL_TILE_COLUMNS && tile->width > LANES) { /* NEON needs two strips. */
+        add_strip(&cell, tile, 0, LANES);
+        left = LANES;
     }
+    if (tile->width - left == LANES) /* A copy of the loops that masks nothing. */
+        add_strip(&cell, tile, left, LANES);
+    else
+        add_strip(&cell, tile, left, tile->width - left);
+    frame->fetch->next = cell.fetch.next;
 
+    size_t lanes = (left + LANES) * tile->span_count;
     struct tile_moments moments = {.min = (uint16_t)~words_largest(~cell.block.min),
                                    .max = words_largest(cell.block.max)};
     if (weighting != WEIGH_NONE)

@@ -1,4 +1,4 @@
-/* The moments pass for a small tile, such as a cell of a fine grid. Its few columns stay in
+/* The moments pass for a small tile that is no rectangle, such as a label. Its few columns stay in
  * registers, so a row costs little more than its one load. */
 #include "measure/passes/moments/kernels.h"
 #include "roi/vector.h"
