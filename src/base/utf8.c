@@ -31,3 +31,14 @@ const char *utf8_skip_mark(const char *text)
     size_t length = strlen(BYTE_ORDER_MARK);
     return strncmp(text, BYTE_ORDER_MARK, length) == 0 ? text + length : text;
 }
+
+bool utf8_is_one_line(const char *text)
+{
+    for (uint32_t character; *text;) {
+        size_t length = utf8_decode(text, &character);
+        if (length == 0 || character < ' ')
+            return false;
+        text += length;
+    }
+    return true;
+}

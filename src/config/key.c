@@ -174,8 +174,8 @@ static bool has_empty_item(const char *text)
     return false;
 }
 
-bool config_parse_scaled(const struct config_key *key, const char *text, const char *form,
-                         int32_t scale, int32_t *values, size_t count, struct error *err)
+static bool check_count(const char *text, const char *form, size_t count, bool are_whole,
+                        struct error *err)
 {
     if (has_empty_item(text))
         return error_set_config(err, "a number is missing before a comma; write %s", form);
@@ -186,11 +186,25 @@ bool config_parse_scaled(const struct config_key *key, const char *text, const c
     if (given > count && given - count_inner_commas(slice_of(text)) == count)
         return error_set_config(err,
                                 "a comma parts two numbers, so there are %zu and not %zu (%s); %s",
-                                given, count, form, advise_on_commas(scale == 1));
-    if (given != count)
-        return error_set_config(err, "needs %zu number%s (%s), not %zu", count,
-                                count == 1 ? "" : "s", form, given);
+                                given, count, form, advise_on_commas(are_whole));
+    return given == count || error_set_config(err, "needs %zu number%s (%s), not %zu", count,
+                                              count == 1 ? "" : "s", form, given);
+}
 
+bool config_parse_reals(const struct config_key *key, const char *text, const char *form,
+                        double *values, size_t count, struct error *err)
+{
+    bool is_read = check_count(text, form, count, false, err);
+    for (size_t i = 0; is_read && i < count; i++)
+        is_read = read_number(key, list_next(&text), false, &values[i], err);
+    return is_read;
+}
+
+bool config_parse_scaled(const struct config_key *key, const char *text, const char *form,
+                         int32_t scale, int32_t *values, size_t count, struct error *err)
+{
+    if (!check_count(text, form, count, scale == 1, err))
+        return false;
     for (size_t i = 0; i < count; i++) {
         double value = 0;
         if (!read_number(key, list_next(&text), scale == 1, &value, err))

@@ -103,6 +103,10 @@ config_parser config_parse_text, config_parse_bool, config_parse_whole, config_p
 MUST_USE bool config_parse_wholes(const struct config_key *key, const char *text, const char *form,
                                   int32_t *values, size_t count, struct error *err);
 
-/* The same for numbers that may have a fraction. Each is multiplied by `scale` and rounded. */
+/* The same for numbers that may have a fraction. */
+MUST_USE bool config_parse_reals(const struct config_key *key, const char *text, const char *form,
+                                 double *values, size_t count, struct error *err);
+
+/* The same, with each multiplied by `scale` and rounded. */
 MUST_USE bool config_parse_scaled(const struct config_key *key, const char *text, const char *form,
                                   int32_t scale, int32_t *values, size_t count, struct error *err);

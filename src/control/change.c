@@ -67,7 +67,7 @@ static bool load(struct config_change *change, struct buffer *text)
 static bool is_part_of_plan(const struct config_section *section)
 {
     return section->kind == &roi_config_kind || section->kind == &correction_config_kind ||
-           section->kind == &plugin_config_kind;
+           section->kind == &calibration_config_kind || section->kind == &plugin_config_kind;
 }
 
 /* A change of these makes a new job, which can keep the plan. */

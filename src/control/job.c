@@ -28,6 +28,7 @@ struct hello job_hello(const struct settings *settings, const struct backend *ba
         hello.full_scale = info->full_scale;
         hello.fps = info->fps;
         hello.layout = &job->layout;
+        hello.calibration = job->shared->plan->calibration;
         hello.has_same_rois = job->keeps_plan;
         hello.rules = (struct rule_list){job->rules->states, job->rules->count};
     }
@@ -47,7 +48,8 @@ struct plan *job_compile_plan(const struct settings *settings, const struct sour
                                                .rois = settings->rois,
                                                .roi_count = settings->roi_count,
                                                .correction = correction,
-                                               .target = target},
+                                               .target = target,
+                                               .calibration = settings->calibration},
                         err);
 }
 

@@ -15,9 +15,10 @@
 #include "source/source.h"
 
 static const struct config_kind *const kinds[] = {
-    &daemon_config_kind,    &source_config_kind,   &controls_config_kind, &correction_config_kind,
-    &reference_config_kind, &pipeline_config_kind, &plugin_config_kind,   &roi_config_kind,
-    &rule_config_kind,      &output_config_kind,   &http_config_kind};
+    &daemon_config_kind,     &source_config_kind,      &controls_config_kind,
+    &correction_config_kind, &calibration_config_kind, &reference_config_kind,
+    &pipeline_config_kind,   &plugin_config_kind,      &roi_config_kind,
+    &rule_config_kind,       &output_config_kind,      &http_config_kind};
 
 const struct config_schema settings_schema = {
     .kinds = kinds,
@@ -167,6 +168,8 @@ static bool read_sections(struct settings *settings, const struct settings *load
                                 err) &&
            correction_settings_read(config_find(config, &correction_config_kind),
                                     &settings->correction, err) &&
+           calibration_read(config_find(config, &calibration_config_kind), &settings->calibration,
+                            err) &&
            reference_settings_read(config_find(config, &reference_config_kind),
                                    settings->edits_path[0] ? settings->state_dir : NULL,
                                    &settings->reference, err) &&
@@ -314,6 +317,7 @@ struct settings settings_in_force(const struct settings *first, const struct set
     running.rules = latest->rules;
     running.rule_count = latest->rule_count;
     running.correction = latest->correction;
+    running.calibration = latest->calibration;
     running.reference = latest->reference;
     return running;
 }

@@ -11,6 +11,7 @@
 #include "output/settings.h"
 #include "pipeline/settings.h"
 #include "plugin/plugin.h"
+#include "roi/calibration.h"
 #include "roi/correction/correction.h"
 #include "source/settings.h"
 
@@ -33,6 +34,7 @@ struct settings {
     struct http_settings http;
     struct source_settings source;
     struct correction_settings correction;
+    struct calibration calibration;
     struct reference_settings reference;
     struct pipeline_settings pipeline;
     struct plugin *plugins;
@@ -78,7 +80,8 @@ void settings_free(struct settings *settings);
 const struct settings *settings_hold(const struct settings *settings);
 void settings_release(const struct settings *settings);
 
-/* `first`, with the ROIs, plugins, rules, correction and reference of `latest`. It owns nothing. */
+/* `first`, with the ROIs, plugins, rules, correction, calibration and reference of `latest`. It
+ * owns nothing. */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
 /* Logs each key of the files or of -s that a saved edit overrides, and each edit that is set aside.

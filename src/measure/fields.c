@@ -58,6 +58,27 @@ static void run_step(const struct measure *type, const struct reading_group *gro
     }
 }
 
+static void calibrate(const struct measure *type, const struct reading_group *group)
+{
+    for (size_t index = 0; index < type->field_count; index++) {
+        const struct wire_field *field = &type->fields[index];
+        if (field->dimension == DIMENSION_NONE || !(group->fields & FIELD_BIT(MIN(index, 31))))
+            continue;
+        struct conversion to_unit =
+            calibration_conversion(&group->plan->calibration, field->dimension);
+        for (size_t i = 0; i < group->count; i++) {
+            const struct box *box = &group->plan->rois[group->targets[i].roi_index].box;
+            size_t length = wire_is_array(field)
+                                ? wire_length(field, &(struct wire_roi){.width = box->width,
+                                                                        .height = box->height})
+                                : 1;
+            double *values = (double *)fields_of(group, i) + index;
+            for (size_t j = 0; j < length; j++)
+                values[j] = (values[j] - to_unit.zero) * to_unit.factor;
+        }
+    }
+}
+
 struct parts {
     const struct derivation *derivation;
     const struct summed_frame *frames;
@@ -85,8 +106,11 @@ static void measure_part(void *context, size_t task, bool follows_last)
                                       step->count,
                                       step->fields | parts->extra_fields,
                                       derivation->reference_sums};
-        if (group.fields != 0)
-            run_step(step->type, &group);
+        if (group.fields == 0)
+            continue;
+        run_step(step->type, &group);
+        if (step->type && derivation->plan->calibration.pixel_size > 0)
+            calibrate(step->type, &group);
     }
 }
 

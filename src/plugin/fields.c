@@ -37,12 +37,7 @@ static bool check_name(const struct plugin_fields *fields, const char *name, str
 
 static bool check_unit(const char *unit, struct error *err)
 {
-    bool is_text = strlen(unit) < WIRE_UNIT_BYTES;
-    for (uint32_t character; is_text && *unit;) {
-        size_t length = utf8_decode(unit, &character);
-        is_text = length > 0 && character >= ' ';
-        unit += length;
-    }
+    bool is_text = strlen(unit) < WIRE_UNIT_BYTES && utf8_is_one_line(unit);
     return is_text || error_set_config(err, "a unit takes up to %d bytes of UTF-8, on one line",
                                        WIRE_UNIT_BYTES - 1);
 }

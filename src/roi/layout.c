@@ -129,6 +129,8 @@ static bool add_section(struct plan *plan, struct plan_section *section, struct 
     struct wire_field *fields = memory_new(list.count, sizeof *fields, "the record's layout", err);
     if (!fields)
         return false;
+    for (size_t i = 0; i < list.count; i++)
+        calibration_set_unit(&plan->calibration, &list.fields[i]);
     out->fields = memcpy(fields, list.fields, list.count * sizeof *fields);
     out->field_count = list.count;
     out->stride = (uint32_t)list.bytes;

@@ -96,6 +96,7 @@ struct measure {
     const char *shared_keys;  /* Which of threshold, background and range it uses. */
     struct pass_use passes[MEASURE_MAX_PASSES];
 
+    /* Only single numbers may come before a field with a dimension. */
     const struct wire_field *fields;
     size_t field_count;
     /* Optional. Adapts a copy of `fields` to an ROI's settings, and returns their new count. There

@@ -412,6 +412,7 @@ struct plan *plan_compile(const struct plan_request *request, struct error *err)
     plan->plane = request->plane;
     plan->target = request->target;
     plan->correction = correction;
+    plan->calibration = request->calibration;
     plan->borrows_correction = request->lends_correction;
     find_or_add_pass(plan, &correction_pass);
 

@@ -6,6 +6,7 @@
  * Ownership: names and plugins point into the configuration. A plan must outlive its results. */
 #pragma once
 
+#include "roi/calibration.h"
 #include "roi/correction/correction.h"
 #include "roi/settings.h"
 
@@ -69,6 +70,7 @@ struct plan {
     struct plan_target target;
     struct correction correction;
     bool borrows_correction;
+    struct calibration calibration;
     struct roi_settings *settings; /* Each section's, with `range` and `full_scale` resolved. */
     struct plan_section *sections;
     size_t section_count;
@@ -96,6 +98,7 @@ struct plan_request {
     struct correction correction; /* plan_compile takes it over, whatever the result. */
     struct plan_target target;
     bool lends_correction; /* Then it stays the caller's, and must outlive the plan. */
+    struct calibration calibration;
 };
 
 /* Warns about ROIs that reach past the frame, and refuses those outside it. */

@@ -194,6 +194,23 @@ static bool append_sections(const struct wire_layout *layout, bool is_short, siz
     return out->size <= max_size;
 }
 
+static void append_real(const char *before, double value, struct buffer *out)
+{
+    char text[JSON_NUMBER_BYTES + JSON_SLACK_BYTES];
+    *json_put_real(text, value) = '\0';
+    buffer_printf(out, "%s%s", before, text);
+}
+
+static void append_calibration(const struct calibration *calibration, struct buffer *out)
+{
+    append_real(",\"calibration\":{\"pixel_size\":", calibration->pixel_size, out);
+    append_real(",\"origin\":[", calibration->origin.x, out);
+    append_real(",", calibration->origin.y, out);
+    buffer_printf(out, "],\"unit\":");
+    json_append_string(out, calibration->unit);
+    buffer_printf(out, "}");
+}
+
 /* The message starts at `start` in `out`. */
 static void append_hello(const struct hello *hello, size_t start, struct buffer *out)
 {
@@ -207,11 +224,12 @@ static void append_hello(const struct hello *hello, size_t start, struct buffer 
     else
         buffer_printf(out, ",\"width\":null,\"height\":null,\"format\":null,\"full_scale\":null");
 
-    char fps[JSON_NUMBER_BYTES + JSON_SLACK_BYTES];
-    *json_put_real(fps, hello->fps > 0 ? hello->fps : NAN) = '\0';
-    buffer_printf(out, ",\"fps\":%s,\"backend\":\"%s\",\"pinned\":%s,\"timestamp_source\":", fps,
-                  hello->backend, hello->is_pinned ? "true" : "false");
+    append_real(",\"fps\":", hello->fps > 0 ? hello->fps : NAN, out);
+    buffer_printf(out, ",\"backend\":\"%s\",\"pinned\":%s,\"timestamp_source\":", hello->backend,
+                  hello->is_pinned ? "true" : "false");
     json_append_string(out, hello->timestamp_source);
+    if (hello->calibration.pixel_size > 0)
+        append_calibration(&hello->calibration, out);
 
     buffer_printf(out, ",\"every\":%u,\"rules\":[", MAX(hello->every, 1));
     for (size_t i = 0; i < hello->rules.count; i++) {

@@ -45,6 +45,7 @@ struct hello {
     double fps;     /* 0 when there is no set rate. */
     uint32_t every; /* The output's; 0 reads as 1. */
     const struct wire_layout *layout;
+    struct calibration calibration;
     struct rule_list rules;
     /* If the message would be longer than this, it leaves out the shapes and units of the first
      * release's fields. 0 means the most that roicastctl reads over HTTP. Not sent. */

@@ -35,12 +35,31 @@ enum field_type {
 #define AXIS_WIDTH UINT32_MAX
 #define AXIS_HEIGHT (UINT32_MAX - 1)
 
+/* How a calibration changes a field, which a measurement writes as doubles in pixels. */
+enum dimension {
+    DIMENSION_NONE,
+    DIMENSION_X, /* A position in the frame. */
+    DIMENSION_Y,
+    DIMENSION_LENGTH,
+    DIMENSION_AREA,
+};
+
+/* A position becomes (position - origin) * pixel_size. All zeros is none. */
+struct calibration {
+    double pixel_size;
+    struct point {
+        double x, y;
+    } origin;
+    const char *unit;
+};
+
 struct wire_field {
     char name[WIRE_NAME_BYTES];
     enum field_type type;
     /* The lengths of an array's axes, slowest first, and then zeros. All zeros is one number. */
     uint32_t shape[WIRE_MAX_AXES];
     char unit[WIRE_UNIT_BYTES]; /* Empty for none. */
+    enum dimension dimension;   /* With one, a layout sets the unit. Not sent. */
 
     /* A layout fills in the rest. */
     uint32_t offset; /* From the start of its ROI. */

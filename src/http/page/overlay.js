@@ -7,6 +7,8 @@ import {
   colourOf,
   memberName,
   on,
+  pixelSize,
+  positionOf,
   readingOf,
   roiNames,
   sectionOf,
@@ -26,7 +28,9 @@ let recent = [];
 /** Pictures and results come apart, and a centroid should lie on the beam that is shown. */
 function frameNearPicture() {
   const lag = (/** @type {Frame} */ { seq }) => Math.abs(seq - state.pictureSeq);
-  return [...recent].sort((a, b) => lag(a) - lag(b)).at(0) ?? null;
+  // A frame of an earlier layout may be in another unit.
+  const current = recent.filter(({ layout }) => layout === state.hello?.layout);
+  return current.sort((a, b) => lag(a) - lag(b)).at(0) ?? null;
 }
 
 /**
@@ -117,7 +121,7 @@ function spreadOf(member, centre, frame) {
   const mean = (x * x + y * y) / 2;
   const excess = Math.hypot((x * x - y * y) / 2, covariance);
   const [long, short] = [mean + excess, mean - excess].map(
-    (variance) => 2 * Math.sqrt(Math.max(variance, 0)) * view.scale,
+    (variance) => (2 * Math.sqrt(Math.max(variance, 0)) * view.scale) / pixelSize(),
   );
   path.ellipse(
     centre.x,
@@ -145,9 +149,9 @@ function drawCentroids(context, section) {
   context.fillStyle = colour;
   for (let i = 0; i < section.count; i++) {
     const member = memberName(section, i);
-    const [frameX, frameY] = [readingOf(member, "x", frame), readingOf(member, "y", frame)];
-    if (typeof frameX !== "number" || typeof frameY !== "number") continue;
-    const { x, y } = toStage({ x: frameX, y: frameY });
+    const centroid = positionOf(member, ["x", "y"], frame);
+    if (!centroid) continue;
+    const { x, y } = toStage(centroid);
     if (section.name === state.selected && i === state.member) {
       context.setLineDash([3, 4]);
       stroke(context, spreadOf(member, { x, y }, frame), colour, 1);

@@ -105,6 +105,23 @@ export function readingOf(member, field, frame = state.frame) {
   return Object.hasOwn(rois, member) ? rois[member][field] : undefined;
 }
 
+/** The side of a pixel, in the unit of the fields. */
+export function pixelSize() {
+  return state.hello?.calibration?.pixel_size ?? 1;
+}
+
+/**
+ * The place in the frame, in pixels, that two fields give. Null if they have no value.
+ * @param {string} member
+ * @param {string[]} fields
+ */
+export function positionOf(member, fields, frame = state.frame) {
+  const [x, y] = fields.map((field) => readingOf(member, field, frame));
+  if (typeof x !== "number" || typeof y !== "number") return null;
+  const [left, top] = state.hello?.calibration?.origin ?? [0, 0];
+  return { x: left + x / pixelSize(), y: top + y / pixelSize() };
+}
+
 /** @param {string | null} name */
 export function select(name, member = 0) {
   state.selected = name;

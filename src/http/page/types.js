@@ -37,6 +37,7 @@
  * @property {string | null} format
  * @property {number | null} fps
  * @property {string | null} backend
+ * @property {{pixel_size: number, origin: number[], unit: string}} [calibration]
  * @property {{name: string, when: string}[]} rules
  * @property {Section[]} rois
  */

@@ -15,11 +15,11 @@ struct centroid {
 static const struct wire_field fields[] = {
     {"area", FIELD_INTEGER},
     {"weight", FIELD_REAL},
-    {"x", FIELD_REAL, .unit = "px"},
-    {"y", FIELD_REAL, .unit = "px"},
-    {"sigma_x", FIELD_REAL, .unit = "px"},
-    {"sigma_y", FIELD_REAL, .unit = "px"},
-    {"cov_xy", FIELD_REAL, .unit = "px^2"},
+    {"x", FIELD_REAL, .dimension = DIMENSION_X},
+    {"y", FIELD_REAL, .dimension = DIMENSION_Y},
+    {"sigma_x", FIELD_REAL, .dimension = DIMENSION_LENGTH},
+    {"sigma_y", FIELD_REAL, .dimension = DIMENSION_LENGTH},
+    {"cov_xy", FIELD_REAL, .dimension = DIMENSION_AREA},
     {"angle_deg", FIELD_REAL, .unit = "deg"},
 };
 

@@ -39,7 +39,8 @@ static const struct pass pass = {
     .column_bytes = sizeof(struct ridge_column),
 };
 
-static const struct wire_field fields[] = {{"ridge", FIELD_REAL, {AXIS_WIDTH}, "px"}};
+static const struct wire_field fields[] = {
+    {"ridge", FIELD_REAL, {AXIS_WIDTH}, .dimension = DIMENSION_Y}};
 
 struct column {
     int64_t wy;
