@@ -10,9 +10,9 @@ enum {
     /* A chunk is some microseconds of work. Two of the largest fit in a level 2 cache. */
     FEWEST_BYTES = 64 * KIB,
     MOST_BYTES = 192 * KIB,
-    /* The processor's prefetcher follows several runs at once. With an even number they would often
-     * start a whole number of pages apart, which is slower. */
-    STREAMS = 3,
+    STREAMS = 4, /* The processor's prefetcher follows several runs at once. */
+    /* Equal runs often start a whole number of pages apart, which is slower. */
+    STAGGER_LINES = 16,
 };
 
 struct finder {
@@ -69,7 +69,7 @@ static bool list_lines(const struct finder *finder, const struct tile *tile, str
 static bool order_lines(struct work_chunks *chunks, const struct work_chunk *chunk,
                         struct error *err)
 {
-    size_t count = chunk->line_count, run = (count + STREAMS - 1) / STREAMS;
+    size_t count = chunk->line_count, run = (count + STREAMS - 1) / STREAMS + STAGGER_LINES;
     if (!reserve_lines(chunks, count, err))
         return false;
     uint32_t *out = chunks->lines + chunk->first_line, *sorted = out + count;
