@@ -50,8 +50,8 @@ static void small_rectangles_keep_their_sums_at_the_limits(UNUSED_STATE)
     for (size_t i = 0; i < 2 * (size_t)SMALL_ROWS; i++) {
         memset(pixels, i % 2 ? 0 : UINT8_MAX, sizeof pixels);
         memset(pixels, i % 2 ? UINT8_MAX : 0, i / 2 * ODD_STRIDE);
-        for (uint16_t height = 1; height <= SMALL_ROWS; height++)
-            check_rectangle(pixels, 16, height);
+        for (size_t height = 1; height <= SMALL_ROWS; height++)
+            check_rectangle(pixels, 16, (uint16_t)height);
     }
 }
 
