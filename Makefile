@@ -16,7 +16,7 @@ ifeq ($(origin NVCC),undefined)
 NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 endif
 
-PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg libsystemd
+PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg libsystemd muparser
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
 	-Wno-missing-field-initializers
 # Without contraction, every machine rounds the derived fields alike.
@@ -27,11 +27,11 @@ PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
 # Older packages of inih and libmosquitto have no pkg-config file.
 OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) \
-	$(shell $(PKG_CONFIG) --silence-errors --libs libmosquitto || echo -lmosquitto) -ldl -lm -pthread
+	$(shell $(PKG_CONFIG) --silence-errors --libs libmosquitto || echo -lmosquitto) -lstdc++ -ldl -lm -pthread
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 # A kernel's file name says which processors it is for; src/roi/kernel.h has the rule.
-DAEMON_SOURCES := $(sort $(shell find $(filter-out src/client src/examples,$(wildcard src/*)) -name '*.c'))
+DAEMON_SOURCES := $(sort $(shell find $(filter-out src/client src/examples,$(wildcard src/*)) -name '*.c' -o -name '*.cc'))
 named = $(foreach file,$(DAEMON_SOURCES),$(if $(filter $(1),$(notdir $(file))),$(file)))
 SIMD_x86_64 := $(call named,vector% avx2%)
 SIMD_aarch64 := $(call named,vector% neon%)
@@ -73,6 +73,12 @@ $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags | libraries
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# One file is C++, for muparser. $(CC) compiles it, so that a cross build names only one compiler.
+OWN_CXXFLAGS = -std=gnu++11 -fno-rtti -Isrc $(WARNINGS) $(PACKAGE_CFLAGS)
+$(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags | libraries
+	@mkdir -p $(@D)
+	$(CC) $(OWN_CXXFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
 # $(call note_flags,FLAGS) changes its target only when they do, and then everything is rebuilt.
 note_flags = @mkdir -p $(@D); flags='$(subst ',,$(1))'; \
 	echo "$$flags" | cmp -s - $@ || echo "$$flags" > $@
@@ -85,7 +91,7 @@ libraries:
 	 } > /dev/null 2>&1 || { \
 	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
 	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libjpeg-dev" \
-	        "libsystemd-dev libjansson-dev libmosquitto-dev" >&2; \
+	        "libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev" >&2; \
 	   exit 1; }
 
 clean:

@@ -16,7 +16,7 @@ ORDER = [
     ["pipeline"],
     ["source", "output"],
     ["alarm"],
-    ["telemetry"],
+    ["calc", "telemetry"],
     ["cpu", "cuda", "plugin"],
     ["measure"],
     ["roi"],
@@ -58,7 +58,7 @@ def circle_in(graph, problem):
 def problems_in(root):
     includes = {}
     for path in sorted([*root.glob("src/**/*"), *root.glob("cuda/*")]):
-        if path.suffix in (".c", ".h", ".cu", ".cuh"):
+        if path.suffix in (".c", ".cc", ".h", ".cu", ".cuh"):
             name = str(path.relative_to(root)).removeprefix("src/")
             name = name.removeprefix("include/")
             includes[name] = re.findall(r'^\s*#\s*include "([^"]+)"', path.read_text(), re.M)

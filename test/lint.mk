@@ -6,7 +6,8 @@
 .PHONY: lint format lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders lint-man \
 	every-object man
 
-CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' \
+	-o -name '*.cc')
 SHELL_FILES = .ci/run $(wildcard scripts/*) \
 	$(wildcard systemd/deb/* test/*.sh test/*/*.sh)
 LINTED_C_SOURCES := $(SOURCES) $(wildcard src/client/*/*.c $(EXAMPLES)/*/*.c cuda/*.c \
@@ -38,6 +39,7 @@ lint-tidy: $(TIDIED:%=$(TIDY)/%.ok) $(TIDY)/$(PLUGINS)/spectrum.cu.ok
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
 $(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter $(SIMD_x86_64),$<),-mavx2,-mssse3)
 $(TIDY)/%/neon.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
+$(TIDY)/%.cc.ok: TIDY_FLAGS = $(OWN_CXXFLAGS)
 $(TIDY)/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -Isrc/include -I.
 $(TIDY)/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)
 $(TIDY)/%.cu.ok: TIDY_FLAGS = -x c++ -std=c++14 -Isrc -Isrc/include -I. -I$(EXAMPLES)/spectrum \

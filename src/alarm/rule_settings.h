@@ -3,21 +3,9 @@
 
 #include <limits.h>
 
-#include "base/registry.h"
-#include "roi/settings.h"
-#include "wire/record.h"
+#include "calc/expression.h"
 
 enum { RULES_MOST = 1024 };
-
-/* ROI.FIELD SIGN LIMIT */
-struct condition {
-    char section[CONFIG_NAME_BYTES + 1];
-    char suffix[WIRE_SUFFIX_BYTES]; /* A cell's or a label's, with its point. */
-    char field[WIRE_NAME_BYTES];    /* In lower case. */
-    bool is_above, includes_limit;
-    double limit;
-    char text[160]; /* The whole of it, spaced in one way. */
-};
 
 struct clip_settings {
     bool is_wanted;
@@ -30,7 +18,8 @@ struct rule_settings {
     const struct config_section *section;
     const char *name;
     bool is_enabled;
-    struct condition when;
+    const char *given_when, *given_clear_when;
+    struct expression when, clear_when; /* The second is all zeros when not given. */
     uint32_t for_frames;
     struct clip_settings clip;
 };
@@ -40,11 +29,13 @@ extern const struct config_kind rule_config_kind;
 MUST_USE bool rule_settings_read(const struct config_section *section,
                                  struct rule_settings *settings, struct error *err);
 
-/* Refuses an ROI or a field that these ROIs do not have. Labels and plugins' fields need the plan.
- * `roi_names` has each of `rois`. */
-MUST_USE bool rule_settings_check_names(const struct rule_settings *settings,
-                                        const struct roi_settings *rois, size_t roi_count,
-                                        const struct registry *roi_names, struct error *err);
+/* The second step, when every section has its name. Free the settings whatever the result. */
+MUST_USE bool rule_settings_parse(struct rule_settings *settings,
+                                  const struct registry *section_names, struct error *err);
+void rule_settings_free(struct rule_settings *settings);
+
+bool rule_conditions_are_same(const struct rule_settings *first,
+                              const struct rule_settings *second);
 
 /* Adds its folder to `folders`, and refuses a second quota for that of an earlier rule. */
 MUST_USE bool rule_settings_claim(const struct rule_settings *settings, struct registry *folders,

@@ -6,35 +6,13 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/registry.h"
 
-/* Cells and labels stand in the order of their numbers. */
-static int compare_suffix(const void *suffix, const void *roi)
+static bool add_conditions(struct rule *rule, struct program *program, struct error *err)
 {
-    return strverscmp(suffix, ((const struct wire_roi *)roi)->suffix);
-}
-
-/* The section and the field have been checked with the settings. */
-static bool bind_field(struct rule *rule, const struct registry *sections, struct error *err)
-{
-    const struct condition *when = &rule->settings->when;
-    const struct wire_section *section = registry_find(sections, when->section);
-    const struct wire_field *field = section->fields;
-    while (strcmp(field->name, when->field) != 0)
-        field++;
-
-    rule->is_integer = field->type == FIELD_INTEGER;
-    const struct wire_roi *roi =
-        bsearch(when->suffix, section->rois, section->count, sizeof *roi, compare_suffix);
-    if (roi) {
-        rule->offset =
-            section->offset + (uint32_t)(roi - section->rois) * section->stride + field->offset;
-        return true;
-    }
-    return config_fail(err, rule->settings->section, "when",
-                       "there is no %s%s; its labels run from %s%s to %s%s", section->name,
-                       when->suffix, section->name, section->rois[0].suffix, section->name,
-                       section->rois[section->count - 1].suffix);
+    const struct rule_settings *settings = rule->settings;
+    return program_add(program, &settings->when, &rule->when, &rule->value, err) &&
+           (!settings->given_clear_when ||
+            program_add(program, &settings->clear_when, &rule->clear_when, NULL, err));
 }
 
 static const struct rule *find_named(const struct rules *rules, const char *name)
@@ -127,18 +105,11 @@ static bool add_clip_buffer(struct rule *rule, uint32_t history,
 
 struct rules *rules_compile(const struct rules_request *request, struct error *err)
 {
-    struct registry sections = {0};
     struct rules *rules = memory_new(1, sizeof *rules, "the rules", err);
     if (!rules ||
         !(rules->list = memory_new(request->count, sizeof *rules->list, "the rules", err)) ||
         !(rules->states = memory_new(request->count, sizeof *rules->states, "the rules", err)))
         goto fail;
-
-    for (size_t i = 0; request->count > 0 && i < request->layout->section_count; i++) {
-        const struct wire_section *section = &request->layout->sections[i];
-        if (!registry_add(&sections, section->name, section, err))
-            goto fail;
-    }
 
     share_ring(rules, request);
     if (!check_new_clip_buffers(request, rules->history, err))
@@ -149,15 +120,13 @@ struct rules *rules_compile(const struct rules_request *request, struct error *e
         struct rule *rule = &rules->list[rules->count++];
         *rule =
             (struct rule){settings, .predecessor = find_named(request->previous, settings->name)};
-        if (!bind_field(rule, &sections, err) ||
+        if (!add_conditions(rule, request->program, err) ||
             (settings->clip.is_wanted && !add_clip_buffer(rule, rules->history, request, err)))
             goto fail;
     }
-    registry_clear(&sections);
     return rules;
 
 fail:
-    registry_clear(&sections);
     rules_destroy(rules);
     return NULL;
 }
@@ -179,7 +148,7 @@ void rules_inherit_counters(struct rules *rules)
         if (!rule->predecessor)
             continue;
         rule->counter = rule->predecessor->counter;
-        if (strcmp(rule->settings->when.text, rule->predecessor->settings->when.text) != 0)
+        if (!rule_conditions_are_same(rule->settings, rule->predecessor->settings))
             rule->counter.count = 0;
     }
 }
@@ -196,54 +165,44 @@ void rules_inherit_states(struct rules *rules, const struct rules *previous)
     }
 }
 
-/* NaN for null. It is exact for every built-in integer field, since none passes 2^53. */
-static double value_of(const struct rule *rule, const struct record_header *record)
+/* A null speaks for neither state. */
+static bool speaks_for_change(const struct rule *rule, const struct program *program)
 {
-    union {
-        double real;
-        int64_t integer;
-    } value;
-    memcpy(&value, (const uint8_t *)record + rule->offset, sizeof value);
-    if (!rule->is_integer)
-        return value.real;
-    return value.integer == WIRE_NULL_INTEGER ? NAN : (double)value.integer;
+    if (!rule->counter.is_raised)
+        return fabs(program_value(program, rule->when)) > 0;
+    return rule->settings->given_clear_when ? fabs(program_value(program, rule->clear_when)) > 0
+                                            : program_value(program, rule->when) == 0;
 }
 
-static bool holds(const struct condition *when, double value)
-{
-    return value == when->limit ? when->includes_limit : (value > when->limit) == when->is_above;
-}
-
-bool rules_evaluate(struct rules *rules, const struct record_header *record, bool follows_outage,
-                    bool *has_changed)
+bool rules_evaluate(struct rules *rules, const struct program *program, bool follows_outage,
+                    struct rule_change *changes)
 {
     bool has_any_changed = false;
     for (size_t i = 0; i < rules->count; i++) {
         struct rule *rule = &rules->list[i];
         struct rule_counter *counter = &rule->counter;
-        double value = value_of(rule, record);
-        if (isnan(value) || holds(&rule->settings->when, value) == counter->is_raised)
+        if (!speaks_for_change(rule, program))
             counter->count = 0;
         else
             counter->count = follows_outage ? 1 : counter->count + 1;
 
-        has_changed[i] = counter->count >= rule->settings->for_frames;
-        if (has_changed[i])
-            *counter = (struct rule_counter){.is_raised = !counter->is_raised};
-        has_any_changed = has_any_changed || has_changed[i];
+        changes[i].has_changed = counter->count >= rule->settings->for_frames;
+        if (!changes[i].has_changed)
+            continue;
+        changes[i].value = program_value(program, rule->value);
+        *counter = (struct rule_counter){.is_raised = !counter->is_raised};
+        has_any_changed = true;
     }
     return has_any_changed;
 }
 
-struct rule_event rules_take_event(struct rules *rules, size_t index,
+struct rule_event rules_take_event(struct rules *rules, size_t index, double value,
                                    const struct record_header *record)
 {
     struct rule_state *state = &rules->states[index];
     state->is_raised = !state->is_raised;
     state->raises += state->is_raised;
-    const struct rule *rule = &rules->list[index];
-    double value = value_of(rule, record);
-    return (struct rule_event){state->name, state->is_raised,
-                               record->seq, record->time_us,
-                               value,       rule->is_integer && fabs(value) <= 0x1p53};
+    bool is_integer = rules->list[index].value.is_integer && fabs(value) <= 0x1p53;
+    return (struct rule_event){state->name, state->is_raised, record->seq, record->time_us,
+                               value,       is_integer};
 }

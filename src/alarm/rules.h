@@ -1,13 +1,14 @@
-/* The rules of one plan, bound to its layout. The process thread judges each frame, and notes in
+/* The rules of one job, bound to its program. The process thread evaluates each frame, and notes in
  * the frame's result which rules changed; the event loop makes events of that. Each keeps the
  * states as of the frame that it has reached.
  *
  * Threads:   compile on any. Then `counter` is the process thread's, and `states` are the loop's.
- * Ownership: the settings must outlive the rules. */
+ * Ownership: the settings and the program must outlive the rules. */
 #pragma once
 
 #include "alarm/clip_buffer.h"
 #include "alarm/rule_settings.h"
+#include "calc/program.h"
 #include "wire/message.h"
 
 struct rule_counter {
@@ -17,11 +18,17 @@ struct rule_counter {
 
 struct rule {
     const struct rule_settings *settings;
-    uint32_t offset; /* Of its field in a record. */
-    bool is_integer;
+    struct term when, clear_when;
+    struct term value;              /* For its events. */
     const struct rule *predecessor; /* The one of this name in the rules that these replace. */
     struct clip_buffer *buffer;     /* NULL without clips. */
     struct rule_counter counter;
+};
+
+/* What one frame has done to one rule. */
+struct rule_change {
+    bool has_changed;
+    double value; /* Only set if it has. */
 };
 
 /* All zeros is no rules. */
@@ -37,7 +44,7 @@ struct rules {
 struct rules_request {
     const struct rule_settings *settings;
     size_t count;
-    const struct wire_layout *layout;
+    struct program *program;   /* It gets the conditions. */
     struct clip_format format; /* What clips hold. */
     uint32_t ring_frames;
     const struct rules *previous; /* Those in force; NULL before the ring is made. */
@@ -47,13 +54,13 @@ struct rules_request {
 MUST_USE struct rules *rules_compile(const struct rules_request *request, struct error *err);
 void rules_destroy(struct rules *rules); /* Accepts NULL. */
 
-/* The process thread's, and real-time. rules_evaluate sets one flag for each rule, and returns
- * whether any has changed its state. */
+/* The process thread's, and real-time. rules_evaluate is for the frame that the program has just
+ * run on. It fills one change for each rule, and returns whether any has changed its state. */
 void rules_inherit_counters(struct rules *rules);
-bool rules_evaluate(struct rules *rules, const struct record_header *record, bool follows_outage,
-                    bool *has_changed);
+bool rules_evaluate(struct rules *rules, const struct program *program, bool follows_outage,
+                    struct rule_change *changes);
 
 /* The loop's. rules_take_event is for a rule that this record has changed. */
 void rules_inherit_states(struct rules *rules, const struct rules *previous);
-struct rule_event rules_take_event(struct rules *rules, size_t index,
+struct rule_event rules_take_event(struct rules *rules, size_t index, double value,
                                    const struct record_header *record);

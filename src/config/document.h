@@ -13,8 +13,9 @@ enum { CONFIG_NAME_BYTES = 40, CONFIG_MAX_PAIRS = 256 };
 struct config_origin {
     const char *file; /* NULL for -s. */
     unsigned line;
-    unsigned layer; /* Each file and each -s is a layer, counted from 1. Later ones win. */
-    bool is_saved;  /* An edit that the daemon itself has saved. */
+    unsigned indent; /* For a value in a file: the characters before it on its line. */
+    unsigned layer;  /* Each file and each -s is a layer, counted from 1. Later ones win. */
+    bool is_saved;   /* An edit that the daemon itself has saved. */
 };
 
 struct config_entry {

@@ -26,8 +26,9 @@ struct reader {
     struct config *config;
     struct config_section *section;
     struct config_origin origin;
-    char *rest;       /* The lines still to come. */
-    const char *line; /* The current one, without indentation. */
+    char *rest;        /* The lines still to come. */
+    const char *start; /* Of the current one. */
+    const char *line;  /* The same, without indentation. */
     enum { LINE_SEEN, LINE_AWAITS_PROBE, LINE_AWAITS_HANDLER } state;
     bool has_failed;
     struct error *err;
@@ -93,6 +94,7 @@ static bool advance(struct reader *reader)
         if (!check_length(reader, line))
             return false;
         line_normalise_spaces(line);
+        reader->start = line;
         reader->line = line + strspn(line, " \t\f\x1a");
         if (!strchr(";#", reader->line[0]))
             return true;
@@ -153,7 +155,10 @@ static bool set_key(struct reader *reader, const char *key)
     }
     if (!line_read_value(reader->line + strcspn(reader->line, "=:") + 1, &value, reader->err))
         return config_locate(reader->err, reader->origin, reader->section, key);
-    return config_set(reader->section, slice_of(key), value, reader->origin, reader->err);
+    struct config_origin origin = reader->origin;
+    origin.indent = (unsigned)slice_characters(
+        (struct slice){reader->start, (size_t)(value.start - reader->start)});
+    return config_set(reader->section, slice_of(key), value, origin, reader->err);
 }
 
 static int handle_line(void *context, const char *section, const char *key, const char *value)

@@ -24,6 +24,14 @@ struct slice slice_trim(struct slice slice)
     return slice;
 }
 
+size_t slice_characters(struct slice slice)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < slice.length; i++)
+        count += (slice.start[i] & 0xc0) != 0x80;
+    return count;
+}
+
 static bool slices_match(struct slice a, struct slice b)
 {
     return a.length == b.length && strncasecmp(a.start, b.start, a.length) == 0;
@@ -80,7 +88,7 @@ static size_t edit_distance(struct slice a, struct slice b, size_t limit)
     return 1 + edit_distance(a, without_first(b), rest);
 }
 
-static const char *closest_word(const struct config_words *words, struct slice word)
+const char *words_closest(const struct config_words *words, struct slice word)
 {
     const char *closest = NULL;
     size_t shortest = MIN(word.length / 2, MOST_EDITS) + 1;
@@ -110,7 +118,7 @@ bool words_choose(const struct config_words *words, struct slice word, const cha
     for (size_t i = 0; word_at(words, i); i++)
         buffer_printf(&allowed, "%s%s", i > 0 ? ", " : "", word_at(words, i));
 
-    const char *closest = closest_word(words, word);
+    const char *closest = words_closest(words, word);
     if (closest)
         error_set_config(err, "unknown %s '%.*s'; did you mean '%s'? Allowed: %s", noun,
                          SHOW_SLICE(word), closest, buffer_text(&allowed));

@@ -11,7 +11,6 @@
 #include "control/edits.h"
 #include "control/misfits.h"
 #include "output/hub.h"
-#include "output/view.h"
 
 static bool refuse(struct task *task)
 {
@@ -29,20 +28,21 @@ static bool is_in_order(struct config_change *change)
     if (task->kind == TASK_RELOAD && path && stat(path, &file) == 0 && !S_ISREG(file.st_mode))
         return task_fail(task, TASK_REFUSED, "%s is no regular file, so it cannot be read again",
                          path);
-    if (task->kind == TASK_DELETE_ROI &&
-        config_is_enabled(config_find_named(active->latest->edits, &roi_config_kind, task->name)))
-        return true; /* It may be set aside. */
-    if (task->kind == TASK_DELETE_ROI && !active->latest->rois[0].section)
+    const struct config_kind *kind = task->section_kind;
+    if (task->kind == TASK_PUT_SECTION && !active->job)
+        return task_fail(task, TASK_UNAVAILABLE,
+                         "no camera has been seen yet, so the %s cannot be checked",
+                         task_section_noun(task));
+    /* One that is enabled in the edits may be set aside. */
+    if (task->kind != TASK_DELETE_SECTION ||
+        config_is_enabled(config_find_named(active->latest->edits, kind, task->name)))
+        return true;
+    if (kind == &roi_config_kind && !active->latest->rois[0].section)
         return task_fail(
             task, TASK_NOT_FOUND,
             "there is no ROI to delete; the whole frame is measured until there is one");
-    if (task->kind == TASK_PUT_ROI && !active->job)
-        return task_fail(task, TASK_UNAVAILABLE,
-                         "no camera has been seen yet, so the ROI cannot be checked");
-    if (task->kind == TASK_DELETE_ROI &&
-        !config_is_enabled(config_find_named(active->latest->config, &roi_config_kind, task->name)))
-        return task_fail(task, TASK_NOT_FOUND, "there is no [roi %s]", task->name);
-    return true;
+    return config_is_enabled(config_find_named(active->latest->config, kind, task->name)) ||
+           task_fail(task, TASK_NOT_FOUND, "there is no [%s %s]", kind->name, task->name);
 }
 
 /* `text` becomes that of the edits, unless the files are read. */
@@ -73,7 +73,8 @@ static bool is_part_of_plan(const struct config_section *section)
 /* A change of these makes a new job, which can keep the plan. */
 static bool is_after_plan(const struct config_section *section)
 {
-    return section->kind == &rule_config_kind || section->kind == &reference_config_kind;
+    return section->kind == &calc_config_kind || section->kind == &rule_config_kind ||
+           section->kind == &reference_config_kind;
 }
 
 struct changes {
@@ -101,17 +102,19 @@ static bool compile(struct config_change *change, struct error *err)
 {
     const struct active_config *active = change->active;
     struct settings running = settings_in_force(active->first, change->settings);
-    for (size_t i = 0; i < running.output_count; i++) {
-        if (!view_check_names(&running.outputs[i], running.rois, running.roi_count, err))
-            return error_add_context(
-                err, "output %s keeps its rois and fields until a restart, and as it was started",
-                running.outputs[i].name);
-    }
+    size_t output;
+    if (!settings_check_outputs(&running, &output, err))
+        return err->code == ERROR_CONFIG &&
+               error_add_context(
+                   err,
+                   "output %s keeps its rois and fields until a restart, and as it was started",
+                   running.outputs[output].name);
     if (!active->job)
         return !source_type_at(running.source.type)->is_camera ||
                job_check(active->first, change->settings, true, err);
 
-    struct changes changes = {0};
+    struct changes changes = {
+        .after_plan = !settings_have_same_expressions(active->job->settings, change->settings)};
     config_compare(active->job->settings->config, change->settings->config, note_change, &changes);
     if (!changes.in_plan && !changes.after_plan && change->task->kind != TASK_RELOAD)
         return true;
@@ -141,7 +144,11 @@ static bool compile_what_fits(struct config_change *change, struct error *err)
     const struct settings *rest =
         change->active->job && !change->job
             ? misfits_set_aside(change->settings, &change->active->info,
-                                task->kind == TASK_PUT_ROI ? task->name : "", err)
+                                task->kind == TASK_PUT_SECTION &&
+                                        task->section_kind == &roi_config_kind
+                                    ? task->name
+                                    : "",
+                                err)
             : NULL;
     if (!rest)
         return false;

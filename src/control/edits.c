@@ -5,8 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "alarm/rule_settings.h"
 #include "base/buffer.h"
 #include "base/file.h"
+#include "calc/settings.h"
 #include "config/document.h"
 #include "config/reader.h"
 #include "measure/roi_section.h"
@@ -27,8 +29,8 @@ static const struct config_key header_keys[] = {
     {"version", CONFIG_FIELD(struct edits_header, version, uint32_t, parse_version), .min = 1,
      .max = 1}};
 static const struct config_kind header_kind = {"edits", false, header_keys, COUNT_OF(header_keys)};
-static const struct config_kind *const kinds[] = {&header_kind, &controls_config_kind,
-                                                  &roi_config_kind};
+static const struct config_kind *const kinds[] = {
+    &header_kind, &controls_config_kind, &roi_config_kind, &calc_config_kind, &rule_config_kind};
 static const struct config_schema schema = {kinds, COUNT_OF(kinds)};
 
 static const char header[] =
@@ -72,21 +74,24 @@ static bool is_drawn_in_a_file(const struct config_section *section)
     return shape_of(section) && shape_of(section)->is_input_path;
 }
 
+/* Output paths stay too, since no edit can give them. */
 static void clear_keys(struct config_section *section, const struct config_key *kept)
 {
     for (size_t i = 0; i < section->kind->key_count; i++) {
-        if (&section->kind->keys[i] == kept)
+        if (&section->kind->keys[i] == kept || section->kind->keys[i].is_output_path)
             continue;
         free(section->entries[i].value);
         section->entries[i] = (struct config_entry){0};
     }
+    while (section->pair_count > 0)
+        free(section->pairs[--section->pair_count].entry.value);
 }
 
 static bool apply_section(const struct config_section *edit, struct config_origin layer,
                           struct config *config, struct error *err)
 {
-    bool replaces = edit->kind == &roi_config_kind && config_is_enabled(edit);
-    if (replaces && !shape_of(edit) &&
+    bool replaces = edit->kind->is_named && config_is_enabled(edit);
+    if (replaces && edit->kind == &roi_config_kind && !shape_of(edit) &&
         !is_drawn_in_a_file(config_find_named(config, edit->kind, edit->name))) {
         config_warn(edit, NULL, "is left out, since the files give it no mask or labels any more");
         return true;
@@ -121,8 +126,17 @@ static bool set_key(struct config *edits, struct config_section *section, const 
     return config_set(section, slice_of(key), slice_trim(slice_of(value)), origin, err);
 }
 
-static bool put_roi(struct config *edits, struct config_section *section,
-                    const struct config_section *in_files, struct task *task)
+static bool is_output_path(const struct config_kind *kind, const char *key)
+{
+    for (size_t i = 0; i < kind->key_count; i++) {
+        if (kind->keys[i].is_output_path && slice_is(slice_of(key), kind->keys[i].name))
+            return true;
+    }
+    return false;
+}
+
+static bool put_section(struct config *edits, struct config_section *section,
+                        const struct config_section *in_files, struct task *task)
 {
     clear_keys(section, NULL);
     if (!set_key(edits, section, "enabled", "yes", &task->error))
@@ -131,6 +145,9 @@ static bool put_roi(struct config *edits, struct config_section *section,
     for (const char *key = buffer_text(&task->keys); key < end; key = value + strlen(value) + 1) {
         const struct config_key *shape_before = shape_of(section);
         value = key + strlen(key) + 1;
+        if (is_output_path(section->kind, key))
+            return error_set(&task->error, "%s names a folder, which only the configuration can",
+                             key);
         if (!set_key(edits, section, key, value, &task->error))
             return false;
         if (is_drawn_in_a_file(section))
@@ -140,7 +157,8 @@ static bool put_roi(struct config *edits, struct config_section *section,
             return error_set(&task->error, "an ROI has one shape; give %s or %s",
                              shape_before->name, key);
     }
-    return shape_of(section) || is_drawn_in_a_file(in_files) || !config_is_enabled(section) ||
+    return section->kind != &roi_config_kind || shape_of(section) || is_drawn_in_a_file(in_files) ||
+           !config_is_enabled(section) ||
            error_set(&task->error, "roi.%s has no shape; give rect, ellipse, ring or polygon",
                      section->name);
 }
@@ -149,16 +167,16 @@ static bool change(struct config *edits, const struct config *files, struct task
 {
     bool is_control = task->kind == TASK_SET_CONTROL;
     struct config_section *section = config_open_section(
-        edits, slice_of(is_control ? "controls" : "roi"), slice_of(is_control ? "" : task->name),
-        (struct config_origin){0}, &task->error);
+        edits, slice_of(is_control ? "controls" : task->section_kind->name),
+        slice_of(is_control ? "" : task->name), (struct config_origin){0}, &task->error);
     if (!section)
         return false;
     if (is_control)
         return set_key(edits, section, task->name, task->keys.data + sizeof "value", &task->error);
 
-    const struct config_section *in_files = config_find_named(files, &roi_config_kind, task->name);
-    if (task->kind == TASK_PUT_ROI)
-        return put_roi(edits, section, in_files, task);
+    const struct config_section *in_files = config_find_named(files, section->kind, task->name);
+    if (task->kind == TASK_PUT_SECTION)
+        return put_section(edits, section, in_files, task);
     clear_keys(section, NULL);
     return !config_is_enabled(in_files) || set_key(edits, section, "enabled", "no", &task->error);
 }

@@ -1,6 +1,6 @@
-/* The saved edits: an INI file of [roi NAME] and [controls] sections, which the daemon writes
- * itself and lays over the user's files. An ROI's section replaces the files' as a whole, so that
- * it makes sense whatever becomes of them. */
+/* The saved edits: an INI file of [roi], [calc], [rule] and [controls] sections, which the daemon
+ * writes itself and lays over the user's files. A named section replaces the files' as a whole, so
+ * that it makes sense whatever becomes of them. */
 #pragma once
 
 #include "control/task.h"

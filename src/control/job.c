@@ -29,7 +29,7 @@ struct hello job_hello(const struct settings *settings, const struct backend *ba
         hello.fps = info->fps;
         hello.layout = &job->layout;
         hello.calibration = job->shared->plan->calibration;
-        hello.has_same_rois = job->keeps_plan;
+        hello.has_same_rois = job->keeps_fields;
         hello.rules = (struct rule_list){job->rules->states, job->rules->count};
     }
     return hello;
@@ -102,8 +102,8 @@ static bool compile_derivation(const struct settings *running, struct job *job, 
     bool *is_read =
         memory_new(job->layout.record_bytes / FIELD_ALIGNMENT, sizeof *is_read, "the plan", err);
     bool is_marked = is_read != NULL;
-    for (size_t i = 0; is_marked && i < job->rules->count; i++)
-        is_read[job->rules->list[i].offset / FIELD_ALIGNMENT] = true;
+    if (is_marked)
+        program_mark_fields(job->program, is_read);
     for (size_t i = 0; is_marked && i < running->output_count; i++)
         is_marked = view_mark_fields(&running->outputs[i], &job->layout, is_read, err);
     if (is_marked)
@@ -112,13 +112,28 @@ static bool compile_derivation(const struct settings *running, struct job *job, 
     return job->derivation != NULL;
 }
 
+static bool give_reference(const struct source_info *info, struct job *job, struct error *err)
+{
+    if (job->reference.source == REFERENCE_NONE)
+        return true;
+    if (program_refers_to_plugin(job->program)) {
+        struct plan *second =
+            job_compile_plan(job->shared->settings, info, (struct plan_target){1}, err);
+        bool is_added =
+            second && reference_add_plugins(&job->reference, job->shared->plan, second, err);
+        plan_destroy(second);
+        if (!is_added)
+            return false;
+    }
+    program_set_reference(job->program, job->reference.record);
+    return true;
+}
+
 static bool compile(const struct job_request *request, struct job *job, struct error *err)
 {
     const struct source_info *info = request->info;
     struct settings running = settings_in_force(request->first, request->latest);
-    struct rules_request rules = {running.rules,
-                                  running.rule_count,
-                                  &job->layout,
+    struct rules_request rules = {running.rules, running.rule_count,
                                   .format = {info->plane, info->full_scale, info->fps},
                                   .previous = request->previous ? request->previous->rules : NULL,
                                   .only_checks = !request->backend};
@@ -127,14 +142,20 @@ static bool compile(const struct job_request *request, struct job *job, struct e
         !reference_measure(&running.reference, request->reference_change, job->shared->plan,
                            &job->reference, err))
         return false;
-    job->layout = job->shared->plan->layout;
-    job->layout.number = request->previous ? request->previous->layout.number + 1 : 1;
 
     /* Only the plan knows the plugins' fields. */
+    const struct job *previous = request->previous;
     running.rois = job->shared->plan->settings;
     if ((running.plugin_list.count > 0 && !settings_check_names(&running, err)) ||
-        !(job->rules = rules_compile(&rules, err)))
+        !(job->program = rules.program = program_create(
+              job->shared->plan, &running.calcs, previous ? previous->program : NULL, err)) ||
+        !(job->rules = rules_compile(&rules, err)) || !give_reference(info, job, err))
         return false;
+    job->layout = program_layout(job->program);
+    job->layout.number = previous ? previous->layout.number + 1 : 1;
+    job->keeps_fields =
+        previous && job->keeps_plan &&
+        calc_list_compare(&previous->settings->calcs, &running.calcs) != CALC_OTHER_FIELDS;
 
     /* Only the size of this hello matters, and no back end makes it longer. */
     struct hello hello = job_hello(&running, &(struct backend){.name = "cuda"}, info, job);
@@ -172,6 +193,7 @@ void job_destroy(struct job *job)
         return;
     derivation_destroy(job->derivation);
     rules_destroy(job->rules);
+    program_destroy(job->program);
     reference_free(&job->reference);
     release_plan(job->shared);
     settings_release(job->settings);
@@ -180,7 +202,8 @@ void job_destroy(struct job *job)
 
 struct pipeline_job job_for_pipeline(const struct job *job)
 {
-    return (struct pipeline_job){job->shared->plan, job->rules, &job->layout, job->derivation};
+    return (struct pipeline_job){job->shared->plan, job->rules, &job->layout, job->derivation,
+                                 job->program};
 }
 
 bool job_check(const struct settings *first, const struct settings *latest, bool compiles,

@@ -1,4 +1,4 @@
-/* A job is the settings compiled for the frame's size: a plan, and the rules on its fields.
+/* A job is the settings compiled for the frame's size: a plan, and the expressions on its fields.
  *
  * Threads:   one at a time makes and frees jobs. Any may read them.
  * Ownership: a job holds a reference to the settings that it points into. */
@@ -7,7 +7,7 @@
 #include "control/settings.h"
 #include "pipeline/pipeline.h"
 
-/* Jobs that differ only in their rules share one. */
+/* Jobs that differ only in their expressions or their reference share one. */
 struct shared_plan {
     size_t references;
     struct plan *plan;
@@ -18,10 +18,12 @@ struct job {
     const struct settings *settings;
     struct shared_plan *shared;
     struct reference reference;
+    struct program *program;
     struct rules *rules;
-    struct derivation *derivation; /* Of the fields that the rules and the outputs read. */
-    struct wire_layout layout;     /* The plan's, with this job's number. */
+    struct derivation *derivation; /* Of the fields that the program and the outputs read. */
+    struct wire_layout layout;     /* The program's, with this job's number. */
     bool keeps_plan;               /* It has that of the job before it. */
+    bool keeps_fields;             /* And the same [calc] fields too. */
 };
 
 struct job_request {

@@ -19,14 +19,17 @@ static uint32_t layout_number(const struct active_config *active)
 static void log_outcome(const struct reload *reload, const struct task *task)
 {
     static const char *const deeds[] = {[TASK_RELOAD] = "the configuration is reloaded",
-                                        [TASK_PUT_ROI] = "an edit sets the ROI ",
-                                        [TASK_DELETE_ROI] = "an edit deletes the ROI ",
+                                        [TASK_PUT_SECTION] = "an edit sets the ",
+                                        [TASK_DELETE_SECTION] = "an edit deletes the ",
                                         [TASK_SET_CONTROL] = "an edit sets the control ",
                                         [TASK_DISCARD_EDITS] = "the saved edits are discarded",
                                         [TASK_SET_REFERENCE] = "a new reference is taken",
                                         [TASK_CLEAR_REFERENCE] = "the saved reference is discarded",
                                         [TASK_FOLLOW_CAMERA] = "hello describes the camera again"};
-    if (task->outcome == TASK_DONE)
+    if (task->outcome == TASK_DONE && task->section_kind)
+        log_info("%s%s %s; layout %u", deeds[task->kind], task_section_noun(task), task->name,
+                 layout_number(&reload->active));
+    else if (task->outcome == TASK_DONE)
         log_info("%s%s; layout %u", deeds[task->kind], task->name, layout_number(&reload->active));
     else if (task->kind == TASK_RELOAD || task->kind == TASK_FOLLOW_CAMERA ||
              task->outcome == TASK_FAILED)

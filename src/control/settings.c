@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "calc/scope.h"
 #include "config/document.h"
 #include "config/reader.h"
 #include "control/edits.h"
@@ -18,7 +19,8 @@ static const struct config_kind *const kinds[] = {
     &daemon_config_kind,     &source_config_kind,      &controls_config_kind,
     &correction_config_kind, &calibration_config_kind, &reference_config_kind,
     &pipeline_config_kind,   &plugin_config_kind,      &roi_config_kind,
-    &rule_config_kind,       &output_config_kind,      &http_config_kind};
+    &calc_config_kind,       &rule_config_kind,        &output_config_kind,
+    &http_config_kind};
 
 const struct config_schema settings_schema = {
     .kinds = kinds,
@@ -54,16 +56,19 @@ static bool name_after_file(struct config *config, const char *path, struct erro
 /* Each array gets one place more than there are sections, for the implied one. */
 static bool allocate_named(struct settings *settings, struct error *err)
 {
-    size_t rois = 1, outputs = 1, rules = 1;
+    size_t rois = 1, outputs = 1, rules = 1, calcs = 0;
     for (size_t i = 0; i < settings->config->section_count; i++) {
         rois += settings->config->sections[i]->kind == &roi_config_kind;
         outputs += settings->config->sections[i]->kind == &output_config_kind;
         rules += settings->config->sections[i]->kind == &rule_config_kind;
+        calcs += settings->config->sections[i]->kind == &calc_config_kind;
     }
     settings->rois = memory_new(rois, sizeof *settings->rois, "the ROIs", err);
     settings->outputs = memory_new(outputs, sizeof *settings->outputs, "the outputs", err);
     settings->rules = memory_new(rules, sizeof *settings->rules, "the rules", err);
-    return settings->rois && settings->outputs && settings->rules;
+    settings->calcs.sections =
+        memory_new(calcs, sizeof *settings->calcs.sections, "the [calc] sections", err);
+    return settings->rois && settings->outputs && settings->rules && settings->calcs.sections;
 }
 
 /* With `loaded`, it keeps that one's library, which an edit must not replace. */
@@ -144,11 +149,42 @@ static bool add_rule(struct settings *settings, const struct config_section *sec
                        RULES_MOST);
 }
 
+static bool add_calc(struct calc_list *calcs, const struct config_section *section,
+                     struct error *err)
+{
+    struct calc_settings *calc = &calcs->sections[calcs->count];
+    if (!calc_settings_read(section, calc, err)) {
+        calc_settings_free(calc);
+        return false;
+    }
+    calcs->count += calc->is_enabled;
+    return (calcs->key_count += calc->count) <= CALC_MOST_KEYS ||
+           config_fail(err, section, NULL, "with this the calculated values pass the limit of %d",
+                       CALC_MOST_KEYS);
+}
+
+static bool parse_expressions(struct settings *settings, struct error *err)
+{
+    if (settings->calcs.count + settings->rule_count == 0)
+        return true;
+    struct scope scope;
+    bool is_parsed =
+        scope_open(&scope, settings->rois, settings->roi_count, &settings->calcs, err) &&
+        scope_index(&scope, err);
+    for (size_t i = 0; is_parsed && i < settings->calcs.count; i++)
+        is_parsed = calc_settings_parse(&settings->calcs.sections[i], &scope.names, err);
+    for (size_t i = 0; is_parsed && i < settings->rule_count; i++)
+        is_parsed = rule_settings_parse(&settings->rules[i], &scope.names, err);
+    scope_close(&scope);
+    return is_parsed;
+}
+
 static bool read_named(struct settings *settings, struct error *err)
 {
     for (size_t i = 0; i < settings->config->section_count; i++) {
         const struct config_section *section = settings->config->sections[i];
         if ((section->kind == &roi_config_kind && !add_roi(settings, section, err)) ||
+            (section->kind == &calc_config_kind && !add_calc(&settings->calcs, section, err)) ||
             (section->kind == &rule_config_kind && !add_rule(settings, section, err)) ||
             (section->kind == &output_config_kind && !add_output(settings, section, err)))
             return false;
@@ -176,7 +212,8 @@ static bool read_sections(struct settings *settings, const struct settings *load
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            read_plugins(settings, loaded, err) && allocate_named(settings, err) &&
-           read_named(settings, err) && settings_check(settings, err);
+           read_named(settings, err) && parse_expressions(settings, err) &&
+           settings_check(settings, err);
 }
 
 /* These two, which no edit changes, say where the edits are. */
@@ -286,7 +323,12 @@ void settings_free(struct settings *settings)
     for (size_t i = 0; i < settings->output_count; i++)
         output_settings_free(&settings->outputs[i]);
     free(settings->outputs);
+    for (size_t i = 0; i < settings->rule_count; i++)
+        rule_settings_free(&settings->rules[i]);
     free(settings->rules);
+    for (size_t i = 0; i < settings->calcs.count; i++)
+        calc_settings_free(&settings->calcs.sections[i]);
+    free(settings->calcs.sections);
     if (settings->config != settings->files)
         config_destroy(settings->config);
     config_destroy(settings->edits);
@@ -314,6 +356,7 @@ struct settings settings_in_force(const struct settings *first, const struct set
     running.rois = latest->rois;
     running.roi_count = latest->roi_count;
     running.plugin_list = latest->plugin_list;
+    running.calcs = latest->calcs;
     running.rules = latest->rules;
     running.rule_count = latest->rule_count;
     running.correction = latest->correction;

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "alarm/rule_settings.h"
+#include "calc/settings.h"
 #include "control/daemon_settings.h"
 #include "control/http_settings.h"
 #include "control/reference.h"
@@ -47,6 +48,7 @@ struct settings {
     size_t output_count;
     struct rule_settings *rules;
     size_t rule_count;
+    struct calc_list calcs;
 };
 
 extern const struct config_schema settings_schema;
@@ -70,8 +72,16 @@ void settings_free_misfits(const struct config *edits, char **misfits);
 /* The last step of those three: refuses sections that do not go together. */
 MUST_USE bool settings_check(const struct settings *settings, struct error *err);
 
-/* A part of that: refuses rules and outputs that name an ROI or a field that is not there. */
+/* A part of that: refuses expressions and outputs that name a section or a field that is not there.
+ */
 MUST_USE bool settings_check_names(const struct settings *settings, struct error *err);
+
+/* The same for the outputs alone. On failure, `index` is that of the output. */
+MUST_USE bool settings_check_outputs(const struct settings *settings, size_t *index,
+                                     struct error *err);
+
+/* Unlike config_compare, it heeds the order of keys and tells a comma from a space. */
+bool settings_have_same_expressions(const struct settings *first, const struct settings *second);
 
 void settings_free(struct settings *settings);
 
@@ -80,8 +90,8 @@ void settings_free(struct settings *settings);
 const struct settings *settings_hold(const struct settings *settings);
 void settings_release(const struct settings *settings);
 
-/* `first`, with the ROIs, plugins, rules, correction, calibration and reference of `latest`. It
- * owns nothing. */
+/* `first`, with the ROIs, plugins, calcs, rules, correction, calibration and reference of `latest`.
+ * It owns nothing. */
 struct settings settings_in_force(const struct settings *first, const struct settings *latest);
 
 /* Logs each key of the files or of -s that a saved edit overrides, and each edit that is set aside.

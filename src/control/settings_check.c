@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "calc/scope.h"
 #include "config/document.h"
 #include "control/settings.h"
 #include "output/view.h"
@@ -35,28 +36,48 @@ static bool check_apart(const struct settings *settings, struct error *err)
     return are_apart;
 }
 
-static bool check_rule_names(const struct settings *settings, struct error *err)
+static bool check_expressions(const struct settings *settings, struct error *err)
 {
-    struct registry names = {0};
-    bool are_known = true;
-    for (size_t i = 0; are_known && i < settings->roi_count; i++)
-        are_known = registry_add(&names, settings->rois[i].name, &settings->rois[i], err);
+    const struct calc_list *calcs = &settings->calcs;
+    if (calcs->count + settings->rule_count == 0)
+        return true;
+    struct scope scope;
+    bool are_known = scope_open(&scope, settings->rois, settings->roi_count, calcs, err) &&
+                     scope_index(&scope, err);
+    for (size_t i = 0; i < calcs->count; i++) {
+        for (size_t j = 0; are_known && j < calcs->sections[i].count; j++)
+            are_known = scope_check(&scope, &calcs->sections[i].expressions[j], err);
+    }
     for (size_t i = 0; are_known && i < settings->rule_count; i++)
-        are_known = rule_settings_check_names(&settings->rules[i], settings->rois,
-                                              settings->roi_count, &names, err);
-    registry_clear(&names);
+        are_known = scope_check(&scope, &settings->rules[i].when, err) &&
+                    scope_check(&scope, &settings->rules[i].clear_when, err);
+    scope_close(&scope);
+    return are_known;
+}
+
+bool settings_check_outputs(const struct settings *settings, size_t *index, struct error *err)
+{
+    struct scope scope;
+    bool are_known = scope_open(&scope, settings->rois, settings->roi_count, &settings->calcs, err);
+    for (*index = 0; are_known && *index < settings->output_count; *index += are_known)
+        are_known = view_check_names(&settings->outputs[*index], scope.sections, scope.count, err);
+    scope_close(&scope);
     return are_known;
 }
 
 bool settings_check_names(const struct settings *settings, struct error *err)
 {
-    if (settings->rule_count > 0 && !check_rule_names(settings, err))
-        return false;
-    for (size_t i = 0; i < settings->output_count; i++) {
-        if (!view_check_names(&settings->outputs[i], settings->rois, settings->roi_count, err))
-            return false;
-    }
-    return true;
+    size_t unused;
+    return check_expressions(settings, err) && settings_check_outputs(settings, &unused, err);
+}
+
+bool settings_have_same_expressions(const struct settings *first, const struct settings *second)
+{
+    bool is_same = first->rule_count == second->rule_count &&
+                   calc_list_compare(&first->calcs, &second->calcs) == CALC_SAME_EXPRESSIONS;
+    for (size_t i = 0; is_same && i < first->rule_count; i++)
+        is_same = rule_conditions_are_same(&first->rules[i], &second->rules[i]);
+    return is_same;
 }
 
 static bool check_trace_file(const struct settings *settings, struct error *err)

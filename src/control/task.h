@@ -13,8 +13,8 @@
 enum task_kind {
     TASK_LOOK,
     TASK_RELOAD,
-    TASK_PUT_ROI,
-    TASK_DELETE_ROI,
+    TASK_PUT_SECTION,
+    TASK_DELETE_SECTION,
     TASK_SET_CONTROL,
     TASK_DISCARD_EDITS,
     TASK_SET_REFERENCE,
@@ -42,9 +42,10 @@ struct loaded {
 struct task {
     STAILQ_ENTRY(task) link;
     enum task_kind kind;
-    char name[CONFIG_NAME_BYTES + 1]; /* Of the ROI or the control. */
-    struct buffer keys;               /* KEY, NUL, VALUE, NUL, and so on. A control's is `value`. */
-    struct buffer picture;            /* A new reference, as a PGM. */
+    const struct config_kind *section_kind; /* Of ROIs, calcs or rules. NULL for other tasks. */
+    char name[CONFIG_NAME_BYTES + 1];       /* Of the section or the control. */
+    struct buffer keys;    /* KEY, NUL, VALUE, NUL, and so on. A control's is `value`. */
+    struct buffer picture; /* A new reference, as a PGM. */
 
     /* Optional, and on that thread. Answers a TASK_LOOK, or a change once it is in force. */
     void (*describe)(struct task *task, const struct loaded *loaded);
@@ -55,6 +56,11 @@ struct task {
     struct error error; /* Unless it is done. */
     struct buffer answer;
 };
+
+static inline const char *task_section_noun(const struct task *task)
+{
+    return task->section_kind == &roi_config_kind ? "ROI" : task->section_kind->name;
+}
 
 #define task_fail(task, why, ...)                                                                  \
     (error_format(&(task)->error, ERROR_FAILURE, 0, __VA_ARGS__), (task)->outcome = (why),         \

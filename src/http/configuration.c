@@ -1,4 +1,4 @@
-/* The routes of the configuration and of its ROIs. */
+/* The routes of the configuration and of its ROIs, calcs and rules. */
 #include <string.h>
 
 #include "base/buffer.h"
@@ -73,55 +73,62 @@ static void describe_config(struct task *task, const struct loaded *loaded)
     buffer_printf(out, "}\n");
 }
 
-static void append_roi(struct buffer *out, const struct config_section *section)
+static void append_section(struct buffer *out, const struct config_section *section)
 {
     buffer_printf(out, "{");
     for (size_t i = 0; i < section->kind->key_count; i++) {
         const struct config_key *key = &section->kind->keys[i];
-        if (section->entries[i].value && !key->is_input_path && strcmp(key->name, "enabled") != 0)
+        if (section->entries[i].value && !key->is_input_path && !key->is_output_path &&
+            strcmp(key->name, "enabled") != 0)
             append_member(out, key->name, section->entries[i].value);
+    }
+    for (size_t i = 0; i < section->pair_count; i++) {
+        if (section->pairs[i].entry.value)
+            append_member(out, section->pairs[i].key, section->pairs[i].entry.value);
     }
     buffer_printf(out, "}");
 }
 
-static void describe_rois(struct task *task, const struct loaded *loaded)
+static void describe_sections(struct task *task, const struct loaded *loaded)
 {
     struct buffer *out = &task->answer;
     buffer_printf(out, "{");
     for (size_t i = 0; i < loaded->merged->section_count; i++) {
         const struct config_section *section = loaded->merged->sections[i];
-        if (section->kind != &roi_config_kind || !config_is_enabled(section))
+        if (section->kind != task->section_kind || !config_is_enabled(section))
             continue;
         buffer_printf(out, "%s\"%s\":", separator(out), section->name);
-        append_roi(out, section);
+        append_section(out, section);
     }
     buffer_printf(out, "}\n");
 }
 
-static const struct config_section *find_roi(const struct task *task, const struct loaded *loaded)
+static const struct config_section *find_section(const struct task *task,
+                                                 const struct loaded *loaded)
 {
-    return config_find_named(loaded->merged, &roi_config_kind, task->name);
+    return config_find_named(loaded->merged, task->section_kind, task->name);
 }
 
-static void answer_with_roi(struct task *task, const struct config_section *section)
+static void answer_with_section(struct task *task, const struct config_section *section)
 {
     if (!section) {
-        task_fail(task, TASK_NOT_FOUND, "there is no [roi %s]", task->name);
+        task_fail(task, TASK_NOT_FOUND, "there is no [%s %s]", task->section_kind->name,
+                  task->name);
         return;
     }
-    append_roi(&task->answer, section);
+    append_section(&task->answer, section);
     buffer_printf(&task->answer, "\n");
 }
 
-static void describe_any_roi(struct task *task, const struct loaded *loaded)
+static void describe_any_section(struct task *task, const struct loaded *loaded)
 {
-    answer_with_roi(task, find_roi(task, loaded));
+    answer_with_section(task, find_section(task, loaded));
 }
 
-static void describe_roi(struct task *task, const struct loaded *loaded)
+static void describe_section(struct task *task, const struct loaded *loaded)
 {
-    const struct config_section *section = find_roi(task, loaded);
-    answer_with_roi(task, config_is_enabled(section) ? section : NULL);
+    const struct config_section *section = find_section(task, loaded);
+    answer_with_section(task, config_is_enabled(section) ? section : NULL);
 }
 
 void get_config(const struct call *call)
@@ -144,24 +151,24 @@ void delete_reference(const struct call *call)
     submit_task(call, TASK_CLEAR_REFERENCE, NULL);
 }
 
-void get_rois(const struct call *call)
+void get_sections(const struct call *call)
 {
-    submit_task(call, TASK_LOOK, describe_rois);
+    submit_task(call, TASK_LOOK, describe_sections);
 }
 
-void get_roi(const struct call *call)
+void get_section(const struct call *call)
 {
     uint32_t takes_disabled = 0;
     if (query_whole(call->query, "disabled", 0, 1, &takes_disabled))
-        submit_task(call, TASK_LOOK, takes_disabled ? describe_any_roi : describe_roi);
+        submit_task(call, TASK_LOOK, takes_disabled ? describe_any_section : describe_section);
 }
 
-void put_roi(const struct call *call)
+void put_section(const struct call *call)
 {
-    submit_task(call, TASK_PUT_ROI, NULL);
+    submit_task(call, TASK_PUT_SECTION, NULL);
 }
 
-void delete_roi(const struct call *call)
+void delete_section(const struct call *call)
 {
-    submit_task(call, TASK_DELETE_ROI, NULL);
+    submit_task(call, TASK_DELETE_SECTION, NULL);
 }

@@ -13,12 +13,14 @@ struct call {
     struct results_streams *results;
     struct pictures *pictures;
     size_t connection_count;
+    const struct config_kind *section_kind; /* For the routes of sections. */
 };
 
 typedef void route_handler(const struct call *call);
 
 route_handler get_metrics;
-route_handler get_config, post_reload, delete_edits, get_rois, get_roi, put_roi, delete_roi;
+route_handler get_config, post_reload, delete_edits;
+route_handler get_sections, get_section, put_section, delete_section;
 route_handler get_controls, put_control;
 route_handler post_reference, delete_reference;
 route_handler get_results, get_preview, get_snapshot, get_pixel;

@@ -61,11 +61,15 @@ enum route_flags {
     ROUTE_STREAM = 4, /* It has no end, and so no HEAD. */
 };
 
+#define SECTION_ROUTE(kind)                                                                        \
+    ROUTE_NAMED, get_section, put_section, NULL, delete_section, "disabled", &(kind)
+
 static const struct route {
     const char *path;
     unsigned flags;
     route_handler *get, *put, *post, *delete;
     const char *parameters;
+    const struct config_kind *section_kind;
 } routes[] = {
     {"/healthz", ROUTE_PUBLIC, get_health},
     {"/metrics", 0, get_metrics},
@@ -74,9 +78,12 @@ static const struct route {
     {"/api/v1/config", 0, get_config},
     {"/api/v1/reload", 0, .post = post_reload},
     {"/api/v1/edits", 0, .delete = delete_edits},
-    {"/api/v1/rois", 0, get_rois},
-    {"/api/v1/rois/", ROUTE_NAMED, get_roi, put_roi, .delete = delete_roi,
-     .parameters = "disabled"},
+    {"/api/v1/rois", 0, get_sections, .section_kind = &roi_config_kind},
+    {"/api/v1/rois/", SECTION_ROUTE(roi_config_kind)},
+    {"/api/v1/calcs", 0, get_sections, .section_kind = &calc_config_kind},
+    {"/api/v1/calcs/", SECTION_ROUTE(calc_config_kind)},
+    {"/api/v1/rules", 0, get_sections, .section_kind = &rule_config_kind},
+    {"/api/v1/rules/", SECTION_ROUTE(rule_config_kind)},
     {"/api/v1/reference", 0, .post = post_reference, .delete = delete_reference,
      .parameters = "frames"},
     {"/api/v1/controls", 0, get_controls},
@@ -143,7 +150,8 @@ static void dispatch(struct http *http, struct exchange *exchange, const char *p
     if (query_read(&query, exchange, route->parameters))
         handler(&(struct call){exchange, &query, path + strlen(route->path), &http->host,
                                http->hello.layout ? &http->hello : NULL, http->results,
-                               http->pictures, connections_count(http->connections)});
+                               http->pictures, connections_count(http->connections),
+                               route->section_kind});
     query_free(&query);
 }
 

@@ -73,11 +73,11 @@ void submit_task(const struct call *call, enum task_kind kind,
 {
     struct exchange *exchange = call->exchange;
     struct evbuffer *body = evhttp_request_get_input_buffer(exchange->request);
-    struct task task = {.kind = kind, .describe = describe};
-    bool has_keys = kind == TASK_PUT_ROI || kind == TASK_SET_CONTROL;
+    struct task task = {.kind = kind, .section_kind = call->section_kind, .describe = describe};
+    bool has_keys = kind == TASK_PUT_SECTION || kind == TASK_SET_CONTROL;
 
     if (strlen(call->name) >= sizeof task.name) {
-        exchange_refuse(exchange, kind == TASK_PUT_ROI ? HTTP_UNPROCESSABLE : HTTP_NOTFOUND,
+        exchange_refuse(exchange, kind == TASK_PUT_SECTION ? HTTP_UNPROCESSABLE : HTTP_NOTFOUND,
                         "the name is longer than %d bytes", CONFIG_NAME_BYTES);
     } else if (has_keys && !body_read_keys((const char *)evbuffer_pullup(body, -1),
                                            evbuffer_get_length(body), &task.keys, &task.error)) {

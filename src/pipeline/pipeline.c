@@ -239,8 +239,9 @@ bool pipeline_has_event(struct pipeline *pipeline)
     uint64_t frame = pipeline->tracker.frames - 1;
     if (!pipeline->holds_result || !results_at(pipeline->results, frame)->has_events)
         return false;
-    const bool *has_changed = results_changes_at(pipeline->results, frame);
-    while (pipeline->next_rule < pipeline->job.rules->count && !has_changed[pipeline->next_rule])
+    const struct rule_change *changes = results_changes_at(pipeline->results, frame);
+    while (pipeline->next_rule < pipeline->job.rules->count &&
+           !changes[pipeline->next_rule].has_changed)
         pipeline->next_rule++;
     return pipeline->next_rule < pipeline->job.rules->count;
 }
@@ -297,9 +298,11 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
     struct seq_tracker *tracker = &pipeline->tracker;
     if (pipeline_has_event(pipeline)) {
         const struct result *result = results_at(pipeline->results, tracker->frames - 1);
-        item->message = (struct message){
-            MESSAGE_EVENT,
-            .event = rules_take_event(pipeline->job.rules, pipeline->next_rule++, &result->record)};
+        size_t rule = pipeline->next_rule++;
+        double value = results_changes_at(pipeline->results, tracker->frames - 1)[rule].value;
+        item->message =
+            (struct message){MESSAGE_EVENT, .event = rules_take_event(pipeline->job.rules, rule,
+                                                                      value, &result->record)};
         return true;
     }
     if (pipeline->holds_result)

@@ -20,8 +20,9 @@ struct pipeline;
 struct pipeline_job {
     const struct plan *plan;
     struct rules *rules;
-    const struct wire_layout *layout; /* The plan's, with this job's number. */
+    const struct wire_layout *layout; /* The program's, with this job's number. */
     struct derivation *derivation;
+    struct program *program;
 };
 
 enum pipeline_phase {

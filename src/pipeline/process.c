@@ -60,16 +60,17 @@ static void count_skipped(void *context)
     ((struct process *)context)->timing->skipped++;
 }
 
-static void evaluate_rules(struct process *process, uint64_t frame)
+static void evaluate_in_order(struct process *process, uint64_t frame)
 {
     struct rules *rules = process->collecting.job.rules;
     struct result *result = results_at(process->collecting.results, frame);
-    bool *has_changed = results_changes_at(process->collecting.results, frame);
-    result->has_events =
-        rules_evaluate(rules, &result->record, result->stamp.follows_outage, has_changed);
+    struct rule_change *changes = results_changes_at(process->collecting.results, frame);
+    struct program *program = process->collecting.job.program;
+    program_run(program, &result->record);
+    result->has_events = rules_evaluate(rules, program, result->stamp.follows_outage, changes);
     for (size_t i = 0; result->has_events && i < rules->count; i++) {
         const struct rule *rule = &rules->list[i];
-        if (has_changed[i] && rule->counter.is_raised && rule->buffer)
+        if (changes[i].has_changed && rule->counter.is_raised && rule->buffer)
             recorder_start(&process->recorder, rule->buffer, frame);
     }
 }
@@ -136,7 +137,7 @@ static void publish(struct process *process, const struct batch_result *finished
     }
     measure_frames(process->collecting.job.derivation, frames, count, process->listener.pool);
     for (uint32_t i = 0; i < count; i++)
-        evaluate_rules(process, process->measured + i);
+        evaluate_in_order(process, process->measured + i);
     trace_work(process, "fields", finished->batch, now_ns);
     hand_over(process, count);
 

@@ -16,7 +16,9 @@ struct results *results_create(uint32_t record_bytes, size_t rule_count, uint32_
     if (!results)
         return NULL;
     results->record_bytes = record_bytes;
-    results->slot_bytes = round_up(offsetof(struct result, record) + record_bytes + rule_count, 64);
+    results->slot_bytes = round_up(offsetof(struct result, record) + record_bytes +
+                                       rule_count * sizeof(struct rule_change),
+                                   64);
     uint32_t capacity =
         fewest + (uint32_t)MIN(SPARE_BYTES / results->slot_bytes, MOST_SPARE_RESULTS);
     queue_init(&results->queue, capacity, producer, consumer);
@@ -45,7 +47,8 @@ struct result *results_at(const struct results *results, uint64_t item)
                              queue_slot(&results->queue, item) * results->slot_bytes);
 }
 
-bool *results_changes_at(const struct results *results, uint64_t item)
+struct rule_change *results_changes_at(const struct results *results, uint64_t item)
 {
-    return (bool *)((uint8_t *)&results_at(results, item)->record + results->record_bytes);
+    return (struct rule_change *)((uint8_t *)&results_at(results, item)->record +
+                                  results->record_bytes);
 }

@@ -4,12 +4,13 @@
  * When full: no batch is submitted. That fills the ring, which is where frames are dropped. */
 #pragma once
 
+#include "alarm/rules.h"
 #include "frame/ring.h"
 
 struct result {
     struct frame_stamp stamp;
     bool has_events;
-    struct record_header record; /* The fields follow it, and then a flag for each rule. */
+    struct record_header record; /* The fields follow it, and then a change for each rule. */
 };
 
 struct results {
@@ -31,4 +32,4 @@ void results_start_at(struct results *results, uint64_t first);
 struct result *results_at(const struct results *results, uint64_t item);
 
 /* Which rules that frame has changed. */
-bool *results_changes_at(const struct results *results, uint64_t item);
+struct rule_change *results_changes_at(const struct results *results, uint64_t item);

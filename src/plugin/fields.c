@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "config/words.h"
 #include "roi/layout.h"
+#include "wire/message.h"
 
 static const struct {
     size_t bytes;
@@ -19,13 +20,11 @@ static const struct {
 
 static bool check_name(const struct plugin_fields *fields, const char *name, struct error *err)
 {
-    /* Clients of the first release tell these arrays' shapes from their names. */
-    static const char reserved[] = "profile_x profile_y ridge rgba_line pixels histogram";
     size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
     if (length == 0 || length >= WIRE_NAME_BYTES || name[length])
         return error_set_config(err, "a name takes 1 to %d lower-case letters, digits and _",
                                 WIRE_NAME_BYTES - 1);
-    if (words_contain(reserved, slice_of(name)))
+    if (wire_is_first_array_name(name))
         return error_set_config(err, "that name is kept for a built-in array; choose another");
     for (size_t i = 0; i < fields->count; i++) {
         if (strcmp(fields->list[i].wire.name, name) == 0)

@@ -40,6 +40,15 @@ static const struct wire_field first_release_fields[] = {
     {"pixels", .shape = {AXIS_HEIGHT, AXIS_WIDTH}},
 };
 
+bool wire_is_first_array_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(first_release_fields); i++) {
+        if (strcmp(first_release_fields[i].name, name) == 0)
+            return wire_is_array(&first_release_fields[i]);
+    }
+    return false;
+}
+
 /* Whether the field's shape and unit follow from its name. */
 static bool is_inferable(const struct wire_field *field)
 {

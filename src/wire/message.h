@@ -50,7 +50,7 @@ struct hello {
     /* If the message would be longer than this, it leaves out the shapes and units of the first
      * release's fields. 0 means the most that roicastctl reads over HTTP. Not sent. */
     size_t max_bytes;
-    bool has_same_rois; /* Only the rules differ from the layout before. Not sent. */
+    bool has_same_rois; /* The layout before has the same fields. Not sent. */
 };
 
 struct frame_record {
@@ -115,6 +115,9 @@ struct message {
         struct end end;
     };
 };
+
+/* Clients of the first release take a field of such a name for a built-in array. */
+bool wire_is_first_array_name(const char *name);
 
 /* Roughly the size of a hello with this layout, without encoding it. */
 size_t hello_estimate_bytes(const struct wire_layout *layout);

@@ -33,6 +33,11 @@ def borrow_libraries(old, folder):
         if name not in ("inih", "mosquitto"):
             text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
             (folder / f"{name if name == 'jansson' else 'lib' + name}.pc").write_text(text)
+    for header in old.glob("include/muParser*.h"):
+        (folder / header.name).symlink_to(header)
+    (folder / "muparser.pc").write_text(
+        f"Name: muparser\nDescription:\nVersion: 2.2\nLibs: -L{old}/lib -lmuparser\n"
+    )
     for part in ("core", "extra"):
         shutil.copy(old / f"lib/pkgconfig/libevent_{part}.pc", folder)
 
@@ -53,9 +58,12 @@ def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):
     assert max(map(int, versions)) <= 27
 
     assert run(program, "--self-test").startswith("passed")
-    settings = ("source.type=synthetic", "source.frames=3", "daemon.log_level=error")
+    settings = ["source.type=synthetic", "source.frames=3", "daemon.log_level=error"]
+    settings += ["calc.c.v=(not 1 > 2 or 0) + max(1, -2^2, 2^3^2) - 8 / 4 / 2 - --frame.count"]
     messages = decode(run(program, *(f"-s{setting}" for setting in settings)).encode(), "json")
     assert messages[-1]["frames"] == 3
+    rois = messages[1]["rois"]
+    assert rois["c"]["v"] == 512 - rois["frame"]["count"]
 
     api = Api(tmp_path)
     with Daemon([program], synthetic(fps=100) | api.settings, tmp_path) as daemon:

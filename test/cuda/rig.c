@@ -25,6 +25,7 @@ struct rig {
     struct timing timing;
     struct plan *plan;
     struct derivation *derivation;
+    struct program *program;
     struct pipeline *pipeline;
     uint64_t fed, taken;
     uint16_t frame[];
@@ -89,9 +90,11 @@ static void start(struct rig *rig)
         sleep_until_woken(rig);
     static struct rules no_rules;
     REQUIRE(rig->derivation = derivation_compile(rig->plan, NULL, NULL, &err));
-    REQUIRE(pipeline_start(
-        rig->pipeline,
-        (struct pipeline_job){rig->plan, &no_rules, &rig->plan->layout, rig->derivation}, &err));
+    REQUIRE(rig->program = program_create(rig->plan, &(struct calc_list){0}, NULL, &err));
+    REQUIRE(pipeline_start(rig->pipeline,
+                           (struct pipeline_job){rig->plan, &no_rules, &rig->plan->layout,
+                                                 rig->derivation, rig->program},
+                           &err));
 }
 
 void rig_feed(struct rig *rig, uint32_t frame_count)
@@ -143,6 +146,7 @@ struct timing *rig_timing(struct rig *rig)
 void rig_close(struct rig *rig)
 {
     pipeline_destroy(rig->pipeline);
+    program_destroy(rig->program);
     derivation_destroy(rig->derivation);
     plan_destroy(rig->plan);
     close(rig->pipe[0]);

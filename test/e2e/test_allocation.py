@@ -32,6 +32,7 @@ def spied(start, build, camera, plugin, tmp_path):
         settings |= section("pipeline", threads=2, ring_frames=8, max_batch=3)
         settings |= section("daemon", trace_file="trace.json", log_level="debug")
         settings |= section("rule.odd", when="all.mean > 32767", clip_before=2, clip_after=1)
+        settings |= section("calc.c", v="moving_std(hypot(all.x, reference(all.y)) ^ 1.5, 3)")
         if corrects:
             (tmp_path / "dark.pgm").write_bytes(pgm(np.ones((height, width), np.uint16)))
             settings["correction.dark"] = "dark.pgm"

@@ -2,8 +2,9 @@
 
 import pytest
 from api import read_pgm
-from harness import wait_until
-from scenes import pgm, random_frames, raw_source, y4m
+from harness import TcpClient, free_port, wait_until
+from protocol import of_type
+from scenes import pgm, random_frames, raw_source, section, tcp, y4m
 
 FRAMES = random_frames(4, 12, 8)
 
@@ -61,3 +62,42 @@ def test_a_file_that_does_not_fit_the_frames_is_refused(start, tmp_path, data, a
     daemon = start(raw_source(frames) | {"reference.image": "file.pgm"})
     log = daemon.finish(78, frames.tobytes()).log
     assert "reference.image: " in log and advice in log
+
+
+@pytest.mark.whole_pipeline
+def test_the_reference_is_corrected_and_measured_again_when_the_rois_change(serve, api, tmp_path):
+    (tmp_path / "dark.pgm").write_bytes(pgm(FRAMES[3] // 9))
+    text = "[correction]\ndark = dark.pgm\n[roi a]\nrect = 0, 0, 4, 4\n"
+    port = free_port()
+    daemon = serve(tcp(port), text + "[calc c]\nv = reference(a.sum)\n", piped=FRAMES)
+    client = TcpClient(port, daemon)
+    corrected = (FRAMES[0].astype(int) - FRAMES[3] // 9).clip(0)
+
+    def next_value(frame):
+        feed(daemon, api, frame)
+        return client.read_until("frame")["rois"]["c"]["v"]
+
+    assert next_value(FRAMES[0]) is None
+    api.call("POST", "reference")
+    assert next_value(FRAMES[1]) == corrected[:4, :4].sum()
+    api.put("rois/a", rect="5, 2, 7, 3")
+    assert next_value(FRAMES[2]) == corrected[2:5, 5:].sum()
+    (api.state / "reference.pgm").write_bytes(pgm(FRAMES[3] // 9 + 2))
+    api.reload()
+    assert next_value(FRAMES[2]) == 42
+    api.call("DELETE", "reference")
+    assert next_value(FRAMES[0]) is None
+
+
+@pytest.mark.whole_pipeline
+def test_a_plugin_measures_the_reference_apart_from_the_frames(start, plugin, tmp_path):
+    (tmp_path / "file.pgm").write_bytes(pgm(FRAMES[3]))
+    settings = raw_source(FRAMES) | plugin("count_above", level=30000) | plugin("probe")
+    settings |= section("roi.a", rect=(0, 0, 12, 8), measure="probe, count_above, stats")
+    settings |= section("calc.c", bright="reference(a.bright_pixels)", sum="reference(a.sum)")
+    plain, referred = (
+        of_type(start(settings | own).finish(data=FRAMES.tobytes()).messages(), "frame")[0]["rois"]
+        for own in ({}, {"reference.image": "file.pgm"})
+    )
+    assert referred["c"] == {"bright": (FRAMES[3] > 30000).sum(), "sum": FRAMES[3].sum()}
+    assert referred["a"]["calls"] == plain["a"]["calls"]

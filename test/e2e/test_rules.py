@@ -82,6 +82,42 @@ def test_a_null_integer_is_not_minus_one(start):
     assert changes(replay(start, levels([1, 2, 2]), roi | rule("b.changed < 1"))) == [(2, "raised")]
 
 
+def test_only_clear_when_clears_and_a_value_needs_a_single_comparison(start):
+    settings = rule("(frame.max - 1) / 2 > 3", clear_when="frame.max < 3", for_frames=2)
+    settings |= rule("frame.max > 7 or frame.max < 2", "either")
+    events = of_type(replay(start, levels([9, 9, 5, 5, 2, 5, 2, 1, 5, 9, 9]), settings), "event")
+    hot = [(e["seq"], e["state"], e["value"]) for e in events if e["rule"] == "hot"]
+    assert hot == [(1, "raised", 4.0), (7, "cleared", 0.0), (10, "raised", 4.0)]
+    either = [(e["seq"], e["value"]) for e in events if e["rule"] == "either"]
+    assert either == [(seq, None) for seq in (0, 2, 7, 8, 9)]
+
+
+def test_a_lost_beam_can_raise_a_rule(start):
+    roi = section("roi.b", rect=(0, 0, 6, 4), measure="centroid", threshold=5)
+    messages = replay(start, levels([9, 0, 0, 9]), roi | rule("ISNULL (b.x)OR b.X>4"))
+    assert messages[0]["rules"] == [{"name": "hot", "when": "isnull(b.x) or b.x > 4"}]
+    assert changes(messages) == [(1, "raised"), (3, "cleared")]
+
+
+def test_names_and_numbers_mean_what_they_did_when_a_rule_was_one_comparison(start):
+    names = ["a", "-a", "a-a", "2-a", "-", "1", "-1", "1-2", "1e5", "1e-5", "not", "max", "é-1"]
+    limits = ["+5", "5.", ".5e1", "50E-1", "-1.5", "\u22121.5", "-.5", "1e5", "1e-5"]
+    frames = np.zeros((2, 4, len(names)), np.uint16)
+    frames[1] = np.arange(len(names))
+    settings, whens, expected = {}, [], set()
+    for x, name in enumerate(names):
+        settings |= section(f"roi.{name}", rect=(x, 0, 1, 4), grid="1x2")
+        for limit in limits:
+            settings |= rule(f"{name}.1.0.MAX<={limit}", f"r{len(whens)}")
+            number = float(limit.replace("\u2212", "-"))
+            verdicts = [number >= 0, number >= x]
+            expected |= {(f"r{len(whens)}", seq) for seq, _ in expected_changes(verdicts, 1)}
+            whens.append(f"{name}.1.0.max <= {limit}")
+    messages = replay(start, frames, settings)
+    assert [own["when"] for own in messages[0]["rules"]] == whens
+    assert {(event["rule"], event["seq"]) for event in of_type(messages, "event")} == expected
+
+
 def test_a_stall_restarts_the_count_and_never_clears(start):
     port, frames = free_port(), levels([9, 1])
     settings = raw_source(frames, stall_timeout_ms=900) | rule("frame.max > 5", for_frames=3)
@@ -124,7 +160,7 @@ def test_a_cell_and_a_label_can_be_watched(start, tmp_path):
     assert events == [("hot", 1), ("hot", 2), ("cell", 2)]
 
     log = start(raw_source(frames) | settings | rule("c.4.sum>6")).finish(78, frames.tobytes()).log
-    assert "rule.hot.when: there is no c.4; its labels run from c.3 to c.40" in log
+    assert "when: column 1: there is no c.4; its labels run from c.3 to c.40" in log
 
 
 def test_an_event_is_sent_whatever_the_output_leaves_out(start):
@@ -229,12 +265,12 @@ def test_a_client_that_is_losing_frames_gets_its_events_until_it_is_cut_off(serv
         ("grid.max > 1", "from grid.0.0 to grid.1.2"),
         ("grid.2.0.max > 1", "from grid.0.0 to grid.1.2"),
         ("grid.01.0.max > 1", "from grid.0.0 to grid.1.2"),
-        ("max > 1", "such as beam.max > 60000"),
+        ("max > 1", "such as beam.max"),
         ("beam.max = 1", "such as beam.max > 60000"),
         ("beam.max => 1", "such as beam.max > 60000"),
-        ("beam.max >", "is not a number"),
+        ("beam.max >", "a number or a name is missing"),
         ("beam.max > 1,5", "write a decimal point"),
-        ("beam.max > 1 and beam.min < 3", "write a rule for each"),
+        ("1 < beam.max < 3", "join them with and"),
     ],
 )
 def test_a_bad_rule_is_refused_without_a_camera(command, tmp_path, when, advice):

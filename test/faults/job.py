@@ -37,6 +37,8 @@ exposure_time_absolute = 20
 dark = dark.pgm
 flat = flat.pgm
 bad_pixels = bad.pgm
+[reference]
+image = flat.pgm
 [pipeline]
 backend = cpu
 threads = 2
@@ -59,6 +61,7 @@ mask = labels.pgm
 labels = labels.pgm
 [rule hot]
 when = beam.max > 50000
+clear_when = beam.max <= 50000 or moving_std(beam.max, 4) < reference(beam.min) - 1e6
 clip_before = 1
 clip_after = 1
 [output live]

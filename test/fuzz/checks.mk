@@ -19,9 +19,9 @@ FUZZ_LINK = $(FUZZ_CC) $(FUZZ_CFLAGS) -no-pie -o $@
 
 # The folders that read the input, or are driven by it, are compiled again. The rest, with the threads
 # and the kernels, is the daemon's own.
-FUZZ_FOLDERS := alarm config control frame http imageio measure net output plugin roi source wire
+FUZZ_FOLDERS := alarm calc config control frame http imageio measure net output plugin roi source wire
 FUZZ_DAEMON_SOURCES := $(filter $(FUZZ_FOLDERS:%=src/%/%) %settings.c %/buffer.c %/error.c %/utf8.c,\
-	$(filter-out $(SIMD_$(MACHINE)),$(SOURCES)))
+	$(filter-out %.cc $(SIMD_$(MACHINE)),$(SOURCES)))
 fuzz_objects_of = $(patsubst %,$(FUZZ_BUILD)/%.o,$(1))
 
 $(FUZZ_BUILD)/%.c.o: %.c test/fuzz/checks.mk

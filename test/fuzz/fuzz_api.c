@@ -159,13 +159,13 @@ static bool apply(struct task *task)
 
 static void put(enum task_kind kind, const char *name, const char *body, size_t size)
 {
-    struct task task = {.kind = kind};
+    struct task task = {.kind = kind, .section_kind = &roi_config_kind};
     if (name[0] == '\0' || strlen(name) >= sizeof task.name)
         return;
     memcpy(task.name, name, strlen(name));
     bool is_read = body_read_keys(body, size, &task.keys, &task.error);
     /* The daemon refuses any other body for a control before it comes to the edits. */
-    bool is_fit = kind == TASK_PUT_ROI ||
+    bool is_fit = kind == TASK_PUT_SECTION ||
                   (is_read && strcmp(buffer_text(&task.keys), "value") == 0 &&
                    task.keys.size == sizeof "value" + strlen(task.keys.data + sizeof "value") + 1);
     if (!is_read || (is_fit && !apply(&task)))
@@ -185,7 +185,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (line[0] == '?')
         read_query(line);
     else
-        put(line[0] == '=' ? TASK_SET_CONTROL : TASK_PUT_ROI, line + (line[0] == '='),
+        put(line[0] == '=' ? TASK_SET_CONTROL : TASK_PUT_SECTION, line + (line[0] == '='),
             (const char *)data + body_at, size - body_at);
     free(line);
     return 0;
