@@ -78,6 +78,23 @@ def test_an_roi_that_was_off_comes_back_with_its_keys(serve, ctl, api, tmp_path,
     assert api.get("rois") == before | {"off": before["on"]}
 
 
+def test_calcs_rules_and_the_reference_are_changed(serve, api, ctl):
+    serve(text=BEAM)
+    ctl("calc", "set", "c", "ring=1", "rect=c.ring + reference(beam.count)")
+    ctl("calc", "set", "c", "Ring=2")
+    assert ctl("calc", "list") == "[calc c]\nring = 2\nrect = c.ring + reference(beam.count)\n"
+    ctl("rule", "set", "lit", "when=c.rect >= 2", "clear_when=isnull(c.rect)")
+    assert "column 5: " in ctl("rule", "set", "lit", "when=1 + c.nope", status=78)
+
+    assert ctl("reference", "--average", "3").startswith("Saved the reference; layout 5")
+    wait_until(lambda: api.get("status")["rules"] == {"lit": "raised"}, "the rule to be raised")
+    assert "give one of" in ctl("reference", "--clear", "--average=2", status=64)
+    ctl("reference", "--clear")
+    wait_until(lambda: api.get("status")["rules"] == {"lit": "cleared"}, "the rule to be cleared")
+    ctl("rule", "delete", "lit")
+    assert ctl("rule", "list") == ""
+
+
 def test_the_list_says_where_a_shape_is_a_file(serve, ctl, tmp_path):
     (tmp_path / "mask.pgm").write_bytes(pgm(np.ones((48, 64), np.uint8)))
     serve(text="[roi all]\nmask = mask.pgm\n")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ROOT, UdpClient
+from harness import ROOT, TcpClient, UdpClient, free_port
 from protocol import of_type
 
 
@@ -42,6 +42,28 @@ def test_each_label_covers_a_spot(example):
     (cells,) = example("label-masks")
     assert list(cells) == [f"cell.{number}" for number in range(1, 13)]
     assert all(cell["max"] > 40000 and cell["min"] < 4000 for cell in cells.values())
+
+
+def test_the_ratio_follows_the_beam_to_the_right(example):
+    frames = example("ratio", "source.frames=120", "source.fps=")
+    first, last = frames[0], frames[-1]
+    assert last["split"]["ratio"] == pytest.approx(last["right"]["sum"] / last["left"]["sum"])
+    assert first["split"]["share"] == pytest.approx(0.5, abs=0.01)
+    assert first["split"]["smooth"] is None
+    assert 0.5 < last["split"]["smooth"] < last["split"]["share"]
+
+
+def test_the_drift_alarm_is_raised_in_the_first_frame_that_is_3_pixels_away(start, api):
+    port = free_port()
+    settings = api.settings | {"output.live.address": f"127.0.0.1:{port}", "source.fps": 200}
+    daemon = api.attach(start(settings, file=ROOT / "conf/drift-alarm.ini"))
+    client = TcpClient(port, daemon)
+    assert client.read_until("frame")["rois"]["pointing"]["drift"] is None
+    api.call("POST", "reference?frames=2")
+    client.read_until("event", rule="moved", state="raised")
+    *before, last = (frame["rois"]["pointing"] for frame in of_type(client.seen, "frame"))
+    assert last["drift"] > 3 >= max(own["drift"] or 0 for own in before)
+    assert last["power"] == pytest.approx(1, abs=0.01)
 
 
 def test_only_the_zone_with_the_beam_has_motion(example):

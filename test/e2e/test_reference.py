@@ -92,7 +92,7 @@ def test_the_reference_is_corrected_and_measured_again_when_the_rois_change(serv
 @pytest.mark.whole_pipeline
 def test_a_plugin_measures_the_reference_apart_from_the_frames(start, plugin, tmp_path):
     (tmp_path / "file.pgm").write_bytes(pgm(FRAMES[3]))
-    settings = raw_source(FRAMES) | plugin("count_above", level=30000) | plugin("probe")
+    settings = raw_source(FRAMES) | plugin("count_above", level=30000) | plugin("probe", report=1)
     settings |= section("roi.a", rect=(0, 0, 12, 8), measure="probe, count_above, stats")
     settings |= section("calc.c", bright="reference(a.bright_pixels)", sum="reference(a.sum)")
     plain, referred = (

@@ -1,9 +1,9 @@
-/* roicastctl status, reload, roi list, roi set and roi delete. */
+/* roicastctl status, reload and reference; and list, set and delete for roi, calc and rule. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/ctl/api.h"
+#include "client/ctl/progress.h"
 #include "client/ctl/report.h"
 #include "client/ctl/text.h"
 
@@ -46,16 +46,13 @@ bool command_status(const struct options *options, struct error *err)
     return is_printed;
 }
 
-#define ROIS_PATH "/api/v1/rois"
-
 enum { PATH_BYTES = 512, KEY_BYTES = 64 };
 
 static const char *const shapes[] = {"rect", "ellipse", "ring", "polygon"};
 
-/* `done` begins the line that says so. */
-static bool change(struct api *api, struct request *request, const char *done, struct error *err)
+/* Takes over the answer, which is NULL after a failure. `done` begins the line that says so. */
+static bool announce(const struct api *api, json_t *answer, const char *done, struct error *err)
 {
-    json_t *answer = api_call(api, request, err);
     if (!answer)
         return false;
     struct buffer out = {0};
@@ -72,11 +69,37 @@ static bool change(struct api *api, struct request *request, const char *done, s
     return is_printed;
 }
 
+static bool change(struct api *api, struct request *request, const char *done, struct error *err)
+{
+    return announce(api, api_call(api, request, err), done, err);
+}
+
+bool command_reference(const struct options *options, struct error *err)
+{
+    struct api api;
+    if (options->clears && options->average > 0)
+        return error_set_usage(err, "give one of --average and --clear");
+    if (!api_open(&api, options, err))
+        return false;
+    struct request request = {options->clears ? EVHTTP_REQ_DELETE : EVHTTP_REQ_POST,
+                              "/api/v1/reference"};
+    struct progress progress = {&api};
+    progress_start(&progress, &request);
+    json_t *answer = api_call(&api, &request, err);
+    progress_end(&progress);
+    return announce(&api, answer, options->clears ? "Discarded" : "Saved the reference", err);
+}
+
 bool command_reload(const struct options *options, struct error *err)
 {
     struct api api;
     return api_open(&api, options, err) &&
            change(&api, &(struct request){EVHTTP_REQ_POST, "/api/v1/reload"}, "Reloaded", err);
+}
+
+static bool is_for_rois(const struct options *options)
+{
+    return strcmp(options->word, "roi") == 0;
 }
 
 static bool has_shape(const json_t *keys)
@@ -89,17 +112,18 @@ static bool has_shape(const json_t *keys)
 }
 
 /* As in a configuration file, so that it can be copied into one. */
-static bool print_sections(json_t *rois, struct error *err)
+static bool print_sections(const struct options *options, json_t *sections, struct error *err)
 {
     struct buffer out = {0};
-    if (json_object_size(rois) == 0)
+    if (json_object_size(sections) == 0 && is_for_rois(options))
         text_append_line(&out,
                          "; There is no ROI section, so the whole frame is measured as frame.");
-    for (void *roi = json_object_iter(rois); roi; roi = json_object_iter_next(rois, roi)) {
-        json_t *keys = json_object_iter_value(roi);
+    for (void *section = json_object_iter(sections); section;
+         section = json_object_iter_next(sections, section)) {
+        json_t *keys = json_object_iter_value(section);
         buffer_append(&out, "\n", out.size > 0);
-        text_append_line(&out, "[roi %s]", json_object_iter_key(roi));
-        if (!has_shape(keys))
+        text_append_line(&out, "[%s %s]", options->word, json_object_iter_key(section));
+        if (is_for_rois(options) && !has_shape(keys))
             text_append_line(&out,
                              "; Its shape is a mask or labels file, which the API does not name.");
         for (void *at = json_object_iter(keys); at; at = json_object_iter_next(keys, at))
@@ -111,31 +135,35 @@ static bool print_sections(json_t *rois, struct error *err)
     return is_printed;
 }
 
-bool command_roi_list(const struct options *options, struct error *err)
+bool command_section_list(const struct options *options, struct error *err)
 {
     struct api api;
-    json_t *rois = api_open(&api, options, err) ? api_get(&api, ROIS_PATH, err) : NULL;
-    bool is_printed =
-        rois && (options->wants_json ? api_print(rois, err) : print_sections(rois, err));
-    json_decref(rois);
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, "/api/v1/%ss", options->word);
+    json_t *sections = api_open(&api, options, err) ? api_get(&api, path, err) : NULL;
+    bool is_printed = sections && (options->wants_json ? api_print(sections, err)
+                                                       : print_sections(options, sections, err));
+    json_decref(sections);
     return is_printed;
 }
 
-static bool make_path(const char *name, char path[PATH_BYTES], struct error *err)
+static bool make_path(const struct options *options, char path[PATH_BYTES], struct error *err)
 {
+    const char *name = options->arguments[0];
     if (!name[0] || strchr(name, '='))
-        return error_set_usage(err,
-                               "the ROI's name comes first, as in: roi set beam rect=0,0,64,64");
+        return error_set_usage(
+            err, "the section's name comes first, as in: roi set beam rect=0,0,64,64");
     char *encoded = evhttp_uriencode(name, -1, false);
     if (!encoded)
         return error_set(err, "there is no memory left");
-    snprintf(path, PATH_BYTES, ROIS_PATH "/%s", encoded);
+    snprintf(path, PATH_BYTES, "/api/v1/%ss/%s", options->word, encoded);
     free(encoded);
     return true;
 }
 
-/* As in the files, a shape takes the place of the one before, and an empty value removes a key. */
-static bool apply_setting(json_t *keys, const char *setting, struct error *err)
+/* As in the files, a shape takes the place of the one before, and an empty value removes a key.
+ * A key that is changed keeps its place, which matters in a [calc]. */
+static bool apply_setting(json_t *keys, const char *setting, bool has_shapes, struct error *err)
 {
     char key[KEY_BYTES] = "";
     size_t length = strcspn(setting, "=");
@@ -146,11 +174,12 @@ static bool apply_setting(json_t *keys, const char *setting, struct error *err)
 
     const char *value = setting + length + 1;
     bool is_shape = false;
-    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+    for (size_t i = 0; has_shapes && i < COUNT_OF(shapes); i++)
         is_shape = is_shape || strcmp(key, shapes[i]) == 0;
     for (size_t i = 0; is_shape && value[0] && i < COUNT_OF(shapes); i++)
         json_object_del(keys, shapes[i]);
-    json_object_del(keys, key);
+    if (!value[0])
+        json_object_del(keys, key);
     return !value[0] || json_object_set_new(keys, key, json_string(value)) == 0 ||
            error_set_usage(err, "'%s' is not UTF-8", setting);
 }
@@ -168,7 +197,8 @@ static char *make_body(struct api *api, const char *path, struct error *err)
     keys = keys ? keys : json_object();
 
     size_t i = 1;
-    while (i < options->argument_count && apply_setting(keys, options->arguments[i], err))
+    while (i < options->argument_count &&
+           apply_setting(keys, options->arguments[i], is_for_rois(options), err))
         i++;
     char *body = NULL;
     if (i == options->argument_count && !(body = json_dumps(keys, JSON_COMPACT)))
@@ -177,11 +207,11 @@ static char *make_body(struct api *api, const char *path, struct error *err)
     return body;
 }
 
-bool command_roi_set(const struct options *options, struct error *err)
+bool command_section_set(const struct options *options, struct error *err)
 {
     struct api api;
     char path[PATH_BYTES];
-    char *body = make_path(options->arguments[0], path, err) && api_open(&api, options, err)
+    char *body = make_path(options, path, err) && api_open(&api, options, err)
                      ? make_body(&api, path, err)
                      : NULL;
     bool is_set = body && change(&api, &(struct request){EVHTTP_REQ_PUT, path, body}, "Saved", err);
@@ -189,10 +219,10 @@ bool command_roi_set(const struct options *options, struct error *err)
     return is_set;
 }
 
-bool command_roi_delete(const struct options *options, struct error *err)
+bool command_section_delete(const struct options *options, struct error *err)
 {
     struct api api;
     char path[PATH_BYTES];
-    return make_path(options->arguments[0], path, err) && api_open(&api, options, err) &&
+    return make_path(options, path, err) && api_open(&api, options, err) &&
            change(&api, &(struct request){EVHTTP_REQ_DELETE, path}, "Deleted", err);
 }

@@ -32,6 +32,7 @@ static const struct option long_options[] = {
     {"ti", required_argument, NULL, 'W'}, /* This abbreviation is older than --title. */
     {"average", required_argument, NULL, 'A'},
     {"replace", no_argument, NULL, 'R'},
+    {"clear", no_argument, NULL, 'C'},
     {"version", no_argument, NULL, 'V'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -50,9 +51,16 @@ static const struct command {
     {"status", NULL, command_status, "jHTW", 0, 0, "status [--http HOST:PORT]"},
     {"reload", NULL, command_reload, "jHTW", 0, 0, "reload [--http HOST:PORT]"},
     {"snapshot", NULL, command_snapshot, "jHTWA", 1, 1, "snapshot FILE.pgm"},
-    {"roi", "list", command_roi_list, "jHTW", 0, 0, "roi list [--http HOST:PORT]"},
-    {"roi", "set", command_roi_set, "jHTWR", 2, SIZE_MAX, "roi set NAME KEY=VALUE..."},
-    {"roi", "delete", command_roi_delete, "jHTW", 1, 1, "roi delete NAME"},
+    {"roi", "list", command_section_list, "jHTW", 0, 0, "roi list [--http HOST:PORT]"},
+    {"roi", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "roi set NAME KEY=VALUE..."},
+    {"roi", "delete", command_section_delete, "jHTW", 1, 1, "roi delete NAME"},
+    {"calc", "list", command_section_list, "jHTW", 0, 0, "calc list [--http HOST:PORT]"},
+    {"calc", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "calc set NAME KEY=EXPRESSION..."},
+    {"calc", "delete", command_section_delete, "jHTW", 1, 1, "calc delete NAME"},
+    {"rule", "list", command_section_list, "jHTW", 0, 0, "rule list [--http HOST:PORT]"},
+    {"rule", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "rule set NAME KEY=VALUE..."},
+    {"rule", "delete", command_section_delete, "jHTW", 1, 1, "rule delete NAME"},
+    {"reference", NULL, command_reference, "jHTWAC", 0, 0, "reference [--average N | --clear]"},
 };
 
 static bool print_help(const struct options *options, struct error *err)
@@ -82,12 +90,16 @@ static bool print_help(const struct options *options, struct error *err)
           "  roi list                   the ROI sections and their keys\n"
           "  roi set NAME KEY=VALUE...  add or change one: beam rect=0,0,64,64\n"
           "  roi delete NAME            remove one\n"
+          "  calc list|set|delete ...   the same for [calc]: set split 'r=a.sum / b.sum'\n"
+          "  rule list|set|delete ...   the same for [rule]: set hot 'when=a.max > 9'\n"
+          "  reference                  take the latest frame as the reference picture\n"
           "  -H, --http HOST:PORT       default: $ROICAST_HTTP, or 127.0.0.1:7480\n"
           "      --token-file FILE      default: $ROICAST_TOKEN, $ROICAST_TOKEN_FILE, and on\n"
           "                             loopback ./*.state/token or /var/lib/roicast/token\n"
           "      --timeout S            how long to wait for an answer (default 30)\n"
-          "      --average N            snapshot: the mean of N frames\n"
-          "      --replace              roi set: drop the keys that are not given\n"
+          "      --average N            snapshot, reference: the mean of N frames\n"
+          "      --clear                reference: discard the one that was taken\n"
+          "      --replace              set: drop the keys that are not given\n"
           "\n"
           "  -j, --json                 answer in JSON, for scripts\n"
           "  -V, --version              print the version\n"
@@ -155,6 +167,7 @@ static bool apply(struct options *options, int letter, const char *word, struct 
                  : letter == 'c' ? &options->wants_csv
                  : letter == 'F' ? &options->follows
                  : letter == 'E' ? &options->stops_at_end
+                 : letter == 'C' ? &options->clears
                  : letter == 'R' ? &options->replaces
                                  : NULL;
     /* getopt takes it for --token-file, and a message about that file would show the token. */
@@ -187,17 +200,21 @@ static bool apply(struct options *options, int letter, const char *word, struct 
 
 static const struct command *find_command(char **words, struct error *err)
 {
+    bool is_known = false;
     for (size_t i = 0; words[0] && i < COUNT_OF(commands); i++) {
         const char *second = commands[i].second_word;
+        is_known = is_known || strcmp(words[0], commands[i].word) == 0;
         if (strcmp(words[0], commands[i].word) == 0 &&
             (!second || (words[1] && strcmp(words[1], second) == 0)))
             return &commands[i];
     }
-    if (words[0] && strcmp(words[0], "roi") == 0)
-        USAGE_ERROR(err, "after roi comes %s", "list, set or delete");
+    if (is_known)
+        USAGE_ERROR(err, "after %s comes list, set or delete", words[0]);
     else
-        USAGE_ERROR(err, "%s; there are watch, dump, status, reload, snapshot and roi",
-                    words[0] ? "that is no command" : "give a command");
+        USAGE_ERROR(
+            err,
+            "%s; there are watch, dump, status, reload, snapshot, roi, calc, rule and reference",
+            words[0] ? "that is no command" : "give a command");
     return NULL;
 }
 
@@ -209,6 +226,7 @@ static bool take_command(struct options *options, char **words, const char *give
     if (!command)
         return false;
     options->command = command->function;
+    options->word = command->word;
     options->arguments = words + (command->second_word ? 2 : 1);
     while (options->arguments[options->argument_count])
         options->argument_count++;

@@ -18,6 +18,7 @@ typedef bool command_function(const struct options *options, struct error *err);
 
 struct options {
     command_function *command;
+    const char *word; /* The command's first. */
     char **arguments; /* What follows the command's words. */
     size_t argument_count;
 
@@ -32,8 +33,9 @@ struct options {
     const char *http, *token_file;
     int64_t timeout_ns;
     uint64_t average; /* 0 for a single frame. */
-    bool replaces;
+    bool replaces, clears;
 };
 
 command_function command_watch, command_dump, command_status, command_reload, command_snapshot;
-command_function command_roi_list, command_roi_set, command_roi_delete;
+command_function command_reference, command_section_list, command_section_set,
+    command_section_delete;

@@ -11,20 +11,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "client/ctl/api.h"
+#include "client/ctl/progress.h"
 #include "client/ctl/text.h"
 #include "wire/json.h"
 
-#define COPIES_METRIC "\nroicast_pictures_total "
 #define MOST_PGM_BYTES (513 * MIB) /* 16,384 pixels a side, and a header. */
 
 enum { MOST_SIDE = 16384 };
-
-struct progress {
-    struct api *api;
-    int64_t first_copies, frames;
-    bool is_shown;
-};
 
 struct picture {
     const uint8_t *bytes;
@@ -32,52 +25,13 @@ struct picture {
     unsigned long width, height, maxval;
 };
 
-/* The frames that the daemon has copied for pictures, or -1. A mean that has begun takes them all.
- */
-static int64_t count_copies(struct api *api)
-{
-    struct error unused;
-    struct request request = {EVHTTP_REQ_GET, "/metrics", .most_bytes = 16 * MIB};
-    if (!api_send(api, &request, &unused))
-        return -1;
-    const char *text = evbuffer_add(request.answer, "", 1) == 0
-                           ? (const char *)evbuffer_pullup(request.answer, -1)
-                           : NULL;
-    const char *line = text ? strstr(text, COPIES_METRIC) : NULL;
-    int64_t count = line ? strtoll(line + strlen(COPIES_METRIC), NULL, 10) : -1;
-    evbuffer_free(request.answer);
-    return MAX(count, -1);
-}
-
-/* The daemon gives up by itself when frames stop, so any sign of life is reason to wait on. */
-static bool on_tick(void *argument)
-{
-    struct progress *progress = argument;
-    int64_t wanted = (int64_t)progress->api->options->average, copies = count_copies(progress->api);
-    /* The first copy only tells the daemon where to begin. */
-    if (progress->first_copies >= 0 && copies > progress->first_copies)
-        progress->frames = MIN(copies - progress->first_copies - 1, wanted);
-    if (isatty(STDERR_FILENO)) {
-        fprintf(stderr, "\rAveraging: %" PRId64 " of %" PRId64 " frames", progress->frames, wanted);
-        progress->is_shown = true;
-    }
-    return copies >= 0;
-}
-
 static bool fetch(struct api *api, struct request *request, struct error *err)
 {
-    char path[64] = "/api/v1/snapshot";
     struct progress progress = {api};
-    *request = (struct request){EVHTTP_REQ_GET, path, .most_bytes = MOST_PGM_BYTES};
-    if (api->options->average > 0) {
-        snprintf(path, sizeof path, "/api/v1/snapshot?frames=%" PRIu64, api->options->average);
-        progress.first_copies = count_copies(api);
-        request->on_tick = on_tick;
-        request->argument = &progress;
-    }
+    *request = (struct request){EVHTTP_REQ_GET, "/api/v1/snapshot", .most_bytes = MOST_PGM_BYTES};
+    progress_start(&progress, request);
     bool is_fetched = api_send(api, request, err);
-    if (progress.is_shown)
-        fprintf(stderr, "\r%40s\r", "");
+    progress_end(&progress);
     *request = (struct request){.answer = request->answer};
     return is_fetched;
 }

@@ -1,6 +1,7 @@
 #include "client/ctl/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -103,9 +104,11 @@ static void take_event(struct summary *summary, struct roicast *client)
         strftime(when, sizeof when, "%T", &parts);
     memmove(summary->events + 1, summary->events,
             sizeof summary->events - sizeof summary->events[0]);
-    snprintf(summary->events[0], sizeof summary->events[0],
-             "%s %s %s at seq %" PRId64 ", value %.9g", when, rule, state,
-             roicast_integer(client, "seq"), roicast_real(client, "value"));
+    char value[40] = "";
+    if (!isnan(roicast_real(client, "value")))
+        snprintf(value, sizeof value, ", value %.9g", roicast_real(client, "value"));
+    snprintf(summary->events[0], sizeof summary->events[0], "%s %s %s at seq %" PRId64 "%s", when,
+             rule, state, roicast_integer(client, "seq"), value);
 }
 
 /* The size is limited, because a parsed tree takes far more memory than its text. */

@@ -75,7 +75,7 @@ export function saveRoi(name, keys, place) {
 export function addRoi(shape, place) {
   // A section that an edit has turned off, or that is set aside, still has its name.
   const taken = new Set([
-    ...roiNames().map((name) => `roi ${name}`),
+    ...[...roiNames(), ...state.calcs.keys()].map((name) => `roi ${name}`),
     ...[...state.config.edits, ...state.config.set_aside].map(({ section }) => section),
   ]);
   let number = 1;

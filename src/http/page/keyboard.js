@@ -58,7 +58,7 @@ export function startKeyboard() {
   addEventListener("keydown", (event) => {
     const { target } = event;
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!(target instanceof Element) || target.closest("input, select, dialog")) return;
+    if (!(target instanceof Element) || target.closest("input, select, textarea, dialog")) return;
     // Elsewhere an arrow scrolls, and must not move an ROI for good.
     const mayEdit = target.closest("#picture, #roi-list");
     const action = ANYWHERE[event.key.toLowerCase()] ?? (mayEdit ? editFor(event) : undefined);

@@ -59,6 +59,9 @@ async function load() {
   const number = ++refreshesStarted;
   /** @type {[Hello, Record<string, Keys>, Config]} */
   const [hello, rois, config] = await Promise.all([read("hello"), read("rois"), read("config")]);
+  const hasCalcs = config.reference !== undefined;
+  /** @type {Record<string, Keys>[]} */
+  const [calcs, rules] = hasCalcs ? await Promise.all([read("calcs"), read("rules")]) : [{}, {}];
   if (number < refreshShown) return;
   refreshShown = number;
 
@@ -70,9 +73,12 @@ async function load() {
   setHello(hello);
   state.config = config;
   state.rois = new Map(Object.entries(rois));
+  state.calcs = new Map(Object.entries(calcs));
+  state.rules = new Map(Object.entries(rules));
   // Without any section the daemon measures the whole frame.
   if (state.rois.size === 0) {
-    for (const { name, box } of hello.rois) state.rois.set(name, { rect: box.join(", ") });
+    for (const { name, box } of hello.rois.slice(0, 1))
+      state.rois.set(name, { rect: box.join(", ") });
   }
   const { selected } = state;
   if (selected !== null && !state.rois.has(selected) && !state.drafts.has(selected))

@@ -2,6 +2,7 @@
 
 import { startControls } from "./controls.js";
 import { startEdits } from "./edits.js";
+import { startExpressions } from "./expressions.js";
 import { startGestures } from "./gestures.js";
 import { startHeader } from "./header.js";
 import { startHealth } from "./health.js";
@@ -27,6 +28,7 @@ startKeyboard();
 startInspector();
 startPlots();
 startReadings();
+startExpressions();
 startWaterfall();
 startControls();
 startEdits();

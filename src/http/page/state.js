@@ -13,8 +13,10 @@ export const state = {
   pictureSeq: 0,
   status: /** @type {Status | null} */ (null),
   config: /** @type {Config} */ ({ measures: [], restart_needed: [], edits: [], set_aside: [] }),
-  /** The daemon's sections. @type {Map<string, Keys>} */
+  /** The daemon's ROI sections. @type {Map<string, Keys>} */
   rois: new Map(),
+  calcs: /** @type {Map<string, Keys>} */ (new Map()),
+  rules: /** @type {Map<string, Keys>} */ (new Map()),
   /** Sections that are being dragged or saved. They hide the daemon's. @type {Map<string, Keys>} */
   drafts: new Map(),
   selected: /** @type {string | null} */ (null),
@@ -26,7 +28,7 @@ export const state = {
 };
 
 /**
- * `setup` is any of hello, config, rois, drafts and the selection. `run` is a new daemon, and
+ * `setup` is any of hello, config, the sections, drafts and the selection. `run` is a new daemon, and
  * `break` a hole in the frames.
  * @typedef {"condition" | "setup" | "frame" | "picture" | "status" | "view" | "tool" | "plots" | "waterfall" | "run" | "break"} Topic
  */

@@ -2,7 +2,7 @@
 
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{left: number, top: number, right: number, bottom: number}} Bounds */
-/** @typedef {Record<string, string>} Keys An ROI section, as the API gives it. */
+/** @typedef {Record<string, string>} Keys A section, as the API gives it. */
 /** @typedef {number | null | string | (number | null)[]} Value */
 
 /**
@@ -79,6 +79,7 @@
  * @typedef {object} Config
  * @property {string[]} measures
  * @property {string[]} restart_needed
+ * @property {"file" | "live" | null} [reference] The first release leaves it out.
  * @property {Edit[]} edits
  * @property {{section: string, reason: string}[]} set_aside
  */
