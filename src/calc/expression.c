@@ -25,12 +25,12 @@ static uint16_t last_index(const struct builder *builder)
     return (uint16_t)(builder->expression->node_count - 1);
 }
 
-static struct node *last_node(const struct builder *builder)
+static struct expression_node *last_node(const struct builder *builder)
 {
     return &builder->expression->nodes[last_index(builder)];
 }
 
-static bool add_node(struct builder *builder, struct node node)
+static bool add_node(struct builder *builder, struct expression_node node)
 {
     builder->expression->nodes[builder->expression->node_count++] = node;
     return true;
@@ -49,7 +49,7 @@ static int count_operands(const struct builder *builder, int index)
 static bool apply_to_field(struct builder *builder, const struct token *token,
                            enum operation operation)
 {
-    struct node *field = last_node(builder);
+    struct expression_node *field = last_node(builder);
     if (operation == OP_REFERENCE && operation_reads_field(field->operation))
         field->is_reference = true;
     else if (field->operation == OP_FIELD)
@@ -72,7 +72,8 @@ static bool add_window(struct builder *builder, const struct token *token, int l
                           WINDOW_MOST_FRAMES);
     }
     uint16_t operand = last_index(builder);
-    return add_node(builder, (struct node){token->operation, operand, operand, .number = frames});
+    return add_node(builder,
+                    (struct expression_node){token->operation, operand, operand, .number = frames});
 }
 
 static bool check_operands(struct builder *builder, int index)
@@ -99,8 +100,8 @@ static bool build(struct builder *builder, int index)
     const struct token *token = &builder->tokens.list[index];
     enum operation operation = token->operation;
     if (symbols[index].kind == SYMBOL_OPERAND)
-        return add_node(builder,
-                        (struct node){operation, .number = token->number, .name = token->text});
+        return add_node(builder, (struct expression_node){operation, .number = token->number,
+                                                          .name = token->text});
     if (!check_operands(builder, index) || !build(builder, symbols[index].first_operand))
         return false;
 
@@ -114,13 +115,13 @@ static bool build(struct builder *builder, int index)
     if (operation == OP_REFERENCE || operation_reads_field(operation))
         return apply_to_field(builder, token, operation);
     if (next == NO_SYMBOL)
-        return add_node(builder,
-                        (struct node){operation, last_index(builder), last_index(builder)});
+        return add_node(
+            builder, (struct expression_node){operation, last_index(builder), last_index(builder)});
     for (; next != NO_SYMBOL; next = symbols[next].next_operand) {
         uint16_t left = last_index(builder);
         if (!build(builder, next))
             return false;
-        add_node(builder, (struct node){operation, left, last_index(builder)});
+        add_node(builder, (struct expression_node){operation, left, last_index(builder)});
     }
     return true;
 }
@@ -197,7 +198,7 @@ bool expression_blame(const struct expression *expression, const char *at, struc
     return config_blame(err, expression->section, expression->key);
 }
 
-struct field_name node_field_name(const struct node *node)
+struct field_name node_field_name(const struct expression_node *node)
 {
     const char *start = node->name.start, *end = start + node->name.length;
     const char *first = memchr(start, '.', node->name.length);

@@ -70,7 +70,7 @@ static inline bool operation_compares(enum operation operation)
     return operation >= OP_LESS && operation <= OP_UNEQUAL;
 }
 
-struct node {
+struct expression_node {
     enum operation operation;
     uint16_t left, right; /* Earlier nodes. With one operand, both are that one. */
     bool is_reference;    /* The field is read in the reference picture. */
@@ -86,13 +86,13 @@ struct field_name {
     char field[CONFIG_NAME_BYTES + 2]; /* In lower case. */
 };
 
-struct field_name node_field_name(const struct node *node);
+struct field_name node_field_name(const struct expression_node *node);
 
 /* All zeros is no expression. */
 struct expression {
     const struct config_section *section;
     const char *key;
-    struct node *nodes; /* The last is the root. */
+    struct expression_node *nodes; /* The last is the root. */
     size_t node_count;
     char *text; /* Spaced in one way, whatever way it was written. */
 };

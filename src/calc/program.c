@@ -45,7 +45,8 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t count)
     return hash;
 }
 
-static uint64_t fingerprint_of(const struct node *node, struct term left, struct term right)
+static uint64_t fingerprint_of(const struct expression_node *node, struct term left,
+                               struct term right)
 {
     uint64_t parts[] = {node->operation, node->is_reference, left.fingerprint, right.fingerprint};
     uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), parts, sizeof parts);
@@ -114,8 +115,8 @@ static int compare_suffix(const void *suffix, const void *roi)
 }
 
 /* The section and the field have been checked with the settings. */
-static bool find_cells(const struct program *program, const struct node *node, struct cells *cells,
-                       struct error *err)
+static bool find_cells(const struct program *program, const struct expression_node *node,
+                       struct cells *cells, struct error *err)
 {
     struct field_name name = node_field_name(node);
     const struct wire_section *section = registry_find(&program->section_names, name.section);
@@ -149,7 +150,7 @@ static bool add_window(struct program *program, struct known *known, uint32_t le
     return known->window != NULL;
 }
 
-static bool add_node(struct program *program, const struct node *node, struct term left,
+static bool add_node(struct program *program, const struct expression_node *node, struct term left,
                      struct term right, struct term *term, struct error *err)
 {
     enum operation operation = node->operation;
@@ -200,7 +201,7 @@ bool program_add(struct program *program, const struct expression *expression, s
         return false;
     struct term terms[GRAMMAR_MOST_SYMBOLS], null = {0};
     for (size_t i = 0; i < expression->node_count; i++) {
-        const struct node *node = &expression->nodes[i];
+        const struct expression_node *node = &expression->nodes[i];
         bool is_leaf = node->operation == OP_NUMBER || operation_reads_field(node->operation);
         if (!add_node(program, node, is_leaf ? null : terms[node->left],
                       is_leaf ? null : terms[node->right], &terms[i], err))

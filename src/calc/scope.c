@@ -55,7 +55,7 @@ static bool is_cell(const struct shape *shape, const char *suffix)
     return strcmp(spelt, suffix) == 0;
 }
 
-static bool check_suffix(const struct node *node, const struct field_name *name,
+static bool check_suffix(const struct expression_node *node, const struct field_name *name,
                          const struct shape *shape, struct error *err)
 {
     const char *section = name->section, *field = name->field;
@@ -143,7 +143,7 @@ static const struct roi_settings *home_of(const struct scope *scope,
 }
 
 static bool check_calculated(const struct scope *scope, const struct expression *expression,
-                             const struct node *node, const struct roi_settings *calc,
+                             const struct expression_node *node, const struct roi_settings *calc,
                              struct error *err)
 {
     const struct roi_settings *home = home_of(scope, expression);
@@ -173,7 +173,7 @@ static bool refuse_section(const struct scope *scope, const char *name, struct e
 }
 
 static bool check_name(const struct scope *scope, const struct expression *expression,
-                       const struct node *node, struct error *err)
+                       const struct expression_node *node, struct error *err)
 {
     struct field_name name = node_field_name(node);
     const struct roi_settings *home = home_of(scope, expression);
@@ -195,7 +195,7 @@ static bool check_name(const struct scope *scope, const struct expression *expre
 bool scope_check(const struct scope *scope, const struct expression *expression, struct error *err)
 {
     for (size_t i = 0; i < expression->node_count; i++) {
-        const struct node *node = &expression->nodes[i];
+        const struct expression_node *node = &expression->nodes[i];
         if (operation_reads_field(node->operation) && !check_name(scope, expression, node, err))
             return expression_blame(expression, node->name.start, err);
     }

@@ -20,6 +20,7 @@ PARTS = {
     "small_roi": ("daemon", "tools"),
     "latency": ("daemon", "tools"),
     "plugins": ("daemon", "tools"),
+    "calc": ("daemon", "tools"),
     "steadiness": ("daemon", "tools"),
     "watching": ("daemon", "tools"),
     "clips": ("daemon", "tools"),

@@ -1,7 +1,8 @@
 /* What a request can carry. A body goes the way of a PUT, through the text of the saved edits to a
  * plan, and must come out of that text as it went in. A query is read as the routes read theirs.
  *
- * The input is a line and a body. The line is "?QUERY", "=CONTROL", or else the name of an ROI. */
+ * The input is a line and a body. The line is "?QUERY", "=CONTROL", "+CALC", "!RULE", or else the
+ * name of an ROI. */
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/http_struct.h>
@@ -128,16 +129,20 @@ static void check_saved(const struct task *task, const char *saved)
     struct config *edits = edits_read("edits.ini", &text, &err);
     REQUIRE(edits);
     const struct config_section *controls = config_find(edits, &controls_config_kind);
-    const struct config_section *roi = config_find_named(edits, &roi_config_kind, task->name);
+    const struct config_section *section = config_find_named(edits, task->section_kind, task->name);
     REQUIRE(controls->pair_count == (task->kind == TASK_SET_CONTROL));
     if (task->kind == TASK_SET_CONTROL)
         require_same(&controls->pairs[0].entry, given_value(task, "value"));
-    for (size_t i = 0; roi && i < roi->kind->key_count; i++) {
-        REQUIRE(!roi->kind->keys[i].is_input_path || !roi->entries[i].value);
+    for (size_t i = 0; section && i < section->kind->key_count; i++) {
+        bool is_path =
+            section->kind->keys[i].is_input_path || section->kind->keys[i].is_output_path;
+        REQUIRE(!is_path || !section->entries[i].value);
         /* A later shape takes the place of one that was taken back. */
-        if (roi->entries[i].value || !roi->kind->keys[i].is_shape)
-            require_same(&roi->entries[i], given_value(task, roi->kind->keys[i].name));
+        if (section->entries[i].value || !section->kind->keys[i].is_shape)
+            require_same(&section->entries[i], given_value(task, section->kind->keys[i].name));
     }
+    for (size_t i = 0; section && i < section->pair_count; i++)
+        require_same(&section->pairs[i].entry, given_value(task, section->pairs[i].key));
     config_destroy(edits);
     buffer_free(&text);
 }
@@ -157,9 +162,10 @@ static bool apply(struct task *task)
     return is_applied;
 }
 
-static void put(enum task_kind kind, const char *name, const char *body, size_t size)
+static void put(enum task_kind kind, const struct config_kind *section_kind, const char *name,
+                const char *body, size_t size)
 {
-    struct task task = {.kind = kind, .section_kind = &roi_config_kind};
+    struct task task = {.kind = kind, .section_kind = section_kind};
     if (name[0] == '\0' || strlen(name) >= sizeof task.name)
         return;
     memcpy(task.name, name, strlen(name));
@@ -185,8 +191,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (line[0] == '?')
         read_query(line);
     else
-        put(line[0] == '=' ? TASK_SET_CONTROL : TASK_PUT_SECTION, line + (line[0] == '='),
-            (const char *)data + body_at, size - body_at);
+        put(line[0] == '=' ? TASK_SET_CONTROL : TASK_PUT_SECTION,
+            line[0] == '+'   ? &calc_config_kind
+            : line[0] == '!' ? &rule_config_kind
+                             : &roi_config_kind,
+            line + MIN(strspn(line, "=+!"), 1), (const char *)data + body_at, size - body_at);
     free(line);
     return 0;
 }

@@ -33,6 +33,8 @@ CONFIGURATIONS = [
     "[correction]\nbad_pixels=labels.pgm\n[roi m]\nmask=flat.pgm\n[roi l]\nlabels=labels.pgm\n"
     "[rule r]\nwhen=l.2.mean <= -1.5\nclip_after=2\nclip_dir=a\nclip_quota_mb=1\n"
     "[rule s]\nwhen=m.sum>1\nclip_before=1\nclip_dir=a\nclip_quota_mb=1",
+    "[reference]\nimage=flat.pgm\n[calc c]\nv=previous(frame.sum)-reference(frame.sum)\nW=c.v^2\n"
+    "[calc d]\nenabled=no\n[rule r]\nwhen=c.w>1 or isnull(c.v)\nclear_when=c.w<1",
     "[pipeline]\nbackend=cpu\nmemory=mapped\nsimd=off\nthreads=2\nmax_batch=3\nbatch_wait_ms=1.5\n"
     "ring_frames=8\n[daemon]\nname=“a\u00a0b”\nstate_dir=s\nlog_level=debug\nlatency_log_s=0\n"
     "trace_file=t\ntrace_mb=2\nrealtime_priority=5\ncpus=0, 3-5",
@@ -76,7 +78,7 @@ def ini_seeds():
 
 def ini_words():
     words = configuration_words()
-    kinds = ["[source]", "[controls]", "[http]", "[roi b]", "[rule q]", "[output o]", ";drop-in"]
+    kinds = ["[source]", "[controls]", "[http]", "[roi b]", "[rule q]", "[calc c]", "[output o]", ";drop-in"]
     lines = [f"\n{kind}\n" for kind in kinds] + [f"\n{word}=" for word in words if word.islower()]
     return encoded([*words, *lines, "\n-s ", "labels.pgm", "GREY", "Y10P", "MJPEG", "border "])
 
@@ -84,6 +86,7 @@ def ini_words():
 def api_seeds():
     texts = [f"{name}\n{json.dumps(keys)}" for keys in ROIS for name in ("spot", "beam", "cells")]
     texts += [f"=gain\n{json.dumps({'value': value})}" for value in (5, True, "a\"b' c\u00a0#")]
+    texts += ['+c\n{"b": "beam.max / 2", "A": "c.b"}', '!hot\n{"when": "1", "clear_when": 0}']
     texts += ['a\n{"rect": [[1, {}], null]}', '=gain\n{"value": "a\\" ;b\' c"}']
     return encoded([*texts, "?hz=0.5&rois=beam,cells&fields=x+max%2Cprofile_x", "?frames=256&hz=1"])
 
@@ -92,6 +95,24 @@ def api_words():
     words = configuration_words()
     members = [f',"{word}":1' for word in words if word.islower()]
     return encoded([*words, *members, "null", "true", "[]", '\\"', "\\n", "\\u0000", "%00", "&hz="])
+
+
+def expression_seeds():
+    return encoded(
+        [
+            "hypot(a.x - reference(a.x), a.Y - 1.5e1) > 3 or not isnull(c.v) and -2^-2 != +.5",
+            "min(-1.0.1.max, 2-é.1.mean, 3) * max(-1.sum) / rms(reference(2-é.stddev))",
+            "moving_mean(previous(a.sum), 3) + moving_std(a.x, 3) <= (atan2(1, 2) == count(a.x))",
+            "abs(floor(log(exp(sqrt(mean(-1.mean)))))) - sum(2-é.count) >= \u22121",
+            "- 1.1.1.max -1 -a.min",
+        ]
+    )
+
+
+def expression_words():
+    names = re.findall(r'"([^"%\\ ]{1,12})"', (ROOT / "src/calc/tokens.c").read_text())
+    fields = ["a.x", "a.profile_x", "c.v", "-1.1.1.min", "2-é.3.max", " not ", " and ", "1e6"]
+    return encoded([*names, *(f"{name}(" for name in names), *fields, *NUMBERS.split(), *MARKS])
 
 
 def headers_seeds():
@@ -252,6 +273,7 @@ class Target(NamedTuple):
 TARGETS = {
     "api": Target(api_seeds, api_words, 2048, 20000),
     "client": Target(client_seeds, client_words, 6000, 4000),
+    "expression": Target(expression_seeds, expression_words, 700, 3000),
     "headers": Target(headers_seeds, headers_words, 1024, 10000),
     "ini": Target(ini_seeds, ini_words, 4096, 4000),
     "pgm": Target(pgm_seeds, pgm_words, 1024, 10000),
