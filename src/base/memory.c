@@ -180,8 +180,8 @@ uint8_t *memory_reserve_guarded(size_t bytes)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-void memory_unmap_guard(uint8_t *reserved, size_t bytes)
+void memory_unmap_guarded(uint8_t *reserved, size_t bytes, size_t gone_bytes)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    munmap(reserved + round_up(bytes, page), page);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), start = round_up(gone_bytes, page);
+    munmap(reserved + start, round_up(bytes, page) + page - start);
 }

@@ -20,9 +20,11 @@ MUST_USE void *memory_map(size_t bytes, const char *what, struct error *err);
 void memory_unmap(void *memory, size_t bytes); /* Accepts NULL. */
 
 /* Addresses to map `bytes` over with MAP_FIXED, and after them a readable guard page, so that a
- * vector load may run past the end. NULL with errno set. Unmap the two parts apart. */
+ * vector load may run past the end. NULL with errno set. */
 MUST_USE uint8_t *memory_reserve_guarded(size_t bytes);
-void memory_unmap_guard(uint8_t *reserved, size_t bytes);
+
+/* Unmaps all of that but the first `gone_bytes`, which are no longer mapped. */
+void memory_unmap_guarded(uint8_t *reserved, size_t bytes, size_t gone_bytes);
 
 struct memory_bound {
     size_t bytes;

@@ -41,7 +41,7 @@ struct prepared_plan {
     uint8_t *sums;
     size_t sums_bytes;
     struct view *views; /* The frame before the batch, and then the batch's. */
-    /* Two frames each, used in turn. `corrected` is NULL without a correction. */
+    /* Two frames each, used in turn. `unpacked` is the back end's, and `corrected` may be NULL. */
     uint8_t *unpacked, *corrected;
     size_t corrected_bytes;
     size_t frames_before; /* The batch. */
@@ -52,7 +52,7 @@ static uint8_t *allocate_frames(struct backend *backend, const struct plane *pla
 {
     struct cpu_backend *cpu = (struct cpu_backend *)backend;
     cpu->slot_count = slot_count;
-    cpu->frames_bytes = plane->bytes * slot_count;
+    cpu->frames_bytes = plane->bytes * (slot_count + 2); /* And two for unpacking. */
     cpu->frames = memory_map(cpu->frames_bytes, "the frame ring", err);
     return cpu->frames;
 }
@@ -63,7 +63,6 @@ static void release(struct prepared_plan *prepared)
         return;
     memory_unmap(prepared->sums, prepared->sums_bytes);
     memory_unmap(prepared->corrected, prepared->corrected_bytes);
-    free(prepared->unpacked);
     free(prepared->views);
     work_chunks_free(&prepared->chunks);
     task_runner_close(&prepared->tasks);
@@ -84,12 +83,11 @@ static struct prepared_plan *prepare(struct backend *backend, const struct plan 
         .listener = listener,
         .tasks = {plan, listener, {&plan->plane, cpu->frames, cpu->slot_count}},
         .sums_bytes = plan->sums_bytes * max_batch,
+        .unpacked = cpu->frames + cpu->slot_count * plan->plane.bytes,
         .corrected_bytes = 2 * plan->correction.plane.bytes,
     };
     if ((prepared->sums = memory_map(prepared->sums_bytes, "a batch's sums", err)) &&
         (prepared->views = memory_new(max_batch + 1, sizeof(struct view), "a batch", err)) &&
-        (prepared->unpacked = coverage_allocate(plan->read_spans.spans, plan->read_spans.count,
-                                                &plan->plane, 2, err)) &&
         work_chunks_find(&prepared->chunks, plan, err) &&
         task_runner_open(&prepared->tasks, max_batch, cpu->use_simd, err) &&
         (prepared->corrected_bytes == 0 ||

@@ -35,7 +35,7 @@ static void read_field(struct reader *reader, struct roicast_field *field)
     size_t length = roicast_field_length(field);
     const uint8_t *data = roicast_field_data(field);
     REQUIRE(roicast_field_is_array(field) || length <= 1);
-    size_t product = 1;
+    size_t product = roicast_field_type(field) == ROICAST_ABSENT ? 0 : 1;
     for (size_t axis = 0; axis < roicast_field_rank(field); axis++)
         product *= roicast_field_shape(field, axis);
     REQUIRE(product == length);

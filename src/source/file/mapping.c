@@ -60,8 +60,7 @@ void mapping_close(struct mapping *mapping)
         return;
     sigaction(SIGBUS, &earlier_action, NULL);
     the_mapping = NULL;
-    munmap(mapping->bytes, mapping->size);
-    memory_unmap_guard(mapping->bytes, mapping->size);
+    memory_unmap_guarded(mapping->bytes, mapping->size, 0);
     mapping->bytes = NULL;
     mapping->intact_bytes = 0;
 }

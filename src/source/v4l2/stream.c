@@ -101,17 +101,17 @@ static int add_buffer(struct stream *stream)
         return 0;
     for (size_t i = 0; i < MIN(stream->layout->plane_count, FRAME_MAX_PLANES); i++) {
         const struct v4l2_plane *plane = &description.planes[i];
-        uint8_t **room = &stream->rooms[index][i];
-        if (!(*room = memory_reserve_guarded(plane->length)))
+        uint8_t *room = memory_reserve_guarded(plane->length);
+        if (!room)
             return errno;
-        void *bytes = v4l2_mmap(*room, plane->length, PROT_READ | PROT_WRITE,
-                                MAP_SHARED | MAP_FIXED, stream->node->fd, plane->m.mem_offset);
-        if (bytes == MAP_FAILED) {
-            failure = errno;
-            munmap(*room, plane->length);
-            memory_unmap_guard(*room, plane->length);
+        void *bytes = v4l2_mmap(room, plane->length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                                stream->node->fd, plane->m.mem_offset);
+        failure = bytes == MAP_FAILED ? errno : 0;
+        if (bytes != room) /* A libv4l plugin may have memory of its own. */
+            memory_unmap_guarded(room, plane->length, 0);
+        if (failure)
             return failure;
-        }
+        stream->is_guarded = bytes == room;
         stream->mappings[index][i] = (struct stream_memory){bytes, plane->length};
     }
     stream->idle |= 1U << index;
@@ -260,7 +260,8 @@ void stream_close(struct stream *stream)
              plane++) {
             struct stream_memory mapping = stream->mappings[i][plane];
             v4l2_munmap(mapping.bytes, mapping.size);
-            memory_unmap_guard(stream->rooms[i][plane], mapping.size);
+            if (stream->is_guarded)
+                memory_unmap_guarded(mapping.bytes, mapping.size, mapping.size);
         }
     }
     node_ioctl(stream->node, VIDIOC_REQBUFS,

@@ -54,7 +54,7 @@ struct stream {
     uint32_t buffer_count;
     bool has_monotonic_stamps, is_on;
     struct stream_memory mappings[STREAM_MOST_BUFFERS][FRAME_MAX_PLANES];
-    uint8_t *rooms[STREAM_MOST_BUFFERS][FRAME_MAX_PLANES]; /* From memory_reserve_guarded. */
+    bool is_guarded;       /* They lie in memory from memory_reserve_guarded. */
     _Atomic uint32_t idle; /* A bit for each mapped buffer that is neither queued nor in use. */
     const struct ring *ring;
     struct userptr_pool pool;
