@@ -105,6 +105,7 @@ def test_priority_and_cpus_reach_the_threads(guest, service):
         "capture FF 41 1",
         "clips TS - 1",
         "file TS - 1",
+        "frame reader TS - 1",
         "log TS - 1",
         "process FF 40 1",
         "reload TS - 1",
