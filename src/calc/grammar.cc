@@ -8,7 +8,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <muParser.h>
+#include <muParserBase.h>
 #include <string>
 
 namespace
@@ -96,22 +96,47 @@ std::string write_formula(const symbol *symbols, int count)
     return formula;
 }
 
-int evaluate(const std::string &formula)
+/* With none of mu::Parser's functions, constants and numbers. */
+class formula_parser final : public mu::ParserBase
 {
-    mu::Parser parser;
-    parser.EnableOptimizer(false);
-    parser.AddValIdent(read_index);
-    parser.DefineFun("f", link, false);
-    parser.DefineOprt("or", link_operator, SYMBOL_OR, mu::oaLEFT, false);
-    parser.DefineOprt("and", link_operator, SYMBOL_AND, mu::oaLEFT, false);
-    parser.DefineOprt("not", link_operator, SYMBOL_NOT, mu::oaRIGHT, false);
-    parser.DefineOprt("cmp", link_operator, SYMBOL_COMPARISON, mu::oaLEFT, false);
-    parser.DefineOprt("add", link_operator, SYMBOL_SUM, mu::oaLEFT, false);
-    parser.DefineOprt("mul", link_operator, SYMBOL_PRODUCT, mu::oaLEFT, false);
-    parser.DefineOprt("pow", link_operator, SYMBOL_POWER, mu::oaRIGHT, false);
-    parser.SetExpr(formula);
-    return static_cast<int>(parser.Eval());
-}
+  public:
+    formula_parser()
+    {
+        EnableOptimizer(false);
+        AddValIdent(read_index);
+        InitCharSets();
+        InitFun();
+        InitOprt();
+    }
+
+  private:
+    void InitCharSets() override
+    {
+        DefineNameChars("f");
+        DefineOprtChars("acdlmnoprtuw");
+        DefineInfixOprtChars("-");
+    }
+
+    void InitFun() override
+    {
+        DefineFun("f", link, false);
+    }
+
+    void InitConst() override
+    {
+    }
+
+    void InitOprt() override
+    {
+        DefineOprt("or", link_operator, SYMBOL_OR, mu::oaLEFT, false);
+        DefineOprt("and", link_operator, SYMBOL_AND, mu::oaLEFT, false);
+        DefineOprt("not", link_operator, SYMBOL_NOT, mu::oaRIGHT, false);
+        DefineOprt("cmp", link_operator, SYMBOL_COMPARISON, mu::oaLEFT, false);
+        DefineOprt("add", link_operator, SYMBOL_SUM, mu::oaLEFT, false);
+        DefineOprt("mul", link_operator, SYMBOL_PRODUCT, mu::oaLEFT, false);
+        DefineOprt("pow", link_operator, SYMBOL_POWER, mu::oaRIGHT, false);
+    }
+};
 
 } // namespace
 
@@ -125,7 +150,9 @@ grammar_result grammar_parse(symbol *symbols, int count, int *index)
     current = &own;
     grammar_result result = GRAMMAR_UNEXPECTED;
     try {
-        *index = evaluate(write_formula(symbols, count));
+        formula_parser parser;
+        parser.SetExpr(write_formula(symbols, count));
+        *index = static_cast<int>(parser.Eval());
         if (own.misplaced == NO_SYMBOL)
             result = GRAMMAR_TREE;
         else
