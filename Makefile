@@ -74,7 +74,8 @@ $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags | libraries
 	$(CC) $(OWN_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # One file is C++, for muparser. $(CC) compiles it, so that a cross build names only one compiler.
-OWN_CXXFLAGS = -std=gnu++11 -fno-rtti -Isrc $(WARNINGS) $(PACKAGE_CFLAGS)
+# The headers of muparser 2.2 use std::auto_ptr.
+OWN_CXXFLAGS = -std=gnu++11 -fno-rtti -Isrc $(WARNINGS) -Wno-deprecated-declarations $(PACKAGE_CFLAGS)
 $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags | libraries
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CXXFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<

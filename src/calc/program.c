@@ -264,7 +264,7 @@ static bool add_calcs(struct program *program, const struct calc_list *calcs, st
     if (!key || !add_sections(program, calcs, err))
         return false;
     for (size_t i = 0; i < calcs->count; i++) {
-        for (size_t j = 0; j < calcs->sections[i].count; j++, key++, offset += sizeof(double)) {
+        for (size_t j = 0; j < calcs->sections[i].count; j++, key++, offset += FIELD_ALIGNMENT) {
             if (!program_add(program, &calcs->sections[i].expressions[j], key, NULL, err) ||
                 !store(program, *key, offset, err))
                 return false;

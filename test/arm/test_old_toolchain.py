@@ -33,10 +33,10 @@ def borrow_libraries(old, folder):
         if name not in ("inih", "mosquitto"):
             text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
             (folder / f"{name if name == 'jansson' else 'lib' + name}.pc").write_text(text)
-    for header in old.glob("include/muParser*.h"):
-        (folder / header.name).symlink_to(header)
+    # conda-forge built this release with the std::string of gcc 4.
     (folder / "muparser.pc").write_text(
         f"Name: muparser\nDescription:\nVersion: 2.2\nLibs: -L{old}/lib -lmuparser\n"
+        f"Cflags: -I{old}/include -D_GLIBCXX_USE_CXX11_ABI=0\n"
     )
     for part in ("core", "extra"):
         shutil.copy(old / f"lib/pkgconfig/libevent_{part}.pc", folder)
