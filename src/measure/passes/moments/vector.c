@@ -1,6 +1,6 @@
 /* Gives each tile of the moments pass to the kernel that is fastest on its shape. */
-#include "measure/passes/moments/kernels.h"
 #include "roi/vector.h"
+#include "measure/passes/moments/kernels.h"
 
 /* With NEON's narrow vectors, a wide rectangle takes fewer instructions row by row. */
 #ifdef __aarch64__
