@@ -133,6 +133,7 @@ static bool check_named_files(const struct registry *outputs, const struct confi
 static bool check_inputs(const struct settings *settings, struct error *err)
 {
     const struct config *config = settings->config;
+    const char *source = source_given_path(&settings->source);
     char token[PATH_MAX + 8];
     snprintf(token, sizeof token, "%s/token", settings->state_dir);
 
@@ -144,7 +145,10 @@ static bool check_inputs(const struct settings *settings, struct error *err)
             is_safe = registry_add(&outputs, path_identify(output->path).text, output, err);
     }
     is_safe = is_safe && check_own_file(&outputs, settings->edits_path, "the saved edits", err) &&
-              check_own_file(&outputs, token, "the token", err);
+              check_own_file(&outputs, token, "the token", err) &&
+              check_own_file(&outputs, settings->reference.saved_path, "the reference", err) &&
+              (!source || strcmp(source, "-") != 0 ||
+               check_own_file(&outputs, "/dev/stdin", "the source's frames", err));
     for (size_t i = 0; is_safe && i < config->file_count; i++)
         is_safe = check_own_file(&outputs, config->files[i], "the configuration", err);
     for (size_t i = 0; is_safe && i < config->section_count; i++)

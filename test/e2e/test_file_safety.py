@@ -121,6 +121,7 @@ def test_csv_is_not_mixed_with_other_encodings(start, record, path, first, secon
         ("job.ini.d/more.ini", "this file holds the configuration"),
         ("job.ini.state/edits.ini", "this file holds the saved edits"),
         ("job.ini.state/token", "this file holds the token"),
+        ("job.ini.state/reference.pgm", "this file holds the reference"),
         ("./dark.pgm", "correction.dark names this file"),
         ("mask.pgm", "roi.a.mask names this file"),
     ],
@@ -137,3 +138,11 @@ def test_an_output_cannot_append_to_an_input(start, tmp_path, name, cause):
     log = start(synthetic(frames=1) | to_file(name), ["-c", "job.ini"]).finish(78).log
     assert f"output.record.path: {cause}" in log
     assert {each: (tmp_path / each).read_bytes() for each in files} == files
+
+
+def test_an_output_cannot_append_to_the_file_on_standard_input(start, path):
+    path.write_bytes(picture := pgm(FRAMES[0]))
+    with path.open("rb") as file:
+        log = start(file_source("-") | to_file(path), stdin=file).wait(78).log
+    assert "output.record.path: this file holds the source's frames" in log
+    assert path.read_bytes() == picture
