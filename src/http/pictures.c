@@ -239,7 +239,8 @@ static void serve(struct pictures *pictures, struct image_request *request, bool
     else if (kind == IMAGE_MEAN && now_ns > request->deadline_ns)
         refuse_request(request, "no more frames are coming");
     else if (kind != IMAGE_MEAN && worker->latest.number == 0)
-        refuse_request(request, "no frame has been measured yet");
+        refuse_request(request, worker->latest.is_lost ? "the source's file was cut short"
+                                                       : "no frame has been measured yet");
     else if (kind == IMAGE_SNAPSHOT)
         send_pgm(request, worker->job.snapshot);
     else if (kind == IMAGE_PIXEL)

@@ -263,10 +263,14 @@ static void answer(struct snapshot_request *snapshot)
     wake_signal(wake);
 }
 
-static void copy_snapshot(const struct ring *ring, uint64_t frame, void *snapshot)
+static void copy_snapshot(const struct ring *ring, uint64_t frame, void *argument)
 {
-    frame_unpack(ring_frame(ring, frame), &ring->plane,
-                 ((struct snapshot_request *)snapshot)->pixels);
+    struct snapshot_request *snapshot = argument;
+    struct error unused;
+    frame_unpack(ring_frame(ring, frame), &ring->plane, snapshot->pixels);
+    snapshot->is_lost = !frame_check(ring_frame(ring, frame), &unused);
+    if (snapshot->is_lost)
+        snapshot->number = 0;
     answer(snapshot);
 }
 

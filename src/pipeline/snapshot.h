@@ -10,6 +10,7 @@ struct snapshot_request {
     uint8_t *pixels;         /* Room for one of the ring's slots. */
     const struct wake *wake; /* Signalled after `is_answered` is set. */
     atomic_bool is_answered;
-    uint64_t number; /* Of the frame in `pixels` among those measured, from 1; 0 for none yet. */
+    uint64_t number; /* Of the frame in `pixels` among those measured, from 1; 0 for none. */
     uint64_t seq;
+    bool is_lost; /* There is none because the source has lost it: see frame_check. */
 };

@@ -92,6 +92,13 @@ def test_truncating_a_file_under_a_full_ring_ends_the_run_with_the_reason(start,
     assert_results(messages[:3] + messages[-30:], FRAMES, STILL)
 
 
+def test_a_frame_that_is_cut_from_a_file_gives_no_picture(serve, api, tmp_path):
+    serve(write_raw(tmp_path, fps=0.05))
+    os.truncate(tmp_path / "frames.raw", 1000)
+    for method, path in (("GET", "snapshot"), ("GET", "pixel?x=5&y=200"), ("POST", "reference")):
+        assert "cut short" in api.call(method, path, status=503)["error"]
+
+
 def test_a_file_that_grows_is_read_to_its_new_end(start, tmp_path):
     daemon = start(write_raw(tmp_path, FRAMES[:4], fps=5) | roi_settings(ROIS))
     daemon.wait_for_log("measuring")
