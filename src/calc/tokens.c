@@ -250,13 +250,14 @@ void tokens_print(const struct tokens *tokens, struct buffer *out)
         const struct token *token = &tokens->list[i];
         enum symbol_kind kind = tokens->symbols[i].kind;
         bool is_binary = kind >= SYMBOL_OR && kind != SYMBOL_NOT && kind != SYMBOL_SIGN;
-        const char *at = token->text.start, *end = at + token->text.length;
-        const char *lower = kind != SYMBOL_OPERAND         ? at
-                            : token->operation == OP_FIELD ? memrchr(at, '.', token->text.length)
-                                                           : NULL;
+        struct slice text = token->text;
+        size_t kept = kind == SYMBOL_OPERAND ? text.length : 0; /* In its own case. */
+        while (token->operation == OP_FIELD && kept > 0 && text.start[kept - 1] != '.')
+            kept--;
         buffer_append(out, " ", is_binary);
-        for (; at < end; at++)
-            buffer_printf(out, "%c", lower && at >= lower ? tolower((unsigned char)*at) : *at);
+        for (size_t j = 0; j < text.length; j++)
+            buffer_printf(out, "%c",
+                          j < kept ? text.start[j] : tolower((unsigned char)text.start[j]));
         buffer_append(out, "(", kind == SYMBOL_CALL);
         buffer_append(out, " ", is_binary || kind == SYMBOL_NOT || kind == SYMBOL_COMMA);
     }

@@ -19,9 +19,9 @@ struct window {
     uint32_t length, block_length, filled;
     double previous;
     struct summary start, whole;
-    /* The last three blocks. An entry starts as one value, and becomes the summary from there on.
-     */
-    struct summary *newest, *middle, *oldest;
+    /* An entry starts as one value, and becomes the summary from there to the end of its block.
+     * The values of the newest block replace the summaries of the oldest as those go out of use. */
+    struct summary *outer, *middle;
     struct summary entries[];
 };
 
@@ -29,7 +29,7 @@ struct window *window_create(uint32_t length, struct error *err)
 {
     size_t half = length / 2;
     struct window *window =
-        memory_new(1, sizeof *window + 3 * half * sizeof(struct summary), "a moving window", err);
+        memory_new(1, sizeof *window + 2 * half * sizeof(struct summary), "a moving window", err);
     if (!window)
         return NULL;
     const struct summary null = {NAN, NAN};
@@ -38,10 +38,9 @@ struct window *window_create(uint32_t length, struct error *err)
                               (uint32_t)half,
                               .previous = NAN,
                               .whole = null,
-                              .newest = window->entries,
-                              .middle = window->entries + half,
-                              .oldest = window->entries + 2 * half};
-    for (size_t i = 0; i < 3 * half; i++)
+                              .outer = window->entries,
+                              .middle = window->entries + half};
+    for (size_t i = 0; i < 2 * half; i++)
         window->entries[i] = null;
     return window;
 }
@@ -76,7 +75,6 @@ static inline struct summary push(struct window *window, double value, bool need
     uint32_t half = window->block_length, place = window->filled++;
     if (half == 0)
         return own;
-    window->newest[place] = own;
     window->start = place == 0 ? own : join(window->start, place, own, 1, needs_spread);
     if (place > 0) {
         struct summary *entry = &window->middle[half - 1 - place];
@@ -86,13 +84,13 @@ static inline struct summary push(struct window *window, double value, bool need
     uint32_t recent = half + window->filled, rest = window->length - recent;
     struct summary all = join(window->whole, half, window->start, window->filled, needs_spread);
     if (rest > 0)
-        all = join(window->oldest[half - rest], rest, all, recent, needs_spread);
+        all = join(window->outer[half - rest], rest, all, recent, needs_spread);
+    window->outer[place] = own;
 
     if (window->filled == half) {
-        struct summary *free_block = window->oldest;
-        window->oldest = window->middle;
-        window->middle = window->newest;
-        window->newest = free_block;
+        struct summary *newest = window->outer;
+        window->outer = window->middle;
+        window->middle = newest;
         window->whole = window->start;
         window->filled = 0;
     }

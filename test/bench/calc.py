@@ -2,6 +2,7 @@
 
 import functools
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 
 import live
 from verdict import conclude
@@ -35,10 +36,13 @@ def run(program, tools):
     """Prints the table, and returns whether the target is met."""
     w5 = functools.partial(live.run_w5, program, tools, FRAMES, "binary")
     costs = {name: [] for name in JOBS}
-    for _ in range(ROUNDS):
-        plain = w5().load
-        for name, forms in JOBS.items():
-            costs[name].append((w5(hundred(forms)).load - plain) * 1e6 / live.FPS)
+    # Side by side, since the host's speed drifts by more than the target from one run to the next.
+    with ThreadPoolExecutor(2) as pool:
+        for number in range(ROUNDS):
+            for name, forms in JOBS.items():
+                order = 1 if number % 2 else -1
+                plain, own = list(pool.map(w5, [{}, hundred(forms)][::order]))[::order]
+                costs[name].append((own.load - plain.load) * 1e6 / live.FPS)
 
     print(f"W5 with 100 expressions, less W5 without; the median of {ROUNDS} pairs of runs.\n")
     print("| Expressions | CPU microseconds a frame | Quartiles |\n|---|---|---|")

@@ -78,7 +78,16 @@ def ini_seeds():
 
 def ini_words():
     words = configuration_words()
-    kinds = ["[source]", "[controls]", "[http]", "[roi b]", "[rule q]", "[calc c]", "[output o]", ";drop-in"]
+    kinds = [
+        "[source]",
+        "[controls]",
+        "[http]",
+        "[roi b]",
+        "[rule q]",
+        "[calc c]",
+        "[output o]",
+        ";drop-in",
+    ]
     lines = [f"\n{kind}\n" for kind in kinds] + [f"\n{word}=" for word in words if word.islower()]
     return encoded([*words, *lines, "\n-s ", "labels.pgm", "GREY", "Y10P", "MJPEG", "border "])
 
