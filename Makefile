@@ -68,6 +68,8 @@ PAGE_FILES := $(sort $(wildcard $(addprefix src/http/page/*.,html css js svg)))
 PAGE_CFLAGS := -DPAGE_FILES='$(foreach file,$(notdir $(PAGE_FILES)),EMBED("$(file)"))'
 $(BUILD)/obj/src/http/page.c.o: FILE_CFLAGS := $(PAGE_CFLAGS)
 $(BUILD)/obj/src/http/page.c.o: $(PAGE_FILES) src/http/page/.
+# So is the script that runs a Python plugin.
+$(BUILD)/obj/src/plugin/python/child.c.o: src/plugin/python/worker.py
 
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/flags | libraries
 	@mkdir -p $(@D)

@@ -256,8 +256,9 @@ static bool store_value(struct config_section *section, const struct config_key 
         return true;
 
     const char *slash = origin.file ? strrchr(origin.file, '/') : NULL;
-    bool is_relative =
-        slash && key->is_input_path && value.start[0] != '/' && !slice_is(value, "-");
+    bool is_relative = slash && key->is_input_path && value.start[0] != '/' &&
+                       !slice_is(value, "-") &&
+                       (!key->is_program || memchr(value.start, '/', value.length));
     if (asprintf(&entry->value, "%.*s%.*s", is_relative ? (int)(slash + 1 - origin.file) : 0,
                  is_relative ? origin.file : "", (int)value.length, value.start) < 0) {
         entry->value = NULL;

@@ -144,7 +144,7 @@ static void print_value(const struct config_key *key, const char *value, FILE *o
 {
     char folder[PATH_MAX], absolute[2 * PATH_MAX];
     if (key->is_input_path && value[0] != '/' && strcmp(value, "-") != 0 &&
-        getcwd(folder, sizeof folder)) {
+        (!key->is_program || strchr(value, '/')) && getcwd(folder, sizeof folder)) {
         snprintf(absolute, sizeof absolute, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, value);
         value = absolute;
     }

@@ -90,7 +90,7 @@ static bool add_plugin(struct settings *settings, const struct config_section *s
                                                         "the plugins", err)))
         return false;
     list->measures[list->count++] = &settings->plugins[number].measure;
-    return plugin_read(section, number, loaded ? loaded->plugins[number].entry : NULL,
+    return plugin_read(section, number, loaded ? &loaded->plugins[number] : NULL,
                        &settings->plugins[number], err);
 }
 

@@ -230,6 +230,7 @@ static bool submit(struct backend *backend, struct batch batch, struct error *er
     (void)err;
     struct cpu_backend *cpu = (struct cpu_backend *)backend;
     struct prepared_plan *prepared = backend->committed;
+    task_runner_start(&prepared->tasks, batch);
     struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
     sum_batch(prepared, batch);
     prepared->frames_before += batch.frame_count;

@@ -57,6 +57,8 @@ static void append_frames(struct buffer *out, const struct status *status)
            "Frames that were ready only after their delay_ms.");
     single(out, "early_frames_total", status->early, "Frames that left before their delay_ms.");
     single(out, "skipped_timings_total", status->timing_skipped, "GPU stages that went untimed.");
+    single(out, "plugin_errors_total", status->plugin_errors,
+           "Frames in which a Python plugin's fields are null, as it failed or was late.");
 }
 
 static void append_rules(struct buffer *out, const struct status *status)

@@ -161,6 +161,19 @@ bool capture_borrow(struct capture *capture, int64_t deadline_ns)
     return true;
 }
 
+int64_t capture_return_turn(struct capture *capture, int64_t now_ns)
+{
+    enum capture_turn lent = TURN_LENT;
+    if (capture->turn != lent)
+        return NO_DEADLINE;
+    int64_t due_ns = capture->last_frame_ns + (int64_t)(NS_PER_S / capture->fps);
+    if (now_ns < due_ns)
+        return due_ns;
+    if (atomic_compare_exchange_strong(&capture->turn, &lent, TURN_CAPTURE))
+        wake_signal(&capture->wake);
+    return NO_DEADLINE;
+}
+
 static enum source_result stream(struct run *run)
 {
     struct capture *capture = run->capture;

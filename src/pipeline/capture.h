@@ -64,6 +64,10 @@ void capture_give_controls(struct capture *capture, struct config *controls);
  * too, and takes it into the ring. Returns false at once otherwise. */
 MUST_USE bool capture_borrow(struct capture *capture, int64_t deadline_ns);
 
+/* For the process thread, while it waits for something else. Gives a lent turn back once the next
+ * frame is due. Returns when to call again. */
+int64_t capture_return_turn(struct capture *capture, int64_t now_ns);
+
 void capture_request_stop(struct capture *capture);
 void capture_finish(struct capture *capture); /* Stops the thread and waits for it. */
 

@@ -359,6 +359,7 @@ void pipeline_report(struct pipeline *pipeline, bool is_periodic, struct status 
         status->dropped[cause] = pipeline->capture.lost[cause];
     if (pipeline->is_started)
         status->rules = (struct rule_list){pipeline->job.rules->states, pipeline->job.rules->count};
+    status->plugin_errors = pipeline->process.plugin_errors;
     status->clips_saved = pipeline->clip_writer.saved;
     status->clips_lost = pipeline->clip_writer.lost;
 }

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "measure/fields.h"
+#include "pipeline/plugin_host.h"
 #include "pipeline/settings.h"
 #include "roi/coverage.h"
 
@@ -391,6 +392,7 @@ bool process_open(struct process *process, struct error *err)
                                                   .may_shift = process->capture->info.shift > 0,
                                                   .stamps = process->ring->stamps,
                                                   .frames = process->ring->frames,
+                                                  .plugin_host = &process_plugin_host,
                                                   .spins = process->wake->spins};
     process->reader = (struct ring_reader){process->ring, process->wake};
     process->recorder = (struct recorder){process->ring, process->clip_writer, &process->reader};

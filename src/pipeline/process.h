@@ -58,12 +58,14 @@ struct process {
     struct error error;
     struct handover handover;
     struct snapshot_request *_Atomic snapshot; /* One that is to be filled. */
+    _Atomic uint64_t plugin_errors;            /* Frames that lack a plugin's results. */
 
     /* The thread's own. The two jobs differ only while a handover is COMMITTED. */
     struct process_job submitting, collecting;
     uint64_t plan_start, submitted, measured; /* Ring items. */
     uint64_t last_seq;                        /* Of the frame that was last measured. */
     uint32_t batch_count;                     /* In flight. */
+    int64_t plugins_end_ns;                   /* 0 until the daemon is told to stop. */
 };
 
 /* Fill the first group of members, with zeros after them. */

@@ -17,8 +17,8 @@
 struct library {
     struct library *next;
     int fd; /* Of the copy. It stays open, since the loader knows the library by this number. */
-    uint8_t *bytes;
-    size_t size;
+    struct plugin_file file;
+    bool is_script;
     void *handle;
 };
 
@@ -30,7 +30,7 @@ static bool copy_from(int file, struct library *library, struct error *err)
     if (fstat(file, &status) != 0)
         return error_set_config_errno(err, errno, "cannot read it");
     if (!S_ISREG(status.st_mode))
-        return error_set_config(err, "it is no regular file; give the plugin's .so file");
+        return error_set_config(err, "it is no regular file; give the plugin's .so or .py file");
     if (!memory_check((size_t)status.st_size, "a copy of it", err))
         return false;
     if ((library->fd = memfd_create("roicast-plugin", MFD_CLOEXEC)) < 0)
@@ -39,11 +39,11 @@ static bool copy_from(int file, struct library *library, struct error *err)
     for (ssize_t sent; (sent = sendfile(library->fd, file, NULL, 64 * MIB)) != 0;) {
         if (sent < 0)
             return error_set_config_errno(err, errno, "cannot read it");
-        library->size += (size_t)sent;
+        library->file.size += (size_t)sent;
     }
-    void *bytes = mmap(NULL, MAX(library->size, 1), PROT_READ, MAP_PRIVATE, library->fd, 0);
-    library->bytes = bytes == MAP_FAILED ? NULL : bytes;
-    return library->bytes || error_set_errno(err, errno, "cannot read its copy");
+    void *bytes = mmap(NULL, MAX(library->file.size, 1), PROT_READ, MAP_PRIVATE, library->fd, 0);
+    library->file.bytes = bytes == MAP_FAILED ? NULL : bytes;
+    return library->file.bytes || error_set_errno(err, errno, "cannot read its copy");
 }
 
 static bool copy_file(const char *path, struct library *library, struct error *err)
@@ -60,13 +60,13 @@ static bool copy_file(const char *path, struct library *library, struct error *e
  * table of sections comes last in a library. */
 static bool check_whole(const struct library *library, struct error *err)
 {
-    const ElfW(Ehdr) *header = (const void *)library->bytes;
-    if (library->size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+    const ElfW(Ehdr) *header = (const void *)library->file.bytes;
+    if (library->file.size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return error_set_config(err, "it is no shared library; build the plugin with make, and "
-                                     "give its .so file");
+                                     "give its .so file, or give a .py file");
     bool is_native_class = header->e_ehsize == sizeof *header; /* The loader refuses any other. */
     return !is_native_class ||
-           header->e_shoff + (size_t)header->e_shnum * header->e_shentsize <= library->size ||
+           header->e_shoff + (size_t)header->e_shnum * header->e_shentsize <= library->file.size ||
            error_set_config(err, "the file is cut short; wait until it is built or copied");
 }
 
@@ -91,25 +91,26 @@ static bool open_library(struct library *library, struct error *err)
 static const struct library *find_same(const struct library *wanted)
 {
     const struct library *library = libraries;
-    while (library && (library->size != wanted->size ||
-                       memcmp(library->bytes, wanted->bytes, wanted->size) != 0))
+    while (library &&
+           (library->is_script != wanted->is_script || library->file.size != wanted->file.size ||
+            memcmp(library->file.bytes, wanted->file.bytes, wanted->file.size) != 0))
         library = library->next;
     return library;
 }
 
-static const struct library *load(const char *path, struct error *err)
+static const struct library *load(const char *path, bool is_script, struct error *err)
 {
     struct library *library = memory_new(1, sizeof *library, "a plugin", err);
     if (!library)
         return NULL;
-    *library = (struct library){.next = libraries, .fd = -1};
+    *library = (struct library){.next = libraries, .fd = -1, .is_script = is_script};
 
     const struct library *same = NULL;
     if (copy_file(path, library, err) && !(same = find_same(library)) &&
-        check_whole(library, err) && open_library(library, err))
+        (is_script || (check_whole(library, err) && open_library(library, err))))
         return libraries = library;
 
-    memory_unmap(library->bytes, MAX(library->size, 1));
+    memory_unmap(library->file.bytes, MAX(library->file.size, 1));
     if (library->fd >= 0)
         close(library->fd);
     free(library);
@@ -133,10 +134,19 @@ static bool check_entry(const struct roicast_plugin *entry, struct error *err)
 
 const struct roicast_plugin *plugin_library_load(const char *path, struct error *err)
 {
-    const struct library *library = load(path, err);
+    const struct library *library = load(path, false, err);
     const struct roicast_plugin *entry = library ? dlsym(library->handle, "roicast_plugin") : NULL;
     if (library && check_entry(entry, err))
         return entry;
+    error_prepend(err, "%s", path);
+    return NULL;
+}
+
+const struct plugin_file *plugin_script_load(const char *path, struct error *err)
+{
+    const struct library *library = load(path, true, err);
+    if (library)
+        return &library->file;
     error_prepend(err, "%s", path);
     return NULL;
 }

@@ -8,7 +8,7 @@
 #include "measure/reading.h"
 #include "measure/table.h"
 #include "plugin/fields.h"
-#include "plugin/library.h"
+#include "plugin/python/python.h"
 #include "roi/layout.h"
 
 static const struct config_key keys[] = {
@@ -16,7 +16,23 @@ static const struct config_key keys[] = {
         .name = "path",
         KEY_TEXT(struct plugin, path),
         .is_input_path = true,
-        .help = "The plugin's shared library.",
+        .help = "The plugin's shared library, or its Python file, whose name ends in .py.",
+    },
+    {
+        .name = "python",
+        KEY_TEXT(struct plugin, python),
+        .fallback = "python3",
+        .is_input_path = true,
+        .is_program = true,
+        .help = "Python: the interpreter, such as a virtual environment's. It needs only NumPy.",
+    },
+    {
+        .name = "timeout_ms",
+        KEY_WHOLE(struct plugin, timeout_ms),
+        .fallback = "1000",
+        .min = 1,
+        .max = 3600000,
+        .help = "Python: the longest that a call may take.",
     },
 };
 
@@ -32,6 +48,8 @@ struct plugin_instance {
     const struct plugin *plugin;
     void *state; /* The plugin's own. */
     struct plugin_fields fields;
+    struct python_worker *worker; /* For Python. The plan's first instance owns it. */
+    bool owns_worker;
 };
 
 /* What a plan keeps for a section, in the place of a measurement's own settings. */
@@ -137,14 +155,35 @@ static bool call_create(const struct instance_request *request, struct instance 
         return error_set_config(err, "its create returned %d, and gave no reason", status);
     if (own->fields.count == 0)
         return error_set_config(err, "its create added no field");
-    instance->result_bytes = (uint32_t)own->fields.result_bytes;
     instance->is_on_gpu = stream && creation.setup.cuda_stream;
+    if (!((struct section_state *)request->measurement->settings)->first)
+        log_creation(&creation, request);
+    return true;
+}
 
-    struct section_state *section = request->measurement->settings;
+static bool join_worker(const struct instance_request *request, struct instance *instance,
+                        const char *roi_name, struct error *err)
+{
+    struct plugin_instance *own = instance->state;
+    const struct task_list *earlier = &request->plan->host_tasks;
+    for (size_t i = earlier->count; !own->worker && i-- > 0;) {
+        if (earlier->tasks[i].type == &own->plugin->measure)
+            own->worker = ((struct plugin_instance *)earlier->tasks[i].instance->state)->worker;
+    }
+    own->owns_worker = !own->worker;
+    return (own->worker || (own->worker = python_create(own->plugin, request->plan, err))) &&
+           python_add_roi(own->worker, roi_name, request->roi->box, instance->mask, &own->fields,
+                          err);
+}
+
+static bool join_section(struct section_state *section, struct instance *instance,
+                         struct error *err)
+{
+    struct plugin_instance *own = instance->state;
+    instance->result_bytes = (uint32_t)own->fields.result_bytes;
     if (section->first)
         return plugin_fields_merge(&section->first->fields, &own->fields, err);
     section->first = own;
-    log_creation(&creation, request);
     return true;
 }
 
@@ -160,7 +199,8 @@ static bool create(const struct instance_request *request, struct instance *inst
     char suffix[WIRE_SUFFIX_BYTES], name[CONFIG_NAME_BYTES + WIRE_SUFFIX_BYTES];
     layout_name_roi(&settings->shape, request->roi->label, suffix);
     snprintf(name, sizeof name, "%s%s", settings->name, suffix);
-    return call_create(request, instance, name, err) ||
+    return ((own->plugin->script ? join_worker : call_create)(request, instance, name, err) &&
+            join_section(request->measurement->settings, instance, err)) ||
            error_add_context(err, "plugin %s cannot measure %s", own->plugin->section->name, name);
 }
 
@@ -169,6 +209,8 @@ static void destroy(void *state)
     struct plugin_instance *own = state;
     if (own->state && own->plugin->entry->destroy)
         own->plugin->entry->destroy(own->state);
+    if (own->owns_worker)
+        python_destroy(own->worker);
     free(own->fields.list);
     free(own);
 }
@@ -196,8 +238,24 @@ static bool run(void *state, const struct roicast_batch *batch, struct error *er
     }
     for (uint32_t frame = 0; frame < batch->frame_count; frame++)
         plugin_fields_clear(&own->fields, roicast_result(batch, frame, 0));
-    plugin->entry->measure(own->state, batch);
+    if (plugin->entry)
+        plugin->entry->measure(own->state, batch);
     return true;
+}
+
+static bool prepare_python(void *state, struct error *err)
+{
+    return python_prepare(((struct plugin_instance *)state)->worker, err);
+}
+
+static void start_python(void *state, const struct task_group *group)
+{
+    python_start(((struct plugin_instance *)state)->worker, group);
+}
+
+static void finish_python(void *state, const struct task_group *group)
+{
+    python_finish(((struct plugin_instance *)state)->worker, group);
 }
 
 static void derive(const struct reading *reading, void *out)
@@ -210,8 +268,18 @@ static void derive(const struct reading *reading, void *out)
                         out);
 }
 
-bool plugin_read(const struct config_section *section, uint32_t number,
-                 const struct roicast_plugin *entry, struct plugin *plugin, struct error *err)
+static bool load_code(const struct plugin *loaded, struct plugin *plugin, struct error *err)
+{
+    const char *extension = strrchr(plugin->path, '.');
+    if (extension && strcmp(extension, ".py") == 0)
+        plugin->script = loaded ? loaded->script : plugin_script_load(plugin->path, err);
+    else
+        plugin->entry = loaded ? loaded->entry : plugin_library_load(plugin->path, err);
+    return plugin->script || plugin->entry;
+}
+
+bool plugin_read(const struct config_section *section, uint32_t number, const struct plugin *loaded,
+                 struct plugin *plugin, struct error *err)
 {
     *plugin = (struct plugin){.section = section};
     if (!config_bind(section, plugin, err))
@@ -220,8 +288,8 @@ bool plugin_read(const struct config_section *section, uint32_t number,
         return config_fail(err, section, NULL,
                            "a built-in measurement has this name; give the plugin another");
     if (!plugin->path)
-        return config_fail(err, section, NULL, "has no path; add path = FILE.so");
-    if (!(plugin->entry = entry ? entry : plugin_library_load(plugin->path, err)))
+        return config_fail(err, section, NULL, "has no path; add path = FILE.py or FILE.so");
+    if (!load_code(loaded, plugin, err))
         return config_blame(err, section, "path");
 
     plugin->measure = (struct measure){.name = section->name,
@@ -233,6 +301,12 @@ bool plugin_read(const struct config_section *section, uint32_t number,
                                        .run = run,
                                        .timer = number,
                                        .code = plugin->entry};
+    if (plugin->script) {
+        plugin->measure.code = plugin->script;
+        plugin->measure.prepare = prepare_python;
+        plugin->measure.start = start_python;
+        plugin->measure.finish = finish_python;
+    }
     return true;
 }
 

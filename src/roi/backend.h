@@ -4,8 +4,8 @@
  *            Another plan may be prepared and committed at any time. Batches are collected in the
  *            order in which they were submitted, each under the plan that it was submitted with.
  * Threads:   backend_commit, `submit` and `collect` belong to one thread, and are real-time: they
- *            allocate nothing, and wait for nothing but the host's own arithmetic. `prepare` and
- *            `release` may run beside them on one other thread.
+ *            allocate nothing, and wait only for the host's own arithmetic and in a plugin_host.
+ *            `prepare` and `release` may run beside them on one other thread.
  * Ownership: the back end owns the slots. A batch's frames must stay untouched from its `submit`
  *            until it is collected. The listener must outlive the back end, and a plan its use. */
 #pragma once
@@ -37,6 +37,24 @@ struct stage_time {
     const struct measure *plugin; /* If set, this is that plugin's time, and not the stage's. */
 };
 
+/* The ring, as the batch that is being measured finds it. */
+struct backlog {
+    uint64_t arrived; /* Frames that have entered it since the start. */
+    uint32_t waiting; /* Those that are not yet measured, with the batch's own. */
+    uint32_t room;
+    bool is_live; /* The source does not wait for room. */
+    bool is_over; /* The run is ending, and can wait for nothing more. */
+};
+
+/* For plugins that run in another process. Each function gets the listener's `context`. */
+struct plugin_host {
+    struct backlog (*backlog)(void *context);
+    /* Sleeps until `fd` can be read, a frame arrives or a moment has passed. False if it is over.
+     */
+    bool (*wait)(void *context, int fd);
+    void (*count_errors)(void *context, uint32_t frames);
+};
+
 /* Called from inside `submit` and `collect`. */
 struct backend_listener {
     void (*stage_timed)(void *context, const struct stage_time *time);
@@ -49,6 +67,7 @@ struct backend_listener {
     const struct frame_ref *frames;   /* Where each slot's frame is. NULL if all are in theirs. */
     bool spins;     /* It calls `collect` in a loop without sleeping, so `wake` is not signalled. */
     bool may_shift; /* Whether any batch can have a `shift`. */
+    const struct plugin_host *plugin_host; /* With NULL, batches wait as long as plugins take. */
 };
 
 struct batch_result {

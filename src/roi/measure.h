@@ -20,6 +20,7 @@ struct plan_roi;
 struct reading;
 struct reading_group;
 struct roi_settings;
+struct task_group;
 
 /* Returns the kernel for cudaLaunchKernel. */
 typedef const void *cuda_kernel(uint32_t sample_bytes);
@@ -117,6 +118,12 @@ struct measure {
     /* For one that takes batches. With a `cuda_stream` it only queues work, and only then can it
      * fail. */
     bool (*run)(void *state, const struct roicast_batch *batch, struct error *err);
+    /* For one that works in another process, on all its tasks at once; `run` only writes nulls.
+     * Each gets the first task's `state`. `prepare` may block, and comes before the first batch.
+     * The other two are real-time, and the back end may do other work between them. */
+    bool (*prepare)(void *state, struct error *err);
+    void (*start)(void *state, const struct task_group *group);
+    void (*finish)(void *state, const struct task_group *group);
     uint32_t timer;   /* Which of the plugins' lines in the latency table it has. */
     const void *code; /* Changes when the plugin is rebuilt. */
 };

@@ -65,6 +65,21 @@ static struct frame_slots gather(const struct task_runner *runner, struct batch 
     return (struct frame_slots){plane, runner->copies, batch.frame_count};
 }
 
+static bool prepare_plugins(struct task_runner *runner, uint32_t max_batch, struct error *err)
+{
+    const struct task_list *list = &runner->plan->host_tasks;
+    for (size_t i = 0; i < list->count; i = tasks_end_of_plugin(list, i)) {
+        const struct plan_task *task = &list->tasks[i];
+        if (!task->type->prepare)
+            continue;
+        if (!runner->has_failed)
+            runner->has_failed = memory_new(max_batch, sizeof(bool), "a batch", err);
+        if (!runner->has_failed || !task->type->prepare(task->instance->state, err))
+            return false;
+    }
+    return true;
+}
+
 bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_simd,
                       struct error *err)
 {
@@ -82,7 +97,7 @@ bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_s
     const struct span *spans = plan->host_tiles.spans;
     size_t count = plan->host_tiles.span_count - SPAN_LOOKAHEAD;
     runner->copies = coverage_allocate(spans, count, plan_plane_for(plan, NULL), max_batch, err);
-    return runner->copies &&
+    return runner->copies && prepare_plugins(runner, max_batch, err) &&
            (!plan->correction.dark ||
             (runner->unpacked = coverage_allocate(spans, count, &plan->plane, 1, err)));
 }
@@ -93,6 +108,7 @@ void task_runner_close(struct task_runner *runner)
     free(runner->copies);
     free(runner->unpacked);
     free(runner->stamps);
+    free(runner->has_failed);
 }
 
 size_t tasks_end_of_plugin(const struct task_list *list, size_t first)
@@ -145,6 +161,57 @@ static bool call_task(const struct plan_task *task, struct frame_slots frames,
     return true;
 }
 
+/* Of the plugin whose first task is at `first`. */
+static struct task_group group_at(const struct task_runner *runner, size_t first,
+                                  struct batch batch)
+{
+    const struct task_list *list = &runner->plan->host_tasks;
+    return (struct task_group){.tasks = list->tasks + first,
+                               .task_count = tasks_end_of_plugin(list, first) - first,
+                               .listener = runner->listener,
+                               .frames = runner->frames,
+                               .frame_count = batch.frame_count,
+                               .stamps = runner->stamps,
+                               .results = runner->results,
+                               .result_stride = runner->plan->host_result_bytes,
+                               .has_failed = runner->has_failed};
+}
+
+static void start_batch(struct task_runner *runner, struct batch batch)
+{
+    runner->frames = gather(runner, batch, &runner->plane);
+    fill_stamps(runner, batch);
+    for (size_t i = 0; runner->has_failed && i < runner->plan->host_tasks.count;) {
+        struct task_group group = group_at(runner, i, batch);
+        if (group.tasks->type->start)
+            group.tasks->type->start(group.tasks->instance->state, &group);
+        i += group.task_count;
+    }
+}
+
+void task_runner_start(struct task_runner *runner, struct batch batch)
+{
+    if (runner->has_failed)
+        start_batch(runner, batch);
+}
+
+static void finish_batch(struct task_runner *runner, struct batch batch)
+{
+    memset(runner->has_failed, 0, batch.frame_count);
+    for (size_t i = 0; i < runner->plan->host_tasks.count;) {
+        struct task_group group = group_at(runner, i, batch);
+        if (group.tasks->type->finish)
+            group.tasks->type->finish(group.tasks->instance->state, &group);
+        i += group.task_count;
+    }
+    uint32_t failures = 0;
+    for (uint32_t i = 0; i < batch.frame_count; i++)
+        failures += runner->has_failed[i];
+    const struct backend_listener *listener = runner->listener;
+    if (failures > 0 && listener->plugin_host)
+        listener->plugin_host->count_errors(listener->context, failures);
+}
+
 const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
 {
     const struct plan *plan = runner->plan;
@@ -153,10 +220,8 @@ const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
         return NULL;
 
     struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
-    struct plane plane;
-    struct frame_slots frames = gather(runner, batch, &plane);
-    fill_stamps(runner, batch);
-
+    if (!runner->frames.plane)
+        start_batch(runner, batch);
     for (size_t i = 0; i < list->count; time.start_ns += time.duration_ns) {
         time.plugin = list->tasks[i].type;
         for (size_t end = tasks_end_of_plugin(list, i); i < end; i++) {
@@ -165,11 +230,15 @@ const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
                                           .results = runner->results,
                                           .result_stride = plan->host_result_bytes,
                                           .stamps = runner->stamps};
-            call_task(&list->tasks[i], frames, whole, NULL);
+            call_task(&list->tasks[i], runner->frames, whole, NULL);
         }
         time.duration_ns = clock_now_ns() - time.start_ns;
-        runner->listener->stage_timed(runner->listener->context, &time);
+        if (!time.plugin->finish) /* Those time their own calls. */
+            runner->listener->stage_timed(runner->listener->context, &time);
     }
+    if (runner->has_failed)
+        finish_batch(runner, batch);
+    runner->frames.plane = NULL;
     return runner->results;
 }
 

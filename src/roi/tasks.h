@@ -17,6 +17,19 @@ struct frame_ref batch_frame(const struct frame_slots *ring,
                              const struct backend_listener *listener, struct batch batch,
                              int32_t index);
 
+/* One plugin's tasks on the host, with one batch. */
+struct task_group {
+    const struct plan_task *tasks;
+    size_t task_count;
+    const struct backend_listener *listener;
+    struct frame_slots frames; /* From slot 0 on. */
+    uint32_t frame_count;
+    const struct roicast_stamp *stamps;
+    uint8_t *results;
+    size_t result_stride;
+    bool *has_failed; /* To be set for each frame in which results are left null. */
+};
+
 /* Fill the first four members, with zeros after them. */
 struct task_runner {
     const struct plan *plan;
@@ -30,12 +43,19 @@ struct task_runner {
     uint8_t *unpacked; /* One frame on its way to the correction. */
     uint8_t *results;
     size_t result_bytes;
+
+    bool *has_failed;          /* NULL unless a plugin works in another process. */
+    struct frame_slots frames; /* Of the batch that is started; otherwise it has no `plane`. */
+    struct plane plane;
 };
 
 /* Close it whatever the result. */
 MUST_USE bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_simd,
                                struct error *err);
 void task_runner_close(struct task_runner *runner);
+
+/* Optional: lets the plugins in other processes begin on the batch that is run next. */
+void task_runner_start(struct task_runner *runner, struct batch batch);
 
 /* Runs and times the host's tasks. Returns their results, which last until the next call. */
 const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch);

@@ -290,8 +290,8 @@ static void append_status(const struct status *status, struct buffer *out)
 
     buffer_printf(out,
                   "},\"late\":%" PRIu64 ",\"early\":%" PRIu64 ",\"timing_skipped\":%" PRIu64
-                  ",\"rules\":{",
-                  status->late, status->early, status->timing_skipped);
+                  ",\"plugin_errors\":%" PRIu64 ",\"rules\":{",
+                  status->late, status->early, status->timing_skipped, status->plugin_errors);
     for (size_t i = 0; i < status->rules.count; i++) {
         const struct rule_state *rule = &status->rules.states[i];
         buffer_printf(out, "%s\"%s\":\"%s\"", i > 0 ? "," : "", rule->name,

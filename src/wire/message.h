@@ -79,7 +79,7 @@ struct stage_latency {
 
 struct status {
     const char *source;
-    uint64_t frames, late, early, timing_skipped;
+    uint64_t frames, late, early, timing_skipped, plugin_errors;
     uint64_t dropped[CAUSE_COUNT];
     struct rule_list rules;
     uint64_t clips_saved, clips_lost;

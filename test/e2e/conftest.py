@@ -1,4 +1,6 @@
 import os
+import sys
+import textwrap
 
 import pytest
 from api import Api
@@ -84,5 +86,20 @@ def plugin(program):
     def settings_for(library, name=None, **keys):
         path = program.parent / f"plugins/{library}.so"
         return section(f"plugin.{name or library}", path=path, **keys)
+
+    return settings_for
+
+
+@pytest.fixture
+def python_plugin(tmp_path):
+    """Writes NAME.py with this body of `measure`, from line 5 on, and returns its settings.
+    PLUGIN_PYTHON names another interpreter to test with."""
+
+    def settings_for(body, name="own", top="", **keys):
+        head = f"import os, time\nimport numpy as np\n{top}\ndef measure(frames, roi):\n"
+        body = textwrap.indent(textwrap.dedent(body), "    ")
+        (tmp_path / f"{name}.py").write_text(f"{head}{body}\n")
+        python = os.environ.get("PLUGIN_PYTHON", sys.executable)
+        return section(f"plugin.{name}", **{"path": f"{name}.py", "python": python, **keys})
 
     return settings_for

@@ -14,7 +14,7 @@ REAL_TIME = ("capture", "process", "worker")
 
 
 @pytest.fixture
-def spied(start, build, camera, plugin, tmp_path):
+def spied(start, build, camera, plugin, python_plugin, tmp_path):
     """Starts a daemon that does all it can, and returns a client and the allocations so far."""
     log = tmp_path / "allocations"
 
@@ -28,7 +28,8 @@ def spied(start, build, camera, plugin, tmp_path):
             "roi.all", rect=(0, 0, width, height), measure=f"{ALL_MEASURES}, bright"
         )
         settings |= plugin("count_above", "bright", level=9) | plugin("spectrum")
-        settings |= section("roi.strip", rect=(0, 0, 8, 2), measure="spectrum")
+        settings |= section("roi.strip", rect=(0, 0, 8, 2), measure="spectrum, own")
+        settings |= python_plugin("assert 7 not in roi.seq\nreturn {'own': roi.seq}")
         settings |= section("pipeline", threads=2, ring_frames=8, max_batch=3)
         settings |= section("daemon", trace_file="trace.json", log_level="debug")
         settings |= section("rule.odd", when="all.mean > 32767", clip_before=2, clip_after=1)
