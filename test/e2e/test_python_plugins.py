@@ -79,7 +79,7 @@ def test_arrays_keep_their_shapes_and_are_corrected(start, python_plugin, tmp_pa
 
     messages = daemon.messages("binary")
     fields = {field["name"]: field for field in messages[0]["rois"][0]["fields"]}
-    assert [fields[name]["dtype"] for name in ("copy", "low", "turned")] == ["<u2", "u1", "<f8"]
+    assert [fields[name]["dtype"] for name in ("copy", "low", "turned")] == ["<u2", "|u1", "<f8"]
     assert fields["copy"]["shape"] == [4, 8]
     for message, box in zip(of_type(messages, "frame"), frames[:, 2:6, 1:9] - 8, strict=True):
         own = message["rois"]["a"]

@@ -55,6 +55,33 @@ def test_a_reload_takes_new_rois_or_says_that_it_cannot(guest, service):
     assert service.show("ActiveState") == "active" and "roicast.ini:" in service.log("-p err")
 
 
+def test_a_python_plugin_runs_in_the_sandbox_and_outlasts_the_oom_killer(guest, service):
+    guest.write(
+        "/etc/roicast/own.py",
+        "import os\n"
+        "def measure(frames, roi):\n"
+        "    return {'pid': roi.seq * 0 + os.getpid(), 'top': frames.max(axis=(1, 2))}\n",
+    )
+    settings = section("plugin.own", path="own.py", timeout_ms=20000)
+    settings |= section("roi.a", rect=(0, 0, 8, 8), measure="stats, own")
+    client = service.start(synthetic(fps=10) | settings)
+    daemon = service.show("MainPID")
+
+    def next_child(other=None):
+        while (roi := client.read_until("frame")["rois"]["a"])["pid"] in (None, other):
+            pass
+        assert roi["top"] == roi["max"]
+        return roi["pid"]
+
+    first = next_child()
+    guest.run("echo f > /proc/sysrq-trigger")  # Calls the OOM killer.
+    service.wait_for_log("died of signal 9")
+    second = next_child(first)
+    assert service.show("MainPID") == daemon
+    assert service.stop().count("starts again") == 1
+    guest.run(f"! test -e /proc/{second}")
+
+
 def test_a_frozen_daemon_is_restarted_by_the_watchdog(guest, service, vivid):
     vivid.load()
     first = service.start({})

@@ -23,6 +23,10 @@ static bool print_status(const json_t *hello, const json_t *status, struct error
                          "delay_ms: %" JSON_INTEGER_FORMAT
                          " frames left late, and %" JSON_INTEGER_FORMAT " early",
                          late, early);
+    json_int_t plugin_errors = json_integer_value(json_object_get(status, "plugin_errors"));
+    if (plugin_errors > 0)
+        text_append_line(&out, "plugins: %" JSON_INTEGER_FORMAT " frames with null fields",
+                         plugin_errors);
     report_rules(&out, json_object_get(status, "rules"));
     report_latency(&out, json_object_get(status, "latency_us"));
     bool is_printed = text_flush(&out, err);

@@ -1,4 +1,4 @@
-/* The latency of each stage, and the frames that were dropped. */
+/* The latency of each stage, and the frames that were dropped or lack a plugin's results. */
 
 import { byId, make } from "./dom.js";
 import { formatCount, NO_VALUE } from "./format.js";
@@ -50,7 +50,8 @@ function showLatency() {
 }
 
 function showDrops() {
-  const counts = state.status?.dropped ?? {};
+  const counts = { ...state.status?.dropped };
+  if (state.status?.plugin_errors) counts.plugin_errors = state.status.plugin_errors;
   const rows = Object.entries(counts).map(([cause, count]) => {
     const rise = count - (before[cause] ?? count);
     const className = rise > 0 ? "rising" : count > 0 ? "some" : "";

@@ -58,6 +58,7 @@
  * @property {number} frames
  * @property {number} late
  * @property {number} early
+ * @property {number} plugin_errors
  * @property {Record<string, number>} dropped
  * @property {Record<string, "raised" | "cleared">} rules
  * @property {Record<string, {p50: number, p99: number, p999: number, max: number}>} latency_us

@@ -252,13 +252,16 @@ def serve(measure: Measure, slots: List[Slot], max_batch: int, generation: int) 
 def prepare_process() -> None:
     for fd in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):  # One of them was the listing's own.
-            if fd > ANSWERS:
-                os.close(fd)
+            if fd > ANSWERS and os.get_inheritable(fd):
+                os.close(fd)  # Such as a socket that the daemon got from systemd.
             elif fd >= CONTROL and fd != LIFELINE:
                 os.set_inheritable(fd, False)
     # If memory runs out, the kernel is to end this process and not the daemon.
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")
+    # Once a large block has been freed, glibc keeps smaller ones for reuse. Otherwise the pages of
+    # NumPy's temporary arrays are faulted in anew in every call, which can double its time.
+    bytes(30 << 20)
     sys.stdout = sys.stderr = io.TextIOWrapper(
         io.FileIO(1, "w", closefd=False), "utf-8", "backslashreplace", line_buffering=True
     )

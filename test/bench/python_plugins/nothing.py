@@ -1,0 +1,2 @@
+def measure(frames, roi):
+    return {"nothing": roi.seq}
