@@ -71,7 +71,8 @@ lint-shell:
 lint-python:
 	$(PYTHON) -m ruff check --quiet .
 	$(PYTHON) -m ruff format --quiet --check .
-	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy src/client/ctl/watch.py
+	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy src/client/ctl/watch.py \
+		src/plugin/python/worker.py $(wildcard $(EXAMPLES)/*/*.py)
 
 $(BUILD)/key_reference: $(call objects_of,test/tools/key_reference.c) $(CORE_OBJECTS) $(CUDA_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from api import Api
 from harness import ROOT, Daemon, run
-from protocol import decode
+from protocol import decode, of_type
 from scenes import synthetic
 
 # Of this machine's headers, only these libraries' may be seen.
@@ -73,6 +73,17 @@ def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):
         run(ctl, "snapshot", tmp_path / "mean.pgm", "--average=30", *http)
         assert run(ctl, "roi", "list", *http) == "[roi spot]\nrect = 0,0,8,8\n"
     assert '"seq":7' in run(ctl, "dump", ROOT / "test/golden/v1/stream-64.bin")
+
+
+def test_a_plugin_runs_on_python_3_6_with_numpy_1_13(tools, command):
+    if not (tools / "python-3.6/installed").exists():
+        pytest.skip("there is no Python 3.6; scripts/test arm installs it with micromamba")
+    settings = ["source.type=synthetic", "source.frames=20", "roi.a.rect=288,208,64,64"]
+    settings += ["roi.a.measure=own", f"plugin.own.python={tools}/python-3.6/bin/python"]
+    settings += [f"plugin.own.path={ROOT}/src/examples/plugins/flicker/flicker.py"]
+    messages = command(*(f"-s{setting}" for setting in settings)).messages()
+    first, *rest = (frame["rois"]["a"]["flicker"] for frame in of_type(messages, "frame"))
+    assert first == 0 and len(rest) == 19 and min(rest) > 0
 
 
 def test_the_makefiles_use_nothing_that_came_after_make_4_1():

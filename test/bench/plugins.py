@@ -93,7 +93,9 @@ def run_fft(program, is_plugin):
                 if frame.seq >= end:
                     break
             *used, seconds = clocks() - before
-    return *np.array(used) / seconds, FFT_FRAMES - len(set(seqs) & set(range(end - FFT_FRAMES, end)))
+    return *np.array(used) / seconds, FFT_FRAMES - len(
+        set(seqs) & set(range(end - FFT_FRAMES, end))
+    )
 
 
 def python_fft(program):
@@ -113,4 +115,6 @@ def python_fft(program):
 
 def run(program, tools):
     """Prints the tables, and returns whether the targets are met."""
-    return conclude(c_overhead(program, tools) + python_latency(program, tools) + python_fft(program))
+    return conclude(
+        c_overhead(program, tools) + python_latency(program, tools) + python_fft(program)
+    )

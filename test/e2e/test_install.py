@@ -17,7 +17,10 @@ DIRECTIVES_OF_237 = """Description Documentation After StartLimitIntervalSec Sta
     LimitRTPRIO CapabilityBoundingSet LockPersonality NoNewPrivileges PrivateTmp
     ProtectControlGroups ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem
     RemoveIPC RestrictAddressFamilies RestrictNamespaces SystemCallArchitectures
-    SystemCallErrorNumber SystemCallFilter WantedBy ListenStream FileDescriptorName Environment"""
+    SystemCallErrorNumber SystemCallFilter WantedBy ListenStream FileDescriptorName Environment
+    KillMode"""
+# It ignores this one with a warning, and behaves as the unit asks.
+LATER_DIRECTIVES = {"OOMPolicy"}
 CALL_GROUPS_OF_237 = """aio basic-io chown clock cpu-emulation debug file-system io-event ipc
     keyring memlock module mount network-io obsolete privileged process raw-io reboot resources
     setuid signal swap sync timer"""
@@ -127,7 +130,9 @@ def test_the_units_are_valid_hardened_and_keep_to_systemd_237(prefix):
         run("systemd-analyze", "security", "--offline=true", "--threshold=35", units / name)
 
     text = "".join((units / name).read_text() for name in names)
-    assert set(re.findall(r"(?m)^(\w+)=", text)) == set(DIRECTIVES_OF_237.split())
+    assert (
+        set(re.findall(r"(?m)^(\w+)=", text)) == set(DIRECTIVES_OF_237.split()) | LATER_DIRECTIVES
+    )
     assert set(re.findall(r"[~ ]@([\w-]+)", text)) <= set(CALL_GROUPS_OF_237.split())
     assert f"-c {prefix}/etc/roicast/%i.ini\n" in text
 

@@ -73,7 +73,10 @@ def test_a_source_without_a_rate_gets_past_one_that_always_dies(start, python_pl
     assert daemon.log.count("starts again") < 15
 
 
-@pytest.mark.parametrize("fault", ["raises", "crashes", "hangs"])
+@pytest.mark.parametrize(
+    "fault", ["raises", "crashes", pytest.param("hangs", marks=pytest.mark.slow)]
+)
+@pytest.mark.whole_pipeline
 def test_a_live_source_loses_no_frame_and_status_counts(serve, api, python_plugin, tmp_path, fault):
     """The ring lasts for 0.64 s, which is less than the timeout. A second plugin is not harmed."""
     port, flag = free_port(), tmp_path / "flag"

@@ -150,7 +150,9 @@ class Field:
                 f"field '{self.name}': its shape after the batch is {array.shape[1:]}, "
                 f"but was {self.shape} in the trial call"
             )
-        if not np.can_cast(array.dtype, self.dtype, "safe" if self.dtype.kind == "u" else "same_kind"):
+        if not np.can_cast(
+            array.dtype, self.dtype, "safe" if self.dtype.kind == "u" else "same_kind"
+        ):
             raise Refusal(
                 f"field '{self.name}': its type is {array.dtype}, "
                 f"but was {self.given} in the trial call"
@@ -179,7 +181,9 @@ class Slot:
         self.result_bytes = 0
         for name, value in result.items():
             self.fields.append(Field(name, value, self.result_bytes))
-            self.result_bytes += -(-self.fields[-1].bytes // place["alignment"]) * place["alignment"]
+            self.result_bytes += (
+                -(-self.fields[-1].bytes // place["alignment"]) * place["alignment"]
+            )
         self.views: Dict[int, Tuple[Any, List[Tuple[Field, Any]]]] = {}
 
     def make_views(self, memory: mmap.mmap, count: int) -> Tuple[Any, List[Tuple[Field, Any]]]:
@@ -219,7 +223,7 @@ def serve(measure: Measure, slots: List[Slot], max_batch: int, generation: int) 
             continue
         failures = 0
         for slot in slots:
-            call_started[0] = now()  # type: ignore[call-overload]
+            call_started[0] = now()
             frames, outs = slot.views.get(count) or slot.make_views(memory, count)
             slot.roi.seq = seqs[:count].copy()
             try:
@@ -245,7 +249,7 @@ def serve(measure: Measure, slots: List[Slot], max_batch: int, generation: int) 
                     places.add(fault["place"])
                     heading = f"{slot.roi.name} has null fields, from seq {seqs[0]}:\n"
                     send(place=fault["place"], traceback=heading + fault["traceback"])
-        call_started[0] = 0.0  # type: ignore[call-overload]
+        call_started[0] = 0.0
         os.write(ANSWERS, ANSWER.pack(generation, failures, now()))
 
 
