@@ -10,8 +10,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_area(const kernel_job job)
         return;
 
     /* Masked pixels are 0, so with a threshold of 0 the others are made 1 or more instead. */
-    const uint32_t fill = walk.tile.threshold == 0 ? 0xffffffffU : 0;
-    const uint32_t threshold = max((uint32_t)walk.tile.threshold, 1U);
+    const uint32_t least = threshold_of(job, walk.tile);
+    const uint32_t fill = least == 0 ? 0xffffffffU : 0, threshold = max(least, 1U);
     tile_area area = {}; /* With x counted from the lane's first pixel. */
     while (walk.next(job)) {
 #pragma unroll

@@ -33,7 +33,7 @@ CUDA_SUMMARY := with the CUDA back end for $(addprefix sm_,$(CUDA_ARCHS)).
 $(BUILD)/obj/cuda/%: FILE_CFLAGS := $(CUDA_CFLAGS)
 
 $(BUILD)/obj/%.cu.o: %.cu $(wildcard cuda/*.cuh) cuda/kernels.h src/roi/tile.h \
-		$(shell find src/measure -name sums.h) $(BUILD)/flags
+		$(shell find src -name sums.h) $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(NVCC) $(OWN_NVCCFLAGS) $(NVCCFLAGS) -c -o $@ $<
 

@@ -124,10 +124,11 @@ __device__ __forceinline__ void merge_lanes(tile_moments &own, int lanes)
 }
 
 template <typename Sample, weighting WEIGHTING>
-__device__ __forceinline__ tile_moments sum_warp(const kernel_job &job, const Team<Sample> &team)
+__device__ __forceinline__ tile_moments sum_warp(const kernel_job &job, const Team<Sample> &team,
+                                                 uint32_t threshold)
 {
     ThreadSums<Sample, WEIGHTING> sums;
-    sums.threshold = team.tile.threshold;
+    sums.threshold = threshold;
     team.walk(job, sums);
 
     tile_moments moments = sums.in_tile((uint64_t)team.chunk_left - team.tile.x);
@@ -147,11 +148,12 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_moments(const kernel_job jo
     const Team<Sample> team(job);
     if (!team.has_tile)
         return;
+    const uint32_t threshold = threshold_of(job, team.tile);
     tile_moments moments = team.tile.options[OPTION_WEIGHTING] == WEIGH_NONE
-                               ? sum_warp<Sample, WEIGH_NONE>(job, team)
-                           : team.tile.options[OPTION_WEIGHTING] == WEIGH_ALL
-                               ? sum_warp<Sample, WEIGH_ALL>(job, team)
-                               : sum_warp<Sample, WEIGH_ABOVE_THRESHOLD>(job, team);
+                               ? sum_warp<Sample, WEIGH_NONE>(job, team, threshold)
+                           : threshold == 0
+                               ? sum_warp<Sample, WEIGH_ALL>(job, team, threshold)
+                               : sum_warp<Sample, WEIGH_ABOVE_THRESHOLD>(job, team, threshold);
 
     if (team.is_block) {
         if (threadIdx.x % WARP_THREADS == 0)

@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_ridge(const kernel_job job)
 
     const Team<Sample> team(job);
     ThreadRidge<Sample> ridge;
-    ridge.threshold = team.tile.threshold;
+    ridge.threshold = threshold_of(job, team.tile);
     team.walk(job, ridge);
 
     ridge_column *out = reinterpret_cast<ridge_column *>(team.sums(job));

@@ -14,6 +14,15 @@ __device__ __forceinline__ uint32_t slot_of(uint32_t first_slot, uint32_t slot_c
     return slot >= slot_count ? slot - slot_count : slot;
 }
 
+/* In this block's frame. */
+__device__ __forceinline__ uint32_t threshold_of(const kernel_job &job, const struct tile &tile)
+{
+    if (tile.threshold_offset == 0)
+        return tile.threshold;
+    return *reinterpret_cast<const uint16_t *>(job.sums + (uint64_t)blockIdx.y * job.sums_bytes +
+                                               tile.threshold_offset);
+}
+
 /* Of two factors below 2^16. Told so, a TX2 multiplies in one instruction rather than three. */
 __device__ __forceinline__ uint32_t short_product(uint32_t a, uint32_t b)
 {

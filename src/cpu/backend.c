@@ -191,15 +191,21 @@ static void sum_chunk(void *context, size_t task, bool follows_last)
     const struct tile *tiles = chunks->tiles + chunk->first_tile;
     cpu_kernel *kernel = pass_kernel(chunk->pass->type, job->prepared->cpu->use_simd);
     uint8_t *sums = job->prepared->sums + index * plan->sums_bytes;
-    for (const struct tile *tile = tiles, *end = tiles + chunk->tile_count; tile < end; tile++)
-        kernel(&frame, tile, spans + tile->first_span, sums + tile->sums_offset);
+    for (const struct tile *tile = tiles, *end = tiles + chunk->tile_count; tile < end; tile++) {
+        struct tile copy;
+        if (tile->threshold_offset > 0) {
+            copy = *tile;
+            memcpy(&copy.threshold, sums + tile->threshold_offset, sizeof copy.threshold);
+        }
+        kernel(&frame, tile->threshold_offset > 0 ? &copy : tile, spans + tile->first_span,
+               sums + tile->sums_offset);
+    }
 }
 
 static void sum_batch(struct prepared_plan *prepared, struct batch batch)
 {
     struct thread_pool *pool = prepared->listener->pool;
     struct work_chunks *chunks = &prepared->chunks;
-    size_t first = chunks->correction_count, rest = chunks->count - first;
     if (batch.has_previous)
         set_view(prepared, batch, 0);
     bool is_in_place = true;
@@ -208,20 +214,25 @@ static void sum_batch(struct prepared_plan *prepared, struct batch batch)
     if (!prepared->corrected)
         work_chunks_set_stride(chunks, prepared->views[1].plane.stride);
 
-    if (is_in_place && first == 0) {
-        thread_pool_run(pool, sum_chunk, &(struct job){prepared, batch, 0, chunks->list, rest},
-                        rest * batch.frame_count);
+    if (is_in_place && chunks->barrier_count == 0) {
+        thread_pool_run(pool, sum_chunk,
+                        &(struct job){prepared, batch, 0, chunks->list, chunks->count},
+                        chunks->count * batch.frame_count);
         return;
     }
 
     /* There are only two unpacked and two corrected frames, so one frame follows the other. */
     size_t parts = (prepared->plan->read_spans.count + SPANS_PER_PART - 1) / SPANS_PER_PART;
     for (size_t i = 0; i < batch.frame_count; i++) {
-        struct job job = {prepared, batch, i, chunks->list, first};
+        struct job job = {prepared, batch, i};
         thread_pool_run(pool, unpack_part, &job, set_view(prepared, batch, i + 1) ? 0 : parts);
-        thread_pool_run(pool, sum_chunk, &job, first);
-        thread_pool_run(pool, sum_chunk,
-                        &(struct job){prepared, batch, i, chunks->list + first, rest}, rest);
+        for (size_t stage = 0, first = 0; stage <= chunks->barrier_count; stage++) {
+            size_t end = stage < chunks->barrier_count ? chunks->barriers[stage] : chunks->count;
+            job.chunks = chunks->list + first;
+            job.chunk_count = end - first;
+            thread_pool_run(pool, sum_chunk, &job, job.chunk_count);
+            first = end;
+        }
     }
 }
 

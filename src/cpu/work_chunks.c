@@ -121,8 +121,9 @@ static bool split_pass(const struct finder *finder, const struct plan_pass *pass
         if (!fill_chunk(finder, chunk, end_tile, err))
             return false;
         first_tile += chunk->tile_count;
-        chunks->correction_count += pass->type == &correction_pass;
     }
+    if (pass->type->is_prerequisite)
+        chunks->barriers[chunks->barrier_count++] = chunks->count;
     return true;
 }
 

@@ -19,7 +19,8 @@ struct work_chunk {
 struct work_chunks {
     struct work_chunk *list; /* In the order of the passes. */
     size_t count, capacity;
-    size_t correction_count; /* The first so many, which all the others must wait for. */
+    /* Where each prerequisite pass's chunks end. All later chunks must wait for those. */
+    size_t barriers[PLAN_MAX_PASSES], barrier_count;
     struct tile *tiles;
     uint32_t *lines;
     size_t line_count, line_capacity;

@@ -8,6 +8,7 @@
 #include "cpu/backend.h"
 #include "measure/table.h"
 #include "plugin/plugin.h"
+#include "roi/threshold/sums.h"
 
 /* The slots are no multiple of the batch, so that batches wrap at every place. */
 enum { SLOT_COUNT = 11 };
@@ -31,7 +32,10 @@ bool selftest_fill_roi(struct roi_settings *roi, uint64_t chosen, uint32_t top, 
                        struct error *err)
 {
     roi->name = "test";
-    roi->threshold = random_below(random, 2) ? random_below(random, top + 1) : 0;
+    uint32_t kind = random_below(random, 3);
+    roi->threshold.is_share = kind == 2;
+    roi->threshold.value =
+        kind == 0 ? 0 : random_below(random, (kind == 2 ? WHOLE_SHARE : top) + 1);
     roi->range.low = random_below(random, top);
     roi->range.high = roi->range.low + 1 + random_below(random, top - roi->range.low);
     for (size_t i = 0; measure_at(i); i++) {

@@ -67,11 +67,9 @@ static void calibrate(const struct measure *type, const struct reading_group *gr
         struct conversion to_unit =
             calibration_conversion(&group->plan->calibration, field->dimension);
         for (size_t i = 0; i < group->count; i++) {
-            const struct box *box = &group->plan->rois[group->targets[i].roi_index].box;
-            size_t length = wire_is_array(field)
-                                ? wire_length(field, &(struct wire_roi){.width = box->width,
-                                                                        .height = box->height})
-                                : 1;
+            const struct target *target = &group->targets[i];
+            size_t length = wire_length(
+                field, &(struct wire_roi){.width = target->width, .height = target->height});
             double *values = (double *)fields_of(group, i) + index;
             for (size_t j = 0; j < length; j++)
                 values[j] = (values[j] - to_unit.zero) * to_unit.factor;
@@ -188,10 +186,15 @@ static struct target target_for(const struct plan *plan, uint32_t roi_index,
 {
     const struct plan_roi *roi = &plan->rois[roi_index];
     const struct plan_pass *pass = measurement->passes[0];
-    struct target target = {
-        measurement,         roi_index,  roi->record_offset + measurement->record_offset,
-        roi->pixel_count,    NOT_SIMPLE, (uint16_t)roi->box.x,
-        (uint16_t)roi->box.y};
+    struct target target = {measurement,
+                            roi_index,
+                            roi->record_offset + measurement->record_offset,
+                            roi->pixel_count,
+                            NOT_SIMPLE,
+                            (uint16_t)roi->box.x,
+                            (uint16_t)roi->box.y,
+                            (uint16_t)roi->box.width,
+                            (uint16_t)roi->box.height};
     if (pass && pass->first_tiles[roi_index + 1] == pass->first_tiles[roi_index] + 1 &&
         !background_is_given(&roi->section->settings->background))
         target.simple_sums = pass->set.tiles[pass->first_tiles[roi_index]].sums_offset;

@@ -28,8 +28,8 @@ enum { GROUP_SIZE = 32 };
 struct target {
     const struct measurement *measurement;
     uint32_t roi_index, record_offset, pixel_count;
-    uint32_t simple_sums; /* The offset of that tile's sums, or NOT_SIMPLE. */
-    uint16_t x, y;        /* The corner of the box. */
+    uint32_t simple_sums;         /* The offset of that tile's sums, or NOT_SIMPLE. */
+    uint16_t x, y, width, height; /* The box. */
 };
 
 /* Up to GROUP_SIZE targets of one measurement, in one frame. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "measure/table.h"
+#include "roi/threshold/sums.h"
 
 enum { MILLION = 1000000, MOST_MEASURES = 64 };
 
@@ -26,6 +27,25 @@ static bool parse_background(const struct config_key *key, const char *text, voi
         return error_add_context(err, "takes a number, or border N");
     int64_t denominator = level == floor(level) ? 1 : MILLION;
     background->level = (struct fraction){llround(level * (double)denominator), denominator};
+    return true;
+}
+
+static bool parse_threshold(const struct config_key *key, const char *text, void *field,
+                            struct error *err)
+{
+    struct threshold *threshold = field;
+    size_t length = strlen(text);
+    threshold->is_share = length > 0 && text[length - 1] == '%';
+    if (!threshold->is_share)
+        return config_parse_whole(key, text, &threshold->value, err);
+
+    char number[80];
+    struct slice digits = slice_trim((struct slice){text, length - 1});
+    snprintf(number, sizeof number, "%.*s", (int)digits.length, digits.start);
+    double percent;
+    if (!config_parse_real(&(struct config_key){.max = 100}, number, &percent, err))
+        return error_add_context(err, "in percent");
+    threshold->value = (uint32_t)lround(percent * WHOLE_SHARE / 100);
     return true;
 }
 
@@ -110,6 +130,12 @@ static const struct config_key keys[] = {
         .help = "COLUMNSxROWS splits a rect into the ROIs NAME.ROW.COLUMN.",
     },
     {
+        .name = "pupil",
+        CONFIG_FIELD(struct roi_settings, pupil, struct pupil, pupil_parse),
+        COORDINATES,
+        .help = "cx, cy, radius[, inner radius]. A grid's cell whose centre is outside is null.",
+    },
+    {
         .name = "measure",
         KEY_TEXT(struct roi_settings, measure_names),
         .fallback = "stats",
@@ -118,10 +144,11 @@ static const struct config_key keys[] = {
     },
     {
         .name = "threshold",
-        KEY_WHOLE(struct roi_settings, threshold),
+        CONFIG_FIELD(struct roi_settings, threshold, struct threshold, parse_threshold),
         .fallback = "0",
         .max = UINT16_MAX,
-        .help = "Pixels below this value take no part in the centroid or the ridge.",
+        .help = "Pixels below this value take no part in the centroid, the slopes or the ridge. "
+                "20% is that share of the way from the background to the ROI's largest value.",
     },
     {
         .name = "background",
@@ -235,10 +262,14 @@ bool roi_settings_read(const struct config_section *section, const struct plugin
         return config_fail(err, section, "background", "only a rect has a border; give a number");
     if (settings->grid.width > 0 && !grid_divide(&settings->shape, settings->grid, err))
         return config_blame(err, section, "grid");
+    if (settings->pupil.radius > 0 && settings->grid.width == 0)
+        return config_fail(err, section, "pupil",
+                           "chooses among the cells of a grid; add grid = COLUMNSxROWS, or "
+                           "measure an ellipse or a ring");
     if (type->check && !type->check(&settings->shape, err))
         return config_blame(err, section, type->key);
 
-    if (settings->threshold > 0)
+    if (settings->threshold.value > 0 || settings->threshold.is_share)
         warn_if_unused(settings, "threshold");
     if (settings->range.high > 0)
         warn_if_unused(settings, "range");

@@ -13,7 +13,8 @@
     ROW(histogram)                                                                                 \
     ROW(motion)                                                                                    \
     ROW(focus)                                                                                     \
-    ROW(pixels)
+    ROW(pixels)                                                                                    \
+    ROW(slopes)
 
 #define DECLARE(name) extern const struct measure measure_##name;
 #define ADDRESS(name) &measure_##name,

@@ -96,8 +96,9 @@ bool coverage_find(struct plan *plan, struct error *err)
     for (size_t i = 0; i < plan->pass_count; i++)
         mark_pass(&coverage, &plan->passes[i]);
     mark_tasks(&coverage, &plan->gpu_tasks);
-    bool is_found = list_cells(&coverage, BRIDGED_COLUMNS, &plan->read_spans, err) &&
-                    (!plan->correction.dark || tile_cells(&coverage, &plan->passes[0].set, err));
+    bool is_found =
+        list_cells(&coverage, BRIDGED_COLUMNS, &plan->read_spans, err) &&
+        (!plan->correction.dark || tile_cells(&coverage, &plan->passes[PLAN_CORRECTION].set, err));
     free(coverage.cells);
     return is_found && (plan->host_tasks.count == 0 || cover_host_tasks(plan, err));
 }

@@ -39,6 +39,8 @@ struct pass {
     bool reads_neighbours; /* The four around each pixel too, so it skips the frame's edge. */
     bool reads_border;     /* Only the pixels of `background = border N`. */
 
+    bool is_prerequisite; /* Later passes read what it writes, so they wait for all of it. */
+
     cpu_kernel *scalar, *vector; /* Without a vector kernel, the scalar one runs. */
     bool fetches_from_list;      /* The vector kernel calls fetch_for. */
 
@@ -67,6 +69,7 @@ static inline cpu_kernel *pass_kernel(const struct pass *pass, bool use_simd)
 struct pass_use {
     const struct pass *pass;
     bool is_for_background; /* It runs only for an ROI that has one. */
+    bool takes_threshold;   /* Its tiles get the ROI's. */
     void (*configure)(struct tile *tile, const struct roi_settings *roi, const void *own);
     void (*resize)(struct tile_size *size, const void *own);
 };

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "roi/coverage.h"
 #include "roi/layout.h"
+#include "roi/plan_check.h"
+#include "roi/threshold/threshold.h"
 
 /* At 8 bytes each, 1 GiB. That is tens of gigapixels a frame, and it keeps indices in 32 bits. */
 #define MAX_SPANS ((size_t)1 << 27)
@@ -27,6 +29,7 @@ struct compiler {
     struct usage usage;
     struct span_list traced, good; /* An ROI with its bad pixels, and without. */
     struct span_list part;         /* What one pass reads of it. */
+    uint32_t threshold_offset;     /* For its tiles. */
 };
 
 static bool refuse_size(struct error *err)
@@ -56,16 +59,31 @@ static const struct span_list *pixels_for(struct compiler *compiler, const struc
     return find_border(compiler, err) ? part : NULL;
 }
 
+static bool count_spans(struct compiler *compiler, const struct span_list *list,
+                        struct tile_size size, struct error *err)
+{
+    compiler->usage.spans += list && list->count > 0 ? tiling_count(list, size) : 0;
+    return compiler->usage.spans <= MAX_SPANS || refuse_size(err);
+}
+
+static bool add_threshold(struct compiler *compiler, struct error *err)
+{
+    const struct span_list *border = compiler->section->reads_border ? &compiler->part : NULL;
+    return (!border || find_border(compiler, err)) &&
+           count_spans(compiler, &compiler->good, levels_pass.tile_size, err) &&
+           count_spans(compiler, border, levels_pass.tile_size, err) &&
+           (compiler->only_counts ||
+            (compiler->threshold_offset = threshold_add(compiler->plan, compiler->section->settings,
+                                                        &compiler->good, border, err)));
+}
+
 /* Gives the newest ROI its tiles in a pass. */
 static bool add_tiles(struct compiler *compiler, struct plan_pass *pass, struct tile_size size,
                       struct error *err)
 {
     const struct span_list *list = pixels_for(compiler, pass->type, err);
-    if (!list)
+    if (!list || !count_spans(compiler, list, size, err))
         return false;
-    compiler->usage.spans += list->count > 0 ? tiling_count(list, size) : 0;
-    if (compiler->usage.spans > MAX_SPANS)
-        return refuse_size(err);
     if (compiler->only_counts)
         return true;
 
@@ -99,6 +117,10 @@ static bool use_pass(struct compiler *compiler, const struct measurement *measur
 
     for (size_t i = pass->first_tiles[plan->roi_count - 1]; i < pass->set.tile_count; i++) {
         struct tile *tile = &pass->set.tiles[i];
+        if (use->takes_threshold && compiler->section->finds_threshold)
+            tile->threshold_offset = compiler->threshold_offset;
+        else if (use->takes_threshold)
+            tile->threshold = (uint16_t)compiler->section->settings->threshold.value;
         if (use->configure)
             use->configure(tile, compiler->section->settings, measurement->settings);
         if (!is_first)
@@ -113,6 +135,8 @@ static bool use_pass(struct compiler *compiler, const struct measurement *measur
 static bool use_passes(struct compiler *compiler, struct error *err)
 {
     const struct roi_settings *settings = compiler->section->settings;
+    if (compiler->section->finds_threshold && !add_threshold(compiler, err))
+        return false;
     bool is_used[PLAN_MAX_PASSES] = {0};
     for (size_t i = 0; i < settings->measurement_count; i++) {
         const struct measurement *measurement = &settings->measurements[i];
@@ -210,7 +234,7 @@ static bool add_roi(struct compiler *compiler, uint32_t label, struct box box, s
 }
 
 /* Leaves `good` empty for an ROI that is not measured. */
-static bool find_good_pixels(struct compiler *compiler, struct error *err)
+static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct error *err)
 {
     const struct plane *plane = &compiler->plan->plane;
     if (compiler->traced.count == 0)
@@ -218,6 +242,10 @@ static bool find_good_pixels(struct compiler *compiler, struct error *err)
                                 "has no pixel in the %ux%u frame; move it to x below %u and y "
                                 "below %u, or make it larger",
                                 plane->width, plane->height, plane->width, plane->height);
+    const struct roi_settings *settings = compiler->section->settings;
+    compiler->good.count = 0;
+    if (!pupil_has_cell(&settings->pupil, &settings->shape, label))
+        return true;
     if (!spans_without(&compiler->traced, compiler->plan->correction.is_bad, &compiler->good, err))
         return false;
     if (!compiler->section->reads_border)
@@ -235,7 +263,7 @@ static bool take_roi(struct shape_sink *sink, struct span_list *traced, uint32_t
     struct compiler *compiler = (struct compiler *)sink;
     if (++compiler->usage.rois > PLAN_MAX_ROIS)
         return error_set_config(err, "with this the ROIs pass the limit of %d", PLAN_MAX_ROIS);
-    if (!find_good_pixels(compiler, err))
+    if (!find_good_pixels(compiler, label, err))
         return false;
 
     bool is_measured = compiler->good.count > 0;
@@ -279,44 +307,13 @@ static bool count_sections(struct compiler *compiler, size_t first, struct error
     return true;
 }
 
-/* A section with nothing to measure is a mistake. Some cells or labels may well be dead. */
-static bool check_bad_rois(const struct plan *plan, const struct plan_section *section,
-                           struct error *err)
-{
-    const struct roi_settings *settings = section->settings;
-    const char *where = section->reads_border ? ", in all or in its border" : "";
-    char suffix[WIRE_SUFFIX_BYTES];
-    uint32_t count = 0;
-    for (size_t i = section->first_roi; i < plan->roi_count; i++) {
-        if (!plan_roi_is_measured(&plan->rois[i]) && count++ == 0)
-            layout_name_roi(&settings->shape, plan->rois[i].label, suffix);
-    }
-    if (count == section->roi_count)
-        return config_fail(err, settings->section, settings->shape.type->key,
-                           "has only pixels that [correction] finds bad%s", where);
-    if (count > 0)
-        config_warn(settings->section, settings->shape.type->key,
-                    "%s%s has only pixels that [correction] finds bad%s, so its fields are null "
-                    "(%u of %u are like this)",
-                    settings->name, suffix, where, count, section->roi_count);
-    return true;
-}
-
 static bool compile_section(struct compiler *compiler, struct plan_section *section,
                             struct error *err)
 {
     const struct plan *plan = compiler->plan;
-    const struct roi_settings *settings = section->settings;
     section->first_roi = (uint32_t)plan->roi_count;
-    if (!trace_section(compiler, section, err) || !check_bad_rois(plan, section, err))
-        return false;
-
-    struct box box = section->box;
-    if (compiler->traced.was_clipped && settings->section)
-        config_warn(settings->section, settings->shape.type->key,
-                    "reaches past the %ux%u frame, and is clipped to %u, %u, %u, %u",
-                    plan->plane.width, plan->plane.height, box.x, box.y, box.width, box.height);
-    return true;
+    return trace_section(compiler, section, err) &&
+           plan_check_section(plan, section, compiler->traced.was_clipped, err);
 }
 
 static int compare_tasks(const void *left, const void *right)
@@ -383,7 +380,9 @@ static bool add_section(struct plan *plan, const struct plan_request *request, s
     settings->full_scale = request->full_scale;
     if (settings->range.high == 0)
         settings->range.high = request->full_scale;
-    if (settings->threshold > request->full_scale && settings->section && !request->correction.dark)
+    struct threshold threshold = settings->threshold;
+    if (!threshold.is_share && threshold.value > request->full_scale && settings->section &&
+        !request->correction.dark)
         config_warn(settings->section, "threshold",
                     "is above the full scale of %u, so no pixel reaches it", request->full_scale);
 
@@ -395,6 +394,7 @@ static bool add_section(struct plan *plan, const struct plan_request *request, s
                 continue;
             measurement->passes[j] = find_or_add_pass(plan, use->pass);
             plan->sections[index].reads_border |= use->pass->reads_border;
+            plan->sections[index].finds_threshold |= use->takes_threshold && threshold.is_share;
         }
     }
     return true;
@@ -415,6 +415,8 @@ struct plan *plan_compile(const struct plan_request *request, struct error *err)
     plan->calibration = request->calibration;
     plan->borrows_correction = request->lends_correction;
     find_or_add_pass(plan, &correction_pass);
+    find_or_add_pass(plan, &levels_pass);
+    find_or_add_pass(plan, &threshold_pass);
 
     bool is_compiled =
         (plan->sections =

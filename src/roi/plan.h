@@ -12,6 +12,8 @@
 
 enum { PLAN_MAX_ROIS = 65536, PLAN_MAX_PASSES = 32 };
 
+enum { PLAN_CORRECTION, PLAN_LEVELS, PLAN_THRESHOLD }; /* The passes that every plan starts with. */
+
 /* The tiles of all the ROIs that need one pass. */
 struct plan_pass {
     const struct pass *type;
@@ -28,6 +30,7 @@ struct plan_section {
     struct box box;
     bool has_short_arrays; /* Some of its ROIs' are shorter than others. */
     bool reads_border;     /* One of its passes does. */
+    bool finds_threshold;  /* It is in percent, and one of its passes takes it. */
 };
 
 struct plan_roi {
@@ -77,7 +80,7 @@ struct plan {
     struct plan_roi *rois;
     size_t roi_count, roi_capacity;
 
-    struct plan_pass passes[PLAN_MAX_PASSES]; /* In running order. The first is the correction. */
+    struct plan_pass passes[PLAN_MAX_PASSES]; /* In running order. */
     size_t pass_count;
     struct task_list host_tasks, gpu_tasks;
     /* What the passes and the GPU's tasks read: a flag for each row of the frame, and spans. */

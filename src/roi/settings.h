@@ -22,14 +22,22 @@ struct value_range {
     uint32_t low, high; /* `high` is 0 until it is given or the frame's full scale is known. */
 };
 
+/* A value, or a share of the way from the background up to the ROI's largest value in each frame.
+ */
+struct threshold {
+    uint32_t value;
+    bool is_share; /* Then the value is in millionths. */
+};
+
 struct roi_settings {
     const struct config_section *section; /* NULL for the implied ROI. */
     const char *name;
     bool is_enabled;
     struct shape shape;
     struct config_size grid;
+    struct pupil pupil;
     const char *measure_names;
-    uint32_t threshold;
+    struct threshold threshold;
     struct background background;
     struct value_range range;
     uint32_t full_scale; /* No key: the plan puts the frame's here. */

@@ -104,4 +104,12 @@ struct shape rect_make(int32_t x, int32_t y, int32_t width, int32_t height);
 /* Turns a rect into its cells. */
 MUST_USE bool grid_divide(struct shape *shape, struct config_size grid, struct error *err);
 
+/* The cells of a grid that are measured. In units. All zeros is all of them. */
+struct pupil {
+    int32_t x, y, radius, inner_radius;
+};
+
+bool pupil_has_cell(const struct pupil *pupil, const struct shape *grid, uint32_t label);
+
+config_parser pupil_parse;
 config_parser rect_parse, ellipse_parse, ring_parse, polygon_parse, mask_parse, labels_parse;

@@ -31,6 +31,8 @@ struct tile {
     uint32_t first_span;
     uint32_t sums_offset; /* In bytes, into a frame's sums. */
     uint32_t pixel_count;
+    /* Unless 0: where in the frame's sums the uint16_t is that takes the place of `threshold`. */
+    uint32_t threshold_offset;
     uint16_t span_count;
     uint16_t x, y, width; /* Tight around the spans. */
     uint16_t threshold;   /* A pixel is lit at or above it. */

@@ -206,3 +206,46 @@ SPECIALISED words run_mask(const struct run *run, size_t x)
 {
     return (words)(columns_from(x) - run->begin < run->length);
 }
+
+/* A strip is one vector's columns of a tile, from top to bottom. That suits small tiles, whose sums
+ * then stay in registers. A rectangle's rows need no span, and all have the same mask. */
+struct strip_walk {
+    const uint8_t *pixels; /* The strip's first in the frame's row 0. */
+    size_t stride, sample_bytes;
+    bool is_rectangle;
+    words columns, mask;
+};
+
+struct strip_row {
+    words values, mask; /* The values are unmasked. */
+    uint16_t y;         /* From the tile's top. */
+};
+
+SPECIALISED bool tile_is_rectangle(const struct tile *tile, const struct span *spans)
+{
+    return tile->pixel_count == (uint32_t)tile->span_count * tile->width &&
+           spans[tile->span_count - 1].y + 1 == tile->y + tile->span_count;
+}
+
+SPECIALISED struct strip_walk strip_walk_of(const struct cpu_frame *frame, const struct tile *tile,
+                                            size_t left, size_t sample_bytes, bool is_rectangle)
+{
+    return (struct strip_walk){frame->pixels + (tile->x + left) * sample_bytes,
+                               frame->plane->stride,
+                               sample_bytes,
+                               is_rectangle,
+                               columns_from(tile->x + left),
+                               first_bytes(MIN(tile->width - left, LANES) * sizeof(uint16_t))};
+}
+
+SPECIALISED struct strip_row strip_row_of(const struct strip_walk *walk, const struct tile *tile,
+                                          const struct span *spans, size_t index)
+{
+    const struct span *span = &spans[index];
+    size_t y = walk->is_rectangle ? tile->y + index : span->y;
+    const uint8_t *row = walk->pixels + y * walk->stride;
+    return (struct strip_row){walk->sample_bytes == 2 ? words_at(row) : widen_bytes(row),
+                              walk->is_rectangle ? walk->mask
+                                                 : (words)(walk->columns - span->x < span->length),
+                              (uint16_t)(y - tile->y)};
+}

@@ -81,7 +81,7 @@ static void full_tiles_of_the_largest_values_do_not_wrap(UNUSED_STATE)
     struct roi_settings rois[] = {roi_make(rect_make(0, 0, 256, 256), tall),
                                   roi_make(rect_make(3, 0, 9, 256), tall),
                                   roi_make(rect_make(0, 0, 512, 64), tall)};
-    rois[1].threshold = rois[2].threshold = 1;
+    rois[1].threshold.value = rois[2].threshold.value = 1;
     struct roi_settings focus = roi_make(rect_make(0, 0, 512, 34), "focus");
     for (uint32_t sample_bytes = 1; sample_bytes <= 2; sample_bytes++) {
         struct plane plane = plane_make(512, 256, sample_bytes);

@@ -25,7 +25,7 @@ struct cost {
     struct cudasim_launch launches[PLAN_MAX_PASSES];
 };
 
-/* With every pass. Both layouts read all the rows, and so have one band to upload. */
+/* With every measurement. Both layouts read all the rows, and so have one band to upload. */
 static struct plan *compile(uint32_t roi_count)
 {
     static struct roi_settings rois[MANY_ROIS];
@@ -73,16 +73,18 @@ static struct cost cost_of(uint32_t roi_count)
     REQUIRE(backend->ops->collect(backend, &result, &err) == COLLECT_DONE);
     struct cudasim_counts after = cudasim_count();
 
-    struct cost cost = {.calls = after.calls - before.calls,
-                        .pass_count = (uint32_t)plan->pass_count};
+    struct cost cost = {.calls = after.calls - before.calls};
+    for (const struct plan_pass *pass = plan->passes; pass < plan->passes + plan->pass_count;
+         pass++) {
+        if (pass->set.tile_count > 0)
+            cost.pass_names[cost.pass_count++] = pass->type->name;
+    }
     for (size_t kind = 0; kind < CUDASIM_WORK_COUNT; kind++)
         cost.queued[kind] = after.queued[kind] - before.queued[kind];
     assert_int_equal(cost.queued[CUDASIM_KERNEL], cost.pass_count + 1);
     assert_true(cudasim_recall_launch(0).kernel == publish_kernel());
-    for (uint32_t pass = 0; pass < cost.pass_count; pass++) {
-        cost.pass_names[pass] = plan->passes[pass].type->name;
+    for (uint32_t pass = 0; pass < cost.pass_count; pass++)
         cost.launches[pass] = cudasim_recall_launch(cost.pass_count - pass);
-    }
 
     backend->ops->destroy(backend);
     plan_destroy(plan);

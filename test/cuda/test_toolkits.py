@@ -29,6 +29,8 @@ CEILINGS = {
     "sum_area": {"area": (9.5, 14, 7, 9)},
     "find_peak": {"peak": (7, 11.5, 5, 7.5)},
     "sum_ridge": {"ridge": (10, 20, 9.5, 17.5)},
+    "sum_spot": {"slopes": (15.5, 20, 14, 16)},
+    "sum_levels": {"levels": (6, 10, 4.5, 6.5)},
     "count_bins": {
         "histogram": (26.5, 31, 25, 27),
         "histogram past 4,096 bins": (27.5, 32, 26, 28),

@@ -20,7 +20,8 @@ class Scene:
     raw: np.ndarray = None  # The frame before its correction.
     full_scale: int = None
     outline: np.ndarray = None  # The mask with its bad pixels.
-    threshold: int = 0
+    reference: np.ndarray = None  # The reference picture.
+    threshold: object = 0
     range: tuple = None
     background: object = None
     bins: int = 256
@@ -34,8 +35,14 @@ class Scene:
         self.top, self.left = (axis.start for axis in self.box)
         self.inside = self.mask[self.box]
         self.pixels = self.frame[self.box].astype(np.int64) * self.inside
-        self.lit = self.inside & (self.pixels >= self.threshold)
         self.level = self.find_level()
+        self.lit = self.inside & (self.pixels >= self.find_threshold())
+
+    def find_threshold(self):
+        if not str(self.threshold).endswith("%"):
+            return self.threshold
+        share = Fraction(self.threshold[:-1].strip()) / 100
+        return math.ceil(self.level + share * (int(self.pixels.max()) - self.level))
 
     def find_level(self):
         if not str(self.background).startswith("border"):
@@ -74,24 +81,33 @@ def stats(scene):
     )
 
 
+def moment(scene, x_power, y_power):
+    ys, xs = map(np.arange, scene.pixels.shape)
+
+    def of(image):
+        return dot(image @ xs**x_power, ys**y_power)
+
+    return of(scene.pixels * scene.lit) - scene.level * of(scene.lit.astype(np.int64))
+
+
+def place_in_box(scene):
+    """Of the centroid, or None."""
+    (height, width), weight = scene.pixels.shape, moment(scene, 0, 0)
+    if weight <= 0:
+        return None
+    x, y = moment(scene, 1, 0) / weight, moment(scene, 0, 1) / weight
+    return (x, y) if 0 <= x <= width - 1 and 0 <= y <= height - 1 else None
+
+
 def centroid(scene):
-    height, width = scene.pixels.shape
-    xs, ys = np.arange(width), np.arange(height)
-
-    def moment(x_power, y_power):
-        def of(image):
-            return dot(image @ xs**x_power, ys**y_power)
-
-        return of(scene.pixels * scene.lit) - scene.level * of(scene.lit.astype(np.int64))
-
-    weight = moment(0, 0)
+    weight, place = moment(scene, 0, 0), place_in_box(scene)
     fields = {"area": int(scene.lit.sum()), "weight": float(weight)}
-    x, y = (moment(1, 0) / weight, moment(0, 1) / weight) if weight > 0 else (-1, -1)
-    if not (0 <= x <= width - 1 and 0 <= y <= height - 1):
+    if place is None:
         return fields | dict.fromkeys(["x", "y", "sigma_x", "sigma_y", "cov_xy", "angle_deg"])
 
-    var_x, var_y = moment(2, 0) / weight - x * x, moment(0, 2) / weight - y * y
-    cov = moment(1, 1) / weight - x * y
+    x, y = place
+    var_x, var_y = moment(scene, 2, 0) / weight - x * x, moment(scene, 0, 2) / weight - y * y
+    cov = moment(scene, 1, 1) / weight - x * y
     return fields | {
         "x": float(scene.left + x),
         "y": float(scene.top + y),
@@ -172,8 +188,19 @@ def pixels(scene):
     return {"pixels": base64.b64encode(scene.pixels.astype("<u2").tobytes()).decode()}
 
 
+def slopes(scene):
+    place = place_in_box(scene)
+    if scene.reference is None:
+        zero = [Fraction(side - 1, 2) for side in scene.pixels.shape[::-1]]
+    else:
+        zero = place_in_box(dataclasses.replace(scene, frame=scene.reference))
+    if place is None or zero is None:
+        return {"slope_x": None, "slope_y": None}
+    return {"slope_x": float(place[0] - zero[0]), "slope_y": float(place[1] - zero[1])}
+
+
 MEASURES = [stats, centroid, peak, profile_x, profile_y, rgba_line, ridge]
-MEASURES += [histogram, motion, focus, pixels]
+MEASURES += [histogram, motion, focus, pixels, slopes]
 ALL_MEASURES = ", ".join(function.__name__ for function in MEASURES)
 
 

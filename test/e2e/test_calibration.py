@@ -13,7 +13,7 @@ CALIBRATION = section("calibration", pixel_size=SIZE, unit="µm", origin=(LEFT, 
 KINDS = {
     "x": (LEFT, 1),
     "y ridge": (TOP, 1),
-    "sigma_x sigma_y": (0, 1),
+    "sigma_x sigma_y slope_x slope_y": (0, 1),
     "cov_xy": (0, 2),
 }
 CONVERSIONS = {name: kind for names, kind in KINDS.items() for name in names.split()}

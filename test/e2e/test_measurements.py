@@ -59,13 +59,13 @@ def random_roi(random, width, height, top):
         roi["bins"] = int(random.choice([1, 7, 256, 1000]))
     if "motion" in names:
         roi["motion_threshold"] = int(random.choice([0, top - 1, top, random.integers(top)]))
-    if {"stats", "centroid", "ridge"} & set(names) and random.integers(2):
+    if {"stats", "centroid", "ridge", "slopes"} & set(names) and random.integers(2):
         levels = [0, top // 2, f"{random.uniform(0, top):.6f}", "border 1", "border 5"]
         roi["background"] = levels[random.integers(len(levels))]
-    if {"centroid", "ridge"} & set(names):
-        roi["threshold"] = int(
-            random.choice([0, 1, top, min(top + 1, 65535), random.integers(top)])
-        )
+    if {"centroid", "ridge", "slopes"} & set(names):
+        thresholds = [0, 1, top, min(top + 1, 65535), int(random.integers(top))]
+        thresholds += ["0%", "20%", "100 %", f"{random.uniform(0, 100):.4f}%"]
+        roi["threshold"] = thresholds[random.integers(len(thresholds))]
     if {"rgba_line", "histogram"} & set(names) and random.integers(2):
         roi["range"] = tuple(sorted(random.choice(top + 1, 2, replace=False).tolist()))
     return roi

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from record import HEIGHT, LAYOUTS, WIDTH, read_pictures
-from reference import ALL_MEASURES, measure_mask
+from reference import measure_mask
 from shapes import grid_masks, rect_mask
 
 INPUT = Path(__file__).parent / "v1/input"
 
-BEAM = {"measure": ALL_MEASURES, "threshold": 2000, "background": 100.5}
+MEASURES = "stats, centroid, peak, profile_x, profile_y, rgba_line, ridge, histogram, motion"
+BEAM = {"measure": f"{MEASURES}, focus, pixels", "threshold": 2000, "background": 100.5}
 BEAM |= {"bins": 4, "motion_threshold": 500}
 SPOTS = {"measure": "centroid, motion, profile_x", "threshold": 2000}
 CELLS = {"measure": "stats, profile_y, rgba_line, pixels"}

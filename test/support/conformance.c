@@ -42,7 +42,8 @@ struct plan *conformance_plan(uint64_t seed, struct error *err)
         rois[i].shape = random_shape(&random, &plane, i);
         is_made = selftest_fill_roi(&rois[i], chosen, top, &random, err);
         rois[i].background.border = random_below(&random, 3);
-        rois[i].threshold = thresholds[random_below(&random, COUNT_OF(thresholds))];
+        if (!rois[i].threshold.is_share)
+            rois[i].threshold.value = thresholds[random_below(&random, COUNT_OF(thresholds))];
         roi_set(&rois[i], "motion_threshold",
                 thresholds[random_below(&random, COUNT_OF(thresholds))]);
         roi_set(&rois[i], "bins",

@@ -24,7 +24,7 @@ static void measure_squares(struct measured *out, const char *measures,
     for (int32_t i = 0; i < ROI_COUNT; i++) {
         rois[i] = roi_make(rect_make(i % 7, i % 5, i + 1, i + 1), measures);
         rois[i].background = background;
-        rois[i].threshold = i % 3 == 2 ? 60000 : 0;
+        rois[i].threshold.value = i % 3 == 2 ? 60000 : 0;
     }
     struct plan_request request = {plane_make(SIDE, SIDE, 2), UINT16_MAX, rois, ROI_COUNT};
     out->listener = backend_null_listener(NULL);

@@ -244,16 +244,17 @@ DEFINE_DERIVE_GROUP(derive_group, derive_all)
 
 static void use_weights(struct tile *tile, const struct roi_settings *roi, const void *own)
 {
-    use_threshold(tile, roi, own);
-    tile->options[OPTION_WEIGHTING] = tile->threshold == 0 ? WEIGH_ALL : WEIGH_ABOVE_THRESHOLD;
+    (void)roi;
+    (void)own;
+    tile->options[OPTION_WEIGHTING] = WEIGH_ABOVE_THRESHOLD;
 }
 
 const struct measure measure_centroid = {
     .name = "centroid",
     .shared_keys = "threshold background",
-    .passes = {[MOMENTS] = {&moments_pass, .configure = use_weights},
+    .passes = {[MOMENTS] = {&moments_pass, .takes_threshold = true, .configure = use_weights},
                [BORDER] = {&border_pass},
-               [AREA] = {&area_pass, .is_for_background = true, .configure = use_threshold}},
+               [AREA] = {&area_pass, .is_for_background = true, .takes_threshold = true}},
     .fields = fields,
     .field_count = COUNT_OF(fields),
     .derive_group = derive_group,

@@ -11,13 +11,6 @@ extern const struct pass area_pass;
 extern const struct pass saturation_pass; /* The area pass on the frame before its correction. */
 extern const struct pass columns_pass;
 
-/* For a pass_use: puts the ROI's `threshold` into the tile. */
-static inline void use_threshold(struct tile *tile, const struct roi_settings *roi, const void *own)
-{
-    (void)own;
-    tile->threshold = (uint16_t)roi->threshold;
-}
-
 /* The ROI's background in this frame, or 0 without one. `border` is the index of the measurement's
  * use of border_pass. */
 static inline struct fraction find_background(const struct reading *reading, size_t border)

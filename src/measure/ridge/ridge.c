@@ -77,7 +77,7 @@ static void derive(const struct reading *reading, void *out)
 const struct measure measure_ridge = {
     .name = "ridge",
     .shared_keys = "threshold background",
-    .passes = {[RIDGE] = {&pass, .configure = use_threshold}, [BORDER] = {&border_pass}},
+    .passes = {[RIDGE] = {&pass, .takes_threshold = true}, [BORDER] = {&border_pass}},
     .fields = fields,
     .field_count = COUNT_OF(fields),
     .derive = derive,

@@ -61,6 +61,7 @@ const struct pass correction_pass = {
     .name = "correct",
     .tile_size = SHORT_TILES,
     .reads_raw = true,
+    .is_prerequisite = true,
     .scalar = scalar_kernel,
     .vector = VECTOR_KERNEL(vector_correct),
     .cuda = cuda_correct,

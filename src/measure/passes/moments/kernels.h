@@ -17,7 +17,7 @@ cpu_kernel vector_moments, vector_block_moments, vector_cell_moments, vector_sma
     {                                                                                              \
         if (tile->options[OPTION_WEIGHTING] == WEIGH_NONE)                                         \
             body(frame, tile, spans, sums, sample_bytes, WEIGH_NONE);                              \
-        else if (tile->options[OPTION_WEIGHTING] == WEIGH_ALL)                                     \
+        else if (tile->threshold == 0)                                                             \
             body(frame, tile, spans, sums, sample_bytes, WEIGH_ALL);                               \
         else                                                                                       \
             body(frame, tile, spans, sums, sample_bytes, WEIGH_ABOVE_THRESHOLD);                   \

@@ -7,7 +7,8 @@ enum { MOMENTS_TILE_SPANS = 64 }; /* The most spans in a tile, and the most rows
 
 enum { OPTION_WEIGHTING }; /* In a tile's `options`. */
 
-/* Kernels are specialised for each, so that none pays for a threshold that it does not have. */
+/* Kernels are specialised for each, so that none pays for a threshold that it does not have. Which
+ * of the last two runs depends only on the threshold, since that may change with each frame. */
 enum weighting {
     WEIGH_NONE, /* No centroid: the weighted sums are all 0. */
     WEIGH_ALL,
