@@ -176,7 +176,6 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
     const struct source_info *info = &pipeline->capture.info;
     pipeline->ring->is_pinned = backend->is_pinned;
     pipeline->ring->shift = info->fills_slots ? info->shift : 0;
-    pipeline->process_wake.spins = settings->busy_polls;
 
     pipeline->process = (struct process){
         .backend = backend,
@@ -185,6 +184,7 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
         .timing = pipeline->capture.timing,
         .wake = &pipeline->process_wake,
         .consumer = &pipeline->loop_wake,
+        .busy_polls = settings->busy_polls,
         .max_batch = max_batch,
         .threads = settings->threads,
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),

@@ -329,6 +329,9 @@ static void finish_clips(struct process *process)
 static void await_work(struct process *process, bool is_idle, int64_t deadline_ns)
 {
     struct capture *capture = process->capture;
+    /* A real-time thread that spins would keep the reader off a shared core, and so fill the ring.
+     */
+    process->wake->spins = process->busy_polls && !process->reader.is_busy;
     if (is_idle && capture_borrow(capture, deadline_ns))
         return;
     if (process->batch_count > 0 && process->listener.spins) {
@@ -393,7 +396,7 @@ bool process_open(struct process *process, struct error *err)
                                                   .stamps = process->ring->stamps,
                                                   .frames = process->ring->frames,
                                                   .plugin_host = &process_plugin_host,
-                                                  .spins = process->wake->spins};
+                                                  .spins = process->busy_polls};
     process->reader = (struct ring_reader){process->ring, process->wake};
     process->recorder = (struct recorder){process->ring, process->clip_writer, &process->reader};
     process->overrange.info = &process->capture->info;

@@ -42,7 +42,9 @@ struct process {
     struct capture *capture;
     struct ring *ring;
     struct timing *timing;
-    const struct wake *wake, *consumer;
+    struct wake *wake;
+    const struct wake *consumer;
+    bool busy_polls;
     uint32_t max_batch, threads;
     int64_t batch_wait_ns;
     struct clip_writer *clip_writer;

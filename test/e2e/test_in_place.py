@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import wait_until
+from harness import TcpClient, free_port, wait_until
 from protocol import of_type
 from reference import ALL_MEASURES
 from scenes import (
@@ -19,6 +19,7 @@ from scenes import (
     roi_settings,
     rule,
     section,
+    tcp,
     y4m,
 )
 
@@ -105,6 +106,20 @@ def test_a_file_that_grows_is_read_to_its_new_end(start, tmp_path):
     with (tmp_path / "frames.raw").open("ab") as file:
         file.write(FRAMES[4:].tobytes())
     assert_all_measured(daemon.finish().messages(), FRAMES, ROIS)
+
+
+def test_a_file_that_is_overwritten_again_and_again_shows_its_motion(start, tmp_path):
+    port = free_port()
+    settings = write_raw(tmp_path, FRAMES[:1] * 0, loop="yes", fps=50) | tcp(port)
+    settings |= section("roi.a", rect=(0, 0, 1, 1), measure="stats, motion")
+    client, changes = TcpClient(port, start(settings)), []
+    for value in (1, 3, 7):
+        with (tmp_path / "frames.raw").open("r+b") as file:
+            file.write(bytes([value]))
+        while (roi := client.read_until("frame")["rois"]["a"])["max"] != value:
+            continue
+        changes.append(roi["mean_change"])
+    assert changes[1:] == [2, 4]
 
 
 def test_a_clip_outlives_the_mapping_of_its_frames(start, tmp_path):

@@ -43,6 +43,7 @@ void mapping_open(struct mapping *mapping)
         return;
 
     mapping->intact_bytes = mapping->size = (size_t)status.st_size;
+    mapping->written = status.st_mtim;
     page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     the_mapping = mapping;
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
@@ -94,7 +95,10 @@ static void drop_pages(const struct frame_ref *frame)
 
 const uint8_t *mapping_find(struct mapping *mapping, uint64_t offset, struct frame_ref *frame)
 {
-    if (offset + mapping->frame_bytes > mapping->intact_bytes)
+    struct stat status;
+    if (offset + mapping->frame_bytes > mapping->intact_bytes || fstat(mapping->fd, &status) != 0 ||
+        status.st_mtim.tv_sec != mapping->written.tv_sec ||
+        status.st_mtim.tv_nsec != mapping->written.tv_nsec)
         return NULL;
     frame->owner = mapping;
     frame->check = check;

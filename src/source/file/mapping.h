@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <time.h>
 
 #include "frame/frame_ref.h"
 
@@ -15,6 +16,7 @@ struct mapping {
     int fd;
     const char *name;
     bool is_read_once;
+    struct timespec written;     /* When the file was last written to before it was mapped. */
     _Atomic size_t intact_bytes; /* Up to the first page that was lost. */
 };
 
@@ -23,6 +25,7 @@ struct mapping {
 void mapping_open(struct mapping *mapping);
 void mapping_close(struct mapping *mapping);
 
-/* Returns the frame at `offset`, and gives `frame` the calls that go with it. NULL if that frame is
- * not mapped, and has to be read. */
+/* Returns the frame at `offset`, and gives `frame` the calls that go with it. NULL if that frame
+ * has to be read: it is not mapped, or the file has been written to, and so may change under a
+ * reader. */
 const uint8_t *mapping_find(struct mapping *mapping, uint64_t offset, struct frame_ref *frame);
