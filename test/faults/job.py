@@ -110,9 +110,15 @@ def expected_rois(beam_width):
     masks |= grid_masks("cells", (0, 0, 8, 4), 2, 1, WIDTH, HEIGHT)
     masks |= {"mask": LABELS > 0, "labels.1": LABELS == 1, "labels.2": LABELS == 2}
     frames, good = correct(FRAMES, DARK, FLAT, BAD)
+    reference = correct(FLAT[None], DARK, FLAT, BAD)[0][0].astype(np.uint16)
     return [
         {
-            name: measure_mask(frame, mask & good, BEAM_MEASURES if name == "beam" else "stats")
+            name: measure_mask(
+                frame,
+                mask & good,
+                BEAM_MEASURES if name == "beam" else "stats",
+                reference=reference,
+            )
             for name, mask in masks.items()
         }
         for frame in frames.astype(np.uint16)
