@@ -3,7 +3,7 @@
 
 # shellcheck disable=SC2034 # The scripts that source this file use it.
 BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4l-dev libjpeg-dev
-    libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev)
+    libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev libcminpack-dev)
 
 # Tools live outside the checkout, where test/checks.mk looks for them too.
 export TOOLS=${TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/roicast}

@@ -14,6 +14,9 @@
     ROW(motion)                                                                                    \
     ROW(focus)                                                                                     \
     ROW(pixels)                                                                                    \
+    ROW(fit_x)                                                                                     \
+    ROW(fit_y)                                                                                     \
+    ROW(fwhm)                                                                                      \
     ROW(slopes)
 
 #define DECLARE(name) extern const struct measure measure_##name;

@@ -12,7 +12,7 @@ from scenes import synthetic
 
 # Of this machine's headers, only these libraries' may be seen.
 BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
-BORROWED += " jansson.h jansson_config.h mosquitto.h"
+BORROWED += " jansson.h jansson_config.h mosquitto.h cminpack-1/cminpack.h"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
 
@@ -28,11 +28,22 @@ def borrow_libraries(old, folder):
     folder.mkdir()
     for name in [*BORROWED.split(), "x86_64-linux-gnu/jconfig.h"]:
         (folder / Path(name).name).symlink_to(Path("/usr/include", name))
-    for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "jansson", "inih", "mosquitto"):
+    for name in (
+        "v4l2",
+        "v4lconvert",
+        "jpeg",
+        "systemd",
+        "jansson",
+        "cminpack",
+        "inih",
+        "mosquitto",
+    ):
         (folder / f"lib{name}.so").symlink_to(LIBRARIES / f"lib{name}.so")
         if name not in ("inih", "mosquitto"):
             text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
-            (folder / f"{name if name == 'jansson' else 'lib' + name}.pc").write_text(text)
+            (folder / f"{name if name in ('jansson', 'cminpack') else 'lib' + name}.pc").write_text(
+                text
+            )
     # conda-forge built this release with the std::string of gcc 4.
     (folder / "muparser.pc").write_text(
         f"Name: muparser\nDescription:\nVersion: 2.2\nLibs: -L{old}/lib -lmuparser\n"

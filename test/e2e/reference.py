@@ -2,11 +2,12 @@
 
 import base64
 import dataclasses
+import itertools
 import math
 from fractions import Fraction
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, optimize
 from shapes import rect_mask
 
 
@@ -188,6 +189,75 @@ def pixels(scene):
     return {"pixels": base64.b64encode(scene.pixels.astype("<u2").tobytes()).decode()}
 
 
+FIT_FIELDS = ("center", "sigma", "amplitude", "offset", "rms")
+
+
+def gaussian(x, center, sigma, amplitude, offset):
+    return offset + amplitude * np.exp(-0.5 * ((x - center) / sigma) ** 2)
+
+
+@dataclasses.dataclass
+class Fit:
+    """Stands for each field of a fit. Noise has many minima, so this can only say whether an answer
+    is one of them. test_fits.py says which profiles must have an answer, and which must not."""
+
+    prefix: str
+    start: int
+    profile: list
+
+    def fields(self):
+        return {f"{self.prefix}_{name}": self for name in FIT_FIELDS}
+
+    def polish(self, guess):
+        """SciPy's values of all the fields."""
+        y = np.array(self.profile, float)
+        x, y = self.start + np.flatnonzero(~np.isnan(y)), y[~np.isnan(y)]
+
+        def jacobian(at):
+            u, bell = (x - at[0]) / at[1], gaussian(x, *at[:2], 1, 0)
+            return np.array([at[2] / at[1] * bell * u, at[2] / at[1] * bell * u * u, bell, x**0]).T
+
+        tight = dict.fromkeys(("ftol", "xtol", "gtol"), 1e-15)
+        result = optimize.least_squares(
+            lambda at: gaussian(x, *at) - y, guess, jacobian, method="lm", x_scale="jac", **tight
+        )
+        return [*result.x, math.sqrt(np.mean(result.fun**2))]
+
+    def check(self, actual, tolerance=1e-6):
+        values = [actual[name] for name in self.fields()]
+        if values != [None] * len(values):
+            scales = np.abs(values)[[1, 1, 2, 2, 2]]
+            errors = (np.array(self.polish(values[:4])) - values) / scales
+            assert np.abs(errors).max() < tolerance, (self.prefix, values, errors)
+
+
+def fit_x(scene):
+    return Fit("fit_x", scene.left, floats(means(scene, 0))).fields()
+
+
+def fit_y(scene):
+    return Fit("fit_y", scene.top, floats(means(scene, 1))).fields()
+
+
+def half_width(profile):
+    points = [(x, y) for x, y in enumerate(floats(profile)) if y is not None]
+    values = [y for _, y in points]
+    peak, half = values.index(max(values)), (min(values) + max(values)) / 2
+
+    def distance(side):
+        for (x0, y0), (x1, y1) in itertools.pairwise(side):
+            if y1 <= half:
+                return abs(x0 - side[0][0]) + abs(x1 - x0) * (y0 - half) / (y0 - y1)
+        return math.nan
+
+    width = distance(points[peak::-1]) + distance(points[peak:]) if peak > 0 else math.nan
+    return None if math.isnan(width) else width
+
+
+def fwhm(scene):
+    return {"fwhm_x": half_width(means(scene, 0)), "fwhm_y": half_width(means(scene, 1))}
+
+
 def slopes(scene):
     place = place_in_box(scene)
     if scene.reference is None:
@@ -200,7 +270,7 @@ def slopes(scene):
 
 
 MEASURES = [stats, centroid, peak, profile_x, profile_y, rgba_line, ridge]
-MEASURES += [histogram, motion, focus, pixels, slopes]
+MEASURES += [histogram, motion, focus, pixels, fit_x, fit_y, fwhm, slopes]
 ALL_MEASURES = ", ".join(function.__name__ for function in MEASURES)
 
 
@@ -230,6 +300,10 @@ def assert_fields(actual, expected, tolerance=1e-11):
     """Integers, text and nulls exactly; other numbers to JSON's twelve digits by default."""
     assert list(actual) == list(expected)
     for name, value in expected.items():
+        if isinstance(value, Fit):
+            if name.endswith("center"):
+                value.check(actual, max(tolerance, 1e-5))
+            continue
         assert type(actual[name]) is type(value), (name, actual[name], value)
         if isinstance(value, float | list):
             pair = (np.array(side, float) for side in (actual[name], value))  # None becomes NaN.

@@ -11,9 +11,9 @@ CALIBRATION = section("calibration", pixel_size=SIZE, unit="µm", origin=(LEFT, 
 
 # The fields, with the origin that they count from and the power of the pixel's size.
 KINDS = {
-    "x": (LEFT, 1),
-    "y ridge": (TOP, 1),
-    "sigma_x sigma_y slope_x slope_y": (0, 1),
+    "x fit_x_center": (LEFT, 1),
+    "y fit_y_center ridge": (TOP, 1),
+    "sigma_x sigma_y slope_x slope_y fit_x_sigma fit_y_sigma fwhm_x fwhm_y": (0, 1),
     "cov_xy": (0, 2),
 }
 CONVERSIONS = {name: kind for names, kind in KINDS.items() for name in names.split()}

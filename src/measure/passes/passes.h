@@ -9,7 +9,7 @@ extern const struct pass moments_pass;
 extern const struct pass border_pass; /* The moments of the pixels that give the background. */
 extern const struct pass area_pass;
 extern const struct pass saturation_pass; /* The area pass on the frame before its correction. */
-extern const struct pass columns_pass;
+extern const struct pass columns_pass, rows_pass;
 
 /* The ROI's background in this frame, or 0 without one. `border` is the index of the measurement's
  * use of border_pass. */
@@ -45,3 +45,8 @@ MUST_USE bool columns_count_pixels(const struct instance_request *request,
 /* Fills a sum, which is below 2^30, for each column of the box. `columns` is the index of the
  * measurement's use of columns_pass. */
 void columns_merge(const struct reading *reading, size_t columns, uint32_t *sums);
+
+/* The profiles: the mean of each column or row of the box, or NaN where it has no pixel. The first
+ * needs columns_count_pixels. */
+void columns_find_means(const struct reading *reading, size_t use, double *means);
+void rows_find_means(const struct reading *reading, size_t use, double *means);

@@ -7,12 +7,7 @@ static const struct wire_field fields[] = {{"profile_x", FIELD_REAL, {AXIS_WIDTH
 
 static void derive(const struct reading *reading, void *out)
 {
-    uint32_t sums[PLANE_MAX_SIDE];
-    columns_merge(reading, 0, sums);
-    const uint16_t *counts = reading->instance->state;
-    double *means = out;
-    for (size_t x = 0; x < reading->roi->box.width; x++)
-        means[x] = counts[x] > 0 ? (double)sums[x] / counts[x] : NAN;
+    columns_find_means(reading, 0, out);
 }
 
 const struct measure measure_profile_x = {

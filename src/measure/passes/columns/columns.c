@@ -59,3 +59,12 @@ void columns_merge(const struct reading *reading, size_t columns, uint32_t *sums
             out[x] += tile_sums[x];
     }
 }
+
+void columns_find_means(const struct reading *reading, size_t use, double *means)
+{
+    uint32_t sums[PLANE_MAX_SIDE];
+    columns_merge(reading, use, sums);
+    const uint16_t *counts = reading->instance->state;
+    for (size_t x = 0; x < reading->roi->box.width; x++)
+        means[x] = counts[x] > 0 ? (double)sums[x] / counts[x] : NAN;
+}
