@@ -5,7 +5,7 @@
 import { needsToken, Refusal, read, request } from "./api.js";
 import { isImage } from "./fields.js";
 import { plottedFields } from "./plots.js";
-import { announce, on, sectionOf, setHello, state } from "./state.js";
+import { announce, on, sectionOf, select, setHello, state } from "./state.js";
 import { keepFollowing, Reader } from "./streams.js";
 import { askForToken } from "./token.js";
 
@@ -21,6 +21,8 @@ let query = "";
 let refreshesStarted = 0;
 let refreshShown = 0;
 let statuses = 0;
+/** Only a frame tells which cell has light, so the first one chooses it. */
+let hasHadFrame = false;
 
 /**
  * Leaves out the images that are not plotted, and slows down for large records.
@@ -100,6 +102,8 @@ function take(message) {
     if (message.run !== state.hello?.run || message.layout !== state.hello.layout) void refresh();
   } else if (message.type === "frame") {
     state.frame = message;
+    if (!hasHadFrame && state.member === 0) select(state.selected);
+    hasHadFrame = true;
     if (state.condition === "connecting") setCondition("streaming");
     announce("frame");
   } else if (message.type === "status") {

@@ -3,8 +3,10 @@
 /** @import {Frame, Point, Section, Shape} from "./types.js" */
 import { beforePaint, find, freshContext } from "./dom.js";
 import { boundsOf, cellOf, cornersOf, gridEdges, handlesOf } from "./shapes.js";
+import { arrowsOf } from "./slopes.js";
 import {
   colourOf,
+  keysOf,
   memberName,
   on,
   pixelSize,
@@ -107,6 +109,19 @@ function drawGrid(context, rect, [columns, rows], colour) {
 }
 
 /**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string | undefined} pupil The section's key.
+ * @param {string} colour
+ */
+function drawPupil(context, pupil, colour) {
+  if (!pupil) return;
+  const [x, y, radius, inner = 0] = pupil.split(/[\s,]+/).map(Number);
+  context.setLineDash([6, 4]);
+  stroke(context, outlineOf({ kind: "ring", numbers: [x, y, inner, radius] }), colour, 1);
+  context.setLineDash([]);
+}
+
+/**
  * Two standard deviations around a centroid.
  * @param {string} member
  * @param {Point} centre On the stage.
@@ -175,13 +190,14 @@ function drawCentroids(context, section) {
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {Shape} shape
+ * @param {string} text
  */
-function drawName(context, name, shape) {
+function drawName(context, name, shape, text) {
   const { left, top, right, bottom } = boundsOf(shape);
   const [corner, end] = [toStage({ x: left, y: top }), toStage({ x: right, y: bottom })];
   if (end.x < 0 || end.y < 0) return;
   context.font = "11px system-ui, Inter, sans-serif";
-  const width = context.measureText(name).width + 10;
+  const width = context.measureText(text).width + 10;
   const summit = shape.kind === "polygon" ? cornersOf(shape).find(({ y }) => y === top) : undefined;
   const middle = summit ? toStage(summit).x : (corner.x + end.x) / 2;
   const isSquare = shape.kind === "rect" || shape.kind === "box";
@@ -192,7 +208,7 @@ function drawName(context, name, shape) {
   context.fillStyle = "#090d12d0";
   context.fillRect(x, y, width, 16);
   context.fillStyle = colourOf(name);
-  context.fillText(name, x + 5, y + 12);
+  context.fillText(text, x + 5, y + 12);
 }
 
 /**
@@ -223,6 +239,7 @@ function drawRoi(context, name, showsName) {
   const isSelected = name === state.selected;
   if (section?.grid && shape.kind === "rect") {
     drawGrid(context, shape, section.grid, colour);
+    drawPupil(context, keysOf(name).pupil, colour);
     if (isSelected)
       stroke(context, outlineOf(cellOf(shape, section.grid, state.member)), "#ffffff", 1);
   }
@@ -230,7 +247,11 @@ function drawRoi(context, name, showsName) {
   stroke(context, outlineOf(shape), colour, isSelected ? 2 : 1.25);
   context.setLineDash([]);
   if (section && state.condition === "streaming") drawCentroids(context, section);
-  if (showsName || isSelected) drawName(context, name, shape);
+  const isLive = section && state.condition === "streaming";
+  const arrows = isLive ? arrowsOf(section, shape, frameNearPicture()) : null;
+  if (arrows) stroke(context, arrows.path, colour, 1.25);
+  if (showsName || isSelected)
+    drawName(context, name, shape, arrows ? `${name} · slopes ×${arrows.gain}` : name);
   if (isSelected) drawHandles(context, shape, colour);
 }
 

@@ -4,10 +4,20 @@
 import { drawChart } from "./chart.js";
 import { beforePaint, byId, make, makeUnit, setText } from "./dom.js";
 import { elementsOf, formatReading, isImage, isRgbaLine } from "./fields.js";
-import { announce, boxOf, colourOf, memberName, on, readingOf, sectionOf, state } from "./state.js";
+import {
+  announce,
+  boxOf,
+  colourOf,
+  litMemberOf,
+  memberName,
+  on,
+  readingOf,
+  sectionOf,
+  state,
+} from "./state.js";
 
 const WINDOW_S = 15;
-const FIRST_PLOTS = ["x", "y", "ridge", "mean"];
+const FIRST_PLOTS = ["slope_x", "slope_y", "x", "y", "ridge", "mean"];
 const list = byId("plot-list");
 
 /**
@@ -104,14 +114,14 @@ function followLayout() {
     setPlots(kept);
     hasChosen = kept.length > 0;
   }
-  if (hasChosen) return;
+  if (hasChosen || (first.count > 1 && !state.frame)) return;
   hasChosen = true;
   const fields = first.fields
     .filter((own) => !isRgbaLine(own) && !isImage(own))
     .map(({ name }) => name);
   const favoured = FIRST_PLOTS.filter((field) => fields.includes(field));
   for (const field of (favoured.length ? favoured : fields).slice(0, 2))
-    togglePlot(first, 0, field);
+    togglePlot(first, litMemberOf(first), field);
 }
 
 /** @param {boolean} isBreak */

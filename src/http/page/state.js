@@ -124,8 +124,32 @@ export function positionOf(member, fields, frame = state.frame) {
   return { x: left + x / pixelSize(), y: top + y / pixelSize() };
 }
 
+/**
+ * A cell or label that has light in the latest frame. If a field tells its brightness, it is the
+ * first of the brighter ones. Otherwise it is the one nearest the middle that has a value.
+ * @param {Section | undefined} section
+ */
+export function litMemberOf(section) {
+  if (!section) return 0;
+  const names = section.fields.map(({ name }) => name);
+  const brightness = ["weight", "mean"].find((name) => names.includes(name));
+  const cells = Array.from({ length: section.count }, (_, index) => {
+    const value = readingOf(memberName(section, index), brightness ?? names[0]);
+    return { index, value: typeof value === "number" ? value : Number.NaN };
+  }).filter(({ value }) => !Number.isNaN(value));
+  if (brightness) {
+    const values = Float64Array.from(cells, ({ value }) => value).sort();
+    const half = (values[0] + values[values.length - 1]) / 2;
+    return cells.find(({ value }) => value >= half)?.index ?? 0;
+  }
+  const [columns, rows] = section.grid ?? [1, 1];
+  const distance = (/** @type {{index: number}} */ { index }) =>
+    Math.hypot((index % columns) - (columns - 1) / 2, Math.floor(index / columns) - (rows - 1) / 2);
+  return cells.sort((a, b) => distance(a) - distance(b)).at(0)?.index ?? 0;
+}
+
 /** @param {string | null} name */
-export function select(name, member = 0) {
+export function select(name, member = litMemberOf(sectionOf(name))) {
   state.selected = name;
   state.member = member;
   announce("setup");
