@@ -15,6 +15,8 @@ PARTS = {
     "kernels": ("library", "opencv_library"),
     "two_threads": ("library",),
     "unpacking": ("library",),
+    "fits": ("library",),
+    "slopes": ("library",),
     "cortex_a57": ("arm_program",),
     "whole_process": ("daemon",),
     "small_roi": ("daemon", "tools"),

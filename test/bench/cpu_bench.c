@@ -14,7 +14,7 @@ struct bench {
     struct backend *backend;
     struct backend_listener listener;
     struct record_header *record;
-    uint8_t *frames;
+    uint8_t *frames, *reference_sums;
 };
 
 void bench_close(struct bench *bench)
@@ -25,17 +25,21 @@ void bench_close(struct bench *bench)
     derivation_destroy(bench->derivation);
     plan_destroy(bench->plan);
     free(bench->record);
+    free(bench->reference_sums);
     free(bench);
 }
 
-bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t pool_bytes,
-                struct description *out)
+/* Takes the plan over, which may be NULL. */
+static bool open_plan(struct plan *plan, uint32_t threads, size_t pool_bytes,
+                      struct description *out)
 {
     struct error err;
     struct bench *bench = calloc(1, sizeof *bench);
-    if (!bench)
+    if (!bench) {
+        plan_destroy(plan);
         return false;
-    struct plan *plan = bench->plan = workload_compile(workload, with_centroid, &err);
+    }
+    bench->plan = plan;
     struct backend *backend = bench->backend = cpu_backend_create(true, &err);
     bench->listener = backend_null_listener(NULL);
 
@@ -58,6 +62,38 @@ bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t po
                                 plane->height,   plane->sample_bytes,
                                 plan->roi_count, plan->layout.record_bytes};
     return true;
+}
+
+bool bench_open(size_t workload, bool with_centroid, uint32_t threads, size_t pool_bytes,
+                struct description *out)
+{
+    struct error err;
+    return open_plan(workload_compile(workload, with_centroid, &err), threads, pool_bytes, out);
+}
+
+bool bench_open_grid(const struct grid_job *job, struct description *out)
+{
+    struct error err;
+    struct roi_settings roi =
+        roi_make(rect_make(0, 0, (int32_t)job->width, (int32_t)job->height), job->measures);
+    roi.threshold = (struct threshold){job->threshold, job->is_share};
+    struct plan_request request = {plane_make(job->width, job->height, 2), UINT16_MAX, &roi, 1};
+    return grid_divide(&roi.shape, (struct config_size){job->cells, job->cells}, &err) &&
+           open_plan(plan_compile(&request, &err), 1, job->frames * request.plane.bytes, out);
+}
+
+bool bench_take_reference(struct bench *bench, uint32_t slot)
+{
+    struct error err;
+    struct batch_result result;
+    struct backend *backend = bench->backend;
+    if (!backend->ops->submit(backend, (struct batch){slot, 1}, &err) ||
+        backend->ops->collect(backend, &result, &err) != COLLECT_DONE ||
+        !(bench->reference_sums = malloc(bench->plan->sums_bytes)))
+        return false;
+    memcpy(bench->reference_sums, result.sums, bench->plan->sums_bytes);
+    derivation_destroy(bench->derivation);
+    return (bench->derivation = derivation_compile(bench->plan, NULL, bench->reference_sums, &err));
 }
 
 void bench_box(const struct bench *bench, size_t roi, struct box *box)

@@ -83,3 +83,8 @@ def interleave(variants, rounds):
         )
         for name, own in runs.items()
     }
+
+
+# The options that turn conf/wavefront-sensor.ini into a job of 1,600 centroids, in pixels.
+CENTROIDS = {"roi.spots.measure": "centroid", "roi.spots.threshold": 4000, "roi.spots.pupil": ""}
+CENTROIDS |= {"calibration.pixel_size": 1, "calibration.unit": "px", "output.loop.fields": "x, y"}

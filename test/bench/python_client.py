@@ -1,4 +1,4 @@
-"""The Python package on one core, reading conf/wavefront-sensor.ini's 1,600 centroids."""
+"""The Python package on one core, reading 1,600 centroids."""
 
 import contextlib
 import json
@@ -83,7 +83,9 @@ def measure(program, reader, kind, encoding, fps):
     output |= {"float_bits": 32 if encoding == "binary" else 64}
     settings |= {f"output.loop.{key}": value for key, value in output.items()}
     with (
-        live.started([program, "-c", ROOT / "conf/wavefront-sensor.ini"], settings),
+        live.started(
+            [program, "-c", ROOT / "conf/wavefront-sensor.ini"], live.CENTROIDS | settings
+        ),
         on_core(min(cores)),
         contextlib.closing(reader(kind, port)) as numbers,
     ):

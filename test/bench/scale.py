@@ -8,6 +8,7 @@ import socket
 import tempfile
 from pathlib import Path
 
+import live
 import numpy as np
 from harness import ROOT, Daemon
 from protocol import PIECE
@@ -64,7 +65,7 @@ def run(program):
         sink.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 23)
         sink.settimeout(2)
         sink.bind(("127.0.0.1", 0))
-        udp = {"output.loop.address": f"127.0.0.1:{sink.getsockname()[1]}"}
+        udp = live.CENTROIDS | {"output.loop.address": f"127.0.0.1:{sink.getsockname()[1]}"}
         example = ["-c", ROOT / "conf/wavefront-sensor.ini"]
         print("Many ROIs, the whole daemon on one core, binary over UDP:")
         wide = udp | {"output.loop.float_bits": 64}

@@ -25,12 +25,16 @@ def test_the_beam_monitor_finds_the_beams_true_widths(example):
     assert beam["saturated"] == 0 and beam["net"] == beam["weight"]
 
 
-def test_the_wavefront_sensor_has_a_spot_in_each_cell(example):
+def test_the_wavefront_sensor_finds_the_defocus_in_its_pupil(example):
     receiver = UdpClient("binary")
     example("wavefront-sensor", f"output.loop.address={receiver.address}")
-    spots = np.array([list(roi.values()) for roi in receiver.read_until("frame")["rois"].values()])
-    centres = np.indices((40, 40))[::-1].reshape(2, -1).T * 16 + 7.5
-    assert 0.5 < np.abs(spots - centres).max() < 3
+    cells = receiver.read_until("frame")["rois"].values()
+    slopes = np.array([(cell["slope_x"], cell["slope_y"]) for cell in cells], float)
+    places = np.indices((40, 40))[::-1].reshape(2, -1).T * 16 + 7.5 - 319.5
+    is_inside = np.hypot(*places.T) <= 320
+    assert np.isnan(slopes[~is_inside]).all()
+    errors = slopes[is_inside] / 0.5 - places[is_inside] / 320  # In pixels.
+    assert (errors - errors.mean(axis=0)).std() < 0.1
 
 
 def test_the_profiler_follows_the_line(example):
