@@ -24,7 +24,7 @@ $(BUILD)/emulated: force
 		'$(EMULATOR) $${preload:+-E LD_PRELOAD=$$preload} $(abspath $(BUILD))/roicastd' > $@
 	@chmod +x $@
 
-arm-programs: $(addprefix $(BUILD)/,roicastd emulated trace_kernels test/fake_camera.so)
+arm-programs: $(addprefix $(BUILD)/,roicastd emulated trace_kernels test/fake_camera.so plugins/count_above.so)
 
 check-arm: $(BUILD)/trace_kernels
 	@+status=0; \

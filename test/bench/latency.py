@@ -11,9 +11,9 @@ ROUNDS, FRAMES = 10, 1000
 MOST_RATIOS, MOST_POLLING_RATIOS, MOST_LOAD = (1.8, 2.2), (1.3, 1.6), 0.09
 
 
-def run_floor(tools):
+def run_floor(tools, *options):
     port = free_port()
-    with live.started([tools / "floor", port, live.FPS], {}, "listening") as floor:
+    with live.started([tools / "floor", port, live.FPS, *options], {}, "listening") as floor:
         return live.receive(tools, floor, port, "binary", FRAMES)
 
 
@@ -22,6 +22,7 @@ def run(program, tools):
     w5 = functools.partial(live.run_w5, program, tools, FRAMES)
     variants = {
         "Floor": lambda: run_floor(tools),
+        "Floor, reading the ROIs": lambda: run_floor(tools, "read"),
         "Binary": lambda: w5("binary", live.CAMERA),
         "JSON": lambda: w5("json", live.CAMERA),
         "Binary, `busy_poll`": lambda: w5("binary", live.CAMERA | {"pipeline.busy_poll": "yes"}),
@@ -36,6 +37,8 @@ def run(program, tools):
         p50, p99 = ages = np.percentile(own.ages_us, (50, 99))
         ratios = " / ".join(f"{ratio:.1f}x" for ratio in ages / floor)
         print(f"| {name} | {p50:.0f} | {p99:.0f} | {ratios} | {own.load:.1%} |")
+        if name.startswith("Floor"):
+            continue
         most = MOST_POLLING_RATIOS if "busy_poll" in name else MOST_RATIOS
         if any(ages / floor > most) or own.missed:
             misses.append(f"{name}: {ratios} the floor, {own.missed} lost; the target is {most}")
