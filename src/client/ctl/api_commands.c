@@ -25,7 +25,7 @@ static bool print_status(const json_t *hello, const json_t *status, struct error
                          late, early);
     json_int_t plugin_errors = json_integer_value(json_object_get(status, "plugin_errors"));
     if (plugin_errors > 0)
-        text_append_line(&out, "plugins: %" JSON_INTEGER_FORMAT " frames with null fields",
+        text_append_line(&out, "frames without a plugin's results: %" JSON_INTEGER_FORMAT,
                          plugin_errors);
     report_rules(&out, json_object_get(status, "rules"));
     report_latency(&out, json_object_get(status, "latency_us"));

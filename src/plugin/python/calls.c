@@ -61,10 +61,12 @@ static void learn_pace(struct python_worker *worker, struct backlog backlog, int
         allowance = MIN(allowance, count * ring * 3 / 8 / arrived);
     pace->allowance = (uint32_t)MAX(MIN(allowance, worker->max_batch), 1);
 
+    /* A batch took hardly longer than one frame, and the next one can be larger. */
+    bool may_gain = count > 1 && pace->allowance > count * 3 / 2;
     uint32_t left = backlog.waiting - MIN(backlog.waiting, call->first_frame + count);
     if (call->is_awaited && (arrived < count || left <= pace->allowance))
         pace->losing_calls = 0;
-    else if (arrived > count)
+    else if (arrived > count && !may_gain)
         pace->losing_calls++;
     pace->is_hopeless = count == 1 && arrived > ring / 2 && pace->losing_calls > 1;
 }
