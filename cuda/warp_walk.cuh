@@ -37,7 +37,9 @@ struct WarpWalk {
     int place; /* Of the lane's first pixel among all the tile's, if the span went on so far. */
     Chunk<Sample> chunk;
 
-    __device__ __forceinline__ explicit WarpWalk(const kernel_job &job) : chunk()
+    /* With a `least_across` of WARP_THREADS, each step is one span. */
+    __device__ __forceinline__ explicit WarpWalk(const kernel_job &job, uint32_t least_across = 1)
+        : chunk()
     {
         const uint32_t tile_index = blockIdx.x * BLOCK_WARPS + threadIdx.x / WARP_THREADS;
         has_tile = tile_index < job.tile_count;
@@ -45,7 +47,7 @@ struct WarpWalk {
         lane = threadIdx.x % WARP_THREADS;
 
         const uint32_t first = tile.x / PIXELS, last = (tile.x + tile.width - 1U) / PIXELS;
-        for (across = 1; across <= last - first;)
+        for (across = least_across; across <= last - first;)
             across *= 2;
         x = (int)((first + lane % across) * PIXELS) - tile.x;
         column = min(first + lane % across, last) * PIXELS;

@@ -17,7 +17,8 @@
     ROW(fit_x)                                                                                     \
     ROW(fit_y)                                                                                     \
     ROW(fwhm)                                                                                      \
-    ROW(slopes)
+    ROW(slopes)                                                                                    \
+    ROW(beam)
 
 #define DECLARE(name) extern const struct measure measure_##name;
 #define ADDRESS(name) &measure_##name,

@@ -117,6 +117,7 @@ struct measure {
     bool (*create)(const struct instance_request *request, struct instance *instance,
                    struct error *err);
     void (*destroy)(void *state);
+    bool keeps_box; /* Its state takes about a byte for each pixel of the box. */
 
     /* For one that takes batches. With a `cuda_stream` it only queues work, and only then can it
      * fail. */

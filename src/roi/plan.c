@@ -152,12 +152,16 @@ static bool use_passes(struct compiler *compiler, struct error *err)
     return true;
 }
 
+/* Counts a byte for each of its pixels towards the plan's limit. */
+static bool count_box(struct compiler *compiler, struct box box, struct error *err)
+{
+    compiler->usage.spans += box_area(box) / sizeof(struct span);
+    return compiler->usage.spans <= MAX_SPANS || refuse_size(err);
+}
+
 static bool make_mask(struct compiler *compiler, struct box box, struct instance *instance,
                       struct error *err)
 {
-    compiler->usage.spans += box_area(box) / sizeof(struct span);
-    if (compiler->usage.spans > MAX_SPANS)
-        return refuse_size(err);
     if (!(instance->mask = memory_new(box.height, box.width, "an ROI's mask", err)))
         return false;
     const struct span_list *good = &compiler->good;
@@ -202,6 +206,8 @@ static bool create_instances(struct compiler *compiler, struct plan_roi *roi, st
         struct instance *instance = &roi->instances[i];
         struct instance_request request = {compiler->plan, roi, &compiler->good,
                                            &settings->measurements[i]};
+        if ((type->run || type->keeps_box) && !count_box(compiler, roi->box, err))
+            return false;
         if (type->run && !make_mask(compiler, roi->box, instance, err))
             return false;
         if (!type->create(&request, instance, err) ||

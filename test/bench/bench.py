@@ -18,6 +18,7 @@ PARTS = {
     "fits": ("library",),
     "slopes": ("library",),
     "cortex_a57": ("arm_program",),
+    "beam": ("daemon",),
     "whole_process": ("daemon",),
     "small_roi": ("daemon", "tools"),
     "latency": ("daemon", "tools"),

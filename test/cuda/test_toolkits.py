@@ -37,6 +37,7 @@ CEILINGS = {
     },
     "sum_motion": {"motion": (11, 15, 9, 11)},
     "sum_focus": {"focus": (19.5, 24, 13, 15)},
+    "sum_beam_cells": {"beam": (36, 40.5, 32, 34.5)},
     "copy_pixels": {"pixels": (10, 14.5, 8, 10)},
     "correct_frame": {"correction": (22.5, 24, 20.5, 21.5)},
 }
@@ -124,6 +125,7 @@ def costs_by_loop(functions):
         if match := re.fullmatch(r"_Z\d+(\w+)I([ht])Ev10kernel_job", name):
             kernel, size = match[1], {"h": 1, "t": 2}[match[2]]
             loaded = {"correct_frame": size + 6, "sum_motion": 2 * size, "sum_focus": 3 * size}
+            loaded["sum_beam_cells"] = 3 * size
             variants = sass.costs_of(code, 16 / loaded.get(kernel, size))
             for loop, pair in zip(CEILINGS[kernel], variants, strict=True):
                 costs.setdefault(loop, {})[size] = pair

@@ -25,7 +25,7 @@ def spied(start, build, camera, plugin, python_plugin, tmp_path):
         port = free_port()
         settings = source | tcp(port, fields="mean", delay_ms=1)
         settings |= section(
-            "roi.all", rect=(0, 0, width, height), measure=f"{ALL_MEASURES}, bright"
+            "roi.all", rect=(0, 0, width, height), measure=f"{ALL_MEASURES}, beam, bright"
         )
         settings |= plugin("count_above", "bright", level=9) | plugin("spectrum")
         settings |= section("roi.strip", rect=(0, 0, 8, 2), measure="spectrum, own")

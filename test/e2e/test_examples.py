@@ -20,9 +20,9 @@ def example(command):
 
 def test_the_beam_monitor_finds_the_beams_true_widths(example):
     beam = example("beam-monitor")[0]["beam"]
-    assert (beam["x"], beam["y"]) == pytest.approx((319.5, 239.5), abs=2)
-    assert (beam["sigma_x"], beam["sigma_y"]) == pytest.approx((32, 20), rel=0.2)
-    assert beam["saturated"] == 0 and beam["net"] == beam["weight"]
+    assert (beam["beam_x"], beam["beam_y"]) == pytest.approx((0, 0), abs=2 * 5.2)
+    assert (beam["d_x"], beam["d_y"]) == pytest.approx((128 * 5.2, 80 * 5.2), rel=0.01)
+    assert beam["saturated"] == 0
 
 
 def test_the_wavefront_sensor_finds_the_defocus_in_its_pupil(example):

@@ -189,7 +189,8 @@ def test_full_scale_sets_the_default_range_of_the_line(start):
 
 def test_the_reference_has_every_measurement(command):
     refusal = command("-s", "roi.a.rect=0,0,1,1", "-s", "roi.a.measure=?", "-t", status=78).log
-    assert refusal.strip().split("Allowed: ")[1] == ALL_MEASURES
+    # test_beam.py holds `beam` to the truth, since random frames have none.
+    assert refusal.strip().split("Allowed: ")[1] == f"{ALL_MEASURES}, beam"
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

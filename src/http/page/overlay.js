@@ -22,6 +22,9 @@ import { toStage, view } from "./view.js";
 const SHADOW = "#000000a0";
 const MOST_NAMES = 64;
 const RECENT_US = 2e6;
+// A beam's window at its full size, as in src/measure/beam/search.c.
+const WINDOW_SIGMAS = 5;
+const CELL_SIDE = 8;
 const canvas = find("overlay", HTMLCanvasElement);
 
 /** Newest first. @type {Frame[]} */
@@ -187,6 +190,41 @@ function drawCentroids(context, section) {
 }
 
 /**
+ * Each beam's ellipse with its axes, and its window.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Section} section
+ */
+function drawBeams(context, section) {
+  if (!section.fields.some(({ name }) => name === "beam_x")) return;
+  const frame = frameNearPicture();
+  const [beams, windows] = [new Path2D(), new Path2D()];
+  for (let i = 0; i < section.count; i++) {
+    const member = memberName(section, i);
+    const centre = positionOf(member, ["beam_x", "beam_y"], frame);
+    if (!centre) continue;
+    const [major, minor, degrees] = ["d_major", "d_minor", "beam_angle_deg"].map((field) =>
+      Number(readingOf(member, field, frame)),
+    );
+    const { x, y } = toStage(centre);
+    const placing = new DOMMatrix().translate(x, y).rotate(degrees).scale(view.scale);
+    const radii = [major, minor].map((diameter) => diameter / 2 / pixelSize());
+    const [a, b] = radii;
+    const beam = new Path2D(`M${-a} 0H${a}M0 ${-b}V${b}M${a} 0`);
+    beam.ellipse(0, 0, a, b, 0, 0, 2 * Math.PI);
+    beams.addPath(beam, placing);
+
+    const [long, short] = radii.map((own) => Math.hypot((WINDOW_SIGMAS * own) / 2, CELL_SIDE));
+    const around = new Path2D();
+    around.ellipse(0, 0, long, short, 0, 0, 2 * Math.PI);
+    windows.addPath(around, placing);
+  }
+  stroke(context, beams, colourOf(section.name), 1.5);
+  context.setLineDash([6, 4]);
+  stroke(context, windows, colourOf(section.name), 1);
+  context.setLineDash([]);
+}
+
+/**
  * @param {CanvasRenderingContext2D} context
  * @param {string} name
  * @param {Shape} shape
@@ -248,6 +286,7 @@ function drawRoi(context, name, showsName) {
   context.setLineDash([]);
   if (section && state.condition === "streaming") drawCentroids(context, section);
   const isLive = section && state.condition === "streaming";
+  if (isLive) drawBeams(context, section);
   const arrows = isLive ? arrowsOf(section, shape, frameNearPicture()) : null;
   if (arrows) stroke(context, arrows.path, colour, 1.25);
   if (showsName || isSelected)

@@ -17,7 +17,7 @@ import {
 } from "./state.js";
 
 const WINDOW_S = 15;
-const FIRST_PLOTS = ["slope_x", "slope_y", "x", "y", "ridge", "mean"];
+const FIRST_PLOTS = ["slope_x", "slope_y", "d_major", "d_minor", "x", "y", "ridge", "mean"];
 const list = byId("plot-list");
 
 /**
