@@ -10,6 +10,7 @@ import numpy as np
 from formats import bits_of, fourcc
 
 CAPTURE_NODE, MULTIPLANAR_NODE, METADATA_NODE = 0x04000001, 0x04001000, 0x04800000
+MEDIA_CONTROLLER_NODE = CAPTURE_NODE | 0x20000000
 BUFFER_ERROR = 0x40
 USERPTR_WORKS, USERPTR_NO_BUFFERS, USERPTR_NO_QUEUEING, USERPTR_OUT_OF_ORDER = range(4)
 WIDTH, HEIGHT = 22, 6
@@ -33,6 +34,10 @@ class Model:
     plane_count: int = 1
     first_fps: int = 0
     rate_errno: int = 0
+    start_errno: int = 0
+    starts_late: bool = False
+    has_modes: bool = False
+    overrides: bool = False
 
 
 class FakeCamera:
@@ -58,7 +63,7 @@ class FakeCamera:
     def plug_into_jetson(self, chip, name="SRGGB10", offset_ns=0, **members):
         (self.folder / "compatible").write_text(f"nvidia,p3310\0nvidia,tegra{chip}\0")
         (self.folder / "offset_ns").write_text(f"{offset_ns}\n")
-        self.plug_in((name, "YUYV"), is_tegra=True, **members)
+        self.plug_in((name, "YUYV"), is_tegra=True, starts_late=chip in (186, 210), **members)
         self.padding = -2 * WIDTH % 64
 
     def fail(self, number):
@@ -76,6 +81,12 @@ class FakeCamera:
         data = frame[: len(frame) - cut]
         timestamp_us = timestamp_us or time.monotonic_ns() // 1000
         os.write(self.fd, struct.pack("<4Iq", sequence, flags, len(data), 0, timestamp_us) + data)
+
+    def recover(self, sequence: int) -> None:
+        """As Xavier and Orin do after a capture error or a timeout: every buffer comes back flagged
+        and unstamped, and one that was just queued has no number. The count then starts again."""
+        for number in (sequence, 0, *range(sequence + 1, sequence + 32)):
+            os.write(self.fd, struct.pack("<4Iq", number, BUFFER_ERROR, 0, 0, 0))
 
     def hang(self):
         """Half an event, so that the driver's ioctl never returns."""

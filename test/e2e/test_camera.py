@@ -4,7 +4,7 @@ import errno
 import time
 
 import pytest
-from fake_camera import BUFFER_ERROR, HEIGHT, METADATA_NODE, WIDTH
+from fake_camera import BUFFER_ERROR, HEIGHT, MEDIA_CONTROLLER_NODE, METADATA_NODE, WIDTH
 from protocol import assert_accounted, of_type
 from scenes import assert_all_measured, assert_results, random_frames, rule
 
@@ -204,3 +204,31 @@ def test_a_camera_that_returns_at_another_rate_gets_a_new_hello(watch, camera, t
     assert "the camera is back with 120 frames a second, not the 500 of hello" in daemon.stop().log
     (clip,) = tmp_path.glob("clips/hot/*.y4m")
     assert b" F120:1 " in clip.read_bytes()
+
+
+@pytest.mark.parametrize("io", ["mmap", "userptr"])
+@pytest.mark.parametrize("number", [errno.EPIPE, errno.ENOLINK, errno.EINVAL])
+def test_media_links_that_do_not_match_are_an_error_with_the_cure(capture, camera, number, io):
+    camera.plug_in(node=MEDIA_CONTROLLER_NODE, start_errno=number, padding=64 - 2 * WIDTH)
+    log = capture(io=io).wait(78).log
+    assert "media-controller" in log and "22x6 Y16" in log
+    assert "media-ctl" in log and "libcamerasrc" in log
+
+
+def test_media_links_of_a_camera_that_has_worked_are_waited_for(watch, camera):
+    camera.plug_in(node=MEDIA_CONTROLLER_NODE)
+    daemon, client = watch()
+    camera.deliver(FRAMES[0], 0)
+    client.read_until("frame")
+    camera.unplug()
+    daemon.wait_for_log("is not there")
+    camera.plug_in(node=MEDIA_CONTROLLER_NODE, start_errno=errno.EPIPE)
+    daemon.wait_for_log("media-ctl")
+    camera.plug_in(node=MEDIA_CONTROLLER_NODE)
+    camera.deliver(FRAMES[0], 0)
+    client.read_until("frame", seq=1)
+
+
+def test_a_broken_pipe_from_another_camera_is_tried_again(capture, camera):
+    camera.plug_in(start_errno=errno.EPIPE)  # A USB endpoint that stalls gives it.
+    capture().wait_for_log("Broken pipe; waiting for the camera")

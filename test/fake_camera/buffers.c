@@ -95,6 +95,9 @@ static int dequeue_buffer(int fd, struct v4l2_buffer *buffer, struct v4l2_plane 
     if (!fake.is_streaming || buffers.dequeued == buffers.queued ||
         controls_value("Bypass Mode") != 0)
         abort();
+    if (fake.awaits_mode_table)
+        trace("mode table");
+    fake.awaits_mode_table = false;
     bool skips = buffers.memory == V4L2_MEMORY_USERPTR &&
                  fake.model.userptr == USERPTR_OUT_OF_ORDER && buffers.dequeued == 2;
     uint32_t index = buffers.order[(buffers.dequeued++ + skips) % BUFFER_COUNT];
@@ -160,7 +163,10 @@ int buffers_answer(int fd, uint32_t request, void *argument)
         return answer_for_buffer(fd, request, argument);
     case VIDIOC_STREAMON:
     case VIDIOC_STREAMOFF:
+        if (request == VIDIOC_STREAMON && fake.model.start_errno)
+            return (int)fake.model.start_errno;
         fake.is_streaming = request == VIDIOC_STREAMON;
+        fake.awaits_mode_table = fake.model.starts_late;
         if (fake.is_streaming)
             trace("start");
         return 0;

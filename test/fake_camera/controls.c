@@ -6,12 +6,14 @@
 #include "test/fake_camera/fake.h"
 
 enum { FIRST_ID = 0x009a2000 };
+enum { FRAME_RATE = 3, OVERRIDE_ENABLE = 6 }; /* Rows of tegra_controls. */
 
 struct control {
     const char *title;
     uint32_t type;
     int64_t minimum, maximum, step, value;
     uint32_t flags;
+    int64_t default_value; /* controls_reset takes it from `value`. */
 };
 
 static const struct control usb_controls[] = {
@@ -32,6 +34,7 @@ static const struct control tegra_controls[] = {
     {"Frame Rate", V4L2_CTRL_TYPE_INTEGER64, 2000000, 600000000, 1, 30000000, 0},
     {"Bypass Mode", V4L2_CTRL_TYPE_INTEGER_MENU, 0, 1, 1, 1, 0},
     {"Preferred Stride", V4L2_CTRL_TYPE_INTEGER, 0, 65535, 1, 1000, 0},
+    {"Override Enable", V4L2_CTRL_TYPE_INTEGER_MENU, 0, 1, 1, 0, 0},
     {0},
 };
 
@@ -41,8 +44,22 @@ void controls_reset(void)
 {
     memset(controls, 0, sizeof controls);
     const struct control *model = fake.model.is_tegra ? tegra_controls : usb_controls;
-    for (size_t i = 0; model[i].title; i++)
+    for (size_t i = 0; model[i].title; i++) {
         controls[i] = model[i];
+        controls[i].default_value = model[i].value;
+    }
+    if (!fake.model.is_tegra)
+        return;
+    /* The driver creates it as 0, and the kernel clamps that. */
+    controls[FRAME_RATE].value = controls[FRAME_RATE].minimum;
+    controls[OVERRIDE_ENABLE].value = fake.model.overrides;
+}
+
+void controls_limit_rate(uint32_t fps)
+{
+    struct control *rate = &controls[FRAME_RATE];
+    rate->maximum = rate->default_value = (int64_t)fps * 1000000;
+    rate->value = MIN(rate->value, rate->maximum);
 }
 
 int64_t controls_value(const char *title)
@@ -69,14 +86,14 @@ static int query(struct v4l2_query_ext_ctrl *answer)
     if (!control)
         return EINVAL;
     bool is_automatic = strstr(control->title, "Absolute") && controls_value("Auto Exposure") != 1;
-    *answer = (struct v4l2_query_ext_ctrl){
-        .id = id,
-        .type = control->type,
-        .minimum = control->minimum,
-        .maximum = control->maximum,
-        .step = (uint64_t)control->step,
-        .default_value = (fake.model.is_tegra ? tegra_controls : usb_controls)[id - FIRST_ID].value,
-        .flags = control->flags | (is_automatic ? V4L2_CTRL_FLAG_INACTIVE : 0)};
+    *answer = (struct v4l2_query_ext_ctrl){.id = id,
+                                           .type = control->type,
+                                           .minimum = control->minimum,
+                                           .maximum = control->maximum,
+                                           .step = (uint64_t)control->step,
+                                           .default_value = control->default_value,
+                                           .flags = control->flags |
+                                                    (is_automatic ? V4L2_CTRL_FLAG_INACTIVE : 0)};
     snprintf(answer->name, sizeof answer->name, "%s", control->title);
     return 0;
 }

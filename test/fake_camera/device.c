@@ -13,6 +13,23 @@ struct fake fake;
 static size_t current_format;
 static int first_fd; /* Further descriptors come and go without resetting the device. */
 
+/* As an IMX219's: the largest comes first, and two differ only in their rate. */
+static const struct {
+    uint32_t scale, fps;
+} sensor_modes[] = {{2, 21}, {1, 60}, {1, 120}};
+static struct model unscaled;
+
+static void enter_mode(void)
+{
+    size_t mode = MIN((size_t)controls_value("Sensor Mode"), COUNT_OF(sensor_modes) - 1);
+    if (!fake.model.has_modes)
+        return;
+    fake.model.width = unscaled.width * sensor_modes[mode].scale;
+    fake.model.height = unscaled.height * sensor_modes[mode].scale;
+    fake.model.row_bytes[0] = unscaled.row_bytes[0] * sensor_modes[mode].scale;
+    controls_limit_rate(sensor_modes[mode].fps);
+}
+
 static FILE *open_real(const char *path, const char *mode)
 {
     FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
@@ -59,6 +76,8 @@ static void open_device(void)
     current_format = 0;
     buffers_reset();
     controls_reset();
+    unscaled = fake.model;
+    enter_mode();
 }
 
 int v4l2_fd_open(int fd, int v4l2_flags)
@@ -120,6 +139,7 @@ static int set_format(struct v4l2_format *format)
     if (fake.has_buffers || fake.model.set_format_errno)
         return fake.has_buffers ? EBUSY : (int)fake.model.set_format_errno;
     current_format = format->fmt.pix.pixelformat == fake.model.formats[1];
+    enter_mode();
     trace("format");
     return get_format(format);
 }
@@ -127,9 +147,12 @@ static int set_format(struct v4l2_format *format)
 static int list_size(struct v4l2_frmsizeenum *entry)
 {
     entry->type = V4L2_FRMSIZE_TYPE_DISCRETE;
-    entry->discrete = (struct v4l2_frmsize_discrete){fake.model.width << entry->index,
-                                                     fake.model.height << entry->index};
-    return entry->index < 2 ? 0 : EINVAL;
+    if (entry->index >= (fake.model.has_modes ? COUNT_OF(sensor_modes) : 2))
+        return EINVAL;
+    uint32_t scale = fake.model.has_modes ? sensor_modes[entry->index].scale : entry->index + 1;
+    entry->discrete =
+        (struct v4l2_frmsize_discrete){unscaled.width * scale, unscaled.height * scale};
+    return 0;
 }
 
 static int list_rate(struct v4l2_frmivalenum *entry)

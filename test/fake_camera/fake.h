@@ -32,6 +32,10 @@ struct model {
     uint32_t plane_count;
     uint32_t first_fps; /* Unless 0, the rate until VIDIOC_S_PARM. */
     uint32_t rate_errno;
+    uint32_t start_errno;
+    uint32_t starts_late; /* The mode table reaches the sensor only just before the first frame. */
+    uint32_t has_modes;   /* As with use_sensor_mode_id, "Sensor Mode" alone decides the size. */
+    uint32_t overrides;   /* "Override Enable" starts as 1. */
 };
 
 struct event {
@@ -41,7 +45,7 @@ struct event {
 
 extern struct fake {
     struct model model;
-    bool is_open, has_buffers, is_streaming;
+    bool is_open, has_buffers, is_streaming, awaits_mode_table;
 } fake;
 
 PRINTF_LIKE(1, 2) void trace(const char *format, ...);
@@ -55,4 +59,5 @@ int buffers_answer(int fd, uint32_t request, void *argument);
 
 void controls_reset(void);
 int controls_answer(uint32_t request, void *argument);
+void controls_limit_rate(uint32_t fps);    /* Sets the maximum and the default of "Frame Rate". */
 int64_t controls_value(const char *title); /* 0 where the model has no such control. */

@@ -34,6 +34,8 @@ struct camera {
     struct timestamps stamps;
     struct jpeg *jpeg;
     struct converter *converter;
+    bool has_worked;    /* It was open before in this run. */
+    bool has_delivered; /* A frame has come since the stream started. */
 };
 
 static bool inspect(const struct source_settings *settings, struct source_info *info,
@@ -140,8 +142,7 @@ static enum source_result try_open(const struct source_settings *given, bool is_
         return SOURCE_FAILED;
     *opened = &camera->base;
     camera->settings = *given;
-    if (before && given->fps == 0)
-        camera->settings.fps = before->fps;
+    camera->has_worked = before != NULL;
     const struct source_settings *settings = &camera->settings;
     const struct camera_settings *own = camera_settings_of(settings);
     camera->waiter = waiter;
@@ -159,6 +160,9 @@ static enum source_result try_open(const struct source_settings *given, bool is_
     if (result == SOURCE_OK && camera->node.is_tegra && !tegra_identify(&camera->tegra, err))
         result = SOURCE_AWAY;
 
+    /* A Jetson's rate was only read, and writing it could change the sensor's. */
+    if (before && given->fps == 0 && !camera->node.is_tegra)
+        camera->settings.fps = before->fps;
     double fps = 0;
     if (result == SOURCE_OK)
         result = setup_camera(&camera->node, settings, before, &camera->layout, &fps, err);
@@ -171,9 +175,13 @@ static enum source_result try_open(const struct source_settings *given, bool is_
     if (failure)
         return node_unavailable(&camera->node, failure, "get the driver's buffers", err);
     camera->base.info.timestamp_source = camera->stream.has_monotonic_stamps ? "driver" : "dequeue";
-    /* A triggered camera has no period to count by. */
-    camera->stamps = (struct timestamps){
-        .fps = fps, .counts_by_time = camera->node.is_tegra && settings->stall_timeout_ms > 0};
+    camera->stamps.fps = fps;
+    if (camera->node.is_tegra) {
+        /* A triggered camera has no period to count by. */
+        camera->stamps.counts_by_time = settings->stall_timeout_ms > 0;
+        camera->stamps.starts_fast = tegra_is_rate_given(settings);
+        camera->stamps.timeout_ns = tegra_timeout_ns(&camera->tegra);
+    }
     return SOURCE_OK;
 }
 
@@ -198,6 +206,7 @@ static int start(struct camera *camera)
     int failure = stream_start(&camera->stream, camera->base.ring);
     if (failure)
         return failure;
+    camera->has_delivered = false;
     if (node->is_tegra)
         tegra_rewrite_controls(node, &camera->settings);
 
@@ -230,6 +239,41 @@ static void stamp_frame(struct camera *camera, const struct stream_buffer *buffe
                                     "when they are dequeued");
 }
 
+/* A media controller's driver checks its links when the stream starts. Trying again cannot cure a
+ * mismatch, but a camera that has worked may be having its links set up again. */
+static enum source_result explain_failed_start(const struct camera *camera, int failure,
+                                               struct error *err)
+{
+    const struct layout *layout = &camera->layout;
+    bool is_about_links = failure == EPIPE || failure == ENOLINK ||
+                          (failure == EINVAL && camera->stream.memory == V4L2_MEMORY_MMAP);
+    if (!camera->node.has_media_links || !is_about_links)
+        return node_unavailable(&camera->node, failure, "start streaming", err);
+    error_set_config(err,
+                     "%s is a media-controller camera, and its links are not set up for %ux%u %s "
+                     "(%s); enable them and give every pad that format with media-ctl (-p shows "
+                     "them), or use source.type = gstreamer with libcamerasrc",
+                     camera->node.path, layout->pixels.width, layout->pixels.height,
+                     layout->format->name, strerror(failure));
+    return camera->has_worked ? SOURCE_AWAY : SOURCE_FAILED;
+}
+
+/* tegra-video fails all of its buffers at once, after one error or when no trigger comes. So such
+ * a buffer is not a frame. Returns whether `buffer` was one, and has been given back. */
+static bool discard_if_failed(struct camera *camera, const struct stream_buffer *buffer,
+                              struct frame_ref *frame)
+{
+    if (!camera->node.is_tegra || !buffer->has_error)
+        return false;
+    if (camera->settings.stall_timeout_ms > 0)
+        log_once(LOG_LEVEL_WARNING, "%s reports capture errors; dmesg has the cause",
+                 camera->node.path);
+    timestamps_note_error(&camera->stamps);
+    frame_release(frame);
+    *frame = (struct frame_ref){0};
+    return true;
+}
+
 /* On SOURCE_AWAY, `failure` has the errno. */
 static enum source_result dequeue(struct camera *camera, struct stream_buffer *buffer,
                                   struct frame_ref *frame, int *failure, struct error *err)
@@ -237,8 +281,8 @@ static enum source_result dequeue(struct camera *camera, struct stream_buffer *b
     bool was_on = camera->stream.is_on;
     *failure = was_on ? stream_refill(&camera->stream) : start(camera);
     if (*failure)
-        return node_unavailable(&camera->node, *failure,
-                                was_on ? "queue a buffer" : "start streaming", err);
+        return was_on ? node_unavailable(&camera->node, *failure, "queue a buffer", err)
+                      : explain_failed_start(camera, *failure, err);
 
     int64_t stall_ns = source_stall_ns(&camera->settings, camera->base.info.fps);
     int64_t timeout_ns = was_on ? stall_ns : stall_ns + START_UP_NS;
@@ -249,13 +293,16 @@ static enum source_result dequeue(struct camera *camera, struct stream_buffer *b
         if (waited != WAIT_READY)
             return waited == WAIT_STOPPED ? SOURCE_END : SOURCE_STALLED;
         *failure = stream_dequeue(&camera->stream, buffer, frame);
-        if (*failure != EAGAIN)
-            return *failure ? node_unavailable(&camera->node, *failure, "get a frame", err)
-                            : SOURCE_OK;
+        if (!*failure && !discard_if_failed(camera, buffer, frame))
+            return SOURCE_OK;
+        if (!*failure)
+            *failure = stream_refill(&camera->stream);
+        if (*failure && *failure != EAGAIN)
+            return node_unavailable(&camera->node, *failure, "get a frame", err);
         if (clock_now_ns() >= deadline_ns)
             return SOURCE_STALLED;
-        /* The node polls as ready but has no frame. Sleep, in case that lasts. */
-        waiter->wait(waiter, -1, clock_now_ns() + NS_PER_MS);
+        if (*failure) /* The node polls as ready but has no frame. Sleep, in case that lasts. */
+            waiter->wait(waiter, -1, clock_now_ns() + NS_PER_MS);
     }
 }
 
@@ -266,8 +313,9 @@ static enum source_result next_buffer(struct camera *camera, struct stream_buffe
     int failure;
     enum source_result result = dequeue(camera, buffer, frame, &failure, err);
     bool is_misplaced = failure == EILSEQ;
+    bool is_frame_lost = is_misplaced && !discard_if_failed(camera, buffer, frame);
     if (result == SOURCE_AWAY && camera->stream.memory == V4L2_MEMORY_USERPTR &&
-        !node_is_unavailable(failure)) {
+        !node_is_unavailable(failure) && failure != ENOLINK) {
         if (use_mmap_because(camera,
                              is_misplaced ? "the driver fills buffers out of order, or at an offset"
                                           : "the driver refuses the ring's memory",
@@ -277,7 +325,10 @@ static enum source_result next_buffer(struct camera *camera, struct stream_buffe
     if (result != SOURCE_OK)
         return result;
     stamp_frame(camera, buffer, frame);
-    frame->lost_before = MAX(frame->lost_before, is_misplaced); /* The misplaced frame is lost. */
+    frame->lost_before = MAX(frame->lost_before, is_frame_lost);
+    if (camera->node.is_tegra && !camera->has_delivered)
+        tegra_rewrite_controls(&camera->node, &camera->settings);
+    camera->has_delivered = true;
     return SOURCE_OK;
 }
 

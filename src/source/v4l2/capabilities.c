@@ -126,7 +126,7 @@ static void print_state(const struct node *node, FILE *out)
     struct buffer text = {0};
     capabilities_name_format(layout.pixels.pixelformat, &text);
     buffer_printf(&text, " %ux%u", layout.pixels.width, layout.pixels.height);
-    double fps = rate_get(node);
+    double fps = rate_get(node, false);
     if (fps > 0)
         buffer_printf(&text, " at %.5g fps", fps);
     struct v4l2_rect bounds;

@@ -226,7 +226,29 @@ double rate_set(const struct node *node, double fps)
     return node->is_tegra ? rate_by_parameters(node, fps) : rate_by_control(node, fps);
 }
 
-double rate_get(const struct node *node)
+/* With override_enable, tegra-video gives the sensor the controls' values when it starts. */
+static bool has_override(const struct node *node)
 {
+    struct control control;
+    int64_t value;
+    return control_find(node, "override_enable", &control) &&
+           !control_get(node, &control, &value) && value != 0;
+}
+
+double rate_get(const struct node *node, bool was_set)
+{
+    /* The value of tegra-video's control is not read from the sensor, which starts at its mode's
+     * rate. That rate is the control's default. */
+    struct control control;
+    if (node->is_tegra && !was_set && !has_override(node) && find_rate_control(node, &control))
+        return (double)MAX(control.query.default_value, 0) / units_per_hertz(&control);
     return rate_set(node, 0);
+}
+
+double rate_highest(const struct node *node)
+{
+    struct control control;
+    return find_rate_control(node, &control)
+               ? (double)control.query.maximum / units_per_hertz(&control)
+               : 0;
 }

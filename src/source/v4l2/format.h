@@ -43,5 +43,8 @@ MUST_USE bool selection_check(const struct node *node, const struct source_setti
 /* Asks for the nearest rate that the camera has. Returns that rate, or 0 if none can be set. */
 double rate_set(const struct node *node, double fps);
 
-/* Returns 0 if the driver does not say. */
-double rate_get(const struct node *node);
+/* Returns 0 if the driver does not say. `was_set` tells whether this program has set the rate. */
+double rate_get(const struct node *node, bool was_set);
+
+/* The highest rate that the frame_rate control takes at present, or 0 if there is none. */
+double rate_highest(const struct node *node);

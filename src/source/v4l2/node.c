@@ -7,7 +7,9 @@
 #include <string.h>
 #include <time.h>
 
-#define CAP_META_CAPTURE 0x00800000 /* Not in the headers of Linux 4.9. */
+/* Not in the headers of Linux 4.9. */
+#define CAP_META_CAPTURE 0x00800000
+#define CAP_IO_MC 0x20000000
 
 enum { UDEV_ARRIVAL_S = 10, UDEV_STEP_S = 2 };
 
@@ -134,6 +136,7 @@ static enum source_result open_node(struct node *node, const char *path, bool lo
     node->is_multiplanar = !(own & V4L2_CAP_VIDEO_CAPTURE);
     node->buffer_type =
         node->is_multiplanar ? V4L2_BUF_TYPE_VIDEO_CAPTURE_MPLANE : V4L2_BUF_TYPE_VIDEO_CAPTURE;
+    node->has_media_links = own & CAP_IO_MC;
     node->is_tegra = strcmp((const char *)capability->driver, "tegra-video") == 0;
 
     /* libv4l2 passes calls straight to the kernel for a descriptor that it was not given. It is not

@@ -12,6 +12,7 @@ struct node {
     struct v4l2_capability capability;
     uint32_t buffer_type;
     bool is_multiplanar, is_tegra;
+    bool has_media_links; /* Its sensor is set up through a media controller, not this node. */
 };
 
 /* SOURCE_FAILED means that `path` is no capture node. Close the node whatever the result. */

@@ -9,6 +9,8 @@
 #include "source/v4l2/format.h"
 #include "source/v4l2/tegra.h"
 
+enum { MOST_SENSOR_MODES = 32 };
+
 struct setup {
     const struct node *node;
     const struct source_settings *settings;
@@ -64,6 +66,43 @@ static int request_layout(const struct setup *setup)
     }
     /* Some drivers refuse where they should adjust. The checks then say what is on offer. */
     return failure == EINVAL || failure == ERANGE || failure == ENOTTY ? 0 : failure;
+}
+
+/* Enters the mode, and returns the rate nearest to source.fps that it can give. Returns -1 if it
+ * does not have the size or the format. */
+static double try_sensor_mode(const struct setup *setup, int64_t mode, uint32_t fourcc)
+{
+    if (!tegra_mode_has_size(setup->node, mode, fourcc, setup->size))
+        return -1;
+    tegra_set_mode(setup->node, mode);
+    if (request_layout(setup) || (setup->format && setup->layout->format != setup->format))
+        return -1;
+    double highest = rate_highest(setup->node), wanted = setup->settings->fps;
+    return highest > 0 ? MIN(highest, wanted) : wanted;
+}
+
+/* Some of tegra-video's sensors grant only the size of their sensor_mode. Of the modes with the
+ * wanted size, this takes the current one or else the first that is fast enough, or the fastest. */
+static void choose_sensor_mode(const struct setup *setup)
+{
+    const struct node *node = setup->node;
+    if (setup->size.width == 0 || config_is_given(setup->settings->controls, "sensor_mode"))
+        return;
+    int64_t current = tegra_mode(node), best = current;
+    if (current < 0 || layout_get(node, setup->layout))
+        return;
+
+    uint32_t fourcc =
+        setup->format ? format_fourcc(setup->format) : setup->layout->pixels.pixelformat;
+    double best_fps = try_sensor_mode(setup, current, fourcc);
+    for (int64_t mode = 0; mode < MOST_SENSOR_MODES && best_fps < setup->settings->fps; mode++) {
+        double fps = try_sensor_mode(setup, mode, fourcc);
+        if (fps > best_fps) {
+            best = mode;
+            best_fps = fps;
+        }
+    }
+    tegra_set_mode(node, best);
 }
 
 /* A format may change the crop, and the crop the format, so the format is set twice. */
@@ -123,11 +162,13 @@ static bool check_size(const struct setup *setup)
         (granted->width != settings->size.width || granted->height != settings->size.height)) {
         struct buffer sizes = {0};
         capabilities_list_sizes(setup->node, granted->pixelformat, false, ", ", &sizes);
+        bool has_mode = config_is_given(settings->controls, "sensor_mode");
         config_fail(setup->err, settings->section, "size",
-                    "%s does not grant %ux%u in %s; the nearest that it offers is %ux%u%s%s",
+                    "%s does not grant %ux%u in %s; the nearest that it offers is %ux%u%s%s%s",
                     setup->node->path, settings->size.width, settings->size.height,
                     setup->layout->format->name, granted->width, granted->height,
-                    sizes.size > 0 ? ", of: " : "", buffer_text(&sizes));
+                    sizes.size > 0 ? ", of: " : "", buffer_text(&sizes),
+                    has_mode ? ". Remove controls.sensor_mode to have it chosen by the size" : "");
         buffer_free(&sizes);
         return false;
     }
@@ -182,8 +223,10 @@ static enum source_result configure(struct setup *setup, double *fps)
 {
     const struct node *node = setup->node;
     const struct source_settings *settings = setup->settings;
-    if (node->is_tegra)
+    if (node->is_tegra) {
         tegra_prepare(node);
+        choose_sensor_mode(setup);
+    }
     enum source_result result = controls_apply(node, settings->controls, "sensor_mode", setup->err);
     if (result == SOURCE_OK)
         result = negotiate_layout(setup);
@@ -195,7 +238,7 @@ static enum source_result configure(struct setup *setup, double *fps)
     result = controls_apply(node, settings->controls, NULL, setup->err);
     if (result == SOURCE_OK)
         result = verify(setup);
-    double current = rate_get(node);
+    double current = rate_get(node, tegra_is_rate_given(settings));
     *fps = current > 0 ? current : granted;
     return result == SOURCE_OK ? failed_unless(check_stride(setup)) : result;
 }
@@ -225,12 +268,15 @@ static enum source_result configure_with_retry(const struct setup *wanted, doubl
 struct saved_state {
     struct layout layout;
     struct v4l2_rect crop, compose;
-    double fps;
+    double fps;          /* 0 if it is not to be restored. */
+    int64_t sensor_mode; /* -1 for none. */
 };
 
 static struct saved_state save_state(const struct node *node)
 {
-    struct saved_state saved = {.fps = rate_get(node)};
+    /* A Jetson's sensor takes its mode's rate at each start, so it has none to restore. */
+    struct saved_state saved = {.fps = node->is_tegra ? 0 : rate_get(node, false),
+                                .sensor_mode = node->is_tegra ? tegra_mode(node) : -1};
     layout_get(node, &saved.layout);
     selection_get(node, V4L2_SEL_TGT_CROP, &saved.crop);
     selection_get(node, V4L2_SEL_TGT_COMPOSE, &saved.compose);
@@ -239,6 +285,7 @@ static struct saved_state save_state(const struct node *node)
 
 static void restore(const struct node *node, const struct saved_state *saved)
 {
+    tegra_set_mode(node, saved->sensor_mode);
     for (int round = 0; round < 2 && saved->layout.plane_count > 0; round++) {
         struct layout layout = saved->layout;
         layout_set(node, &layout);

@@ -66,6 +66,40 @@ void tegra_prefer_stride(const struct node *node, uint32_t stride)
     set_if_there(node, "preferred_stride", stride);
 }
 
+bool tegra_is_rate_given(const struct source_settings *settings)
+{
+    return settings->fps > 0 || config_is_given(settings->controls, "frame_rate");
+}
+
+int64_t tegra_mode(const struct node *node)
+{
+    struct control control;
+    int64_t mode;
+    return control_find(node, "sensor_mode", &control) && !control_get(node, &control, &mode) ? mode
+                                                                                              : -1;
+}
+
+void tegra_set_mode(const struct node *node, int64_t mode)
+{
+    if (mode >= 0)
+        set_if_there(node, "sensor_mode", mode);
+}
+
+bool tegra_mode_has_size(const struct node *node, int64_t mode, uint32_t fourcc,
+                         struct config_size size)
+{
+    struct v4l2_frmsizeenum entry = {.index = (uint32_t)mode, .pixel_format = fourcc};
+    return !node_ioctl(node, VIDIOC_ENUM_FRAMESIZES, &entry) &&
+           entry.type == V4L2_FRMSIZE_TYPE_DISCRETE && entry.discrete.width == size.width &&
+           entry.discrete.height == size.height;
+}
+
+int64_t tegra_timeout_ns(const struct tegra *tegra)
+{
+    bool is_older = tegra->chip == CHIP_NANO || tegra->chip == CHIP_TX2 || tegra->chip == 0;
+    return (is_older ? 190 : 2400) * NS_PER_MS; /* Of 200 and 2,500 ms. */
+}
+
 uint32_t tegra_shift(const struct tegra *tegra, const struct pixel_format *format)
 {
     if (format->packing != PACKING_WORDS || format->bits == 16 || tegra->chip == CHIP_NANO)
@@ -110,7 +144,7 @@ void tegra_rewrite_controls(const struct node *node, const struct source_setting
 {
     /* Writes to these succeed without reaching a sensor that is powered off. The rate comes first,
      * since it limits the exposure. */
-    if (settings->fps > 0 || config_is_given(settings->controls, "frame_rate"))
+    if (tegra_is_rate_given(settings))
         rewrite(node, "frame_rate");
     if (config_is_given(settings->controls, "exposure"))
         rewrite(node, "exposure");

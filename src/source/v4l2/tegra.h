@@ -23,7 +23,22 @@ void tegra_prefer_stride(const struct node *node, uint32_t stride);
 /* How far this chip moves the format's samples up within their 16 bits. */
 uint32_t tegra_shift(const struct tegra *tegra, const struct pixel_format *format);
 
-/* Call it after VIDIOC_STREAMON. */
+/* Whether the settings make roicast write the frame_rate control. */
+bool tegra_is_rate_given(const struct source_settings *settings);
+
+/* The sensor's mode, or -1 if it has no such control. tegra_set_mode ignores -1. */
+int64_t tegra_mode(const struct node *node);
+void tegra_set_mode(const struct node *node, int64_t mode);
+
+/* Whether the sensor's list of sizes, which has one entry for each mode, has `size` for `mode`. */
+bool tegra_mode_has_size(const struct node *node, int64_t mode, uint32_t fourcc,
+                         struct config_size size);
+
+/* A little less than the time for which this chip's driver waits for a frame. */
+int64_t tegra_timeout_ns(const struct tegra *tegra);
+
+/* Call it after VIDIOC_STREAMON, and again after the first frame: on a TX2 or Nano the sensor's
+ * mode table is written between the two. */
 void tegra_rewrite_controls(const struct node *node, const struct source_settings *settings);
 
 /* The present, on the clock that stamps the frames. */

@@ -8,6 +8,7 @@ enum { LONGEST_GAP = 1 << 20 };
 
 enum {
     FEWEST_INTERVALS = 3,
+    MOST_FAST_INTERVALS = 16, /* After these, the sensor has not taken the rate. */
     /* A frame this many of its own intervals old has queued in the driver, which may have run out
      * of buffers. A TX2 delivers each two periods late in any case. */
     BACKLOG_INTERVALS = 4,
@@ -46,6 +47,11 @@ static uint64_t lost_by_time(struct timestamps *stamps, int64_t interval_ns, int
 {
     if (interval_ns <= 0 || interval_ns > LONGEST_INTERVAL_NS)
         return 0;
+    if (stamps->starts_fast && stamps->fast_count < MOST_FAST_INTERVALS &&
+        (double)interval_ns * stamps->fps < 0.75 * NS_PER_S) {
+        stamps->fast_count++;
+        return 0;
+    }
     int64_t period = period_ns(stamps);
     /* Ignore a backlog, or a reader that is always too slow would take its own pace as the period.
      */
@@ -55,19 +61,37 @@ static uint64_t lost_by_time(struct timestamps *stamps, int64_t interval_ns, int
     return periods > 1 && periods <= LONGEST_GAP ? (uint64_t)periods - 1 : 0;
 }
 
+static uint64_t lost_by_count(const struct timestamps *stamps, uint32_t sequence,
+                              int64_t interval_ns)
+{
+    uint32_t skipped = sequence - stamps->last_sequence - 1; /* Right across a wrap. */
+    if (stamps->error_count > 0 && skipped == stamps->error_count)
+        return skipped; /* Each error was one frame, and the count went on. */
+
+    /* Otherwise the errors are one failure, which cost the driver all of its buffers. */
+    uint64_t failures = stamps->error_count > 0 ? 1 : skipped <= LONGEST_GAP ? skipped : 0;
+    uint64_t timeouts =
+        stamps->timeout_ns > 0 ? (uint64_t)(MAX(interval_ns, 0) / stamps->timeout_ns) : 0;
+    return failures - MIN(timeouts, failures);
+}
+
 void timestamps_interpret(struct timestamps *stamps, struct timestamps_reading reading,
                           struct frame_ref *frame)
 {
     int64_t age = age_ns(stamps, reading);
-    uint32_t skipped = reading.sequence - stamps->last_sequence - 1; /* Right across a wrap. */
-    frame->lost_before = stamps->has_begun && skipped <= LONGEST_GAP ? skipped : 0;
     frame->mono_ns = reading.now_ns - MAX(age, 0);
+    bool has_stamps = stamps->last_stamp_ns > 0 && reading.stamp_ns > 0;
+    int64_t interval_ns = has_stamps ? reading.stamp_ns - stamps->last_stamp_ns
+                                     : frame->mono_ns - stamps->last_mono_ns;
 
-    if (stamps->counts_by_time && stamps->last_stamp_ns > 0 && reading.stamp_ns > 0) {
-        uint64_t lost = lost_by_time(stamps, reading.stamp_ns - stamps->last_stamp_ns, age);
+    frame->lost_before =
+        stamps->has_begun ? lost_by_count(stamps, reading.sequence, interval_ns) : 0;
+    if (stamps->counts_by_time && has_stamps) {
+        uint64_t lost = lost_by_time(stamps, interval_ns, age);
         frame->lost_before = MAX(frame->lost_before, lost);
     }
     stamps->has_begun = true;
+    stamps->error_count = 0;
     stamps->last_sequence = reading.sequence;
     stamps->last_stamp_ns = reading.stamp_ns;
     stamps->last_mono_ns = frame->mono_ns;
