@@ -124,9 +124,9 @@ STEADY = [(4994 + i, 10 * i) for i in range(6)]  # The last is number 4999, at 5
         ([*STEADY, 5000, (0, 90), (1, 100)], 0, 9, [(6, 1)]),
         ([STEADY[-1], 5000, (0, 90), (1, 100)], 60000, 4, [(1, 1)]),  # No period is known yet.
         ([*STEADY, (5000, 0, BUFFER_ERROR), (5001, 70)], 60000, 8, [(6, 1)]),
-        ([*STEADY, (5000, 0, BUFFER_ERROR), (5001, 9000)], 0, 8, [(6, 1)]),
+        ([*STEADY, (5000, 0, BUFFER_ERROR), (5002, 4000)], 0, 9, [(6, 2)]),
     ],
-    ids=["recovery", "triggered recovery", "early recovery", "one frame", "one triggered frame"],
+    ids=["recovery", "triggered recovery", "early recovery", "one frame", "triggered frames"],
 )
 def test_a_capture_error_costs_only_the_frames_that_were_missed(
     capture, camera, script, stall_timeout_ms, end, gaps

@@ -65,7 +65,7 @@ static uint64_t lost_by_count(const struct timestamps *stamps, uint32_t sequence
                               int64_t interval_ns)
 {
     uint32_t skipped = sequence - stamps->last_sequence - 1; /* Right across a wrap. */
-    if (stamps->error_count > 0 && skipped == stamps->error_count)
+    if (stamps->error_count > 0 && skipped >= stamps->error_count && skipped <= LONGEST_GAP)
         return skipped; /* Each error was one frame, and the count went on. */
 
     /* Otherwise the errors are one failure, which cost the driver all of its buffers. */
