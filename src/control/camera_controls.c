@@ -100,6 +100,9 @@ bool camera_controls_apply(struct config_change *change)
         before->pair_count + after->pair_count == 0 || !change->active->job)
         return true;
 
+    if (change->settings->source.type != change->active->first->source.type)
+        return true; /* They are for the source that a restart will bring. */
+
     /* A camera that is away gets the controls when it returns. After a transient error it may still
      * be streaming with the old values, so a change must fail. */
     enum source_result opened = open_controls(change);

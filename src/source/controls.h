@@ -51,7 +51,7 @@ struct control_ops {
 
     /* Replaces `control` with the next one, or returns false. Start from all zeros. */
     bool (*next)(struct control_handle *handle, struct control_info *control);
-    /* The same for the items of a menu. */
+    /* The same for the items of a menu. May be NULL if no control is a menu. */
     bool (*next_menu_item)(struct control_handle *handle, const struct control_info *control,
                            struct control_menu_item *item);
     /* SOURCE_FAILED, with `err` untouched, means that there is no such control. */

@@ -102,19 +102,26 @@ __attribute__((constructor)) static void add_keys_of_types(void)
 
 const struct config_kind controls_config_kind = {
     .name = "controls",
-    .free_keys_help = "NAME = VALUE sets a V4L2 control. roicastd --list-cameras shows them.",
+    .free_keys_help = "NAME = VALUE sets a control. roicastd --list-cameras shows a camera's; the "
+                      "synthetic source has exposure and gain.",
 };
 
-/* Controls are an error for a type that has none, unless a later layer changed the type. */
+/* A later layer may put a file or the synthetic source in a camera's place. The earlier controls
+ * were then the camera's, and are unset. Others are an error for a type that has none. */
 static bool check_controls(const struct source_settings *settings, struct error *err)
 {
     const struct source_type *type = source_type_at(settings->type);
-    for (size_t i = 0; !type->controls && i < settings->controls->pair_count; i++) {
-        const struct config_pair *pair = &settings->controls->pairs[i];
-        if (pair->entry.value && !pair->entry.origin.is_saved &&
-            pair->entry.origin.layer >= config_layer_of(settings->section, "type"))
+    for (size_t i = 0; !type->is_camera && i < settings->controls->pair_count; i++) {
+        struct config_pair *pair = &settings->controls->pairs[i];
+        if (!pair->entry.value || pair->entry.origin.is_saved)
+            continue;
+        if (pair->entry.origin.layer < config_layer_of(settings->section, "type")) {
+            free(pair->entry.value);
+            pair->entry.value = NULL;
+        } else if (!type->controls) {
             return config_fail(err, settings->controls, pair->key,
                                "has no use with source.type = %s; remove it", type->name);
+        }
     }
     return true;
 }

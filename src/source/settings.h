@@ -29,7 +29,8 @@ struct source_settings {
 extern struct config_kind source_config_kind; /* Constant once main has begun. */
 extern const struct config_kind controls_config_kind;
 
-/* Free `settings` whatever the result. */
+/* Free `settings` whatever the result. For a source that is no camera, this unsets the controls
+ * that were given in an earlier layer than its type. */
 MUST_USE bool source_settings_read(const struct config_section *section,
                                    const struct config_section *controls,
                                    struct source_settings *settings, struct error *err);

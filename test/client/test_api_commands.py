@@ -194,3 +194,43 @@ def test_what_is_no_daemon_does_no_harm(ctl, canned, status, expected):
     with canned_server(canned) as address:
         timeout = [] if canned else ["--timeout=0.1"]
         assert expected in ctl("status", "-H", address, *timeout, status=status)
+
+
+def test_controls_are_listed_read_and_set(serve, ctl, api):
+    serve(text=BEAM)
+    assert [" ".join(line.split()) for line in ctl("control", "list").splitlines()] == [
+        "exposure = 1000 ; 1 to 20000; default 1000",
+        "gain = 100 ; 1 to 1600; default 100",
+    ]
+    assert json.loads(ctl("control", "list", "--json")) == api.get("controls")
+    assert ctl("control", "set", "exposure=0x20", "Gain=150") == "Set exposure=0x20\nSet Gain=150\n"
+    assert ctl("control", "get", "exposure") == "32\n"
+    assert json.loads(ctl("control", "get", "gain", "-j"))["value"] == 150
+
+    for mistake in ("gain", "gain=", "=1", "../reload=1"):
+        assert "NAME=VALUE" in ctl("control", "set", "exposure=7", mistake, status=64)
+    assert "no control's name" in ctl("control", "get", "", status=64)
+    assert "list, get or set" in ctl("control", "delete", "gain", status=64)
+    assert "there is no control 'hue'" in ctl("control", "get", "hue", status=1)
+    assert ctl("control", "get", "exposure") == "32\n"
+    refusal = ctl("control", "set", "exposure=7", "gain=0", "exposure=8", status=78)
+    assert "up to exposure=7 are set" in refusal and "1 to 1600" in refusal
+    assert ctl("control", "get", "exposure") == "7\n"
+
+
+def test_every_type_of_control_is_listed(ctl):
+    common = {"value": 1, "default": 0, "min": 0, "max": 8, "step": 2}
+    controls = [
+        common | {"name": "a", "type": "integer", "inactive": True},
+        common | {"name": "b", "type": "menu", "menu": [{"value": 1, "name": "manual\x1b"}]},
+        common | {"name": "c", "type": "boolean", "read_only": True},
+        common | {"name": "d", "type": "button", "value": None},
+    ]
+    with canned_server(answer(json.dumps({"controls": controls}).encode())) as address:
+        text = ctl("control", "list", "--http", address)
+    assert [" ".join(line.split()) for line in text.splitlines()] == [
+        "a = 1 ; 0 to 8 in steps of 2; default 0; inactive",
+        "b = 1 ; 1 for manual?; default 0",
+        "c = 1 ; boolean; default 0; read only",
+        "d ; button",
+    ]

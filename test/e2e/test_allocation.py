@@ -64,13 +64,14 @@ def test_on_a_stream_from_its_first_frame(spied, container):
     assert container == "pgm" or "full scale" in daemon.log
 
 
-@pytest.mark.parametrize("kind", ["synthetic", "looped"])
+@pytest.mark.parametrize("kind", ["synthetic", "exposed", "looped"])
 def test_under_overload(spied, tmp_path, kind):
     start, allocations = spied
     frames = random_frames(3, 300, 200)
     frames.tofile(tmp_path / "frames.raw")
     looped = raw_source(frames, "frames.raw", loop="yes")
     source = looped if kind == "looped" else synthetic(size="300x200")
+    source |= {"controls.exposure": 500} if kind == "exposed" else {}
     _, client = start(source | {"source.fps": 50000}, 300, 200)
     at_start = allocations()
     assert "capture calloc" in at_start
@@ -81,10 +82,13 @@ def test_under_overload(spied, tmp_path, kind):
     assert allocations() == at_start
 
 
-@pytest.mark.parametrize("io", ["mmap", "userptr"])
-def test_on_a_camera_that_loses_and_damages_frames(spied, camera, io):
+@pytest.mark.parametrize(("io", "chip"), [("mmap", None), ("userptr", None), ("mmap", 234)])
+def test_on_a_camera_that_loses_and_damages_frames(spied, camera, io, chip):
     start, allocations = spied
-    camera.plug_in(padding=-2 * WIDTH % 64)
+    if chip:
+        camera.plug_into_jetson(chip)
+    else:
+        camera.plug_in(padding=-2 * WIDTH % 64)
     source = section("source", path=camera.path, stall_timeout_ms=0, io=io)
     _, client = start(source, WIDTH, HEIGHT)
     frame = random_frames(1, WIDTH, HEIGHT)[0]

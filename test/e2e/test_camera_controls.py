@@ -79,10 +79,12 @@ def test_later_layers_change_and_take_back_controls(command, tmp_path):
         ("[controls]\ngain =", "a.ini:2: controls.gain: no value"),
         ("[controls]\nauto exposure = 1", "a.ini:2: controls: 'auto exposure' cannot be a key"),
         ("[controls]\n" + "".join(f"k{i} = 1\n" for i in range(257)), "limit of 256 keys"),
-        ("[source]\ntype = synthetic\n[controls]\ngain = 1", "a.ini:4: controls.gain: has no use"),
+        ("[source]\ntype = file\n[controls]\ngain = 1", "a.ini:4: controls.gain: has no use"),
+        ("[source]\ntype = synthetic\n[controls]\ngian = 1", "a.ini:4: controls.gian: unknown"),
+        ("[source]\ntype = synthetic\n[controls]\ngain = 0", "it offers: 1 to 1600"),
         ("[source]\ncrop = 0, 0, 0, 8", "a.ini:2: source.crop: the width and the height must be"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_mistakes_that_need_no_camera_to_be_found(command, tmp_path, text, cause):
     (tmp_path / "a.ini").write_text(text)

@@ -60,6 +60,9 @@ static const struct command {
     {"rule", "list", command_section_list, "jHTW", 0, 0, "rule list [--http HOST:PORT]"},
     {"rule", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "rule set NAME KEY=VALUE..."},
     {"rule", "delete", command_section_delete, "jHTW", 1, 1, "rule delete NAME"},
+    {"control", "list", command_control_list, "jHTW", 0, 0, "control list [--http HOST:PORT]"},
+    {"control", "get", command_control_get, "jHTW", 1, 1, "control get NAME"},
+    {"control", "set", command_control_set, "jHTW", 1, SIZE_MAX, "control set NAME=VALUE..."},
     {"reference", NULL, command_reference, "jHTWAC", 0, 0, "reference [--average N | --clear]"},
 };
 
@@ -92,6 +95,9 @@ static bool print_help(const struct options *options, struct error *err)
           "  roi delete NAME            remove one\n"
           "  calc list|set|delete ...   the same for [calc]: set split 'r=a.sum / b.sum'\n"
           "  rule list|set|delete ...   the same for [rule]: set hot 'when=a.max > 9'\n"
+          "  control list               the camera's controls, with values and ranges\n"
+          "  control get NAME           the value of one\n"
+          "  control set NAME=VALUE...  set them in this order: exposure=2000 gain=150\n"
           "  reference                  take the latest frame as the reference picture\n"
           "  -H, --http HOST:PORT       default: $ROICAST_HTTP, or 127.0.0.1:7480\n"
           "      --token-file FILE      default: $ROICAST_TOKEN, $ROICAST_TOKEN_FILE, and on\n"
@@ -209,11 +215,13 @@ static const struct command *find_command(char **words, struct error *err)
             return &commands[i];
     }
     if (is_known)
-        USAGE_ERROR(err, "after %s comes list, set or delete", words[0]);
+        USAGE_ERROR(err, "after %s comes list, %s", words[0],
+                    strcmp(words[0], "control") == 0 ? "get or set" : "set or delete");
     else
         USAGE_ERROR(
             err,
-            "%s; there are watch, dump, status, reload, snapshot, roi, calc, rule and reference",
+            "%s; there are watch, dump, status, reload, snapshot, roi, calc, rule, control and "
+            "reference",
             words[0] ? "that is no command" : "give a command");
     return NULL;
 }

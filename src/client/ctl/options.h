@@ -39,3 +39,4 @@ struct options {
 command_function command_watch, command_dump, command_status, command_reload, command_snapshot;
 command_function command_reference, command_section_list, command_section_set,
     command_section_delete;
+command_function command_control_list, command_control_get, command_control_set;

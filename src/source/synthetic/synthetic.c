@@ -2,7 +2,10 @@
  *
  * Rendering a frame would cost more than measuring it. So a few canvases, a little larger than the
  * frame and each with its own noise, are rendered at the start, and every frame is a window into
- * one of them. Frame N is the same in every run. */
+ * one of them. Frame N is the same in every run.
+ *
+ * The canvases never change, since frames are measured in them. With another exposure or gain than
+ * the default, each window is mapped through a table into the ring's slot. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,6 +13,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "source/source.h"
+#include "source/synthetic/controls.h"
 #include "source/synthetic/pattern.h"
 
 #define CANVAS_BUDGET_BYTES (16 * MIB)
@@ -36,6 +40,8 @@ struct synthetic_source {
     size_t canvas_count;
     uint8_t *canvases;
     uint64_t frame;
+    struct synthetic_factors factors;  /* Those that `response` was made for. */
+    uint16_t response[UINT16_MAX + 1]; /* From a canvas's sample to the shifted value. */
 };
 
 static bool inspect(const struct source_settings *settings, struct source_info *info,
@@ -49,7 +55,8 @@ static bool inspect(const struct source_settings *settings, struct source_info *
             format->name);
     struct config_size size =
         settings->size.width > 0 ? settings->size : (struct config_size){640, 480};
-    return source_describe(settings, format, size, 0, info, err);
+    return synthetic_controls_check(settings->controls, err) &&
+           source_describe(settings, format, size, 0, info, err);
 }
 
 static void render_row(const struct synthetic_source *source, const double *levels,
@@ -102,6 +109,7 @@ static enum source_result open_synthetic(const struct source_settings *settings,
     source->base.max_held = source->base.max_waiting = UINT32_MAX; /* The canvases never change. */
     if (!inspect(settings, &source->base.info, err))
         return SOURCE_FAILED;
+    synthetic_controls_apply(settings->controls);
 
     const struct plane *frame = &source->base.info.plane;
     source->pattern = pattern_at(((const struct synthetic_settings *)settings->own)->pattern);
@@ -118,6 +126,42 @@ static enum source_result open_synthetic(const struct source_settings *settings,
 static size_t window_start(uint64_t frame, unsigned period, uint32_t reach)
 {
     return (size_t)lround(reach * (1 - sin(2 * M_PI * (double)(frame % period) / period)));
+}
+
+/* The exposure scales what is above the dark level, and the gain scales everything. */
+static void make_response(struct synthetic_source *source, struct synthetic_factors factors)
+{
+    const struct source_info *info = &source->base.info;
+    uint32_t largest = (1U << info->format->bits) - 1;
+    double dark = dark_level * largest;
+    for (uint32_t sample = 0; sample <= largest; sample++) {
+        double value = (dark + (sample - dark) * factors.exposure) * factors.gain;
+        source->response[sample] = (uint16_t)((uint32_t)MIN(MAX(value, 0), largest) >> info->shift);
+    }
+    source->factors = factors;
+}
+
+/* Moves the frame to `slot`, with the exposure and the gain applied. */
+static void expose(struct synthetic_source *source, struct synthetic_factors factors,
+                   struct frame_ref *frame, uint8_t *slot)
+{
+    if (factors.exposure != source->factors.exposure || factors.gain != source->factors.gain)
+        make_response(source, factors);
+    const struct plane *plane = &source->base.ring->plane;
+    const uint16_t *response = source->response;
+    size_t width = plane->width;
+    for (size_t y = 0; y < plane->height; y++) {
+        const uint8_t *in = frame->planes[0].data + y * frame->planes[0].stride;
+        uint8_t *out = slot + y * plane->stride;
+        if (plane->sample_bytes == 2) {
+            for (size_t x = 0; x < width; x++)
+                ((uint16_t *)out)[x] = response[((const uint16_t *)in)[x]];
+        } else {
+            for (size_t x = 0; x < width; x++)
+                out[x] = (uint8_t)response[in[x]];
+        }
+    }
+    frame_set_unpacked(frame, plane, slot);
 }
 
 static enum source_result acquire(struct source *base, struct slot_provider *slots,
@@ -137,6 +181,9 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
     frame_set_plane(frame, base->info.format, base->info.shift,
                     source->canvases + row * canvas->stride + column * canvas->sample_bytes,
                     canvas->stride);
+    struct synthetic_factors factors = synthetic_controls_read();
+    if (slot && (factors.exposure != 1 || factors.gain != 1))
+        expose(source, factors, frame, slot);
     return SOURCE_OK;
 }
 
@@ -170,4 +217,5 @@ const struct source_type source_synthetic = {
     .open = open_synthetic,
     .acquire = acquire,
     .close = close_synthetic,
+    .controls = &synthetic_control_ops,
 };
