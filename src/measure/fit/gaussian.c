@@ -15,12 +15,13 @@ enum { OFFSET, AMPLITUDE, CENTER, SIGMA, PARAMETERS, RESIDUAL = PARAMETERS, TERM
 
 enum {
     MOST_EVALUATIONS = 100,
-    TAIL_SIGMAS = 9, /* Further out, a Gaussian is lost in the rounding of its peak. */
+    TAIL_SIGMAS = 7,  /* Further out, a Gaussian is below 10^-10 of its peak. */
+    RUN_POINTS = 128, /* Between calls of exp. Rounding errors grow with its square, to 10^-13. */
 };
 
 #define LEAST_SIGMA 0.3 /* A narrower one lights two points at most, which cannot fix it. */
 
-/* Two lanes on every machine, so that all add in the same order and round alike. */
+/* The vector that every x86-64 and ARMv8 has. */
 typedef double pair __attribute__((vector_size(16)));
 typedef uint64_t pair_bits __attribute__((vector_size(16)));
 
@@ -31,19 +32,9 @@ struct problem {
     double at[PARAMETERS], factor[TERMS][TERMS]; /* Of the latest evaluation, by column. */
 };
 
-/* exp(x) for x from -700 to 0, to about 10^-16. The C library's takes one number at a time, and
- * its last bit depends on the processor. */
-static inline pair pair_exp(pair x)
+static pair pair_exp(pair x)
 {
-    /* The sum leaves the nearest whole number in the lowest bits. ln 2 is in two parts. */
-    pair shifted = x * M_LOG2E + 0x1.8p52, whole = shifted - 0x1.8p52;
-    pair t = x - whole * 0x1.62e42feep-1 - whole * 0x1.a39ef35793c76p-33;
-    pair t2 = t * t, t4 = t2 * t2;
-    pair first = (1.0 / 2 + t * (1.0 / 6)) + t2 * (1.0 / 24 + t * (1.0 / 120));
-    pair second = (1.0 / 720 + t * (1.0 / 5040)) + t2 * (1.0 / 40320 + t * (1.0 / 362880));
-    pair third = (1.0 / 3628800 + t * (1.0 / 39916800)) + t2 * (1.0 / 479001600);
-    pair series = 1 + (t + t2 * (first + t4 * (second + t4 * third)));
-    return series * (pair)(((pair_bits)shifted + 1023) << 52);
+    return (pair){exp(x[0]), exp(x[1])};
 }
 
 /* The model less the values, and 0 in `is_point` and the result where there is no point. */
@@ -68,21 +59,28 @@ static void sum_products(const struct problem *problem, const double *at, double
     double reach = TAIL_SIGMAS * fabs(at[SIGMA]), inverse = 1 / at[SIGMA];
     size_t first = even_index(at[CENTER] - reach, problem->count);
     size_t end = even_index(at[CENTER] + reach + 2, problem->count);
-    pair offset = {at[OFFSET], at[OFFSET]}, x = {(double)first, (double)first + 1};
+    if (fabs(at[SIGMA]) < LEAST_SIGMA / 2) /* It lights no point, and the ratios would overflow. */
+        end = first;
+    pair offset = {at[OFFSET], at[OFFSET]};
     pair g[3] = {{0}}, gg[5] = {{0}}, rg[3] = {{0}}, r = {0}, rr = {0}; /* By the power of u. */
     pair_bits is_point;
 
-    for (size_t i = first; i < end; i += 2, x += 2) {
-        pair u = (x - at[CENTER]) * inverse, exponent = u * u * -0.5;
-        pair_bits is_near = (pair_bits)(exponent > -700);
-        pair g0 = (pair)((pair_bits)pair_exp(exponent) & is_near);
-        pair residual = residuals_at(problem->values + i, offset + at[AMPLITUDE] * g0, &is_point);
-        g0 = (pair)((pair_bits)g0 & is_point);
-        pair g1 = g0 * u, g2 = g1 * u;
-        g[0] += g0, g[1] += g1, g[2] += g2;
-        gg[0] += g0 * g0, gg[1] += g0 * g1, gg[2] += g1 * g1, gg[3] += g1 * g2, gg[4] += g2 * g2;
-        rg[0] += residual * g0, rg[1] += residual * g1, rg[2] += residual * g2;
-        r += residual, rr += residual * residual;
+    /* From one pair to the next g changes by a ratio, and that by a constant. */
+    double step = 2 * inverse, decay = exp(-step * step);
+    for (size_t i = first; i < end;) {
+        pair u = ((pair){(double)i, (double)i + 1} - at[CENTER]) * inverse;
+        pair bell = pair_exp(u * u * -0.5), ratio = pair_exp((u + inverse) * -step);
+        for (size_t stop = MIN(i + RUN_POINTS, end); i < stop; i += 2) {
+            pair residual =
+                residuals_at(problem->values + i, offset + at[AMPLITUDE] * bell, &is_point);
+            pair g0 = (pair)((pair_bits)bell & is_point), g1 = g0 * u, g2 = g1 * u;
+            g[0] += g0, g[1] += g1, g[2] += g2;
+            gg[0] += g0 * g0, gg[1] += g0 * g1, gg[2] += g1 * g1, gg[3] += g1 * g2,
+                gg[4] += g2 * g2;
+            rg[0] += residual * g0, rg[1] += residual * g1, rg[2] += residual * g2;
+            r += residual, rr += residual * residual;
+            u += step, bell *= ratio, ratio *= decay;
+        }
     }
     const size_t tails[2][2] = {{0, first}, {end, problem->count}};
     for (size_t side = 0; side < COUNT_OF(tails); side++) {
@@ -187,7 +185,7 @@ static double solve(struct problem *problem, size_t count, double at[PARAMETERS]
 {
     double residuals[TERMS], jacobian[PARAMETERS * TERMS], work[6][TERMS];
     int evaluations, jacobians, pivots[PARAMETERS];
-    int reason = lmder(evaluate, problem, TERMS, PARAMETERS, at, residuals, jacobian, TERMS, 1e-14,
+    int reason = lmder(evaluate, problem, TERMS, PARAMETERS, at, residuals, jacobian, TERMS, 1e-13,
                        1e-11, 0, MOST_EVALUATIONS, work[0], 1, 100, 0, &evaluations, &jacobians,
                        pivots, work[1], work[2], work[3], work[4], work[5]);
     if (reason <= 0 || evaluations >= MOST_EVALUATIONS)
