@@ -47,10 +47,9 @@ SPECIALISED void sum_strips(const struct cpu_frame *frame, const struct tile *ti
     *(struct tile_spot *)sums = spot;
 }
 
-SPECIALISED void sum_spot(const struct cpu_frame *frame, const struct tile *tile,
-                          const struct span *spans, void *sums, size_t sample_bytes)
+SPECIALISED void sum_any(const struct cpu_frame *frame, const struct tile *tile,
+                         const struct span *spans, void *sums, size_t sample_bytes)
 {
-    fetch_for(frame->fetch, frame->pixels, tile->pixel_count);
     bool has_background = tile->options[OPTION_HAS_BACKGROUND];
     if (!tile_is_rectangle(tile, spans))
         sum_strips(frame, tile, spans, sums, sample_bytes, false, has_background);
@@ -58,6 +57,25 @@ SPECIALISED void sum_spot(const struct cpu_frame *frame, const struct tile *tile
         sum_strips(frame, tile, spans, sums, sample_bytes, true, true);
     else
         sum_strips(frame, tile, spans, sums, sample_bytes, true, false);
+}
+
+__attribute__((noinline)) cpu_kernel vector_any_spot;
+DEFINE_KERNEL(vector_any_spot, sum_any)
+
+/* A cell of one strip is mostly overhead, so it is spared the loop and the others' registers. */
+SPECIALISED void sum_spot(const struct cpu_frame *frame, const struct tile *tile,
+                          const struct span *spans, void *sums, size_t sample_bytes)
+{
+    fetch_for(frame->fetch, frame->pixels, tile->pixel_count);
+    if (tile->width > LANES || tile->options[OPTION_HAS_BACKGROUND] ||
+        !tile_is_rectangle(tile, spans)) {
+        vector_any_spot(frame, tile, spans, sums);
+        return;
+    }
+    struct tile_spot spot = {0};
+    struct strip_walk walk = strip_walk_of(frame, tile, 0, sample_bytes, true);
+    add_strip(&walk, tile, spans, 0, false, &spot);
+    *(struct tile_spot *)sums = spot;
 }
 
 DEFINE_KERNEL(vector_spot, sum_spot)
