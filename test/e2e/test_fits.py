@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from protocol import of_type
+from harness import ROOT
+from protocol import decode, of_type
 from reference import FIT_FIELDS, Fit, gaussian
 from scenes import pgm, raw_source, section, to_file
 
@@ -106,3 +107,13 @@ def test_fwhm_by_hand(run):
     }
     widths = [fields["fwhm_x"] for fields in run(as_rows(list(profiles)))]
     assert widths == pytest.approx(list(profiles.values()))
+
+
+def test_the_golden_stream_is_still_given(start):
+    folder = ROOT / "test/golden/slopes-and-fits"
+    old = decode((folder / "stream.jsonl").read_bytes(), "json")
+    new = start({}, file=folder / "job.ini").finish().messages()
+    for key in ("calibration", "rois"):
+        assert of_type(new, "hello")[-1][key] == of_type(old, "hello")[-1][key]
+    for before, now in zip(of_type(old, "frame"), of_type(new, "frame"), strict=True):
+        assert now["rois"] == {k: pytest.approx(v, rel=1e-7) for k, v in before["rois"].items()}

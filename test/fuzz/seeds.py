@@ -33,6 +33,8 @@ CONFIGURATIONS = [
     "[correction]\nbad_pixels=labels.pgm\n[roi m]\nmask=flat.pgm\n[roi l]\nlabels=labels.pgm\n"
     "[rule r]\nwhen=l.2.mean <= -1.5\nclip_after=2\nclip_dir=a\nclip_quota_mb=1\n"
     "[rule s]\nwhen=m.sum>1\nclip_before=1\nclip_dir=a\nclip_quota_mb=1",
+    "[calibration]\npixel_size=3.45e-3\nunit=mm\norigin=4.5,-2\n[roi s]\nrect=0,0,8,6\ngrid=4x3\n"
+    "pupil=3.5,2.5,3,1\nthreshold=12.5%\nbackground=border 1\nmeasure=slopes,fit_x,fit_y,fwhm",
     "[reference]\nimage=flat.pgm\n[calc c]\nv=previous(frame.sum)-reference(frame.sum)\nW=c.v^2\n"
     "[calc d]\nenabled=no\n[rule r]\nwhen=c.w>1 or isnull(c.v)\nclear_when=c.w<1",
     "[pipeline]\nbackend=cpu\nmemory=mapped\nsimd=off\nthreads=2\nmax_batch=3\nbatch_wait_ms=1.5\n"
