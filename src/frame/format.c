@@ -74,6 +74,29 @@ static const struct pixel_format formats[] = {
     {"MJPEG", "MJPG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG},
     {"JPEG", "JPEG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG},
 
+    /* GenICam's packed formats, which V4L2 does not have. */
+    {"Mono10p", "", 10, .packing = PACKING_PFNC_10},
+    {"Mono12p", "", 12, .packing = PACKING_PFNC_12},
+    {"Mono14p", "", 14, .packing = PACKING_PFNC_14},
+    {"Mono10Packed", "", 10, .packing = PACKING_GIGE_10},
+    {"Mono12Packed", "", 12, .packing = PACKING_GIGE_12},
+    {"BayerRG10p", "", 10, .packing = PACKING_PFNC_10},
+    {"BayerRG12p", "", 12, .packing = PACKING_PFNC_12},
+    {"BayerRG10Packed", "", 10, .packing = PACKING_GIGE_10},
+    {"BayerRG12Packed", "", 12, .packing = PACKING_GIGE_12},
+    {"BayerGR10p", "", 10, .packing = PACKING_PFNC_10},
+    {"BayerGR12p", "", 12, .packing = PACKING_PFNC_12},
+    {"BayerGR10Packed", "", 10, .packing = PACKING_GIGE_10},
+    {"BayerGR12Packed", "", 12, .packing = PACKING_GIGE_12},
+    {"BayerGB10p", "", 10, .packing = PACKING_PFNC_10},
+    {"BayerGB12p", "", 12, .packing = PACKING_PFNC_12},
+    {"BayerGB10Packed", "", 10, .packing = PACKING_GIGE_10},
+    {"BayerGB12Packed", "", 12, .packing = PACKING_GIGE_12},
+    {"BayerBG10p", "", 10, .packing = PACKING_PFNC_10},
+    {"BayerBG12p", "", 12, .packing = PACKING_PFNC_12},
+    {"BayerBG10Packed", "", 10, .packing = PACKING_GIGE_10},
+    {"BayerBG12Packed", "", 12, .packing = PACKING_GIGE_12},
+
     {"RGB565", "RGBP", THROUGH_RGB(2)},
     {"RGB32", "RGB4", THROUGH_RGB(4)},
     {"BGR32", "BGR4", THROUGH_RGB(4)},
@@ -109,8 +132,46 @@ static const struct pixel_format formats[] = {
     {"OV518", "O518", THROUGH_YUV},
 };
 
-/* V4L2's names for formats that everybody calls by their fourcc. */
-static const char *const aliases[][2] = {{"YUV420", "YU12"}, {"YVU420", "YV12"}};
+/* V4L2's names for formats that everybody calls by their fourcc, and GenICam's names. */
+static const char *const aliases[][2] = {
+    {"YUV420", "YU12"},
+    {"YVU420", "YV12"},
+    {"Mono8", "GREY"},
+    {"Mono10", "Y10"},
+    {"Mono12", "Y12"},
+    {"Mono14", "Y14"},
+    {"Mono16", "Y16"},
+    {"BayerRG8", "SRGGB8"},
+    {"BayerGR8", "SGRBG8"},
+    {"BayerGB8", "SGBRG8"},
+    {"BayerBG8", "SBGGR8"},
+    {"BayerRG10", "SRGGB10"},
+    {"BayerGR10", "SGRBG10"},
+    {"BayerGB10", "SGBRG10"},
+    {"BayerBG10", "SBGGR10"},
+    {"BayerRG12", "SRGGB12"},
+    {"BayerGR12", "SGRBG12"},
+    {"BayerGB12", "SGBRG12"},
+    {"BayerBG12", "SBGGR12"},
+    {"BayerRG14", "SRGGB14"},
+    {"BayerGR14", "SGRBG14"},
+    {"BayerGB14", "SGBRG14"},
+    {"BayerBG14", "SBGGR14"},
+    {"BayerRG16", "SRGGB16"},
+    {"BayerGR16", "SGRBG16"},
+    {"BayerGB16", "SGBRG16"},
+    {"BayerBG16", "SBGGR16"},
+    {"RGB8", "RGB24"},
+    {"RGB8Packed", "RGB24"},
+    {"BGR8", "BGR24"},
+    {"BGR8Packed", "BGR24"},
+    {"YUV422_8", "YUYV"},
+    {"YUV422_YUYV_Packed", "YUYV"},
+    {"YCbCr422_8", "YUYV"},
+    {"YUV422_8_UYVY", "UYVY"},
+    {"YUV422Packed", "UYVY"},
+    {"YCbCr422_8_CbYCrY", "UYVY"},
+};
 
 const struct pixel_format *format_at(size_t index)
 {
@@ -135,7 +196,7 @@ uint32_t format_fourcc(const struct pixel_format *format)
 
 const struct pixel_format *format_of_fourcc(uint32_t fourcc)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+    for (size_t i = 0; fourcc != 0 && i < COUNT_OF(formats); i++) {
         if (format_fourcc(&formats[i]) == fourcc)
             return &formats[i];
     }
@@ -172,6 +233,11 @@ uint32_t format_row_bytes(const struct pixel_format *format, uint32_t width)
 {
     return format->coding == CODING_ROWS ? packing_row_bytes(format->packing, width)
                                          : width * format->converted_pixel_bytes;
+}
+
+uint32_t format_width_multiple(const struct pixel_format *format)
+{
+    return format->fourcc[0] ? 1 : packing_group_pixels(format->packing);
 }
 
 uint32_t format_chroma_rows(const struct pixel_format *format, uint32_t height)

@@ -13,8 +13,8 @@ enum coding {
 
 struct pixel_format {
     const char *name;
-    char fourcc[5];
-    uint8_t bits; /* Of a value. */
+    char fourcc[5]; /* Empty if only GenICam has the format. */
+    uint8_t bits;   /* Of a value. */
     enum packing packing;
     enum coding coding;
     /* The planes after the luma: 1 if they interleave the two chroma channels, else 2 or 0. */
@@ -27,7 +27,7 @@ struct pixel_format {
 /* The table, to its end at NULL. The converted formats come last. */
 const struct pixel_format *format_at(size_t index);
 
-/* By V4L2 name or by fourcc, in any case. NULL if unknown. */
+/* By V4L2 name, GenICam name or fourcc, in any case. NULL if unknown. */
 const struct pixel_format *format_named(const char *name);
 const struct pixel_format *format_of_fourcc(uint32_t fourcc);
 uint32_t format_fourcc(const struct pixel_format *format);
@@ -39,6 +39,9 @@ uint32_t format_sample_bytes(const struct pixel_format *format);
 
 /* The bytes of a row as the source stores it. 0 for a compressed format. */
 uint32_t format_row_bytes(const struct pixel_format *format, uint32_t width);
+
+/* GenICam does not pad a row to whole groups, so with other widths a row starts inside a byte. */
+uint32_t format_width_multiple(const struct pixel_format *format);
 
 /* The rows of each chroma plane, and the bytes of all of them. `stride` is that of the luma. */
 uint32_t format_chroma_rows(const struct pixel_format *format, uint32_t height);

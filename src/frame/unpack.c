@@ -44,8 +44,14 @@ static const struct {
     [PACKING_BYTES] = {1, 1},         [PACKING_EVEN_BYTES] = {1, 2}, [PACKING_ODD_BYTES] = {1, 2},
     [PACKING_RGB] = {1, 3},           [PACKING_BGR] = {1, 3},        [PACKING_WORDS] = {1, 2},
     [PACKING_SWAPPED_WORDS] = {1, 2}, [PACKING_MIPI_10] = {4, 5},    [PACKING_MIPI_12] = {2, 3},
-    [PACKING_STREAM_10] = {4, 5},
+    [PACKING_STREAM_10] = {4, 5},     [PACKING_PFNC_10] = {4, 5},    [PACKING_PFNC_12] = {2, 3},
+    [PACKING_PFNC_14] = {4, 7},       [PACKING_GIGE_10] = {2, 3},    [PACKING_GIGE_12] = {2, 3},
 };
+
+uint32_t packing_group_pixels(enum packing packing)
+{
+    return groups[packing].pixels;
+}
 
 uint32_t packing_row_bytes(enum packing packing, uint32_t width)
 {
@@ -73,6 +79,19 @@ unsigned unpack_value(enum packing packing, const uint8_t *row, size_t x)
         return 16U * b[i] + ((unsigned)b[2] >> 4 * i & 15);
     case PACKING_STREAM_10:
         return (256U * b[i] + b[i + 1]) >> (6 - 2 * i) & 1023;
+    case PACKING_PFNC_10:
+        return (256U * b[i + 1] + b[i]) >> 2 * i & 1023;
+    case PACKING_PFNC_12:
+        return (256U * b[i + 1] + b[i]) >> 4 * i & 4095;
+    case PACKING_PFNC_14: {
+        uint64_t stream = 0;
+        memcpy(&stream, b, 7);
+        return (unsigned)(stream >> 14 * i & 16383);
+    }
+    case PACKING_GIGE_10:
+        return 4U * b[2 * i] + ((unsigned)b[1] >> 4 * i & 3);
+    case PACKING_GIGE_12:
+        return 16U * b[2 * i] + ((unsigned)b[1] >> 4 * i & 15);
     default:
         return b[0];
     }

@@ -16,8 +16,15 @@ enum packing {
     PACKING_MIPI_10,   /* The upper bits of four values, then a byte of their lower ones. */
     PACKING_MIPI_12,   /* The same for two values. */
     PACKING_STREAM_10, /* One big-endian stream of bits. */
+    PACKING_PFNC_10,   /* GenICam's 10p, 12p and 14p: one little-endian stream of bits. */
+    PACKING_PFNC_12,
+    PACKING_PFNC_14,
+    PACKING_GIGE_10, /* 10Packed and 12Packed: the lower bits of two values, between the upper. */
+    PACKING_GIGE_12,
     PACKING_COUNT,
 };
+
+uint32_t packing_group_pixels(enum packing packing);
 
 /* A group of values that share a byte is stored whole, also at the end of a row. */
 uint32_t packing_row_bytes(enum packing packing, uint32_t width);

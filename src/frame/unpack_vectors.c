@@ -54,6 +54,18 @@ SPECIALISED words eight_words(enum packing packing, const uint8_t *in)
     case PACKING_STREAM_10:
         w = gather(in, (bytes){1, 0, 2, 1, 3, 2, 4, 3, 6, 5, 7, 6, 8, 7, 9, 8});
         return w * (words){1, 4, 16, 64, 1, 4, 16, 64} >> 6;
+    case PACKING_PFNC_10:
+        w = gather(in, (bytes){0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 6, 7, 7, 8, 8, 9});
+        return w * (words){64, 16, 4, 1, 64, 16, 4, 1} >> 6;
+    case PACKING_PFNC_12:
+        w = gather(in, (bytes){0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11});
+        return w * (words){16, 1, 16, 1, 16, 1, 16, 1} >> 4;
+    case PACKING_GIGE_10:
+        w = gather(in, (bytes){1, 0, 1, 2, 4, 3, 4, 5, 7, 6, 7, 8, 10, 9, 10, 11});
+        return ((w & 0xff00) | (w * (words){64, 4, 64, 4, 64, 4, 64, 4} & 0xff)) >> 6;
+    case PACKING_GIGE_12:
+        w = gather(in, (bytes){1, 0, 1, 2, 4, 3, 4, 5, 7, 6, 7, 8, 10, 9, 10, 11});
+        return ((w & 0xff00) | (w * (words){16, 1, 16, 1, 16, 1, 16, 1} & 0xff)) >> 4;
     default:
         memcpy(&w, in, sizeof w);
         return w;
@@ -187,6 +199,14 @@ size_t unpack_vectors(enum packing packing, unsigned shift, const uint8_t *in, s
         return unpack_words(PACKING_MIPI_12, 12, shift, in, width, out);
     case PACKING_STREAM_10:
         return unpack_words(PACKING_STREAM_10, 10, shift, in, width, out);
+    case PACKING_PFNC_10:
+        return unpack_words(PACKING_PFNC_10, 10, shift, in, width, out);
+    case PACKING_PFNC_12:
+        return unpack_words(PACKING_PFNC_12, 12, shift, in, width, out);
+    case PACKING_GIGE_10:
+        return unpack_words(PACKING_GIGE_10, 12, shift, in, width, out);
+    case PACKING_GIGE_12:
+        return unpack_words(PACKING_GIGE_12, 12, shift, in, width, out);
     default:
         return 0;
     }

@@ -46,7 +46,7 @@ static const struct config_key keys[] = {
         .name = "format",
         CONFIG_FIELD(struct source_settings, format, const struct pixel_format *, parse_format),
         .words = {.at = format_name_at},
-        .help = "A V4L2 format name. By default the source's own; raw files need it.",
+        .help = "A V4L2 or GenICam format name. By default the source's own; raw files need it.",
     },
     {
         .name = "shift",

@@ -31,6 +31,11 @@ bool source_describe(const struct source_settings *settings, const struct pixel_
         return config_fail(err, settings->section, "shift",
                            "applies to 16-bit samples, and %s has 8 bits; remove it", format->name);
 
+    if (size.width % format_width_multiple(format) != 0)
+        return config_fail(err, settings->section, "size",
+                           "%s needs a width that is a multiple of %u, not %u", format->name,
+                           format_width_multiple(format), size.width);
+
     uint32_t full_scale = MIN((1U << format->bits) - 1, (uint32_t)UINT16_MAX >> shift);
     if (max_value > 0)
         full_scale = max_value >> shift;

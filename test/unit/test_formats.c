@@ -42,13 +42,15 @@ static void every_format_is_found_by_its_name_and_its_fourcc(UNUSED_STATE)
     for (size_t i = 0; format_at(i); i++) {
         const struct pixel_format *format = format_at(i);
         assert_ptr_equal(format_named(format->name), format);
-        assert_ptr_equal(format_of_fourcc(format_fourcc(format)), format);
-        assert_true(format->is_big_endian || format_named(format->fourcc) == format);
+        const struct pixel_format *in_v4l2 = format->fourcc[0] ? format : NULL;
+        assert_ptr_equal(format_of_fourcc(format_fourcc(format)), in_v4l2);
+        assert_true(format->is_big_endian || format_named(format->fourcc) == in_v4l2);
         assert_int_equal(format_sample_bytes(format) == 2, format->packing >= PACKING_WORDS);
     }
     assert_string_equal(format_named("rg10")->name, "SRGGB10");
     assert_string_equal(format_named("yuv420")->name, "YU12");
     assert_int_equal(format_fourcc(format_named("Y16_BE")), V4L2_PIX_FMT_Y16_BE);
+    assert_string_equal(format_named("bayergb12")->name, "SGBRG12");
     assert_null(format_named("GREYS"));
     assert_null(format_named(""));
 }
