@@ -4,10 +4,16 @@
 #include <string.h>
 #include <strings.h>
 
-#define PLANAR(planes, across, down)                                                               \
-    8, PACKING_BYTES, .chroma_planes = (planes), .chroma_across = (across), .chroma_down = (down)
-#define THROUGH_RGB(bytes) 8, PACKING_RGB, CODING_CONVERTED, .converted_pixel_bytes = (bytes)
-#define THROUGH_YUV 8, PACKING_BYTES, .coding = CODING_CONVERTED
+#define BAYER(letters) .model = MODEL_BAYER, .order = (letters)
+#define RGB(letters) .model = MODEL_RGB, .order = (letters)
+#define YUV(letters) .model = MODEL_YUV, .order = (letters)
+#define CHROMA(planes, across, down, order)                                                        \
+    .chroma_planes = (planes), .chroma_across = (across), .chroma_down = (down), YUV(order)
+#define PLANAR(planes, across, down, order) 8, PACKING_BYTES, CHROMA(planes, across, down, order)
+#define PLANAR_WORDS(planes, across, down) 16, PACKING_WORDS, CHROMA(planes, across, down, "UV")
+#define THROUGH_RGB(bytes)                                                                         \
+    8, PACKING_RGB, CODING_CONVERTED, .converted_pixel_bytes = (bytes), .model = MODEL_RGB
+#define THROUGH_YUV 8, PACKING_BYTES, .coding = CODING_CONVERTED, .model = MODEL_YUV
 
 /* The fourccs are spelt out because the headers of Linux 4.9 lack many. */
 static const struct pixel_format formats[] = {
@@ -21,58 +27,69 @@ static const struct pixel_format formats[] = {
     {"Y12P", "Y12P", 12, .packing = PACKING_MIPI_12},
     {"Y10BPACK", "Y10B", 10, .packing = PACKING_STREAM_10},
 
-    {"SRGGB8", "RGGB", 8, .packing = PACKING_BYTES},
-    {"SGRBG8", "GRBG", 8, .packing = PACKING_BYTES},
-    {"SGBRG8", "GBRG", 8, .packing = PACKING_BYTES},
-    {"SBGGR8", "BA81", 8, .packing = PACKING_BYTES},
-    {"SRGGB10", "RG10", 10, .packing = PACKING_WORDS},
-    {"SGRBG10", "BA10", 10, .packing = PACKING_WORDS},
-    {"SGBRG10", "GB10", 10, .packing = PACKING_WORDS},
-    {"SBGGR10", "BG10", 10, .packing = PACKING_WORDS},
-    {"SRGGB12", "RG12", 12, .packing = PACKING_WORDS},
-    {"SGRBG12", "BA12", 12, .packing = PACKING_WORDS},
-    {"SGBRG12", "GB12", 12, .packing = PACKING_WORDS},
-    {"SBGGR12", "BG12", 12, .packing = PACKING_WORDS},
-    {"SRGGB14", "RG14", 14, .packing = PACKING_WORDS},
-    {"SGRBG14", "GR14", 14, .packing = PACKING_WORDS},
-    {"SGBRG14", "GB14", 14, .packing = PACKING_WORDS},
-    {"SBGGR14", "BG14", 14, .packing = PACKING_WORDS},
-    {"SRGGB16", "RG16", 16, .packing = PACKING_WORDS},
-    {"SGRBG16", "GR16", 16, .packing = PACKING_WORDS},
-    {"SGBRG16", "GB16", 16, .packing = PACKING_WORDS},
-    {"SBGGR16", "BYR2", 16, .packing = PACKING_WORDS},
-    {"SRGGB10P", "pRAA", 10, .packing = PACKING_MIPI_10},
-    {"SGRBG10P", "pgAA", 10, .packing = PACKING_MIPI_10},
-    {"SGBRG10P", "pGAA", 10, .packing = PACKING_MIPI_10},
-    {"SBGGR10P", "pBAA", 10, .packing = PACKING_MIPI_10},
-    {"SRGGB12P", "pRCC", 12, .packing = PACKING_MIPI_12},
-    {"SGRBG12P", "pgCC", 12, .packing = PACKING_MIPI_12},
-    {"SGBRG12P", "pGCC", 12, .packing = PACKING_MIPI_12},
-    {"SBGGR12P", "pBCC", 12, .packing = PACKING_MIPI_12},
+    {"SRGGB8", "RGGB", 8, .packing = PACKING_BYTES, BAYER("RGGB")},
+    {"SGRBG8", "GRBG", 8, .packing = PACKING_BYTES, BAYER("GRBG")},
+    {"SGBRG8", "GBRG", 8, .packing = PACKING_BYTES, BAYER("GBRG")},
+    {"SBGGR8", "BA81", 8, .packing = PACKING_BYTES, BAYER("BGGR")},
+    {"SRGGB10", "RG10", 10, .packing = PACKING_WORDS, BAYER("RGGB")},
+    {"SGRBG10", "BA10", 10, .packing = PACKING_WORDS, BAYER("GRBG")},
+    {"SGBRG10", "GB10", 10, .packing = PACKING_WORDS, BAYER("GBRG")},
+    {"SBGGR10", "BG10", 10, .packing = PACKING_WORDS, BAYER("BGGR")},
+    {"SRGGB12", "RG12", 12, .packing = PACKING_WORDS, BAYER("RGGB")},
+    {"SGRBG12", "BA12", 12, .packing = PACKING_WORDS, BAYER("GRBG")},
+    {"SGBRG12", "GB12", 12, .packing = PACKING_WORDS, BAYER("GBRG")},
+    {"SBGGR12", "BG12", 12, .packing = PACKING_WORDS, BAYER("BGGR")},
+    {"SRGGB14", "RG14", 14, .packing = PACKING_WORDS, BAYER("RGGB")},
+    {"SGRBG14", "GR14", 14, .packing = PACKING_WORDS, BAYER("GRBG")},
+    {"SGBRG14", "GB14", 14, .packing = PACKING_WORDS, BAYER("GBRG")},
+    {"SBGGR14", "BG14", 14, .packing = PACKING_WORDS, BAYER("BGGR")},
+    {"SRGGB16", "RG16", 16, .packing = PACKING_WORDS, BAYER("RGGB")},
+    {"SGRBG16", "GR16", 16, .packing = PACKING_WORDS, BAYER("GRBG")},
+    {"SGBRG16", "GB16", 16, .packing = PACKING_WORDS, BAYER("GBRG")},
+    {"SBGGR16", "BYR2", 16, .packing = PACKING_WORDS, BAYER("BGGR")},
+    {"SRGGB10P", "pRAA", 10, .packing = PACKING_MIPI_10, BAYER("RGGB")},
+    {"SGRBG10P", "pgAA", 10, .packing = PACKING_MIPI_10, BAYER("GRBG")},
+    {"SGBRG10P", "pGAA", 10, .packing = PACKING_MIPI_10, BAYER("GBRG")},
+    {"SBGGR10P", "pBAA", 10, .packing = PACKING_MIPI_10, BAYER("BGGR")},
+    {"SRGGB12P", "pRCC", 12, .packing = PACKING_MIPI_12, BAYER("RGGB")},
+    {"SGRBG12P", "pgCC", 12, .packing = PACKING_MIPI_12, BAYER("GRBG")},
+    {"SGBRG12P", "pGCC", 12, .packing = PACKING_MIPI_12, BAYER("GBRG")},
+    {"SBGGR12P", "pBCC", 12, .packing = PACKING_MIPI_12, BAYER("BGGR")},
 
-    {"YUYV", "YUYV", 8, .packing = PACKING_EVEN_BYTES},
-    {"YVYU", "YVYU", 8, .packing = PACKING_EVEN_BYTES},
-    {"UYVY", "UYVY", 8, .packing = PACKING_ODD_BYTES},
-    {"VYUY", "VYUY", 8, .packing = PACKING_ODD_BYTES},
-    {"NV12", "NV12", PLANAR(1, 2, 2)},
-    {"NV21", "NV21", PLANAR(1, 2, 2)},
-    {"NV16", "NV16", PLANAR(1, 2, 1)},
-    {"NV61", "NV61", PLANAR(1, 2, 1)},
-    {"NV24", "NV24", PLANAR(1, 1, 1)},
-    {"NV42", "NV42", PLANAR(1, 1, 1)},
-    {"NV12M", "NM12", PLANAR(1, 2, 2)},
-    {"NV21M", "NM21", PLANAR(1, 2, 2)},
-    {"NV16M", "NM16", PLANAR(1, 2, 1)},
-    {"NV61M", "NM61", PLANAR(1, 2, 1)},
-    {"YU12", "YU12", PLANAR(2, 2, 2)},
-    {"YV12", "YV12", PLANAR(2, 2, 2)},
-    {"YUV420M", "YM12", PLANAR(2, 2, 2)},
-    {"YVU420M", "YM21", PLANAR(2, 2, 2)},
-    {"YUV422P", "422P", PLANAR(2, 2, 1)},
-    {"RGB24", "RGB3", 8, .packing = PACKING_RGB},
-    {"BGR24", "BGR3", 8, .packing = PACKING_BGR},
-    {"MJPEG", "MJPG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG},
-    {"JPEG", "JPEG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG},
+    {"YUYV", "YUYV", 8, .packing = PACKING_EVEN_BYTES, YUV("YUYV")},
+    {"YVYU", "YVYU", 8, .packing = PACKING_EVEN_BYTES, YUV("YVYU")},
+    {"UYVY", "UYVY", 8, .packing = PACKING_ODD_BYTES, YUV("UYVY")},
+    {"VYUY", "VYUY", 8, .packing = PACKING_ODD_BYTES, YUV("VYUY")},
+    {"NV12", "NV12", PLANAR(1, 2, 2, "UV")},
+    {"NV21", "NV21", PLANAR(1, 2, 2, "VU")},
+    {"NV16", "NV16", PLANAR(1, 2, 1, "UV")},
+    {"NV61", "NV61", PLANAR(1, 2, 1, "VU")},
+    {"NV24", "NV24", PLANAR(1, 1, 1, "UV")},
+    {"NV42", "NV42", PLANAR(1, 1, 1, "VU")},
+    {"NV12M", "NM12", PLANAR(1, 2, 2, "UV")},
+    {"NV21M", "NM21", PLANAR(1, 2, 2, "VU")},
+    {"NV16M", "NM16", PLANAR(1, 2, 1, "UV")},
+    {"NV61M", "NM61", PLANAR(1, 2, 1, "VU")},
+    {"YU12", "YU12", PLANAR(2, 2, 2, "UV")},
+    {"YV12", "YV12", PLANAR(2, 2, 2, "VU")},
+    {"YUV420M", "YM12", PLANAR(2, 2, 2, "UV")},
+    {"YVU420M", "YM21", PLANAR(2, 2, 2, "VU")},
+    {"YUV422P", "422P", PLANAR(2, 2, 1, "UV")},
+    {"YUV411P", "411P", PLANAR(2, 4, 1, "UV")},
+    {"YUV444P", "", PLANAR(2, 1, 1, "UV")},
+    {"YUV420P16", "", PLANAR_WORDS(2, 2, 2)},
+    {"YUV422P16", "", PLANAR_WORDS(2, 2, 1)},
+    {"YUV444P16", "", PLANAR_WORDS(2, 1, 1)},
+    {"P010", "P010", PLANAR_WORDS(1, 2, 2)},
+    {"RGBX", "XB24", 8, .packing = PACKING_RGBX, RGB("RGBX")},
+    {"XBGR", "RX24", 8, .packing = PACKING_XBGR, RGB("XBGR")},
+    {"BGRX", "", 8, .packing = PACKING_BGRX, RGB("BGRX")},
+    {"XRGB", "", 8, .packing = PACKING_XRGB, RGB("XRGB")},
+    {"RGB48", "RGB6", 16, .packing = PACKING_RGB_WORDS, RGB("RGB")},
+    {"RGB24", "RGB3", 8, .packing = PACKING_RGB, RGB("RGB")},
+    {"BGR24", "BGR3", 8, .packing = PACKING_BGR, RGB("BGR")},
+    {"MJPEG", "MJPG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG, .model = MODEL_YUV},
+    {"JPEG", "JPEG", 8, .packing = PACKING_BYTES, .coding = CODING_JPEG, .model = MODEL_YUV},
 
     /* GenICam's packed formats, which V4L2 does not have. */
     {"Mono10p", "", 10, .packing = PACKING_PFNC_10},
@@ -80,22 +97,22 @@ static const struct pixel_format formats[] = {
     {"Mono14p", "", 14, .packing = PACKING_PFNC_14},
     {"Mono10Packed", "", 10, .packing = PACKING_GIGE_10},
     {"Mono12Packed", "", 12, .packing = PACKING_GIGE_12},
-    {"BayerRG10p", "", 10, .packing = PACKING_PFNC_10},
-    {"BayerRG12p", "", 12, .packing = PACKING_PFNC_12},
-    {"BayerRG10Packed", "", 10, .packing = PACKING_GIGE_10},
-    {"BayerRG12Packed", "", 12, .packing = PACKING_GIGE_12},
-    {"BayerGR10p", "", 10, .packing = PACKING_PFNC_10},
-    {"BayerGR12p", "", 12, .packing = PACKING_PFNC_12},
-    {"BayerGR10Packed", "", 10, .packing = PACKING_GIGE_10},
-    {"BayerGR12Packed", "", 12, .packing = PACKING_GIGE_12},
-    {"BayerGB10p", "", 10, .packing = PACKING_PFNC_10},
-    {"BayerGB12p", "", 12, .packing = PACKING_PFNC_12},
-    {"BayerGB10Packed", "", 10, .packing = PACKING_GIGE_10},
-    {"BayerGB12Packed", "", 12, .packing = PACKING_GIGE_12},
-    {"BayerBG10p", "", 10, .packing = PACKING_PFNC_10},
-    {"BayerBG12p", "", 12, .packing = PACKING_PFNC_12},
-    {"BayerBG10Packed", "", 10, .packing = PACKING_GIGE_10},
-    {"BayerBG12Packed", "", 12, .packing = PACKING_GIGE_12},
+    {"BayerRG10p", "", 10, .packing = PACKING_PFNC_10, BAYER("RGGB")},
+    {"BayerRG12p", "", 12, .packing = PACKING_PFNC_12, BAYER("RGGB")},
+    {"BayerRG10Packed", "", 10, .packing = PACKING_GIGE_10, BAYER("RGGB")},
+    {"BayerRG12Packed", "", 12, .packing = PACKING_GIGE_12, BAYER("RGGB")},
+    {"BayerGR10p", "", 10, .packing = PACKING_PFNC_10, BAYER("GRBG")},
+    {"BayerGR12p", "", 12, .packing = PACKING_PFNC_12, BAYER("GRBG")},
+    {"BayerGR10Packed", "", 10, .packing = PACKING_GIGE_10, BAYER("GRBG")},
+    {"BayerGR12Packed", "", 12, .packing = PACKING_GIGE_12, BAYER("GRBG")},
+    {"BayerGB10p", "", 10, .packing = PACKING_PFNC_10, BAYER("GBRG")},
+    {"BayerGB12p", "", 12, .packing = PACKING_PFNC_12, BAYER("GBRG")},
+    {"BayerGB10Packed", "", 10, .packing = PACKING_GIGE_10, BAYER("GBRG")},
+    {"BayerGB12Packed", "", 12, .packing = PACKING_GIGE_12, BAYER("GBRG")},
+    {"BayerBG10p", "", 10, .packing = PACKING_PFNC_10, BAYER("BGGR")},
+    {"BayerBG12p", "", 12, .packing = PACKING_PFNC_12, BAYER("BGGR")},
+    {"BayerBG10Packed", "", 10, .packing = PACKING_GIGE_10, BAYER("BGGR")},
+    {"BayerBG12Packed", "", 12, .packing = PACKING_GIGE_12, BAYER("BGGR")},
 
     {"RGB565", "RGBP", THROUGH_RGB(2)},
     {"RGB32", "RGB4", THROUGH_RGB(4)},
@@ -245,10 +262,18 @@ uint32_t format_chroma_rows(const struct pixel_format *format, uint32_t height)
     return format->chroma_planes ? (height + format->chroma_down - 1) / format->chroma_down : 0;
 }
 
+size_t format_chroma_stride(const struct pixel_format *format, size_t stride)
+{
+    if (format->chroma_planes == 0)
+        return 0;
+    size_t group = (size_t)format->chroma_across * format_sample_bytes(format);
+    return 2 * round_up(stride, group) / format->chroma_across / format->chroma_planes;
+}
+
 size_t format_chroma_bytes(const struct pixel_format *format, size_t stride, uint32_t height)
 {
-    size_t across = format->chroma_across;
-    return across ? 2 * ((stride + across - 1) / across) * format_chroma_rows(format, height) : 0;
+    return format->chroma_planes * format_chroma_stride(format, stride) *
+           format_chroma_rows(format, height);
 }
 
 bool format_is_plain(const struct pixel_format *format, unsigned shift)

@@ -11,12 +11,19 @@ enum coding {
     CODING_CONVERTED, /* libv4lconvert turns it into rows of the format's `packing`. */
 };
 
+enum colour_model { MODEL_GRAY, MODEL_BAYER, MODEL_RGB, MODEL_YUV };
+
 struct pixel_format {
     const char *name;
     char fourcc[5]; /* Empty if only GenICam has the format. */
     uint8_t bits;   /* Of a value. */
     enum packing packing;
     enum coding coding;
+    enum colour_model model;
+    /* The colours as they lie in memory: those of a Bayer cell's two rows, of a pixel ("BGRX"), of
+     * a pair of pixels ("YUYV"), or of the chroma planes ("VU"). NULL for gray, and if it is coded.
+     */
+    const char *order;
     /* The planes after the luma: 1 if they interleave the two chroma channels, else 2 or 0. */
     uint8_t chroma_planes;
     uint8_t chroma_across, chroma_down; /* The pixels that share a chroma sample. */
@@ -43,8 +50,10 @@ uint32_t format_row_bytes(const struct pixel_format *format, uint32_t width);
 /* GenICam does not pad a row to whole groups, so with other widths a row starts inside a byte. */
 uint32_t format_width_multiple(const struct pixel_format *format);
 
-/* The rows of each chroma plane, and the bytes of all of them. `stride` is that of the luma. */
+/* The rows and the stride of each chroma plane, and the bytes of all of them. `stride` is that of
+ * the luma. */
 uint32_t format_chroma_rows(const struct pixel_format *format, uint32_t height);
+size_t format_chroma_stride(const struct pixel_format *format, size_t stride);
 size_t format_chroma_bytes(const struct pixel_format *format, size_t stride, uint32_t height);
 
 /* Whether the rows hold the values as they are, so that unpacking is only a copy. */

@@ -14,6 +14,11 @@ void frame_set_unpacked(struct frame_ref *frame, const struct plane *plane, cons
     frame_set_plane(frame, format_of_plane(plane), 0, pixels, plane->stride);
 }
 
+void frame_add_plane(struct frame_ref *frame, const uint8_t *data, size_t stride)
+{
+    frame->planes[frame->plane_count++] = (struct frame_plane){data, stride};
+}
+
 void frame_add_chroma(struct frame_ref *frame, uint32_t height, size_t size)
 {
     const struct pixel_format *format = frame->format;
@@ -23,10 +28,9 @@ void frame_add_chroma(struct frame_ref *frame, uint32_t height, size_t size)
     if (chroma_bytes == 0 || offset + chroma_bytes > size)
         return;
 
-    size_t plane_bytes = chroma_bytes / format->chroma_planes;
-    size_t stride = plane_bytes / format_chroma_rows(format, height);
-    for (size_t i = 0; i < format->chroma_planes; i++, offset += plane_bytes)
-        frame->planes[frame->plane_count++] = (struct frame_plane){luma.data + offset, stride};
+    for (size_t i = 0; i < format->chroma_planes; i++)
+        frame_add_plane(frame, luma.data + offset + i * chroma_bytes / format->chroma_planes,
+                        format_chroma_stride(format, luma.stride));
 }
 
 void frame_unpack(const struct frame_ref *frame, const struct plane *plane, uint8_t *pixels)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "frame/colorimetry.h"
 #include "frame/format.h"
 
 enum { FRAME_MAX_PLANES = 3 };
@@ -23,6 +24,7 @@ struct frame_ref {
      * source has them in memory. A frame that is dropped or damaged may have no planes. */
     struct frame_plane planes[FRAME_MAX_PLANES];
     uint32_t plane_count;
+    struct colorimetry colorimetry; /* A source need not set it: the pipeline copies its info's. */
     bool is_uncached; /* The processor may read the planes slowly, so read them once, in bulk. */
 
     int64_t mono_ns;      /* The capture time. */
@@ -43,6 +45,9 @@ void frame_set_plane(struct frame_ref *frame, const struct pixel_format *format,
 
 /* Makes `frame` refer to unpacked values, which lie at `pixels` in the layout of `plane`. */
 void frame_set_unpacked(struct frame_ref *frame, const struct plane *plane, const uint8_t *pixels);
+
+/* Adds a chroma plane that lies anywhere. They are added in the format's `order`. */
+void frame_add_plane(struct frame_ref *frame, const uint8_t *data, size_t stride);
 
 /* Adds the chroma planes that follow the first plane in one buffer of `size` bytes. Adds none if
  * the format has none, or if the buffer does not hold them whole. */

@@ -41,11 +41,13 @@ static void copy_row(uint8_t *out, const uint8_t *in, size_t bytes)
 static const struct {
     uint8_t pixels, bytes;
 } groups[PACKING_COUNT] = {
-    [PACKING_BYTES] = {1, 1},         [PACKING_EVEN_BYTES] = {1, 2}, [PACKING_ODD_BYTES] = {1, 2},
-    [PACKING_RGB] = {1, 3},           [PACKING_BGR] = {1, 3},        [PACKING_WORDS] = {1, 2},
-    [PACKING_SWAPPED_WORDS] = {1, 2}, [PACKING_MIPI_10] = {4, 5},    [PACKING_MIPI_12] = {2, 3},
-    [PACKING_STREAM_10] = {4, 5},     [PACKING_PFNC_10] = {4, 5},    [PACKING_PFNC_12] = {2, 3},
-    [PACKING_PFNC_14] = {4, 7},       [PACKING_GIGE_10] = {2, 3},    [PACKING_GIGE_12] = {2, 3},
+    [PACKING_BYTES] = {1, 1},      [PACKING_RGBX] = {1, 4},      [PACKING_BGRX] = {1, 4},
+    [PACKING_XRGB] = {1, 4},       [PACKING_XBGR] = {1, 4},      [PACKING_RGB_WORDS] = {1, 6},
+    [PACKING_EVEN_BYTES] = {1, 2}, [PACKING_ODD_BYTES] = {1, 2}, [PACKING_RGB] = {1, 3},
+    [PACKING_BGR] = {1, 3},        [PACKING_WORDS] = {1, 2},     [PACKING_SWAPPED_WORDS] = {1, 2},
+    [PACKING_MIPI_10] = {4, 5},    [PACKING_MIPI_12] = {2, 3},   [PACKING_STREAM_10] = {4, 5},
+    [PACKING_PFNC_10] = {4, 5},    [PACKING_PFNC_12] = {2, 3},   [PACKING_PFNC_14] = {4, 7},
+    [PACKING_GIGE_10] = {2, 3},    [PACKING_GIGE_12] = {2, 3},
 };
 
 uint32_t packing_group_pixels(enum packing packing)
@@ -58,6 +60,11 @@ uint32_t packing_row_bytes(enum packing packing, uint32_t width)
     return (width + groups[packing].pixels - 1) / groups[packing].pixels * groups[packing].bytes;
 }
 
+static unsigned luma_of(unsigned red, unsigned green, unsigned blue)
+{
+    return (77 * red + 150 * green + 29 * blue + 128) >> 8;
+}
+
 unsigned unpack_value(enum packing packing, const uint8_t *row, size_t x)
 {
     const uint8_t *b = row + x / groups[packing].pixels * groups[packing].bytes;
@@ -66,9 +73,17 @@ unsigned unpack_value(enum packing packing, const uint8_t *row, size_t x)
     case PACKING_ODD_BYTES:
         return b[1];
     case PACKING_RGB:
-        return (77U * b[0] + 150U * b[1] + 29U * b[2] + 128) >> 8;
+    case PACKING_RGBX:
+        return luma_of(b[0], b[1], b[2]);
     case PACKING_BGR:
-        return (77U * b[2] + 150U * b[1] + 29U * b[0] + 128) >> 8;
+    case PACKING_BGRX:
+        return luma_of(b[2], b[1], b[0]);
+    case PACKING_XRGB:
+        return luma_of(b[1], b[2], b[3]);
+    case PACKING_XBGR:
+        return luma_of(b[3], b[2], b[1]);
+    case PACKING_RGB_WORDS:
+        return luma_of(256U * b[1] + b[0], 256U * b[3] + b[2], 256U * b[5] + b[4]);
     case PACKING_WORDS:
         return 256U * b[1] + b[0];
     case PACKING_SWAPPED_WORDS:

@@ -10,9 +10,14 @@ enum packing {
     PACKING_ODD_BYTES,
     PACKING_RGB,
     PACKING_BGR,
+    PACKING_RGBX,
+    PACKING_BGRX,
+    PACKING_XRGB,
+    PACKING_XBGR,
     /* From here on the values take 16 bits, and are shifted. */
     PACKING_WORDS,
     PACKING_SWAPPED_WORDS,
+    PACKING_RGB_WORDS,
     PACKING_MIPI_10,   /* The upper bits of four values, then a byte of their lower ones. */
     PACKING_MIPI_12,   /* The same for two values. */
     PACKING_STREAM_10, /* One big-endian stream of bits. */

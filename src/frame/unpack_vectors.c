@@ -167,6 +167,32 @@ SPECIALISED size_t unpack_colour(uint8_t red, uint8_t blue, const uint8_t *in, s
     return x;
 }
 
+/* One byte of each of eight pixels that have four. */
+SPECIALISED words every_fourth(const uint8_t *in, uint8_t start)
+{
+    bytes lower = {0, NIL, 4, NIL, 8, NIL, 12, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL};
+    bytes upper = {NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, 0, NIL, 4, NIL, 8, NIL, 12, NIL};
+    return gather(in, lower + start) | gather(in + sizeof(bytes), upper + start);
+}
+
+SPECIALISED size_t unpack_padded_colour(uint8_t red, uint8_t blue, const uint8_t *in, size_t width,
+                                        uint8_t *out)
+{
+    size_t x = 0;
+    for (; x + sizeof(bytes) <= width; x += sizeof(bytes)) {
+        __builtin_prefetch(in + 4 * x + AHEAD_BYTES);
+        words sums[2];
+        for (size_t i = 0; i < 2; i++) {
+            const uint8_t *pixels = in + 4 * (x + i * LANES);
+            sums[i] = 77 * every_fourth(pixels, red) +
+                      150 * every_fourth(pixels, (uint8_t)((red + blue) / 2)) +
+                      29 * every_fourth(pixels, blue) + 128;
+        }
+        store_alternate((const uint8_t *)sums, 1, out + x);
+    }
+    return x;
+}
+
 SPECIALISED size_t unpack_alternate(uint8_t start, const uint8_t *in, size_t width, uint8_t *out)
 {
     size_t x = 0;
@@ -189,6 +215,14 @@ size_t unpack_vectors(enum packing packing, unsigned shift, const uint8_t *in, s
         return unpack_colour(0, 2, in, width, out);
     case PACKING_BGR:
         return unpack_colour(2, 0, in, width, out);
+    case PACKING_RGBX:
+        return unpack_padded_colour(0, 2, in, width, out);
+    case PACKING_BGRX:
+        return unpack_padded_colour(2, 0, in, width, out);
+    case PACKING_XRGB:
+        return unpack_padded_colour(1, 3, in, width, out);
+    case PACKING_XBGR:
+        return unpack_padded_colour(3, 1, in, width, out);
     case PACKING_WORDS:
         return unpack_words(PACKING_WORDS, 16, shift, in, width, out);
     case PACKING_SWAPPED_WORDS:

@@ -64,6 +64,21 @@ static const struct config_key keys[] = {
         .help = "The largest value that the sensor gives. By default the format's, after shift.",
     },
     {
+        .name = "color_matrix",
+        KEY_WORD(struct source_settings, matrix),
+        .fallback = "auto",
+        .words = {.list =
+                      (const char *const[]){"auto", "bt601", "bt709", "bt2020", "smpte240m", NULL}},
+        .help = "How YUV becomes red, green and blue. auto is the source's own, or else bt601.",
+    },
+    {
+        .name = "color_range",
+        KEY_WORD(struct source_settings, range),
+        .fallback = "auto",
+        .words = {.list = (const char *const[]){"auto", "limited", "full", NULL}},
+        .help = "limited has black at 16 and white at 235, at 8 bits. auto is the source's own.",
+    },
+    {
         .name = "fps",
         KEY_REAL(struct source_settings, fps),
         .min = 0.001,

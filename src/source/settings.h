@@ -13,6 +13,7 @@ struct source_settings {
     const struct pixel_format *format;
     uint32_t shift; /* Or CONFIG_AUTO. */
     uint32_t full_scale;
+    uint32_t matrix, range; /* A yuv_matrix and a video_range. */
     double fps;
     uint64_t frames;
     uint32_t stall_timeout_ms;

@@ -49,8 +49,18 @@ bool source_describe(const struct source_settings *settings, const struct pixel_
         .plane = plane_make(size.width, size.height, format_sample_bytes(format)),
         .shift = shift,
         .full_scale = settings->full_scale > 0 ? settings->full_scale : full_scale,
+        .colour_format = format,
+        .colorimetry.bits = 32 - (uint32_t)__builtin_clz(full_scale),
         .fps = settings->fps,
         .timestamp_source = settings->fps > 0 ? "due" : "dequeue",
     };
+    source_state_colorimetry(settings, MATRIX_UNSTATED, RANGE_UNSTATED, info);
     return true;
+}
+
+void source_state_colorimetry(const struct source_settings *settings, enum yuv_matrix matrix,
+                              enum video_range range, struct source_info *info)
+{
+    info->colorimetry.matrix = settings->matrix != MATRIX_UNSTATED ? settings->matrix : matrix;
+    info->colorimetry.range = settings->range != RANGE_UNSTATED ? settings->range : range;
 }

@@ -35,6 +35,10 @@ struct source_info {
     const struct pixel_format *format; /* NULL while it is not known. */
     struct plane plane;
     uint32_t shift, full_scale;
+    /* Its `model` and `order` describe the frames' colour. It is `format`, unless that names only
+     * the luma, as for a Y4M. */
+    const struct pixel_format *colour_format;
+    struct colorimetry colorimetry;
     bool fills_slots; /* A driver puts the frames in the ring's slots, without the shift. */
     double fps;       /* As granted; 0 if there is no set rate. */
     const char *timestamp_source;
@@ -109,3 +113,8 @@ MUST_USE bool source_list_cameras(const struct source_settings *settings, FILE *
 MUST_USE bool source_describe(const struct source_settings *settings,
                               const struct pixel_format *format, struct config_size size,
                               uint32_t max_value, struct source_info *info, struct error *err);
+
+/* For the sources, after source_describe: states what the device or the file says. color_matrix and
+ * color_range override it. */
+void source_state_colorimetry(const struct source_settings *settings, enum yuv_matrix matrix,
+                              enum video_range range, struct source_info *info);
