@@ -1,4 +1,4 @@
-# make            build/roicastd, with the CUDA back end if nvcc is found, and the clients
+# make            build/roicastd, with the CUDA back end if nvcc is found, its modules and the clients
 # make client     only libroicast and roicastctl; see src/client/client.mk
 # make install    honours PREFIX and DESTDIR; see systemd/install.mk
 # make check      and the other targets for developers are in test/checks.mk
@@ -31,13 +31,19 @@ OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs libmosquitto || echo -lmosquitto) -lstdc++ -ldl -lm -pthread
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+DAEMON_FOLDERS := $(filter-out src/client src/examples,$(wildcard src/*))
+objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
+
+.DEFAULT_GOAL := all
+include src/base/module.mk
+
+DAEMON_SOURCES := $(filter-out $(call module_sources,$(KNOWN_MODULES)),\
+	$(sort $(shell find $(DAEMON_FOLDERS) -name '*.c' -o -name '*.cc')))
 # A kernel's file name says which processors it is for; src/roi/kernel.h has the rule.
-DAEMON_SOURCES := $(sort $(shell find $(filter-out src/client src/examples,$(wildcard src/*)) -name '*.c' -o -name '*.cc'))
 named = $(foreach file,$(DAEMON_SOURCES),$(if $(filter $(1),$(notdir $(file))),$(file)))
 SIMD_x86_64 := $(call named,vector% avx2%)
 SIMD_aarch64 := $(call named,vector% neon%)
 SOURCES := $(filter-out $(SIMD_x86_64) $(SIMD_aarch64),$(DAEMON_SOURCES)) $(SIMD_$(MACHINE))
-objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 CORE_OBJECTS := $(call objects_of,$(filter-out src/daemon/main.c,$(SOURCES)))
 MAIN_OBJECT := $(call objects_of,src/daemon/main.c)
 
@@ -50,9 +56,10 @@ all: $(BUILD)/roicastd
 include cuda/cuda.mk
 include src/client/client.mk
 
-$(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) $(CUDA_LIBS) $(LDLIBS)
-	@echo "Built $@ $(CUDA_SUMMARY)"
+$(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS) $(BUILD)/exports
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--dynamic-list=$(BUILD)/exports -o $@ $(filter %.o,$^) \
+		$(OWN_LIBS) $(CUDA_LIBS) $(LDLIBS)
+	@echo "Built $@ $(CUDA_SUMMARY)$(if $(MODULES), Modules: $(MODULES).)"
 
 # The fields are derived in plain loops, which the compiler may then vectorise. No result changes.
 $(call objects_of,$(filter-out $(SIMD_$(MACHINE)),$(filter src/measure/%,$(SOURCES)))): \

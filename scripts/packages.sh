@@ -5,6 +5,10 @@
 BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4l-dev libjpeg-dev
     libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev libcminpack-dev)
 
+# One row for each module. A module is left out where the distribution lacks its packages.
+MODULE_PACKAGES=(
+)
+
 # Tools live outside the checkout, where test/checks.mk looks for them too.
 export TOOLS=${TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/roicast}
 
@@ -41,6 +45,14 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq || true
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+}
+
+install_module_packages() {
+    local row
+    for row in "${MODULE_PACKAGES[@]}"; do
+        # shellcheck disable=SC2086 # A row is a list.
+        install_packages $row || echo "Going on without $row." >&2
+    done
 }
 
 # install_toolkit NAME ARGUMENTS...: from conda-forge into $TOOLS/NAME. Does nothing without micromamba,

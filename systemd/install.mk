@@ -1,13 +1,15 @@
-# make install and make uninstall. install-client and install-libroicast install only those.
+# make install and make uninstall. install-client and install-libroicast install only those;
+# install-base leaves out the modules, and install-module-NAME adds one.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 
-.PHONY: install install-client install-libroicast uninstall
+.PHONY: install install-base install-client install-libroicast uninstall
 
 # $(call unless_built,FILES,SOURCES,TARGET): files that are newer than their sources are installed as
 # they are. Under sudo the flags and the PATH differ, and a rebuild would put another binary in place
@@ -44,9 +46,25 @@ install-client: install-libroicast $(call unless_built,$(BUILD)/roicastctl,\
 	install -D -m 755 $(BUILD)/roicastctl "$(DESTDIR)$(PREFIX)/bin/roicastctl"
 	@$(call install_text,docs/man/roicastctl.1,$(MANDIR)/man1/roicastctl.1)
 
+DAEMON_UNLESS_BUILT := $(call unless_built,$(BUILD)/roicastd,$(DAEMON_FOLDERS) cuda,$(BUILD)/roicastd)
+DROP_IN_FOLDERS := $(UNITDIR)/roicast.service.d $(UNITDIR)/roicast@.service.d
+# $(call module_extras,NAMES,EXTENSION)
+module_extras = $(foreach name,$(1),$(wildcard $(call module_folder,$(name))/*.$(2)))
+
+# Those that were built with the daemon, whatever pkg-config finds under sudo.
+INSTALLED_MODULES := $(if $(DAEMON_UNLESS_BUILT),$(MODULES),\
+	$(basename $(notdir $(wildcard $(KNOWN_MODULES:%=$(BUILD)/modules/%.so)))))
+install: $(INSTALLED_MODULES:%=install-module-%) install-base
+
+# The daemon looks for a module relative to itself, so LIBDIR does not apply.
+install-module-%: $(DAEMON_UNLESS_BUILT) force
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/roicast" $(BUILD)/modules/$*.so
+	$(foreach file,$(call module_extras,$*,rules),install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" $(file);)
+	$(foreach file,$(call module_extras,$*,conf),$(foreach folder,$(DROP_IN_FOLDERS),\
+		install -D -m 644 -t "$(DESTDIR)$(folder)" $(file);))
+
 # An existing configuration is never overwritten.
-install: install-client $(call unless_built,$(BUILD)/roicastd,\
-		$(filter-out src/client src/examples,$(wildcard src/*)) cuda,$(BUILD)/roicastd)
+install-base: install-client $(DAEMON_UNLESS_BUILT)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" src/client/ctl/watch.py
@@ -79,6 +97,9 @@ uninstall:
 			pkgconfig/roicast-plugin.pc,\
 			"$(DESTDIR)$(LIBDIR)/$(file)") "$(DESTDIR)$(INCLUDEDIR)/roicast.h"
 	$(if $(NEEDS_LDCONFIG),ldconfig)
+	rm -f $(foreach file,$(notdir $(call module_extras,$(KNOWN_MODULES),rules)),"$(DESTDIR)$(UDEVDIR)/$(file)") \
+		$(foreach file,$(notdir $(call module_extras,$(KNOWN_MODULES),conf)),\
+			$(DROP_IN_FOLDERS:%="$(DESTDIR)%/$(file)"))
 	rm -rf "$(DESTDIR)$(PREFIX)/share/roicast" "$(DESTDIR)$(PREFIX)/share/doc/roicast" \
-		"$(DESTDIR)$(INCLUDEDIR)/roicast"
+		"$(DESTDIR)$(INCLUDEDIR)/roicast" "$(DESTDIR)$(PREFIX)/lib/roicast"
 	$(if $(IS_LIVE),systemctl daemon-reload)

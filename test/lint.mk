@@ -9,8 +9,9 @@
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' \
 	-o -name '*.cc')
 SHELL_FILES = .ci/run $(wildcard scripts/*) \
-	$(wildcard systemd/deb/* test/*.sh test/*/*.sh)
-LINTED_C_SOURCES := $(SOURCES) $(wildcard src/client/*/*.c $(EXAMPLES)/*/*.c cuda/*.c \
+	$(wildcard systemd/deb/* src/*/*/postinst test/*.sh test/*/*.sh)
+LINTED_C_SOURCES := $(SOURCES) $(call module_sources,$(MODULES)) \
+	$(wildcard src/client/*/*.c $(EXAMPLES)/*/*.c cuda/*.c \
 	test/*/*.c test/*/*/*.c)
 LINTED_CXX_SOURCES := $(filter-out $(OPENCV_SOURCES),$(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp))
 
@@ -37,7 +38,9 @@ lint-tidy: $(TIDIED:%=$(TIDY)/%.ok) $(TIDY)/$(PLUGINS)/spectrum.cu.ok
 
 # clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
-$(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) $(if $(filter $(SIMD_x86_64),$<),-mavx2,-mssse3)
+$(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) -DBUILD_ID='""' \
+	$(if $(filter $(call module_sources,$(MODULES)),$<),$(MODULE_CFLAGS)) \
+	$(if $(filter $(SIMD_x86_64),$<),-mavx2,-mssse3)
 $(TIDY)/%/neon.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
 $(TIDY)/%.cc.ok: TIDY_FLAGS = $(OWN_CXXFLAGS)
 $(TIDY)/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -Isrc/include -I.

@@ -148,6 +148,8 @@ bool source_settings_read(const struct config_section *section,
     *settings = (struct source_settings){.section = section, .controls = controls};
     if (!config_bind(section, settings, err))
         return false;
+    if (!source_type_load(settings->type, err))
+        return config_blame(err, section, "type");
     settings->own = config_bind_table(section, &source_type_at(settings->type)->keys, err);
     return settings->own && check_controls(settings, err);
 }

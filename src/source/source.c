@@ -1,12 +1,38 @@
 #include "source/source.h"
 
+#include <pthread.h>
+
+#include "base/module.h"
+
 extern const struct source_type source_v4l2, source_file, source_synthetic;
 
-static const struct source_type *const types[] = {&source_v4l2, &source_file, &source_synthetic};
+static const struct source_type *_Atomic types[] = {&source_v4l2, &source_file, &source_synthetic};
 
 const struct source_type *source_type_at(size_t index)
 {
     return index < COUNT_OF(types) ? types[index] : NULL;
+}
+
+bool source_type_load(size_t index, struct error *err)
+{
+    static struct source_type loaded[COUNT_OF(types)];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const struct source_type *type = types[index];
+    if (!type->is_module)
+        return true;
+    const struct source_type *in_module = module_load(type->name, "module_source", err);
+    if (!in_module)
+        return false;
+
+    pthread_mutex_lock(&lock);
+    if (types[index] == type) {
+        loaded[index] = *in_module;
+        loaded[index].name = type->name;
+        loaded[index].keys = type->keys;
+        types[index] = &loaded[index];
+    }
+    pthread_mutex_unlock(&lock);
+    return true;
 }
 
 bool source_list_cameras(const struct source_settings *settings, FILE *out, struct error *err)
@@ -16,7 +42,8 @@ bool source_list_cameras(const struct source_settings *settings, FILE *out, stru
     if (path && configured->list_cameras)
         return configured->list_cameras(path, out, err);
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (types[i]->list_cameras && !types[i]->list_cameras(path, out, err))
+        const struct source_type *type = types[i];
+        if (type->list_cameras && !type->list_cameras(path, out, err))
             return false;
     }
     return true;

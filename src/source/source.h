@@ -71,7 +71,10 @@ struct control_ops;
 struct source_type {
     const char *name;
     struct config_table keys; /* Its own keys, which fill `source_settings.own`. */
-    bool is_camera;           /* It sets its own pace, stamps its frames, and has `reopen`. */
+    /* It is in the module of the same name, which exports the type's functions as a second
+     * source_type, `module_source`. Until source_type_load, only the name and the keys are set. */
+    bool is_module;
+    bool is_camera; /* It sets its own pace, stamps its frames, and has `reopen`. */
     /* With frames of more bytes than this, `open` takes seconds, so the job is checked before it.
      * 0 if the size does not matter. */
     size_t slow_open_bytes;
@@ -103,6 +106,9 @@ struct source_type {
 
 /* The table, to its end at NULL. */
 const struct source_type *source_type_at(size_t index);
+
+/* Completes a type that is in a module. source_settings_read does so for the type that it reads. */
+MUST_USE bool source_type_load(size_t index, struct error *err);
 
 /* For --list-cameras: describes the camera that source.path names, or else all that there are. */
 MUST_USE bool source_list_cameras(const struct source_settings *settings, FILE *out,

@@ -87,7 +87,8 @@ def test_a_build_without_nvcc_says_so_and_installs_where_it_is_told(tmp_path):
     make += ["LDFLAGS=-Wl,-z,now", "PREFIX=/opt/r", f"DESTDIR={tmp_path}/root"]
     assert "without nvcc" in run(*make, "install")
     linked = re.findall(r"-O0 -Wl,-z,now .*-o \S+/(\S+)", (tmp_path / "calls").read_text())
-    assert sorted(linked) == ["libroicast.so.1", "roicastctl", "roicastd"]
+    modules = [path.name for path in tmp_path.glob("root/opt/r/lib/roicast/*")]
+    assert sorted(linked) == sorted(["libroicast.so.1", "roicastctl", "roicastd", *modules])
 
     assert "(cpu only)" in run(tmp_path / "root/opt/r/bin/roicastd", "--version")
     unit = (tmp_path / "root/opt/r/lib/systemd/system/roicast.service").read_text()
