@@ -5,7 +5,7 @@
  * each row. A tile has at most 64 spans of 32 vectors, which the bounds below rest on. */
 #include <string.h>
 
-#include "measure/passes/moments/kernels.h"
+#include "measure/passes/moments/rows.h"
 #include "measure/passes/row_avx2.h"
 
 _Static_assert(MOMENTS_TILE_SPANS <= 64 && TILE_VECTORS <= 32, "see the bounds in this file");
@@ -106,7 +106,7 @@ SPECIALISED void finish_row(struct tile_lanes *tile, const struct row_lanes *row
 }
 
 SPECIALISED void add_row(const struct kernel *kernel, struct tile_lanes *tile,
-                         const struct row *row, int y)
+                         const struct row *row, uint32_t y)
 {
     struct row_lanes lanes = {0};
     size_t vector = row->first_whole;
@@ -125,7 +125,7 @@ SPECIALISED void add_row(const struct kernel *kernel, struct tile_lanes *tile,
 
     tile->vector_count += vector - row->begin / VECTOR_PIXELS;
     if (kernel->weighting != WEIGH_NONE)
-        finish_row(tile, &lanes, vector, y);
+        finish_row(tile, &lanes, vector, (int)y);
 }
 
 static inline uint64_t total_64(__m256i lanes)
@@ -212,18 +212,7 @@ SPECIALISED void sum_moments(const struct cpu_frame *frame, const struct tile *t
         sample_bytes == 2 ? tile->threshold - 1 - BIAS : MIN(tile->threshold - 1, UINT8_MAX);
     struct kernel kernel = {sample_bytes, weighting, _mm256_set1_epi16((short)below), columns};
     struct tile_lanes lanes = {.min = _mm256_set1_epi16(-1)};
-    const uint8_t *pixels = frame->pixels;
-    size_t stride = frame->plane->stride, left = tile->x;
-    size_t mean_length = (tile->pixel_count + tile->span_count - 1) / tile->span_count;
-    struct fetch fetch = *frame->fetch;
-    int top = tile->y;
-
-    for (const struct span *span = spans, *end = spans + tile->span_count; span < end; span++) {
-        fetch_for(&fetch, pixels, mean_length);
-        struct row row = row_of(pixels, stride, left, span, sample_bytes);
-        add_row(&kernel, &lanes, &row, span->y - top);
-    }
-    frame->fetch->next = fetch.next;
+    add_rows(&kernel, &lanes, frame, tile, spans, sample_bytes);
     finish_tile(&kernel, &lanes, tile, sums);
 }
 

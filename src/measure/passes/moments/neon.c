@@ -4,7 +4,7 @@
  * A Cortex-A57 has one pipe that multiplies and one that accumulates pairs, so the inner loop
  * multiplies only for the squares. A tile has at most 64 spans of 32 vectors, which the bounds
  * below rest on. */
-#include "measure/passes/moments/kernels.h"
+#include "measure/passes/moments/rows.h"
 #include "measure/passes/row_neon.h"
 
 _Static_assert(MOMENTS_TILE_SPANS <= 64 && TILE_VECTORS <= 32, "see the bounds in this file");
@@ -222,18 +222,7 @@ SPECIALISED void sum_moments(const struct cpu_frame *frame, const struct tile *t
                                 : AS_WORDS(vdupq_n_u8((uint8_t)MIN(below, UINT8_MAX))),
                             &columns};
     struct tile_lanes lanes = {.min = vdupq_n_u16(UINT16_MAX)};
-    const uint8_t *pixels = frame->pixels;
-    size_t stride = frame->plane->stride, left = tile->x;
-    size_t mean_length = (tile->pixel_count + tile->span_count - 1) / tile->span_count;
-    struct fetch fetch = *frame->fetch;
-    uint32_t top = tile->y;
-
-    for (const struct span *span = spans, *end = spans + tile->span_count; span < end; span++) {
-        fetch_for(&fetch, pixels, mean_length);
-        struct row row = row_of(pixels, stride, left, span, sample_bytes);
-        add_row(&kernel, &lanes, &row, span->y - top);
-    }
-    frame->fetch->next = fetch.next;
+    add_rows(&kernel, &lanes, frame, tile, spans, sample_bytes);
     finish_tile(&kernel, &lanes, tile, sums);
 }
 
