@@ -75,8 +75,9 @@ static void base64_pads_as_rfc_4648_says(UNUSED_STATE)
 
 static void the_longest_frame_fits_its_bound(UNUSED_STATE)
 {
-    const struct wire_field fields[] = {{"i", FIELD_INTEGER, {0}, "", 0, 1, 1},
-                                        {"r", FIELD_REAL, {AXIS_WIDTH}, "", 8, 2, 1}};
+    const struct wire_field fields[] = {
+        {"i", FIELD_INTEGER, .length = 1, .name_length = 1},
+        {"r", FIELD_REAL, {AXIS_WIDTH}, .offset = 8, .length = 2, .name_length = 1}};
     const struct wire_section section = {.name = "a",
                                          .count = 1,
                                          .rois = &(struct wire_roi){".16383.16383", .width = 2},
