@@ -31,6 +31,7 @@ def test_every_value_is_unpacked(start, tmp_path, name, bits):
     assert_results(messages, frames, rois)
 
 
-def test_a_width_whose_rows_would_start_inside_a_byte_is_refused(start):
-    daemon = start(file_source("-", size="6x2", format="Mono10p")).finish(78)
+def test_a_width_whose_rows_would_start_inside_a_byte_is_refused(start, tmp_path):
+    (tmp_path / "in.raw").write_bytes(bytes(60))
+    daemon = start(file_source("in.raw", size="6x2", format="Mono10p")).finish(78)
     assert "Mono10p needs a width that is a multiple of 4, not 6" in daemon.log
