@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Word processors make one of these of a hyphen. */
 #define TYPOGRAPHIC_MINUS "\u2212"
+#define EN_DASH "\u2013"
 #define DIGITS "0123456789"
 
 /* A sign comes before any that it starts with. */
@@ -26,6 +28,7 @@ static const struct sign {
     {"+", SYMBOL_SUM, OP_ADD},
     {"-", SYMBOL_SUM, OP_SUBTRACT},
     {TYPOGRAPHIC_MINUS, SYMBOL_SUM, OP_SUBTRACT},
+    {EN_DASH, SYMBOL_SUM, OP_SUBTRACT},
     {"*", SYMBOL_PRODUCT, OP_MULTIPLY},
     {"/", SYMBOL_PRODUCT, OP_DIVIDE},
     {"^", SYMBOL_POWER, OP_POWER},
@@ -81,7 +84,8 @@ static bool starts_with(const char *text, const char *start)
 static bool is_letter(const char *text)
 {
     return isalnum((unsigned char)*text) || *text == '_' ||
-           ((unsigned char)*text >= 0x80 && !starts_with(text, TYPOGRAPHIC_MINUS));
+           ((unsigned char)*text >= 0x80 && !starts_with(text, TYPOGRAPHIC_MINUS) &&
+            !starts_with(text, EN_DASH));
 }
 
 /* Counts letters, digits and the `others`. */

@@ -101,7 +101,7 @@ def test_a_lost_beam_can_raise_a_rule(start):
 
 def test_names_and_numbers_mean_what_they_did_when_a_rule_was_one_comparison(start):
     names = ["a", "-a", "a-a", "2-a", "-", "1", "-1", "1-2", "1e5", "1e-5", "not", "max", "é-1"]
-    limits = ["+5", "5.", ".5e1", "50E-1", "-1.5", "\u22121.5", "-.5", "1e5", "1e-5"]
+    limits = ["+5", "5.", ".5e1", "50E-1", "-1.5", "\u22121.5", "\u20131", "-.5", "1e5", "1e-5"]
     frames = np.zeros((2, 4, len(names)), np.uint16)
     frames[1] = np.arange(len(names))
     settings, whens, expected = {}, [], set()
@@ -109,7 +109,7 @@ def test_names_and_numbers_mean_what_they_did_when_a_rule_was_one_comparison(sta
         settings |= section(f"roi.{name}", rect=(x, 0, 1, 4), grid="1x2")
         for limit in limits:
             settings |= rule(f"{name}.1.0.MAX<={limit}", f"r{len(whens)}")
-            number = float(limit.replace("\u2212", "-"))
+            number = float(limit.replace("\u2212", "-").replace("\u2013", "-"))
             verdicts = [number >= 0, number >= x]
             expected |= {(f"r{len(whens)}", seq) for seq, _ in expected_changes(verdicts, 1)}
             whens.append(f"{name}.1.0.max <= {limit}")
