@@ -97,39 +97,59 @@ static bool check_trace_file(const struct settings *settings, struct error *err)
     return true;
 }
 
-/* The output that writes to this file, or NULL. A terminal or /dev/null can serve both ways. */
-static const struct output_settings *find_writer(const struct registry *outputs, const char *path)
+/* The section that writes to this file, or NULL. A terminal or /dev/null can serve both ways. */
+static const struct config_section *find_writer(const struct registry *writers, const char *path)
 {
     struct stat status;
     return !path || !path[0] || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
                ? NULL
-               : registry_find(outputs, path_identify(path).text);
+               : registry_find(writers, path_identify(path).text);
 }
 
-static bool check_own_file(const struct registry *outputs, const char *path, const char *use,
+static bool refuse_writer(const struct config_section *writer, const char *reason,
+                          struct error *err)
+{
+    return writer->kind == &daemon_config_kind
+               ? config_fail(err, writer, "trace_file", "%s; give the trace another", reason)
+               : config_fail(err, writer, "path", "%s; give the results another", reason);
+}
+
+static bool check_own_file(const struct registry *writers, const char *path, const char *use,
                            struct error *err)
 {
-    const struct output_settings *output = find_writer(outputs, path);
-    return !output || config_fail(err, output->section, "path",
-                                  "this file holds %s; give the results another", use);
+    const struct config_section *writer = find_writer(writers, path);
+    if (!writer)
+        return true;
+    char reason[64];
+    snprintf(reason, sizeof reason, "this file holds %s", use);
+    return refuse_writer(writer, reason, err);
 }
 
-static bool check_named_files(const struct registry *outputs, const struct config_section *section,
+static bool check_named_files(const struct registry *writers, const struct config_section *section,
                               struct error *err)
 {
     for (size_t i = 0; i < section->kind->key_count; i++) {
         const struct config_key *key = &section->kind->keys[i];
-        const struct output_settings *output =
-            key->is_input_path ? find_writer(outputs, section->entries[i].value) : NULL;
-        if (output)
-            return config_fail(
-                err, output->section, "path", "%s.%s%s%s names this file; give the results another",
-                section->kind->name, section->name, section->name[0] ? "." : "", key->name);
+        const struct config_section *writer =
+            key->is_input_path ? find_writer(writers, section->entries[i].value) : NULL;
+        if (!writer)
+            continue;
+        char reason[CONFIG_NAME_BYTES + 64];
+        snprintf(reason, sizeof reason, "%s.%s%s%s names this file", section->kind->name,
+                 section->name, section->name[0] ? "." : "", key->name);
+        return refuse_writer(writer, reason, err);
     }
     return true;
 }
 
-/* No output may append to a file that the daemon reads. */
+static bool add_writer(struct registry *writers, const char *path,
+                       const struct config_section *section, struct error *err)
+{
+    return !path || strcmp(path, "-") == 0 ||
+           registry_add(writers, path_identify(path).text, section, err);
+}
+
+/* Neither an output nor the trace may write to a file that the daemon reads. */
 static bool check_inputs(const struct settings *settings, struct error *err)
 {
     const struct config *config = settings->config;
@@ -137,23 +157,21 @@ static bool check_inputs(const struct settings *settings, struct error *err)
     char token[PATH_MAX + 8];
     snprintf(token, sizeof token, "%s/token", settings->state_dir);
 
-    struct registry outputs = {0};
-    bool is_safe = true;
-    for (size_t i = 0; is_safe && i < settings->output_count; i++) {
-        const struct output_settings *output = &settings->outputs[i];
-        if (output->path && strcmp(output->path, "-") != 0)
-            is_safe = registry_add(&outputs, path_identify(output->path).text, output, err);
-    }
-    is_safe = is_safe && check_own_file(&outputs, settings->edits_path, "the saved edits", err) &&
-              check_own_file(&outputs, token, "the token", err) &&
-              check_own_file(&outputs, settings->reference.saved_path, "the reference", err) &&
+    struct registry writers = {0};
+    bool is_safe = add_writer(&writers, settings->daemon.trace_file, settings->daemon.section, err);
+    for (size_t i = 0; is_safe && i < settings->output_count; i++)
+        is_safe =
+            add_writer(&writers, settings->outputs[i].path, settings->outputs[i].section, err);
+    is_safe = is_safe && check_own_file(&writers, settings->edits_path, "the saved edits", err) &&
+              check_own_file(&writers, token, "the token", err) &&
+              check_own_file(&writers, settings->reference.saved_path, "the reference", err) &&
               (!source || strcmp(source, "-") != 0 ||
-               check_own_file(&outputs, "/dev/stdin", "the source's frames", err));
+               check_own_file(&writers, "/dev/stdin", "the source's frames", err));
     for (size_t i = 0; is_safe && i < config->file_count; i++)
-        is_safe = check_own_file(&outputs, config->files[i], "the configuration", err);
+        is_safe = check_own_file(&writers, config->files[i], "the configuration", err);
     for (size_t i = 0; is_safe && i < config->section_count; i++)
-        is_safe = check_named_files(&outputs, config->sections[i], err);
-    registry_clear(&outputs);
+        is_safe = check_named_files(&writers, config->sections[i], err);
+    registry_clear(&writers);
     return is_safe;
 }
 

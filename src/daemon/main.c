@@ -16,6 +16,7 @@
 #include "daemon/service.h"
 #include "http/server.h"
 #include "source/source.h"
+#include "telemetry/trace_file.h"
 
 static void prepare_process(void)
 {
@@ -70,6 +71,16 @@ static int act_on_self_test(const struct options *options)
     return status;
 }
 
+/* What a run finds out by opening them. */
+static bool inspect_files(const struct settings *settings, struct error *err)
+{
+    const struct daemon_settings *daemon = &settings->daemon;
+    return http_check(&settings->http, err) &&
+           hub_inspect(settings->outputs, settings->output_count, err) &&
+           (!daemon->trace_file || trace_file_check(daemon->trace_file, err) ||
+            config_blame(err, daemon->section, "trace_file"));
+}
+
 static int act_on_settings(const struct options *options)
 {
     struct settings settings;
@@ -77,9 +88,7 @@ static int act_on_settings(const struct options *options)
     int status = EXIT_SUCCESS;
 
     if (!settings_load(&options->input, NULL, &settings, &err) ||
-        (options->action == ACTION_CHECK &&
-         (!http_check(&settings.http, &err) ||
-          !hub_inspect(settings.outputs, settings.output_count, &err))) ||
+        (options->action == ACTION_CHECK && !inspect_files(&settings, &err)) ||
         (options->action != ACTION_PRINT_CONFIG &&
          !job_check(&settings, &settings, options->action == ACTION_CHECK, &err))) {
         settings_advise(&settings, &err);

@@ -110,32 +110,51 @@ static bool refuse_taken(const char *path, struct error *err)
     return error_set(err, "another daemon is writing to %s; give each its own file", path);
 }
 
-static bool make_way(const char *path, struct error *err)
+/* What is at the path already. */
+struct earlier_trace {
+    bool has_spans, is_taken;
+};
+
+static bool inspect(const char *path, struct earlier_trace *earlier, struct error *err)
 {
+    *earlier = (struct earlier_trace){0};
     struct stat status;
     if (stat(path, &status) != 0 || (S_ISREG(status.st_mode) && status.st_size == 0))
         return true;
     if (!S_ISREG(status.st_mode))
         return error_set_config(err, "%s is not an ordinary file; name one", path);
 
-    char start[sizeof opening] = "", old[PATH_MAX + 8];
+    char start[sizeof opening] = "";
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_set_errno(err, errno, "cannot open %s", path);
     bool is_trace = read(fd, start, strlen(opening)) > 0 && strcmp(start, opening) == 0;
     char end[LINE_BYTES + sizeof closing] = "";
-    bool has_spans =
+    earlier->has_spans =
         pread(fd, end, sizeof end - 1, MAX(status.st_size + 1 - (off_t)sizeof end, 0)) > 0 &&
         strstr(end, "\"dur\"");
-    bool is_taken = file_is_locked_by_another(fd);
+    earlier->is_taken = file_is_locked_by_another(fd);
     close(fd);
-    if (is_taken)
+    return is_trace || earlier->is_taken ||
+           error_set_config(err, "%s holds something other than a trace; name another file", path);
+}
+
+bool trace_file_check(const char *path, struct error *err)
+{
+    struct earlier_trace unused;
+    return inspect(path, &unused, err) || err->code != ERROR_CONFIG;
+}
+
+static bool make_way(const char *path, struct error *err)
+{
+    struct earlier_trace earlier;
+    if (!inspect(path, &earlier, err))
+        return false;
+    if (earlier.is_taken)
         return refuse_taken(path, err);
-    if (!is_trace)
-        return error_set_config(err, "%s holds something other than a trace; name another file",
-                                path);
+    char old[PATH_MAX + 8];
     snprintf(old, sizeof old, "%s.old", path);
-    return !has_spans || rename(path, old) == 0 ||
+    return !earlier.has_spans || rename(path, old) == 0 ||
            error_set_errno(err, errno, "cannot keep the last trace as %s", old);
 }
 

@@ -38,6 +38,10 @@ MUST_USE struct trace_file *trace_file_open(const char *path, size_t max_bytes,
                                             uint32_t worker_count, struct error *err);
 void trace_file_close(struct trace_file *file); /* Accepts NULL. */
 
+/* Refuses a path as trace_file_open would, and changes nothing. It passes a running daemon's trace,
+ * and a file that this user cannot read. */
+MUST_USE bool trace_file_check(const char *path, struct error *err);
+
 /* Viewers drop spans that overlap, so each starts no sooner than the last on its track has ended.
  * Its whole length is the argument `us`. A failure to write is logged. */
 void trace_file_add(struct trace_file *file, const struct trace_span *span);

@@ -102,6 +102,7 @@ def test_a_second_daemon_cannot_take_over_a_trace(start, tmp_path):
     for settings in (TRACED, to_file("trace.json")):
         assert "another daemon is writing to" in start(synthetic(frames=1) | settings).finish(1).log
     wait_until(lambda: b'"seq":3,' in first.out, "some frames")
+    start(synthetic() | TRACED, ["--check"]).finish()  # As systemctl reload does.
     frames = first.stop().messages()[-1]["frames"]
     assert len(read_tracks(tmp_path / "trace.json")["capture"]) == frames
     assert not (tmp_path / "trace.json.old").exists()
@@ -125,12 +126,21 @@ def test_the_last_runs_trace_is_kept(start, tmp_path):
         ("results.json", 78, "output record writes there"),
         ("-", 78, "cannot go to standard output"),
         (".", 78, "is not an ordinary file"),
+        ("dark.pgm", 78, "correction.dark names this file"),
+        ("state/reference.pgm", 78, "this file holds the reference"),
         ("missing/trace.json", 1, "No such file or directory"),
     ],
 )
 def test_no_other_file_is_replaced(start, tmp_path, path, status, reason):
     (tmp_path / "notes.txt").write_text("mine")
-    settings = synthetic(frames=1) | to_file("results.json") | {"daemon.trace_file": path}
+    (tmp_path / "dark.pgm").write_bytes(b"P5 8 8 255 " + bytes(64))
+    (tmp_path / "state").mkdir()
+    settings = (
+        synthetic(frames=1, size="8x8") | to_file("results.json") | {"daemon.trace_file": path}
+    )
+    settings |= {"daemon.state_dir": "state", "correction.dark": "dark.pgm"}
     last = start(settings).finish(status).log.splitlines()[-1]
     assert "daemon.trace_file: " in last and reason in last
+    if status == 78:
+        assert last in start(settings, ["--check"]).finish(78).log
     assert (tmp_path / "notes.txt").read_text() == "mine"
