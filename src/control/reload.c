@@ -158,6 +158,18 @@ static void put_in_force(struct reload *reload)
     change->controls = NULL;
 }
 
+static void take_first_job(struct reload *reload)
+{
+    struct active_config *active = &reload->active;
+    if ((active->job = reload->first_job)) {
+        settings_release(active->latest);
+        active->latest = settings_hold(active->job->settings);
+    }
+    reload->step = RELOAD_IDLE;
+    reload->listener.compiled(reload->listener.argument,
+                              active->job ? NULL : &reload->first_failure);
+}
+
 static void on_done(evutil_socket_t fd, short events, void *argument)
 {
     (void)fd;
@@ -167,7 +179,9 @@ static void on_done(evutil_socket_t fd, short events, void *argument)
         return;
 
     struct config_change *change = reload->change;
-    if (reload->step == RELOAD_CONCLUDING) {
+    if (reload->step == RELOAD_COMPILING_FIRST) {
+        take_first_job(reload);
+    } else if (reload->step == RELOAD_CONCLUDING) {
         finish_first(reload);
         start_next(reload);
     } else if (change->task->outcome == TASK_DONE && change->job) {
@@ -221,17 +235,22 @@ bool reload_is_idle(const struct reload *reload)
     return reload->step == RELOAD_IDLE;
 }
 
-bool reload_compile_first(struct reload *reload, struct error *err)
+/* On the worker's thread. */
+static void compile_first(void *argument)
 {
-    struct active_config *active = &reload->active;
-    active->info = pipeline_source_info(active->pipeline);
-    active->job = job_compile_first(
-        &(struct job_request){active->first, active->latest, &active->info, active->backend}, err);
-    if (!active->job)
-        return false;
-    settings_release(active->latest);
-    active->latest = settings_hold(active->job->settings);
-    return true;
+    struct reload *reload = argument;
+    const struct active_config *active = &reload->active;
+    reload->first_job = job_compile_first(
+        &(struct job_request){active->first, active->latest, &active->info, active->backend},
+        &reload->first_failure);
+}
+
+void reload_compile_first(struct reload *reload, struct first_job_listener listener)
+{
+    reload->active.info = pipeline_source_info(reload->active.pipeline);
+    reload->listener = listener;
+    reload->step = RELOAD_COMPILING_FIRST;
+    async_worker_start(&reload->worker, compile_first, reload);
 }
 
 bool reload_open(struct reload *reload, struct event_base *base, struct error *err)

@@ -17,10 +17,17 @@ struct reload_counts {
 
 enum reload_step {
     RELOAD_IDLE,
+    RELOAD_COMPILING_FIRST,
     RELOAD_PREPARING,
     RELOAD_SWITCHING,
     RELOAD_SWITCHED,
     RELOAD_CONCLUDING
+};
+
+/* Told on the event loop that the first job is in `active`, or else why not. */
+struct first_job_listener {
+    void (*compiled)(void *argument, const struct error *failure);
+    void *argument;
 };
 
 /* Fill the first four members of `active`, with zeros for the rest. */
@@ -30,12 +37,16 @@ struct reload {
 
     struct async_worker worker;
     struct event *done;
-    STAILQ_HEAD(, task) tasks; /* The first is in hand, unless the step is RELOAD_IDLE. */
+    STAILQ_HEAD(, task) tasks; /* The first is in hand from RELOAD_PREPARING on. */
     enum reload_step step;
     struct config_change *change;
     struct task signalled; /* SIGHUP's. */
     struct task following; /* TASK_FOLLOW_CAMERA. */
     bool has_signalled, is_signalled_again, is_refusing;
+
+    struct first_job_listener listener;
+    struct job *first_job; /* This and the next are the worker's, until the listener is told. */
+    struct error first_failure;
 };
 
 /* Close it whatever the result. */
@@ -54,8 +65,9 @@ void reload_on_signal(struct reload *reload);
 void reload_refuse(struct reload *reload);
 bool reload_is_idle(const struct reload *reload);
 
-/* Compiles the first job. Only while it is idle. */
-MUST_USE bool reload_compile_first(struct reload *reload, struct error *err);
+/* Starts to compile the first job, which takes as long as its plugins take to load. Only while it
+ * is idle. Tasks wait until the listener has returned. */
+void reload_compile_first(struct reload *reload, struct first_job_listener listener);
 
 /* The pipeline has changed to the new job, which `active` has on return. The old job lasts until
  * reload_poll. */

@@ -63,13 +63,14 @@ static void greet(struct loop *loop)
     service_notify_ready(&loop->service);
 }
 
-static void start_measuring(struct loop *loop)
+static void start_measuring(void *argument, const struct error *failure)
 {
+    struct loop *loop = argument;
     struct error err;
-    if (!reload_is_idle(&loop->reload))
+    fail(loop, failure);
+    if (loop->is_stopping)
         return;
-    if (reload_compile_first(&loop->reload, &err) &&
-        pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job), &err))
+    if (pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job), &err))
         greet(loop);
     else
         fail(loop, &err);
@@ -181,8 +182,8 @@ static void advance(struct loop *loop)
     enum pipeline_phase phase = pipeline_poll(loop->pipeline);
     if (phase == PIPELINE_NO_CAMERA && !loop->has_greeted)
         greet(loop);
-    else if (phase == PIPELINE_NEEDS_PLAN && !loop->is_stopping)
-        start_measuring(loop);
+    else if (phase == PIPELINE_NEEDS_PLAN && !loop->is_stopping && reload_is_idle(&loop->reload))
+        reload_compile_first(&loop->reload, (struct first_job_listener){start_measuring, loop});
     else if ((phase == PIPELINE_RUNNING || phase == PIPELINE_DRAINING) && !loop->has_ended)
         deliver(loop, phase == PIPELINE_DRAINING);
     else if (phase == PIPELINE_OVER && !loop->has_ended)
@@ -206,6 +207,12 @@ static void tick(struct loop *loop)
         return;
 
     http_tick(loop->http);
+    if (loop->reload.step == RELOAD_COMPILING_FIRST) {
+        if (loop->settings->plugin_list.count > 0)
+            log_once(LOG_LEVEL_INFO, "waiting for the plugins to load");
+        if (!loop->has_greeted) /* The job may still be refused, so the daemon is not ready. */
+            return;
+    }
     if (!loop->has_greeted) /* A pipe has not given its header yet. */
         greet(loop);
     struct status status = reporter_tick(&loop->reporter);

@@ -343,7 +343,7 @@ void pipeline_flush_gaps(struct pipeline *pipeline)
 
 static const char *source_state(const struct capture *capture, enum capture_outage outage)
 {
-    if (!capture->has_info || capture->state == CAPTURE_AWAY || outage == OUTAGE_AWAY)
+    if (!capture->ring || capture->state == CAPTURE_AWAY || outage == OUTAGE_AWAY)
         return "reconnecting";
     bool is_stalled = !capture_is_over(capture) && capture_is_stalled(capture, clock_now_ns());
     return is_stalled || outage == OUTAGE_STALL ? "stalled" : "streaming";

@@ -60,6 +60,34 @@ def test_a_frozen_thread_starves_the_watchdog(start, manager, camera):
     assert "WATCHDOG=1" not in manager.read_until("STATUS") + manager.read_until("STATUS")
 
 
+SLOW_IMPORT = "print('importing')\nwhile not os.path.exists('go'): time.sleep(0.01)"
+
+
+def test_a_slow_import_holds_up_only_the_frames(start, manager, api, python_plugin, tmp_path):
+    settings = python_plugin('return {"one": np.ones(len(frames))}', top=SLOW_IMPORT)
+    settings |= synthetic(fps=20) | {"roi.a.rect": "0, 0, 4, 4", "roi.a.measure": "own"}
+    daemon = start(settings | api.settings | to_file("results.json"), env=manager.env)
+    api.attach(daemon, ready="waiting for the plugins")
+    assert "READY=1" not in manager.read_until("WATCHDOG=1")
+    api.get("/healthz", 503)
+    assert api.get("status")["source"] == "reconnecting"
+    with api.connect() as edit:  # It waits its turn.
+        edit.sendall(b"GET /api/v1/config HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        (tmp_path / "go").touch()
+        assert b'"layout":1' in edit.makefile("rb").read()
+    manager.read_until("READY=1")
+    daemon.stop()
+    assert b'"layout":0' not in (tmp_path / "results.json").read_bytes()
+
+
+@pytest.mark.slow
+def test_a_stop_does_not_wait_for_a_slow_import(start, python_plugin):
+    settings = python_plugin("pass", top=SLOW_IMPORT) | synthetic()
+    daemon = start(settings | {"roi.a.rect": "0, 0, 4, 4", "roi.a.measure": "own"})
+    daemon.wait_for_log("importing")
+    assert "error" not in daemon.stop().log
+
+
 def test_a_failed_start_is_never_ready(start, manager):
     start(synthetic() | {"roi.a.rect": "900,900,1,1"}, env=manager.env).finish(78)
     assert "READY=1" not in manager.read_until("STOPPING=1")
