@@ -56,3 +56,13 @@ def test_a_mistake_is_shown_at_its_place_and_a_calc_is_no_region(rig, visit):
     page.press("Save")
     expect(page["[aria-label='Plot c.rep'] data"]).to_have_text("19200")
     assert rig.get("calcs") == {"c": {"rep": "frame.count - 0"}}
+
+
+def test_keys_of_digits_keep_their_places(rig, visit):
+    rig.start({}, settings={"calc.c.one": "1", "calc.c.1064": "c.one + 1"})
+    page = visit().live()
+    page.press("Edit calc c")
+    expect(page["#expression-keys"]).to_have_value("one = 1\n1064 = c.one + 1")
+    save(page, "one = 1\n1064 = c.one + 1\n532 = c.1064 * 2")
+    expect(page["[aria-label='Plot c.532'] data"]).to_have_text("4")
+    expect(page["#expression-list button span"]).to_have_text(["one", "1064", "532"])

@@ -58,12 +58,22 @@ export async function withToken(send) {
 }
 
 /**
+ * A Map keeps its order, where an object would put the keys of digits first.
+ * @param {object} content
+ */
+function jsonOf(content) {
+  if (!(content instanceof Map)) return JSON.stringify(content);
+  const members = [...content].map((pair) => pair.map((part) => JSON.stringify(part)).join(":"));
+  return `{${members.join(",")}}`;
+}
+
+/**
  * @param {"PUT" | "POST" | "DELETE"} method
  * @param {string} path
  * @param {object} [content]
  */
 export async function change(method, path, content) {
-  const body = content && JSON.stringify(content);
+  const body = content && jsonOf(content);
   const send = () =>
     request(path, { method, body, signal: AbortSignal.timeout(CHANGE_TIMEOUT_MS) });
   return (await withToken(send)).json();

@@ -1,6 +1,5 @@
 /* The [calc] and [rule] sections with their live values, their editor, and the reference picture. */
 
-/** @import {Keys} from "./types.js" */
 import { change, request, withToken } from "./api.js";
 import { attempt, beforePaint, byId, find, make, rebuild, setPressed, setText } from "./dom.js";
 import { formatValue, NO_VALUE } from "./format.js";
@@ -26,16 +25,29 @@ function sectionsOf(kind) {
   return kind === "calc" ? state.calcs : state.rules;
 }
 
-/** @param {Keys} keys */
-function linesOf(keys) {
-  return Object.entries(keys).map(([key, value]) => `${key} = ${value}`);
+/**
+ * A section's keys as they were written. An object puts those of digits first, so a calc takes
+ * its order from hello.
+ * @param {Kind} kind
+ * @param {string} name
+ */
+function entriesOf(kind, name) {
+  const order = (kind === "calc" && sectionOf(name)?.fields.map((field) => field.name)) || [];
+  const entries = Object.entries(sectionsOf(kind).get(name) ?? {});
+  return entries.sort(([first], [second]) => order.indexOf(first) - order.indexOf(second));
 }
 
 /**
- * @param {string} text
- * @returns {Keys}
+ * @param {Kind} kind
+ * @param {string} name
  */
+function linesOf(kind, name) {
+  return entriesOf(kind, name).map(([key, value]) => `${key} = ${value}`);
+}
+
+/** @param {string} text */
 function keysIn(text) {
+  /** @type {Map<string, string>} */
   const keys = new Map();
   for (const line of text.split("\n").filter((own) => own.trim())) {
     const [, key, value] = /^\s*(\w+)\s*=(?!=)(.*)$/.exec(line) ?? [];
@@ -43,7 +55,7 @@ function keysIn(text) {
     if (keys.has(key.toLowerCase())) throw new Error(`${key} is given twice.`);
     keys.set(key.toLowerCase(), value.trim());
   }
-  return Object.fromEntries(keys);
+  return keys;
 }
 
 /**
@@ -69,7 +81,7 @@ function edit(kind, name = "") {
   setText(message, "");
   nameInput.value = name;
   nameInput.readOnly = !editing.isNew;
-  keysInput.value = keys ? linesOf(keys).join("\n") : exampleFor(kind);
+  keysInput.value = keys ? linesOf(kind, name).join("\n") : exampleFor(kind);
   byId("expression-delete").hidden = editing.isNew;
   form.hidden = false;
   form.scrollIntoView({ block: "nearest" });
@@ -136,30 +148,28 @@ function makeValue(name, key, expression) {
   return button;
 }
 
-/**
- * @param {string} name
- * @param {Keys} keys
- */
-function makeRule(name, keys) {
+/** @param {string} name */
+function makeRule(name) {
   const badge = make("data");
   updates.push(() => {
     const states = state.status?.rules ?? {};
     badge.value = Object.hasOwn(states, name) ? states[name] : "";
     setText(badge, badge.value || NO_VALUE);
   });
-  const lines = linesOf(keys).map((line) => make("code", {}, line));
+  const lines = linesOf("rule", name).map((line) => make("code", {}, line));
   return make("li", {}, makeHeading("rule", name, badge), ...lines);
 }
 
 function show() {
-  const [calcs, rules] = [[...state.calcs], [...state.rules]];
+  const calcs = [...state.calcs.keys()].map((name) => ({ name, keys: entriesOf("calc", name) }));
+  const rules = [...state.rules];
   rebuild(byId("expression-list"), [calcs, rules], () => {
     updates = [];
-    const items = calcs.map(([name, keys]) => {
-      const values = Object.entries(keys).map(([key, text]) => makeValue(name, key, text));
+    const items = calcs.map(({ name, keys }) => {
+      const values = keys.map(([key, text]) => makeValue(name, key, text));
       return make("li", {}, makeHeading("calc", name), ...values);
     });
-    return [...items, ...rules.map(([name, keys]) => makeRule(name, keys))];
+    return [...items, ...rules.map(([name]) => makeRule(name))];
   });
   const { reference } = state.config;
   setText(byId("reference-source"), reference ? REFERENCES[reference] : "none");
