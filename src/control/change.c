@@ -138,23 +138,22 @@ static bool compile(struct config_change *change, struct error *err)
 /* The edit that is being made has to fit. Earlier ones that do not are set aside. */
 static bool compile_what_fits(struct config_change *change, struct error *err)
 {
-    if (compile(change, err))
-        return true;
     const struct task *task = change->task;
-    const struct settings *rest =
-        change->active->job && !change->job
-            ? misfits_set_aside(change->settings, &change->active->info,
-                                task->kind == TASK_PUT_SECTION &&
-                                        task->section_kind == &roi_config_kind
-                                    ? task->name
-                                    : "",
-                                err)
-            : NULL;
-    if (!rest)
-        return false;
-    settings_release(change->settings);
-    change->settings = rest;
-    return compile(change, err);
+    while (!compile(change, err)) {
+        const struct config_section *exempt =
+            task->kind == TASK_PUT_SECTION
+                ? config_find_named(change->settings->edits, task->section_kind, task->name)
+                : NULL;
+        const struct settings *rest =
+            change->active->job && !change->job
+                ? misfits_set_aside(change->settings, &change->active->info, exempt, err)
+                : NULL;
+        if (!rest)
+            return false;
+        settings_release(change->settings);
+        change->settings = rest;
+    }
+    return true;
 }
 
 /* A new job with the settings and the plan that are in force. */

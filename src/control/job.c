@@ -178,12 +178,16 @@ struct job *job_compile(const struct job_request *request, struct error *err)
 struct job *job_compile_first(const struct job_request *request, struct error *err)
 {
     struct job_request rest = *request;
-    struct job *job = job_compile(request, err);
-    if (job || !(rest.latest = misfits_set_aside(request->latest, request->info, "", err)))
-        return job;
-    settings_log_misfits(rest.latest);
-    job = job_compile(&rest, err);
-    settings_release(rest.latest);
+    const struct settings *fewer = settings_hold(request->latest);
+    struct job *job = NULL;
+    while (fewer) {
+        rest.latest = fewer;
+        job = job_compile(&rest, err);
+        fewer = job ? NULL : misfits_set_aside(rest.latest, request->info, NULL, err);
+        if (!fewer)
+            settings_log_misfits(rest.latest);
+        settings_release(rest.latest);
+    }
     return job;
 }
 

@@ -61,10 +61,11 @@ static void describe_config(struct task *task, const struct loaded *loaded)
     config_compare(loaded->files, loaded->merged, append_edit, out);
     buffer_printf(out, "],\"set_aside\":[");
     for (size_t i = 0; loaded->misfits && i < loaded->edits->section_count; i++) {
+        const struct config_section *edit = loaded->edits->sections[i];
         if (!loaded->misfits[i])
             continue;
-        buffer_printf(out, "%s{\"section\":\"roi %s\"", separator(out),
-                      loaded->edits->sections[i]->name);
+        buffer_printf(out, "%s{\"section\":\"%s %s\"", separator(out), edit->kind->name,
+                      edit->name);
         append_member(out, "reason", loaded->misfits[i]);
         buffer_printf(out, "}");
     }

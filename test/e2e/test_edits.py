@@ -185,6 +185,42 @@ def test_an_edit_that_is_set_aside_can_be_replaced_or_deleted(serve, api, plugin
     assert "far" not in (api.state / "edits.ini").read_text()
 
 
+def test_saved_calcs_and_rules_are_set_aside_with_the_roi_that_they_need(serve, start, api):
+    daemon, small = serve(text=FILE), synthetic(size="32x32", fps=100)
+    api.put("rois/far", rect=[60, 40, 4, 4])
+    api.put("rois/beam", rect=[60, 40, 4, 4])
+    api.put("calcs/first", one="1", double="2 * far.max")
+    api.put("calcs/second", more="first.one + 1")
+    api.put("rules/chained", when="1 > 0", clear_when="second.more > 0")
+    api.put("rules/far", when="beam.max > 0")  # The file has a beam too.
+    daemon.stop()
+    saved = (api.state / "edits.ini").read_text()
+    start(api.settings | small, ["-c", "job.ini", "--check"]).finish()
+
+    daemon = serve(small)
+    aside = ["roi far", "roi beam", "calc first", "calc second", "rule chained"]
+    assert list(set_aside(api)) == aside and daemon.log.count("edit is set aside") == len(aside)
+    assert "first.double: it needs the saved [roi far]" in set_aside(api)["calc first"]
+    assert api.get("calcs") == {} and list(api.get("status")["rules"]) == ["far"]
+    assert api.reload()["layout"] == 1 and list(set_aside(api)) == aside
+    assert "rule.new.when" in api.put("rules/new", 422, when="far.max > 0")["error"]
+    assert (api.state / "edits.ini").read_text() == saved
+    api.put("rois/far", rect=[0, 0, 4, 4])
+    assert list(set_aside(api)) == ["roi beam"] and list(api.get("calcs")) == ["first", "second"]
+
+
+@pytest.mark.parametrize("measure", ["stats", "count_above"])
+def test_a_saved_rule_is_set_aside_if_the_files_roi_lacks_its_field(serve, api, plugin, measure):
+    settings = plugin("count_above", level=1) | section("roi.a", rect=(0, 0, 4, 4), measure=measure)
+    daemon = serve(settings)
+    api.put("rois/a", rect=[60, 40, 4, 4], measure="centroid")
+    api.put("rules/moved", when="a.x > 3")
+    daemon.stop()
+    daemon = serve(settings | synthetic(size="32x32", fps=100))
+    assert daemon.log.count("edit is set aside") == 2
+    assert api.reload()["layout"] == 1 and list(set_aside(api)) == ["roi a", "rule moved"]
+
+
 def test_edits_that_cannot_be_set_aside_say_how_to_be_rid_of_them(serve, start, api):
     daemon = serve()
     api.put("rois/far", rect=[60, 40, 4, 4])

@@ -19,7 +19,7 @@ function warningFor(sections) {
   if (sections.length === 0) return "";
   const names = sections.slice(0, 5).map((section) => `[${section}]`);
   if (sections.length > names.length) names.push(`and ${sections.length - names.length} more`);
-  return `Saved edits that no longer fit the frame are kept, but set aside: ${names.join(", ")}`;
+  return `Saved edits that no longer fit the frame, and those that need them, are kept but set aside: ${names.join(", ")}`;
 }
 
 function show() {
