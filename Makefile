@@ -61,8 +61,8 @@ $(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS) $(BUILD)/expor
 		$(OWN_LIBS) $(CUDA_LIBS) $(LDLIBS)
 	@echo "Built $@ $(CUDA_SUMMARY)$(if $(MODULES), Modules: $(MODULES).)"
 
-# The fields are derived in plain loops, which the compiler may then vectorise. No result changes.
-$(call objects_of,$(filter-out $(SIMD_$(MACHINE)),$(filter src/measure/%,$(SOURCES)))): \
+# Fields and colours are computed in plain loops, which the compiler may vectorise. No result changes.
+$(call objects_of,$(filter-out $(SIMD_$(MACHINE)),$(filter src/measure/% src/frame/channel.c,$(SOURCES)))): \
 	FILE_CFLAGS := -ftree-vectorize -fno-trapping-math
 
 # Only these files are built for more than the baseline, and only called where the processor has it.

@@ -73,6 +73,8 @@ static void release(struct prepared_plan *prepared)
 
     for (size_t i = 0; i < BATCH_SLOTS; i++)
         batch_slot_free(&prepared->slots[i]);
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        channel_ring_free(&prepared->context.colours[i]);
     timing_pool_destroy(prepared->context.timers);
     device_plan_free(&prepared->context.loaded);
     task_runner_close(&prepared->tasks);
@@ -91,6 +93,13 @@ static bool allocate_for_plan(struct prepared_plan *prepared, uint32_t max_batch
         return false;
     for (size_t i = 0; i < BATCH_SLOTS; i++) {
         if (!batch_slot_allocate(&prepared->slots[i], context, max_batch, err))
+            return false;
+    }
+    for (enum channel colour = CHANNEL_RED; colour < CHANNEL_COUNT; colour++) {
+        if (plan->channels[colour].read_spans.count > 0 &&
+            !channel_ring_allocate(&context->colours[colour], &plan->plane,
+                                   MIN(BATCH_SLOTS * max_batch + 1, context->slot_count),
+                                   context->is_mapped, err))
             return false;
     }
 

@@ -69,20 +69,53 @@ static uint32_t first_device_slot(const struct batch_slot *slot)
     return (uint32_t)(slot->frames_before % slot->context->device_slot_count);
 }
 
-/* One copy, whose "rows" are the band in each frame, and one more where either ring wraps. */
-static bool copy_band(const struct batch_slot *slot, size_t offset, size_t bytes,
-                      cudaStream_t stream, struct error *err)
+static uint32_t first_colour_slot(const struct batch_slot *slot, enum channel colour)
+{
+    return (uint32_t)(slot->frames_before % MAX(slot->context->colours[colour].slot_count, 1));
+}
+
+/* A channel of the batch in pinned memory, by the host's addresses. */
+static struct frame_slots on_host(const struct batch_slot *slot, enum channel channel)
 {
     const struct batch_context *context = slot->context;
-    size_t pitch = context->plan->plane.bytes;
+    const struct channel_ring *ring = &context->colours[channel];
+    if (channel == CHANNEL_LUMA)
+        return (struct frame_slots){&context->plan->plane, context->ring.host, context->slot_count,
+                                    slot->batch.first_slot};
+    return (struct frame_slots){&context->plan->plane, ring->staged.host, ring->slot_count,
+                                first_colour_slot(slot, channel)};
+}
+
+/* The same where the kernels read it. */
+static struct frame_slots on_device(const struct batch_slot *slot, enum channel channel)
+{
+    const struct batch_context *context = slot->context;
+    const struct channel_ring *ring = &context->colours[channel];
+    struct frame_slots frames = on_host(slot, channel);
+    if (channel != CHANNEL_LUMA)
+        frames.pixels = ring->device_frames ? ring->device_frames : ring->staged.device;
+    else if (!slot->uploads)
+        frames.pixels = context->ring.device;
+    else
+        frames = (struct frame_slots){frames.plane, context->device_frames,
+                                      context->device_slot_count, first_device_slot(slot)};
+    return frames;
+}
+
+/* One copy, whose "rows" are the band in each frame, and one more where either ring wraps. */
+static bool copy_band(const struct batch_slot *slot, enum channel channel, size_t offset,
+                      size_t bytes, cudaStream_t stream, struct error *err)
+{
+    struct frame_slots host = on_host(slot, channel), device = on_device(slot, channel);
+    size_t pitch = host.plane->bytes;
     for (size_t done = 0; done < slot->batch.frame_count;) {
-        size_t from = (slot->batch.first_slot + done) % context->slot_count;
-        size_t to = (first_device_slot(slot) + done) % context->device_slot_count;
-        size_t before_wrap = MIN(context->slot_count - from, context->device_slot_count - to);
+        size_t from = (host.first_slot + done) % host.slot_count;
+        size_t to = (device.first_slot + done) % device.slot_count;
+        size_t before_wrap = MIN(host.slot_count - from, device.slot_count - to);
         size_t count = MIN(slot->batch.frame_count - done, before_wrap);
-        if (!cuda_check(cudaMemcpy2DAsync(context->device_frames + to * pitch + offset, pitch,
-                                          context->ring.host + from * pitch + offset, pitch, bytes,
-                                          count, cudaMemcpyHostToDevice, stream),
+        if (!cuda_check(cudaMemcpy2DAsync((uint8_t *)device.pixels + to * pitch + offset, pitch,
+                                          host.pixels + from * pitch + offset, pitch, bytes, count,
+                                          cudaMemcpyHostToDevice, stream),
                         "upload frames", err))
             return false;
         done += count;
@@ -107,6 +140,22 @@ static bool shift_band(const struct batch_slot *slot, size_t offset, size_t byte
                          err);
 }
 
+/* A colour was shifted when it was unpacked. */
+static bool upload_channel(const struct batch_slot *slot, enum channel channel, cudaStream_t stream,
+                           struct error *err)
+{
+    const struct row_bands *bands = &slot->context->loaded.bands[channel];
+    size_t stride = slot->context->plan->plane.stride;
+    for (size_t i = 0; i < bands->count; i++) {
+        size_t offset = bands->list[i].first * stride, bytes = bands->list[i].count * stride;
+        if (channel == CHANNEL_LUMA && slot->batch.shift > 0
+                ? !shift_band(slot, offset, bytes, stream, err)
+                : !copy_band(slot, channel, offset, bytes, stream, err))
+            return false;
+    }
+    return true;
+}
+
 static bool upload(struct batch_slot *slot, const struct batch_slot *ahead, struct error *err)
 {
     const struct batch_context *context = slot->context;
@@ -119,11 +168,9 @@ static bool upload(struct batch_slot *slot, const struct batch_slot *ahead, stru
     if (!begin_stage(slot, BACKEND_UPLOAD, err))
         return false;
 
-    size_t stride = context->plan->plane.stride;
-    for (size_t i = 0; i < context->loaded.band_count; i++) {
-        struct row_band band = context->loaded.bands[i];
-        if (!(slot->batch.shift > 0 ? shift_band : copy_band)(slot, band.first * stride,
-                                                              band.count * stride, stream, err))
+    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
+        if ((channel == CHANNEL_LUMA || context->colours[channel].device_frames) &&
+            !upload_channel(slot, channel, stream, err))
             return false;
     }
     return (slot->is_alone || timing_pool_end(context->timers, stream, err)) &&
@@ -134,11 +181,8 @@ static struct kernel_job job_of(const struct batch_slot *slot)
 {
     const struct batch_context *context = slot->context;
     return (struct kernel_job){
-        .frames = slot->uploads ? context->device_frames : context->ring.device,
         .slot_bytes = context->plan->plane.bytes,
         .stride = context->plan->plane.stride,
-        .slot_count = slot->uploads ? context->device_slot_count : context->slot_count,
-        .first_slot = slot->uploads ? first_device_slot(slot) : slot->batch.first_slot,
         .has_previous = slot->batch.has_previous,
         .sums = slot->downloads ? slot->device_sums : slot->sums.device,
         .sums_bytes = (uint32_t)context->plan->sums_bytes,
@@ -158,11 +202,8 @@ static bool enqueue_tasks(struct batch_slot *slot, const struct kernel_job *job,
 {
     const struct batch_context *context = slot->context;
     const struct task_list *list = &context->plan->gpu_tasks;
-    const struct plane *plane = plan_plane_for(context->plan, NULL);
-    struct frame_slots frames = {plane, job->frames, job->slot_count, job->first_slot};
-    if (job->corrected)
-        frames = (struct frame_slots){plane, job->corrected, job->corrected_slot_count,
-                                      job->first_corrected_slot};
+    struct frame_slots corrected = {&context->plan->correction.plane, job->corrected,
+                                    job->corrected_slot_count, job->first_corrected_slot};
 
     const uint8_t *mask = context->loaded.masks;
     for (size_t i = 0; i < list->count;) {
@@ -170,6 +211,8 @@ static bool enqueue_tasks(struct batch_slot *slot, const struct kernel_job *job,
         if (!timing_pool_begin(context->timers, time, stream, err))
             return false;
         for (size_t end = tasks_end_of_plugin(list, i); i < end; i++) {
+            struct frame_slots frames =
+                job->corrected ? corrected : on_device(slot, list->tasks[i].channel);
             if (!task_runner_enqueue(context->tasks, &list->tasks[i], slot->batch, frames, mask,
                                      slot->device_sums, err))
                 return false;
@@ -187,8 +230,12 @@ static bool compute(struct batch_slot *slot, struct error *err)
         return false;
 
     struct kernel_job job = job_of(slot);
+    struct frame_slots frames[CHANNEL_COUNT];
+    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+        frames[channel] = on_device(slot, channel);
     return begin_stage(slot, BACKEND_COMPUTE, err) &&
-           device_plan_launch(&context->loaded, job, slot->batch.frame_count, stream, err) &&
+           device_plan_launch(&context->loaded, job, frames, slot->batch.frame_count, stream,
+                              err) &&
            enqueue_tasks(slot, &job, stream, err) &&
            timing_pool_end(context->timers, stream, err) &&
            record(slot->downloads ? slot->computed : slot->finished, stream, err);
@@ -227,6 +274,11 @@ bool batch_slot_start(struct batch_slot *slot, struct batch batch, uint64_t fram
     /* Plugins are promised device memory for their results. */
     slot->downloads = !slot->is_alone || plan->gpu_tasks.count > 0 ||
                       plan->sums_bytes * batch.frame_count > DIRECT_SUMS_BYTES;
+    for (enum channel colour = CHANNEL_RED; colour < CHANNEL_COUNT; colour++) {
+        if (slot->context->colours[colour].slot_count > 0)
+            channel_ring_fill(&slot->context->colours[colour], colour,
+                              first_colour_slot(slot, colour), slot->context->tasks, batch);
+    }
     return (!slot->uploads || upload(slot, ahead, err)) && compute(slot, err) &&
            (!slot->downloads || download(slot, err));
 }

@@ -13,6 +13,7 @@
 
 #include <stdatomic.h>
 
+#include "cuda/channel_ring.h"
 #include "cuda/device_plan.h"
 #include "cuda/timing_pool.h"
 #include "roi/tasks.h"
@@ -31,6 +32,7 @@ struct batch_context {
      * is uploaded. */
     uint8_t *device_frames;
     uint32_t device_slot_count;
+    struct channel_ring colours[CHANNEL_COUNT];
     bool is_mapped, downloads_by_kernel;
     atomic_uint callbacks; /* Queued, and not yet over. One can outlast its batch. */
 };

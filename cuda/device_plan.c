@@ -63,6 +63,7 @@ static bool load_pass(struct device_pass *loaded, const struct plan *plan,
         return error_set(err, "the %s pass has no CUDA kernel", pass->name);
     uint32_t sample_bytes = plan_plane_for(plan, pass)->sample_bytes;
     loaded->reads_corrected = plan_plane_for(plan, pass) != &plan->plane;
+    loaded->channel = planned->channel;
     loaded->kernel = pass->cuda(sample_bytes);
     loaded->large_tile_count = list_tiles(set, pass, sample_bytes, true, NULL);
     loaded->tile_count =
@@ -103,21 +104,21 @@ static void close_smallest_gap(struct row_band *bands, size_t count)
     memmove(&bands[best + 1], &bands[best + 2], (count - best - 2) * sizeof bands[0]);
 }
 
-static void find_bands(struct device_plan *loaded, const struct plan *plan)
+static void find_bands(struct row_bands *found, const bool *row_is_read, uint32_t height)
 {
     struct row_band bands[MAX_UPLOAD_BANDS + 1] = {{0}};
     size_t count = 0;
-    for (uint32_t row = 0; row < plan->plane.height; row++) {
-        if (!plan->row_is_read[row])
+    for (uint32_t row = 0; row_is_read && row < height; row++) {
+        if (!row_is_read[row])
             continue;
-        if (count == 0 || !plan->row_is_read[row - 1])
+        if (count == 0 || !row_is_read[row - 1])
             bands[count++] = (struct row_band){.first = row};
         bands[count - 1].count++;
         if (count > MAX_UPLOAD_BANDS)
             close_smallest_gap(bands, count--);
     }
-    memcpy(loaded->bands, bands, sizeof loaded->bands);
-    loaded->band_count = count;
+    memcpy(found->list, bands, sizeof found->list);
+    found->count = count;
 }
 
 static bool load_correction(struct device_correction *loaded, const struct plan *plan,
@@ -174,7 +175,8 @@ static bool load_masks(struct device_plan *loaded, const struct task_list *list,
 bool device_plan_load(struct device_plan *loaded, const struct plan *plan, uint32_t max_batch,
                       const struct device *device, struct error *err)
 {
-    find_bands(loaded, plan);
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        find_bands(&loaded->bands[i], plan->channels[i].row_is_read, plan->plane.height);
     for (size_t i = 0; i < plan->pass_count; i++) {
         if (plan->passes[i].set.tile_count > 0 &&
             !load_pass(&loaded->passes[loaded->pass_count++], plan, &plan->passes[i], device, err))
@@ -203,10 +205,14 @@ static struct kernel_job on_corrected(struct kernel_job job)
 }
 
 bool device_plan_launch(const struct device_plan *loaded, struct kernel_job batch_job,
-                        uint32_t frame_count, cudaStream_t stream, struct error *err)
+                        const struct frame_slots frames[CHANNEL_COUNT], uint32_t frame_count,
+                        cudaStream_t stream, struct error *err)
 {
     for (size_t i = 0; i < loaded->pass_count; i++) {
         const struct device_pass *pass = &loaded->passes[i];
+        batch_job.frames = frames[pass->channel].pixels;
+        batch_job.slot_count = frames[pass->channel].slot_count;
+        batch_job.first_slot = frames[pass->channel].first_slot;
         struct kernel_job job = pass->reads_corrected ? on_corrected(batch_job) : batch_job;
         job.tiles = pass->tiles;
         job.spans = pass->spans;

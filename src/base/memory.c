@@ -167,6 +167,13 @@ void *memory_map(size_t bytes, const char *what, struct error *err)
     return memory;
 }
 
+void *memory_map_lazily(size_t bytes, const char *what, struct error *err)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory == MAP_FAILED ? refuse(bytes, what, err) : memory;
+}
+
 void memory_unmap(void *memory, size_t bytes)
 {
     if (memory)

@@ -17,6 +17,8 @@ MUST_USE void *memory_grow(void *items, size_t *capacity, size_t needed, size_t 
 
 /* Zeroed, page-aligned and already resident, so that real-time threads take no page fault. */
 MUST_USE void *memory_map(size_t bytes, const char *what, struct error *err);
+/* Only addresses. Each page becomes resident, as zeros, when it is first used. */
+MUST_USE void *memory_map_lazily(size_t bytes, const char *what, struct error *err);
 void memory_unmap(void *memory, size_t bytes); /* Accepts NULL. */
 
 /* Addresses to map `bytes` over with MAP_FIXED, and after them a readable guard page, so that a

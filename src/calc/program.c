@@ -328,6 +328,17 @@ bool program_refers_to_plugin(const struct program *program)
     return false;
 }
 
+const struct plan_section *program_refers_to_colour(const struct program *program)
+{
+    for (size_t i = 0; i < program->per_reference.count; i++) {
+        const struct plan_roi *roi =
+            layout_roi_at(program->plan, program->per_reference.steps[i].cells.offset);
+        if (roi->section->channel != CHANNEL_LUMA)
+            return roi->section;
+    }
+    return NULL;
+}
+
 void program_set_reference(struct program *program, uint8_t *record)
 {
     steps_run(program->per_reference.steps, program->per_reference.count, program->values, record);

@@ -41,6 +41,9 @@ void program_mark_fields(const struct program *program, bool *is_read);
 /* Whether reference() is taken of a plugin's field. */
 bool program_refers_to_plugin(const struct program *program);
 
+/* A section that reference() takes and that reads a colour channel, or NULL. */
+const struct plan_section *program_refers_to_colour(const struct program *program);
+
 /* Takes the values of reference() from that picture's record. Without this call they are null. */
 void program_set_reference(struct program *program, uint8_t *record);
 

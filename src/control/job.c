@@ -49,7 +49,9 @@ struct plan *job_compile_plan(const struct settings *settings, const struct sour
                                                .roi_count = settings->roi_count,
                                                .correction = correction,
                                                .target = target,
-                                               .calibration = settings->calibration},
+                                               .calibration = settings->calibration,
+                                               .colour_format = info->colour_format,
+                                               .colorimetry = info->colorimetry},
                         err);
 }
 
@@ -112,8 +114,35 @@ static bool compile_derivation(const struct settings *running, struct job *job, 
     return job->derivation != NULL;
 }
 
+/* The reference picture is gray. */
+static bool check_reference(const struct job *job, struct error *err)
+{
+    const struct plan *plan = job->shared->plan;
+    const struct plan_section *section = program_refers_to_colour(job->program);
+    if (section)
+        return config_fail(err, section->settings->section, "channel",
+                           "the reference picture has only the luma, so reference() cannot take "
+                           "this ROI's fields; compare them with a number");
+    for (section = plan->sections;
+         job->reference.source != REFERENCE_NONE && section < plan->sections + plan->section_count;
+         section++) {
+        for (size_t i = 0;
+             section->channel != CHANNEL_LUMA && i < section->settings->measurement_count; i++) {
+            const struct measure *type = section->settings->measurements[i].type;
+            if (type->reads_reference)
+                return config_fail(err, section->settings->section, "channel",
+                                   "the reference picture has only the luma, so %s cannot be "
+                                   "measured against it; remove the key or the reference",
+                                   type->name);
+        }
+    }
+    return true;
+}
+
 static bool give_reference(const struct source_info *info, struct job *job, struct error *err)
 {
+    if (!check_reference(job, err))
+        return false;
     if (job->reference.source == REFERENCE_NONE)
         return true;
     if (program_refers_to_plugin(job->program)) {
@@ -134,7 +163,8 @@ static bool compile(const struct job_request *request, struct job *job, struct e
     const struct source_info *info = request->info;
     struct settings running = settings_in_force(request->first, request->latest);
     struct rules_request rules = {running.rules, running.rule_count,
-                                  .format = {info->plane, info->full_scale, info->fps},
+                                  .format = {info->plane, info->full_scale, info->fps,
+                                             info->colorimetry.range == RANGE_LIMITED},
                                   .previous = request->previous ? request->previous->rules : NULL,
                                   .only_checks = !request->backend};
     if (!pipeline_ring_frames(&running.pipeline, &info->plane, &rules.ring_frames, err) ||

@@ -46,7 +46,9 @@ static bool find_rois(struct search *search, const struct source_info *info)
                                    .full_scale = info->full_scale,
                                    .roi_count = 1,
                                    .target = {.max_batch = 1},
-                                   .lends_correction = true};
+                                   .lends_correction = true,
+                                   .colour_format = info->colour_format,
+                                   .colorimetry = info->colorimetry};
     struct registry rois = {0};
     bool is_done = correction_load(&settings->correction, &info->plane, info->full_scale,
                                    &request.correction, err);

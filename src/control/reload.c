@@ -65,7 +65,8 @@ static void conclude(void *argument)
                                  &active->first->source, print_settings, active->latest,
                                  buffer_text(&active->restart_needed), &active->latest->plugin_list,
                                  active->latest->edits, active->latest->misfits,
-                                 active->job ? active->job->reference.source : REFERENCE_NONE});
+                                 active->job ? active->job->reference.source : REFERENCE_NONE,
+                                 active->job && active->info.colour_format->model != MODEL_GRAY});
 }
 
 static void start_step(struct reload *reload, enum reload_step step)

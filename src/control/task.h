@@ -37,6 +37,7 @@ struct loaded {
     const struct config *edits;
     char *const *misfits; /* As in struct settings. */
     enum reference_source reference;
+    bool has_colour; /* The frames do. */
 };
 
 struct task {

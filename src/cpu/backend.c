@@ -41,8 +41,8 @@ struct prepared_plan {
     uint8_t *sums;
     size_t sums_bytes;
     struct view *views; /* The frame before the batch, and then the batch's. */
-    /* Two frames each, used in turn. `unpacked` is the back end's, and `corrected` may be NULL. */
-    uint8_t *unpacked, *corrected;
+    /* Two frames each, used in turn, or NULL if not needed. The unpacked luma is the back end's. */
+    uint8_t *unpacked[CHANNEL_COUNT], *corrected;
     size_t corrected_bytes;
     size_t frames_before; /* The batch. */
 };
@@ -63,10 +63,24 @@ static void release(struct prepared_plan *prepared)
         return;
     memory_unmap(prepared->sums, prepared->sums_bytes);
     memory_unmap(prepared->corrected, prepared->corrected_bytes);
+    for (enum channel colour = CHANNEL_RED; colour < CHANNEL_COUNT; colour++)
+        free(prepared->unpacked[colour]);
     free(prepared->views);
     work_chunks_free(&prepared->chunks);
     task_runner_close(&prepared->tasks);
     free(prepared);
+}
+
+static bool allocate_colours(struct prepared_plan *prepared, struct error *err)
+{
+    const struct plan *plan = prepared->plan;
+    for (enum channel colour = CHANNEL_RED; colour < CHANNEL_COUNT; colour++) {
+        const struct span_list *read = &plan->channels[colour].read_spans;
+        if (read->count > 0 && !(prepared->unpacked[colour] = coverage_allocate(
+                                     read->spans, read->count, &plan->plane, 2, err)))
+            return false;
+    }
+    return true;
 }
 
 static struct prepared_plan *prepare(struct backend *backend, const struct plan *plan,
@@ -83,12 +97,12 @@ static struct prepared_plan *prepare(struct backend *backend, const struct plan 
         .listener = listener,
         .tasks = {plan, listener, {&plan->plane, cpu->frames, cpu->slot_count}},
         .sums_bytes = plan->sums_bytes * max_batch,
-        .unpacked = cpu->frames + cpu->slot_count * plan->plane.bytes,
+        .unpacked = {cpu->frames + cpu->slot_count * plan->plane.bytes},
         .corrected_bytes = 2 * plan->correction.plane.bytes,
     };
     if ((prepared->sums = memory_map(prepared->sums_bytes, "a batch's sums", err)) &&
         (prepared->views = memory_new(max_batch + 1, sizeof(struct view), "a batch", err)) &&
-        work_chunks_find(&prepared->chunks, plan, err) &&
+        allocate_colours(prepared, err) && work_chunks_find(&prepared->chunks, plan, err) &&
         task_runner_open(&prepared->tasks, max_batch, cpu->use_simd, err) &&
         (prepared->corrected_bytes == 0 ||
          (prepared->corrected =
@@ -105,6 +119,7 @@ struct job {
     size_t first_frame;
     const struct work_chunk *chunks;
     size_t chunk_count;
+    enum channel channel; /* The one to unpack. */
 };
 
 /* Which of a pair of frames is that of a view. */
@@ -114,8 +129,10 @@ static uint8_t *in_turn(const struct prepared_plan *prepared, uint8_t *pair,
     return pair + (prepared->frames_before + view) % 2 * plane->bytes;
 }
 
-static struct cpu_frame frame_for(const struct job *job, size_t index, const struct pass *pass)
+static struct cpu_frame frame_for(const struct job *job, size_t index,
+                                  const struct plan_pass *planned)
 {
+    const struct pass *pass = planned->type;
     const struct prepared_plan *prepared = job->prepared;
     const struct plan *plan = prepared->plan;
     const struct plane *corrected = &plan->correction.plane;
@@ -124,6 +141,12 @@ static struct cpu_frame frame_for(const struct job *job, size_t index, const str
         return (struct cpu_frame){corrected, in_turn(prepared, prepared->corrected, corrected, own),
                                   in_turn(prepared, prepared->corrected, corrected, before),
                                   corrected};
+
+    if (planned->channel != CHANNEL_LUMA) {
+        uint8_t *pair = prepared->unpacked[planned->channel];
+        return (struct cpu_frame){&plan->plane, in_turn(prepared, pair, &plan->plane, own),
+                                  in_turn(prepared, pair, &plan->plane, before), &plan->plane};
+    }
 
     const struct view *views = prepared->views;
     struct cpu_frame raw = {&views[own].plane, views[own].pixels, views[before].pixels,
@@ -147,7 +170,8 @@ static bool set_view(struct prepared_plan *prepared, struct batch batch, size_t 
     struct frame_ref frame = reference_of(prepared, batch, index);
     const struct plane *plane = &prepared->plan->plane;
     struct view *view = &prepared->views[index];
-    *view = (struct view){*plane, in_turn(prepared, prepared->unpacked, plane, index)};
+    *view =
+        (struct view){*plane, in_turn(prepared, prepared->unpacked[CHANNEL_LUMA], plane, index)};
     if (!frame_is_plain(&frame))
         return false;
     view->pixels = frame.planes[0].data;
@@ -162,9 +186,22 @@ static void unpack_part(void *context, size_t task, bool follows_last)
     const struct plan *plan = job->prepared->plan;
     size_t view = job->first_frame + 1, first = task * SPANS_PER_PART;
     struct frame_ref frame = reference_of(job->prepared, job->batch, view);
-    coverage_unpack(plan->read_spans.spans + first,
-                    MIN(plan->read_spans.count - first, SPANS_PER_PART), &frame, &plan->plane,
-                    in_turn(job->prepared, job->prepared->unpacked, &plan->plane, view));
+    const struct span_list *read = &plan->channels[job->channel].read_spans;
+    coverage_unpack(
+        read->spans + first, MIN(read->count - first, SPANS_PER_PART), &frame, job->channel,
+        &plan->plane,
+        in_turn(job->prepared, job->prepared->unpacked[job->channel], &plan->plane, view));
+}
+
+static void unpack_frame(struct job job, bool is_luma_in_place)
+{
+    for (job.channel = is_luma_in_place ? CHANNEL_RED : CHANNEL_LUMA; job.channel < CHANNEL_COUNT;
+         job.channel++) {
+        size_t count = job.prepared->plan->channels[job.channel].read_spans.count;
+        if (count > 0)
+            thread_pool_run(job.prepared->listener->pool, unpack_part, &job,
+                            (count + SPANS_PER_PART - 1) / SPANS_PER_PART);
+    }
 }
 
 static void sum_chunk(void *context, size_t task, bool follows_last)
@@ -174,7 +211,7 @@ static void sum_chunk(void *context, size_t task, bool follows_last)
     const struct work_chunks *chunks = &job->prepared->chunks;
     size_t index = job->first_frame + task / job->chunk_count, place = task % job->chunk_count;
     const struct work_chunk *chunk = &job->chunks[place];
-    struct cpu_frame frame = frame_for(job, index, chunk->pass->type);
+    struct cpu_frame frame = frame_for(job, index, chunk->pass);
 
     for (size_t i = 0; (place == 0 || !follows_last) && i < chunk->line_count; i++)
         __builtin_prefetch(frame.pixels + chunks->lines[chunk->first_line + i]);
@@ -208,10 +245,10 @@ static void sum_batch(struct prepared_plan *prepared, struct batch batch)
     struct work_chunks *chunks = &prepared->chunks;
     if (batch.has_previous)
         set_view(prepared, batch, 0);
-    bool is_in_place = true;
+    bool is_in_place = !prepared->plan->reads_colour;
     for (size_t i = 1; i <= batch.frame_count; i++)
         is_in_place = set_view(prepared, batch, i) && is_in_place;
-    if (!prepared->corrected)
+    if (!prepared->corrected && !prepared->plan->reads_colour)
         work_chunks_set_stride(chunks, prepared->views[1].plane.stride);
 
     if (is_in_place && chunks->barrier_count == 0) {
@@ -222,10 +259,9 @@ static void sum_batch(struct prepared_plan *prepared, struct batch batch)
     }
 
     /* There are only two unpacked and two corrected frames, so one frame follows the other. */
-    size_t parts = (prepared->plan->read_spans.count + SPANS_PER_PART - 1) / SPANS_PER_PART;
     for (size_t i = 0; i < batch.frame_count; i++) {
         struct job job = {prepared, batch, i};
-        thread_pool_run(pool, unpack_part, &job, set_view(prepared, batch, i + 1) ? 0 : parts);
+        unpack_frame(job, set_view(prepared, batch, i + 1));
         for (size_t stage = 0, first = 0; stage <= chunks->barrier_count; stage++) {
             size_t end = stage < chunks->barrier_count ? chunks->barriers[stage] : chunks->count;
             job.chunks = chunks->list + first;

@@ -1,5 +1,7 @@
 #include "frame/ring.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 
 struct ring *ring_create(const struct plane *plane, uint8_t *pixels, uint32_t slot_count,
@@ -16,6 +18,13 @@ struct ring *ring_create(const struct plane *plane, uint8_t *pixels, uint32_t sl
     ring->pixels = pixels;
     ring->frames = (struct frame_ref *)(ring->stamps + slot_count);
     return ring;
+}
+
+void ring_destroy(struct ring *ring)
+{
+    if (ring)
+        colour_pool_close(&ring->colour);
+    free(ring);
 }
 
 uint8_t *ring_pixels(const struct ring *ring, uint64_t frame)
@@ -36,6 +45,12 @@ struct frame_ref *ring_frame(const struct ring *ring, uint64_t frame)
 bool ring_is_in_slot(const struct ring *ring, uint64_t frame)
 {
     return ring_frame(ring, frame)->planes[0].data == ring_pixels(ring, frame);
+}
+
+static bool is_held(const struct ring *ring, uint64_t frame)
+{
+    return !ring_is_in_slot(ring, frame) &&
+           !colour_pool_has(&ring->colour, ring_frame(ring, frame));
 }
 
 void ring_hold(struct ring *ring, const struct frame_ref *reference)
@@ -59,16 +74,37 @@ static bool copy_to_slot(struct ring *ring, uint64_t frame, struct frame_ref ref
     return is_whole;
 }
 
+/* Each thread writes its own member before it reads the other's, so one of them sees the change. */
+bool ring_keeps_colour(struct ring *ring)
+{
+    uint64_t before = atomic_exchange(&ring->colour_from, queue_pushed(&ring->queue) + 1);
+    if (ring->demand == COLOUR_UNWANTED)
+        return false;
+    ring->colour_from = before;
+    return true;
+}
+
+void ring_drop(struct ring *ring)
+{
+    ring->colour_from = MIN(ring->colour_from, queue_pushed(&ring->queue));
+}
+
 void ring_copy(struct ring *ring, struct frame_ref *reference)
 {
-    copy_to_slot(ring, queue_pushed(&ring->queue), *reference);
+    uint64_t frame = queue_pushed(&ring->queue);
+    if (ring->colour.buffers && ring_keeps_colour(ring) && frame_has_channels(reference)) {
+        *ring_frame(ring, frame) = colour_pool_copy(&ring->colour, reference, &ring->plane);
+        frame_release(reference);
+        return;
+    }
+    copy_to_slot(ring, frame, *reference);
     reference->release = NULL;
     reference->plane_count = 0;
 }
 
 bool ring_detach(struct ring *ring, uint64_t frame)
 {
-    if (ring_is_in_slot(ring, frame))
+    if (!is_held(ring, frame))
         return true;
     bool is_whole = copy_to_slot(ring, frame, *ring_frame(ring, frame));
     ring->held--;
@@ -82,7 +118,8 @@ void ring_pop_until(struct ring *ring, uint64_t frame)
         if (ring_is_in_slot(ring, item))
             continue;
         frame_release(ring_frame(ring, item));
-        ring->held--;
+        if (is_held(ring, item))
+            ring->held--;
     }
     if (frame > first)
         queue_pop(&ring->queue, (uint32_t)(frame - first));

@@ -57,6 +57,9 @@ static void describe_config(struct task *task, const struct loaded *loaded)
         buffer_printf(out, "%s\"%s\"", separator(out), measure_at(i)->name);
     for (size_t i = 0; i < loaded->plugins->count; i++)
         buffer_printf(out, ",\"%s\"", loaded->plugins->measures[i]->name);
+    buffer_printf(out, "],\"channels\":[");
+    for (size_t i = 0; i < (loaded->has_colour ? CHANNEL_COUNT : 1); i++)
+        buffer_printf(out, "%s\"%s\"", separator(out), channel_names[i]);
     buffer_printf(out, "],\"edits\":[");
     config_compare(loaded->files, loaded->merged, append_edit, out);
     buffer_printf(out, "],\"set_aside\":[");

@@ -172,7 +172,7 @@ static void start_job(struct pictures *pictures)
 
     if (has_job) {
         pictures->started_ns = now_ns;
-        preview_worker_start(worker, pictures->host->pipeline);
+        preview_worker_start(worker, pictures->host->pipeline, pictures->counts[IMAGE_PREVIEW] > 0);
     } else if (next_ns != NO_DEADLINE) {
         struct timeval left = clock_timeval(next_ns - now_ns + NS_PER_US);
         event_base_update_cache_time(pictures->host->base);

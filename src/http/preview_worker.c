@@ -47,7 +47,8 @@ static void make_previews(struct preview_worker *worker)
         if (worker->latest.number <= preview->after)
             continue;
         if (!is_downscaled)
-            thumbnail_downscale(worker->thumbnail, worker->latest.pixels);
+            thumbnail_downscale(worker->thumbnail, worker->latest.pixels,
+                                worker->latest.has_colours ? worker->colours : NULL);
         is_downscaled = true;
         preview->used =
             preview->wanted.high > 0 ? preview->wanted : thumbnail_contrast(worker->thumbnail);
@@ -88,8 +89,10 @@ static void run_job(void *argument)
         add_to_mean(worker, &job->mean);
 }
 
-void preview_worker_start(struct preview_worker *worker, struct pipeline *pipeline)
+void preview_worker_start(struct preview_worker *worker, struct pipeline *pipeline,
+                          bool has_viewers)
 {
+    worker->latest.colours = has_viewers ? worker->colours : NULL;
     pipeline_request_snapshot(pipeline, &worker->latest);
     async_worker_start(&worker->thread, run_job, worker);
 }
@@ -107,7 +110,10 @@ bool preview_worker_allocate(struct preview_worker *worker, const struct source_
         return true;
     worker->plane = info->plane;
     worker->full_scale = info->full_scale;
-    return (worker->thumbnail || (worker->thumbnail = thumbnail_create(&info->plane, err))) &&
+    return (worker->thumbnail ||
+            (worker->thumbnail = thumbnail_create(&info->plane, info->colour_format, err))) &&
+           (worker->colours || !format_has_channels(info->colour_format) ||
+            (worker->colours = memory_map(3 * info->plane.bytes, "a copy of the frame", err))) &&
            (worker->latest.pixels = memory_map(info->plane.bytes, "a copy of the frame", err));
 }
 
@@ -116,6 +122,7 @@ bool preview_worker_close(struct preview_worker *worker)
     if (!async_worker_close(&worker->thread))
         return false;
     thumbnail_destroy(worker->thumbnail);
+    memory_unmap(worker->colours, 3 * worker->plane.bytes);
     memory_unmap(worker->latest.pixels, worker->plane.bytes);
     return true;
 }

@@ -57,6 +57,7 @@ struct preview_worker {
     struct snapshot_request latest;
     struct plane plane;
     uint32_t full_scale;
+    uint8_t *colours; /* For `latest`. NULL unless the frames have channels. */
     struct thumbnail *thumbnail;
     struct image_job job;
 };
@@ -72,4 +73,5 @@ MUST_USE bool preview_worker_close(struct preview_worker *worker);
 MUST_USE bool preview_worker_allocate(struct preview_worker *worker, const struct source_info *info,
                                       struct error *err);
 
-void preview_worker_start(struct preview_worker *worker, struct pipeline *pipeline);
+void preview_worker_start(struct preview_worker *worker, struct pipeline *pipeline,
+                          bool has_viewers);

@@ -14,7 +14,9 @@ enum { MOST_SIDE = 1280, JPEG_QUALITY = 80, PGM_HEADER_BYTES = 128, VALUES = UIN
 
 struct thumbnail {
     struct plane plane; /* The frame's. */
+    const char *mosaic; /* The `order` of a Bayer format, or NULL. */
     uint32_t factor, width, height;
+    uint32_t depth, most_depth; /* The values of a pixel: 3 in colour, and otherwise 1. */
     uint32_t counts[VALUES];
     uint8_t levels[VALUES];
     uint16_t values[];
@@ -26,16 +28,22 @@ uint32_t render_value(const struct plane *plane, const uint8_t *pixels, size_t x
     return plane->sample_bytes == 2 ? ((const uint16_t *)row)[x] : row[x];
 }
 
-struct thumbnail *thumbnail_create(const struct plane *plane, struct error *err)
+struct thumbnail *thumbnail_create(const struct plane *plane,
+                                   const struct pixel_format *colour_format, struct error *err)
 {
     uint32_t factor = (MAX(plane->width, plane->height) + MOST_SIDE - 1) / MOST_SIDE;
     uint32_t width = (plane->width + factor - 1) / factor,
              height = (plane->height + factor - 1) / factor;
-    struct thumbnail *thumbnail = memory_new(
-        1, sizeof *thumbnail + (size_t)width * height * sizeof(uint16_t), "the preview", err);
+    uint32_t depth = colour_format->model == MODEL_GRAY ? 1 : 3;
+    struct thumbnail *thumbnail =
+        memory_new(1, sizeof *thumbnail + (size_t)width * height * depth * sizeof(uint16_t),
+                   "the preview", err);
     if (!thumbnail)
         return NULL;
     thumbnail->plane = *plane;
+    if (colour_format->model == MODEL_BAYER && MIN(plane->width, plane->height) > 1)
+        thumbnail->mosaic = colour_format->order;
+    thumbnail->most_depth = depth;
     thumbnail->factor = factor;
     thumbnail->width = width;
     thumbnail->height = height;
@@ -61,21 +69,52 @@ static uint16_t mean_of_block(const struct thumbnail *thumbnail, const uint8_t *
     return (uint16_t)((sum + count / 2) / MAX(count, 1));
 }
 
-void thumbnail_downscale(struct thumbnail *thumbnail, const uint8_t *pixels)
+/* The block is widened to whole cells of the mosaic, so that it has all three colours. */
+static void demosaic_block(const struct thumbnail *thumbnail, const uint8_t *pixels, uint32_t left,
+                           uint32_t top, uint16_t *rgb)
+{
+    const struct plane *plane = &thumbnail->plane;
+    uint32_t right = MIN((left + thumbnail->factor + 1) / 2 * 2, plane->width);
+    uint32_t bottom = MIN((top + thumbnail->factor + 1) / 2 * 2, plane->height);
+    uint32_t sums[3] = {0}, counts[3] = {0};
+    for (uint32_t y = MIN(top / 2 * 2, bottom - 2); y < bottom; y++) {
+        for (uint32_t x = MIN(left / 2 * 2, right - 2); x < right; x++) {
+            char letter = thumbnail->mosaic[y % 2 * 2 + x % 2];
+            size_t colour = letter == 'R' ? 0 : letter == 'G' ? 1 : 2;
+            sums[colour] += render_value(plane, pixels, x, y);
+            counts[colour]++;
+        }
+    }
+    for (size_t i = 0; i < 3; i++)
+        rgb[i] = (uint16_t)((sums[i] + counts[i] / 2) / MAX(counts[i], 1));
+}
+
+static void shrink_plane(struct thumbnail *thumbnail, const uint8_t *pixels, uint16_t *out)
 {
     const struct plane plane = thumbnail->plane;
-    uint32_t factor = thumbnail->factor, width = thumbnail->width;
+    uint32_t factor = thumbnail->factor, width = thumbnail->width, depth = thumbnail->depth;
     for (uint32_t y = 0; y < thumbnail->height; y++) {
-        uint16_t *row = thumbnail->values + (size_t)y * width;
-        for (uint32_t x = 0; x < width; x++)
-            row[x] = factor == 1 ? (uint16_t)render_value(&plane, pixels, x, y)
-                                 : mean_of_block(thumbnail, pixels, x * factor, y * factor);
+        for (uint32_t x = 0; x < width; x++, out += depth) {
+            if (thumbnail->mosaic)
+                demosaic_block(thumbnail, pixels, x * factor, y * factor, out);
+            else
+                *out = factor == 1 ? (uint16_t)render_value(&plane, pixels, x, y)
+                                   : mean_of_block(thumbnail, pixels, x * factor, y * factor);
+        }
     }
+}
+
+void thumbnail_downscale(struct thumbnail *thumbnail, const uint8_t *pixels, const uint8_t *colours)
+{
+    thumbnail->depth = colours || thumbnail->mosaic ? 3 : 1;
+    for (size_t i = 0; i < (colours ? 3 : 1); i++)
+        shrink_plane(thumbnail, colours ? colours + i * thumbnail->plane.bytes : pixels,
+                     thumbnail->values + i);
 }
 
 struct contrast thumbnail_contrast(struct thumbnail *thumbnail)
 {
-    size_t count = (size_t)thumbnail->width * thumbnail->height;
+    size_t count = (size_t)thumbnail->width * thumbnail->height * thumbnail->depth;
     memset(thumbnail->counts, 0, sizeof thumbnail->counts);
     for (size_t i = 0; i < count; i++)
         thumbnail->counts[thumbnail->values[i]]++;
@@ -91,7 +130,9 @@ struct contrast thumbnail_contrast(struct thumbnail *thumbnail)
 
 size_t thumbnail_most_bytes(const struct thumbnail *thumbnail)
 {
-    return round_up(thumbnail->width, 8) * round_up(thumbnail->height, 8) * 2 + 4 * KIB;
+    return round_up(thumbnail->width, 8) * round_up(thumbnail->height, 8) * 2 *
+               thumbnail->most_depth +
+           4 * KIB;
 }
 
 struct jpeg_escape {
@@ -119,14 +160,15 @@ static void compress(const struct thumbnail *thumbnail, struct jpeg_compress_str
 {
     jpeg->image_width = thumbnail->width;
     jpeg->image_height = thumbnail->height;
-    jpeg->input_components = 1;
-    jpeg->in_color_space = JCS_GRAYSCALE;
+    jpeg->input_components = (int)thumbnail->depth;
+    jpeg->in_color_space = thumbnail->depth == 3 ? JCS_RGB : JCS_GRAYSCALE;
     jpeg_set_defaults(jpeg);
     jpeg_set_quality(jpeg, JPEG_QUALITY, TRUE);
     jpeg_start_compress(jpeg, TRUE);
     const uint16_t *values = thumbnail->values;
-    for (size_t y = 0, width = thumbnail->width; y < thumbnail->height; y++, values += width) {
-        JSAMPLE row[MOST_SIDE];
+    for (size_t y = 0, width = (size_t)thumbnail->width * thumbnail->depth; y < thumbnail->height;
+         y++, values += width) {
+        JSAMPLE row[3 * MOST_SIDE];
         for (size_t x = 0; x < width; x++)
             row[x] = thumbnail->levels[values[x]];
         jpeg_write_scanlines(jpeg, &(JSAMPROW){row}, 1);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "frame/plane.h"
+#include "frame/format.h"
 
 /* A frame shrunk to a preview's size, with the scratch space for making JPEGs of it. */
 struct thumbnail;
@@ -11,10 +11,15 @@ struct contrast {
     uint32_t low, high; /* The values that black and white stand for. */
 };
 
-MUST_USE struct thumbnail *thumbnail_create(const struct plane *plane, struct error *err);
+MUST_USE struct thumbnail *thumbnail_create(const struct plane *plane,
+                                            const struct pixel_format *colour_format,
+                                            struct error *err);
 void thumbnail_destroy(struct thumbnail *thumbnail); /* Accepts NULL. */
 
-void thumbnail_downscale(struct thumbnail *thumbnail, const uint8_t *pixels);
+/* `colours` is NULL, or the frame's red, green and blue. A Bayer frame has its colours in `pixels`.
+ */
+void thumbnail_downscale(struct thumbnail *thumbnail, const uint8_t *pixels,
+                         const uint8_t *colours);
 
 /* Leaves out the darkest 0.5% and the brightest 0.01%, such as hot pixels. */
 struct contrast thumbnail_contrast(struct thumbnail *thumbnail);

@@ -3,20 +3,29 @@
 #pragma once
 
 #include "base/error.h"
+#include "frame/colorimetry.h"
 #include "frame/format.h"
 
 enum image_container { CONTAINER_RAW, CONTAINER_PGM, CONTAINER_Y4M };
+
+struct chroma_layout {
+    size_t gap;    /* The bytes between the luma's last row and the first chroma plane. */
+    size_t stride; /* 0 if the chroma cannot be read. */
+};
 
 /* How the pixels of each frame lie in a file. */
 struct image_header {
     uint32_t width, height;
     uint32_t max_value;
     const struct pixel_format *format;  /* As the user knows it. */
-    const struct pixel_format *storage; /* Differs for a 16-bit PGM, which is big-endian. */
+    const struct pixel_format *storage; /* Differs for a 16-bit PGM, and for a Y4M with chroma. */
     size_t trailing_bytes;              /* Chroma and alpha planes after the luma. */
-    bool is_text;                       /* A plain PGM; see pgm.h. */
+    struct chroma_layout chroma;
+    enum video_range range;
+    bool is_text; /* A plain PGM; see pgm.h. */
     /* Some Y4M writers use another layout with the same header. This is that layout, or 0. */
     size_t quirk_stride, quirk_trailing_bytes;
+    struct chroma_layout quirk_chroma;
     bool is_clip; /* Written by roicast; `max_value` is the full scale. */
 };
 

@@ -1,5 +1,5 @@
-/* A Y4M has a line of parameters, then for each frame a "FRAME" line and its planes. Only the luma
- * plane is measured. Samples of more than 8 bits are little-endian words. */
+/* A Y4M has a line of parameters, then for each frame a "FRAME" line and its planes.
+ * Samples of more than 8 bits are little-endian words. */
 #include "imageio/y4m.h"
 
 #include <inttypes.h>
@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The usual tag for limited range would not fit in a clip's header. */
+#define LIMITED_CLIP_TAG "XL"
 
 /* Each stem may be followed by a number of bits: mono12, 420p10. */
 static const struct {
@@ -26,22 +29,35 @@ static const struct pixel_format *format_for(unsigned long bits)
     return format ? format : format_named("Y16");
 }
 
+/* No writer has 411 in words, and there is no format for it. */
+static const struct pixel_format *planar_format(size_t across, size_t down, unsigned long bits)
+{
+    const char *name = down == 2     ? "YUV420"
+                       : across == 1 ? "YUV444"
+                       : across == 2 ? "YUV422"
+                                     : "YUV411";
+    char full[16];
+    snprintf(full, sizeof full, "%s%s", name, bits > 8 ? "P16" : down == 2 ? "" : "P");
+    return format_named(full);
+}
+
 /* Some releases of GStreamer, 1.22.0 among them, write a frame as it lies in memory, with every row
  * filled up to four bytes and, for 420, to an even number of rows. */
 static void allow_padding(struct image_header *header, size_t planes, size_t across, size_t down)
 {
     size_t stride = round_up(header->width, 4), rows = round_up(header->height, down);
-    size_t trailing_bytes =
-        (rows - header->height) * stride +
-        planes * round_up((header->width + across - 1) / across, 4) * rows / down;
+    struct chroma_layout chroma = {(rows - header->height) * stride,
+                                   round_up((header->width + across - 1) / across, 4)};
+    size_t trailing_bytes = chroma.gap + planes * chroma.stride * rows / down;
     if (stride != header->width || trailing_bytes != header->trailing_bytes) {
         header->quirk_stride = stride;
         header->quirk_trailing_bytes = trailing_bytes;
+        header->quirk_chroma = chroma;
     }
 }
 
 /* ffmpeg 5.1 divides a row's bytes where it should divide its pixels, so with words and an odd
- * width each row of chroma lacks its last byte. The luma is whole. */
+ * width each row of chroma lacks its last byte. Only the luma is read then. */
 static void allow_short_chroma(struct image_header *header, size_t planes, size_t down)
 {
     header->quirk_stride = 2 * (size_t)header->width;
@@ -62,6 +78,12 @@ static bool set_colour_space(struct image_header *header, const char *name, bool
 
         size_t across = colour_spaces[i].pixels_across, down = colour_spaces[i].pixels_down;
         header->format = header->storage = format_for(bits);
+        const struct pixel_format *planar = planar_format(across, down, bits);
+        if (colour_spaces[i].extra_planes > 0 && planar) {
+            header->storage = planar;
+            header->chroma.stride =
+                format_chroma_stride(planar, format_row_bytes(planar, header->width));
+        }
         header->max_value = (1U << bits) - 1;
         header->trailing_bytes =
             (header->width + across - 1) / across * ((header->height + down - 1) / down) *
@@ -92,6 +114,7 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
 
     unsigned long width = 0, height = 0, full_scale = 0;
     char colour_space[32] = "420";
+    enum video_range range = RANGE_UNSTATED;
     for (const uint8_t *at = bytes; at < end;) {
         const uint8_t *space = memchr(at, ' ', (size_t)(end - at));
         size_t length = (size_t)((space ? space : end) - at);
@@ -105,12 +128,17 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
             height = read_side(parameter + 1);
         else if (parameter[0] == 'C')
             snprintf(colour_space, sizeof colour_space, "%s", parameter + 1);
+        else if (strcmp(parameter, "XCOLORRANGE=FULL") == 0)
+            range = RANGE_FULL;
+        else if (strcmp(parameter, "XCOLORRANGE=LIMITED") == 0 ||
+                 strcmp(parameter, LIMITED_CLIP_TAG) == 0)
+            range = RANGE_LIMITED;
         else if (strncmp(parameter, Y4M_CLIP_TAG, strlen(Y4M_CLIP_TAG)) == 0)
             full_scale = strtoul(parameter + strlen(Y4M_CLIP_TAG), NULL, 10);
     }
 
     *used = (size_t)(end + 1 - bytes);
-    *header = (struct image_header){0};
+    *header = (struct image_header){.range = range};
     /* Other writers put the size first. */
     bool is_from_gstreamer = *used > strlen("YUV4MPEG2 ") && bytes[strlen("YUV4MPEG2 ")] == 'C';
     if (!image_set_size(header, width, height, err) ||
@@ -153,9 +181,10 @@ size_t y4m_write_header(const struct clip_format *format, uint64_t first_seq,
     double fps = format->fps > 0 ? format->fps : 25;
     unsigned seconds = fps == round(fps) || fps > 1000 ? 1 : 1000;
     int length = snprintf(header, Y4M_HEADER_BYTES + 1,
-                          "YUV4MPEG2 W%u H%u F%ld:%u Cmono%s " Y4M_CLIP_TAG "%u,%" PRIu64 "\n",
+                          "YUV4MPEG2 W%u H%u F%ld:%u Cmono%s " Y4M_CLIP_TAG "%u,%" PRIu64 "%s\n",
                           format->plane.width, format->plane.height, MAX(lround(fps * seconds), 1),
-                          seconds, depth_of(format), format->full_scale, first_seq);
+                          seconds, depth_of(format), format->full_scale, first_seq,
+                          format->is_limited ? " " LIMITED_CLIP_TAG : "");
     return (size_t)MIN(length, Y4M_HEADER_BYTES);
 }
 

@@ -15,7 +15,8 @@ enum { Y4M_HEADER_BYTES = 80 };
 struct clip_format {
     struct plane plane;
     uint32_t full_scale;
-    double fps; /* 0 if there is no set rate. */
+    double fps;      /* 0 if there is no set rate. */
+    bool is_limited; /* Its range. */
 };
 
 /* Returns the header's length. */

@@ -136,6 +136,14 @@ static const struct config_key keys[] = {
         .help = "cx, cy, radius[, inner radius]. A grid's cell whose centre is outside is null.",
     },
     {
+        .name = "channel",
+        KEY_WORD(struct roi_settings, channel),
+        .fallback = "luma",
+        .words = {.list = channel_names},
+        .help =
+            "luma, red, green or blue. Of a Bayer frame, the ROI holds only that colour's pixels.",
+    },
+    {
         .name = "measure",
         KEY_TEXT(struct roi_settings, measure_names),
         .fallback = "stats",

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include "base/log.h"
+
 bool intake_sleep(struct intake *intake, int fd, int64_t deadline_ns)
 {
     struct capture *capture = intake->capture;
@@ -139,7 +141,15 @@ static enum source_result take_frame(struct intake *intake)
         intake->type->acquire(intake->source, &intake->slots, &frame, &intake->error);
     if (result != SOURCE_OK)
         return result;
+    frame.colorimetry = intake->source->info.colorimetry;
+    if (intake->ring->demand == COLOUR_FOR_ROIS && !frame.is_damaged && frame.plane_count == 1 &&
+        frame.format->chroma_planes > 0) {
+        log_once(LOG_LEVEL_WARNING, "frames whose chroma is cut short count as lost");
+        frame.is_damaged = true;
+    }
     bool is_kept = intake->slot && !frame.is_damaged;
+    if (!is_kept)
+        ring_drop(intake->ring);
     if (is_kept &&
         (intake->ring->held >= intake->source->max_held || frame.planes[0].data == intake->slot))
         ring_copy(intake->ring, &frame);

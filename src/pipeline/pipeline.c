@@ -62,7 +62,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     pipeline_tidy(pipeline);
     pipeline->backend->ops->destroy(pipeline->backend);
     results_destroy(pipeline->results);
-    free(pipeline->ring);
+    ring_destroy(pipeline->ring);
     wake_close(&pipeline->capture.wake);
     wake_close(&pipeline->process_wake);
     wake_close(&pipeline->loop_wake);
@@ -93,12 +93,26 @@ void pipeline_resume_capture(struct pipeline *pipeline)
     wake_signal(&pipeline->capture.wake);
 }
 
+/* A stream's or a decoder's frames are all copied, so a backlog can fill the whole pool. */
+static bool check_room_for_colour(const struct pipeline *pipeline, const struct plan *plan,
+                                  struct error *err)
+{
+    const struct source_info *info = &pipeline->capture.info;
+    const struct colour_pool *pool = &pipeline->ring->colour;
+    return !plan->reads_colour || pipeline->ring->demand == COLOUR_FOR_ROIS ||
+           (!info->is_stream && info->format->coding == CODING_ROWS) ||
+           memory_check(pool->count * pool->buffer_bytes, "a full ring's colour", err) ||
+           config_blame(err, pipeline->settings->section, "ring_frames");
+}
+
 bool pipeline_prepare(struct pipeline *pipeline, struct pipeline_job job, bool keeps_plan,
                       struct error *err)
 {
     struct process *process = &pipeline->process;
     struct backend *backend = pipeline->backend;
     struct handover *handover = &process->handover;
+    if (!check_room_for_colour(pipeline, job.plan, err))
+        return false;
     /* One batch more than the back end takes is being sent meanwhile. */
     handover->next =
         (struct process_job){job, results_create(job.layout->record_bytes, job.rules->count,
@@ -174,6 +188,10 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
     if (!pipeline->ring)
         return false;
     const struct source_info *info = &pipeline->capture.info;
+    if (format_has_channels(info->colour_format) &&
+        !colour_pool_open(&pipeline->ring->colour, info->colour_format, &plan->plane, slot_count,
+                          err))
+        return false;
     pipeline->ring->is_pinned = backend->is_pinned;
     pipeline->ring->shift = info->fills_slots ? info->shift : 0;
 
@@ -201,6 +219,7 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
              plan->roi_count, plan->roi_count == 1 ? "" : "s", plan->plane.width,
              plan->plane.height, info->format->name, slot_count,
              round_up(plan->plane.bytes * slot_count, MIB) / MIB, max_batch);
+    source_log_colorimetry(info);
     pipeline->is_started = true;
     capture_give_ring(&pipeline->capture, pipeline->ring);
     return true;

@@ -143,6 +143,8 @@ static void publish(struct process *process, const struct batch_result *finished
     hand_over(process, count);
 
     process->measured += count;
+    if (frame_has_channels(ring_frame(process->ring, process->measured - 1)))
+        process->picture_wants_colour = false;
     process->batch_count--;
     release_frames(process);
 }
@@ -163,11 +165,32 @@ static void set_first_frame(struct handover *handover, uint64_t frame)
     results_start_at(handover->next.results, frame);
 }
 
+static void ask_for_colour(struct process *process)
+{
+    const struct handover *handover = &process->handover;
+    const struct plan *plan = process->submitting.job.plan;
+    bool is_read = (plan && plan->reads_colour) ||
+                   (handover->state == HANDOVER_WANTED && handover->next.job.plan->reads_colour);
+    enum colour_demand demand = is_read                         ? COLOUR_FOR_ROIS
+                                : process->picture_wants_colour ? COLOUR_FOR_PICTURE
+                                                                : COLOUR_UNWANTED;
+    if (demand != process->ring->demand)
+        process->ring->demand = demand;
+}
+
+/* The frames that were copied without their colour are left to the old job. */
+static bool can_hand_over(struct process *process)
+{
+    ask_for_colour(process);
+    return !process->handover.next.job.plan->reads_colour ||
+           process->submitted >= process->ring->colour_from;
+}
+
 /* It only swaps pointers. The old job's batches stay in flight, and new ones queue behind them. */
 static void follow_handover(struct process *process)
 {
     struct handover *handover = &process->handover;
-    if (handover->state == HANDOVER_WANTED) {
+    if (handover->state == HANDOVER_WANTED && can_hand_over(process)) {
         set_first_frame(handover, process->submitted);
         process->submitting = handover->next;
         if (handover->prepared) {
@@ -224,12 +247,12 @@ static uint32_t batch_due(struct process *process, bool is_last, int64_t now_ns,
 static void fill_slots(struct process *process, uint32_t count)
 {
     struct ring *ring = process->ring;
-    const struct span_list *read = &process->submitting.job.plan->read_spans;
+    const struct span_list *read = &process->submitting.job.plan->channels[CHANNEL_LUMA].read_spans;
     for (uint64_t frame = process->submitted; frame < process->submitted + count; frame++) {
         struct frame_ref held = *ring_frame(ring, frame);
         held.shift -= ring->shift;
         if (!ring_is_in_slot(ring, frame))
-            coverage_unpack(read->spans, read->count, &held, &ring->plane,
+            coverage_unpack(read->spans, read->count, &held, CHANNEL_LUMA, &ring->plane,
                             ring_pixels(ring, frame));
     }
 }
@@ -257,39 +280,6 @@ static bool submit(struct process *process, uint32_t count)
     return is_submitted;
 }
 
-static void answer(struct snapshot_request *snapshot)
-{
-    const struct wake *wake = snapshot->wake;
-    snapshot->is_answered = true;
-    wake_signal(wake);
-}
-
-static void copy_snapshot(const struct ring *ring, uint64_t frame, void *argument)
-{
-    struct snapshot_request *snapshot = argument;
-    struct error unused;
-    frame_unpack(ring_frame(ring, frame), &ring->plane, snapshot->pixels);
-    snapshot->is_lost = !frame_check(ring_frame(ring, frame), &unused);
-    if (snapshot->is_lost)
-        snapshot->number = 0;
-    answer(snapshot);
-}
-
-/* Of the newest measured frame, which stays in the ring. */
-static void take_snapshot(struct process *process)
-{
-    if (!process->snapshot || process->reader.is_busy)
-        return;
-    struct snapshot_request *snapshot = atomic_exchange(&process->snapshot, NULL);
-    if (process->measured <= snapshot->number) {
-        answer(snapshot);
-        return;
-    }
-    snapshot->number = process->measured;
-    snapshot->seq = process->last_seq;
-    ring_reader_start(&process->reader, process->measured - 1, copy_snapshot, snapshot);
-}
-
 /* All that is done with frames after they are measured. `is_idle` if all of them are. */
 static void tend_ring(struct process *process, bool is_idle, int64_t now_ns)
 {
@@ -299,7 +289,8 @@ static void tend_ring(struct process *process, bool is_idle, int64_t now_ns)
         recorder_detach(recorder, process->measured);
         wake_signal(&capture->wake);
     }
-    take_snapshot(process);
+    snapshot_take(process, now_ns);
+    ask_for_colour(process);
     if (recorder_is_busy(recorder)) {
         if (is_idle && (capture->state == CAPTURE_AWAY || capture_is_idle(capture, now_ns)))
             recorder_cut(recorder, process->measured);
@@ -356,6 +347,8 @@ static bool measure_all(struct process *process)
         if (is_over && is_idle)
             break;
         follow_handover(process);
+        if (process->handover.state == HANDOVER_WANTED && !can_hand_over(process))
+            is_last = true; /* Of the old job. */
 
         int64_t now_ns = clock_now_ns();
         thread_beat(&process->thread, now_ns);

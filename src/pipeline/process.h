@@ -67,7 +67,9 @@ struct process {
     uint64_t plan_start, submitted, measured; /* Ring items. */
     uint64_t last_seq;                        /* Of the frame that was last measured. */
     uint32_t batch_count;                     /* In flight. */
-    int64_t plugins_end_ns;                   /* 0 until the daemon is told to stop. */
+    bool picture_wants_colour;                /* Until a frame with colour has been measured. */
+    int64_t picture_deadline_ns; /* A snapshot waits until then for such a frame. 0 if none does. */
+    int64_t plugins_end_ns;      /* 0 until the daemon is told to stop. */
 };
 
 /* Fill the first group of members, with zeros after them. */

@@ -8,9 +8,17 @@
 
 struct snapshot_request {
     uint8_t *pixels;         /* Room for one of the ring's slots. */
+    uint8_t *colours;        /* Room for three more: red, green and blue. NULL if not wanted. */
     const struct wake *wake; /* Signalled after `is_answered` is set. */
     atomic_bool is_answered;
     uint64_t number; /* Of the frame in `pixels` among those measured, from 1; 0 for none. */
     uint64_t seq;
+    bool has_colours;
     bool is_lost; /* There is none because the source has lost it: see frame_check. */
 };
+
+struct process;
+
+/* For the process thread: serves its request, if it has one, from the newest measured frame. That
+ * frame stays in the ring. */
+void snapshot_take(struct process *process, int64_t now_ns);

@@ -105,9 +105,9 @@ struct backend_ops {
 
 struct backend {
     const struct backend_ops *ops;
-    const char *name;      /* For `hello`. */
-    char description[160]; /* For people. */
-    bool is_pinned; /* Its device reads only slots, so `plan->read_spans` must be put there. */
+    const char *name;        /* For `hello`. */
+    char description[160];   /* For people. */
+    bool is_pinned;          /* Its device reads only slots, so the luma's `read_spans` go there. */
     bool computes_in_submit; /* Rather than on streams of its own. */
     uint32_t depth;
     /* After a failure while streaming, anything that waits for the device may hang, its runtime's

@@ -9,6 +9,7 @@ enum { BRIDGED_COLUMNS = 64 };
 
 struct coverage {
     const struct plane *plane;
+    enum channel channel;
     bool *row_is_read; /* May be NULL. */
     uint8_t *cells;    /* A flag for every TILE_GRID columns of every row. */
     size_t cells_across;
@@ -36,8 +37,10 @@ static void mark_pass(const struct coverage *coverage, const struct plan_pass *p
 
 static void mark_tasks(const struct coverage *coverage, const struct task_list *list)
 {
-    for (size_t i = 0; i < list->count; i++)
-        mark_box(coverage, list->tasks[i].box);
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->tasks[i].channel == coverage->channel)
+            mark_box(coverage, list->tasks[i].box);
+    }
 }
 
 static bool allocate_cells(struct coverage *coverage, struct error *err)
@@ -75,32 +78,57 @@ static bool tile_cells(const struct coverage *coverage, struct tile_set *set, st
     return is_tiled;
 }
 
-static bool cover_host_tasks(struct plan *plan, struct error *err)
+static bool cover_host_tasks(struct plan *plan, enum channel channel, struct error *err)
 {
-    struct coverage coverage = {&plan->plane};
+    struct tile_set *tiles = &plan->channels[channel].host_tiles;
+    struct coverage coverage = {&plan->plane, channel};
     if (!allocate_cells(&coverage, err))
         return false;
     mark_tasks(&coverage, &plan->host_tasks);
-    bool is_tiled = tile_cells(&coverage, &plan->host_tiles, err);
+    bool is_tiled = tile_cells(&coverage, tiles, err);
     free(coverage.cells);
-    return is_tiled && tiling_finish(&plan->host_tiles, err);
+    return is_tiled && (tiles->tile_count == 0 || tiling_finish(tiles, err));
+}
+
+static bool cover_channel(struct plan *plan, enum channel channel, struct error *err)
+{
+    struct plan_channel *own = &plan->channels[channel];
+    own->row_is_read = memory_new(plan->plane.height, sizeof(bool), "the plan", err);
+    struct coverage coverage = {&plan->plane, channel, own->row_is_read};
+    if (!own->row_is_read || !allocate_cells(&coverage, err))
+        return false;
+
+    for (size_t i = 0; i < plan->pass_count; i++) {
+        if (plan->passes[i].channel == channel)
+            mark_pass(&coverage, &plan->passes[i]);
+    }
+    mark_tasks(&coverage, &plan->gpu_tasks);
+    bool is_found =
+        list_cells(&coverage, BRIDGED_COLUMNS, &own->read_spans, err) &&
+        (!plan->correction.dark || tile_cells(&coverage, &plan->passes[PLAN_CORRECTION].set, err));
+    free(coverage.cells);
+    return is_found && (plan->host_tasks.count == 0 || cover_host_tasks(plan, channel, err));
 }
 
 bool coverage_find(struct plan *plan, struct error *err)
 {
-    plan->row_is_read = memory_new(plan->plane.height, sizeof(bool), "the plan", err);
-    struct coverage coverage = {&plan->plane, plan->row_is_read};
-    if (!plan->row_is_read || !allocate_cells(&coverage, err))
-        return false;
+    bool is_used[CHANNEL_COUNT] = {[CHANNEL_LUMA] = true};
+    for (size_t i = 0; i < plan->section_count; i++)
+        is_used[plan->sections[i].channel] = true;
+    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
+        if (is_used[channel] && !cover_channel(plan, channel, err))
+            return false;
+    }
+    return true;
+}
 
-    for (size_t i = 0; i < plan->pass_count; i++)
-        mark_pass(&coverage, &plan->passes[i]);
-    mark_tasks(&coverage, &plan->gpu_tasks);
-    bool is_found =
-        list_cells(&coverage, BRIDGED_COLUMNS, &plan->read_spans, err) &&
-        (!plan->correction.dark || tile_cells(&coverage, &plan->passes[PLAN_CORRECTION].set, err));
-    free(coverage.cells);
-    return is_found && (plan->host_tasks.count == 0 || cover_host_tasks(plan, err));
+void coverage_free(struct plan *plan)
+{
+    for (struct plan_channel *own = plan->channels; own < plan->channels + CHANNEL_COUNT; own++) {
+        free(own->row_is_read);
+        free(own->read_spans.spans);
+        tiling_free(&own->host_tiles);
+    }
 }
 
 static size_t offset_of(struct span span, const struct plane *plane)
@@ -109,11 +137,12 @@ static size_t offset_of(struct span span, const struct plane *plane)
 }
 
 void coverage_unpack(const struct span *spans, size_t count, const struct frame_ref *frame,
-                     const struct plane *plane, uint8_t *pixels)
+                     enum channel channel, const struct plane *plane, uint8_t *pixels)
 {
+    struct channel_reader reader = channel_reader_make(frame, channel, plane->width);
     for (size_t i = 0; i < count; i++)
-        frame_unpack_run(frame, spans[i].x, spans[i].y, spans[i].length,
-                         pixels + offset_of(spans[i], plane));
+        channel_read(&reader, spans[i].x, spans[i].y, spans[i].length,
+                     pixels + offset_of(spans[i], plane));
 }
 
 uint8_t *coverage_allocate(const struct span *spans, size_t count, const struct plane *plane,

@@ -156,14 +156,19 @@ bool layout_build(struct plan *plan, struct error *err)
     return true;
 }
 
-const struct measure *layout_measure_at(const struct plan *plan, uint32_t offset)
+const struct plan_roi *layout_roi_at(const struct plan *plan, uint32_t offset)
 {
     size_t first = 0;
     for (size_t end = plan->roi_count; end - first > 1;) {
         size_t middle = (first + end) / 2;
         *(plan->rois[middle].record_offset <= offset ? &first : &end) = middle;
     }
-    const struct plan_roi *roi = &plan->rois[first];
+    return &plan->rois[first];
+}
+
+const struct measure *layout_measure_at(const struct plan *plan, uint32_t offset)
+{
+    const struct plan_roi *roi = layout_roi_at(plan, offset);
     const struct roi_settings *settings = roi->section->settings;
     size_t i = settings->measurement_count - 1;
     while (roi->record_offset + settings->measurements[i].record_offset > offset)

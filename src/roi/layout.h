@@ -8,7 +8,8 @@
 MUST_USE bool layout_build(struct plan *plan, struct error *err);
 void layout_free(struct wire_layout *layout);
 
-/* The measurement whose field is at this offset of the record. */
+/* The ROI, and the measurement, whose field is at this offset of the record. */
+const struct plan_roi *layout_roi_at(const struct plan *plan, uint32_t offset);
 const struct measure *layout_measure_at(const struct plan *plan, uint32_t offset);
 
 /* The least that an ROI with this box takes of the record. It leaves out plugins' fields. */

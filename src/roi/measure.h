@@ -112,6 +112,7 @@ struct measure {
     void (*derive)(const struct reading *reading, void *out);
     /* In its place, for a measurement that gains by taking several ROIs at once. */
     void (*derive_group)(const struct reading_group *group);
+    bool reads_reference; /* Its fields depend on `reference_sums`. */
 
     /* Optional. `destroy` is called for every `state` that is set, even if `create` failed. */
     bool (*create)(const struct instance_request *request, struct instance *instance,

@@ -1,12 +1,12 @@
 #include "roi/plan.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "roi/coverage.h"
 #include "roi/layout.h"
 #include "roi/plan_check.h"
+#include "roi/plan_sections.h"
 #include "roi/threshold/threshold.h"
 
 /* At 8 bytes each, 1 GiB. That is tens of gigapixels a frame, and it keeps indices in 32 bits. */
@@ -73,8 +73,8 @@ static bool add_threshold(struct compiler *compiler, struct error *err)
            count_spans(compiler, &compiler->good, levels_pass.tile_size, err) &&
            count_spans(compiler, border, levels_pass.tile_size, err) &&
            (compiler->only_counts ||
-            (compiler->threshold_offset = threshold_add(compiler->plan, compiler->section->settings,
-                                                        &compiler->good, border, err)));
+            (compiler->threshold_offset =
+                 threshold_add(compiler->plan, compiler->section, &compiler->good, border, err)));
 }
 
 /* Gives the newest ROI its tiles in a pass. */
@@ -212,7 +212,9 @@ static bool create_instances(struct compiler *compiler, struct plan_roi *roi, st
             return false;
         if (!type->create(&request, instance, err) ||
             (type->run &&
-             !add_task(compiler, (struct plan_task){type, instance, roi->box}, instance, err))) {
+             !add_task(compiler,
+                       (struct plan_task){type, instance, roi->box, roi->section->channel},
+                       instance, err))) {
             compiler->blamed_key = "measure";
             return false;
         }
@@ -252,7 +254,14 @@ static bool find_good_pixels(struct compiler *compiler, uint32_t label, struct e
     compiler->good.count = 0;
     if (!pupil_has_cell(&settings->pupil, &settings->shape, label))
         return true;
-    if (!spans_without(&compiler->traced, compiler->plan->correction.is_bad, &compiler->good, err))
+    const struct span_list *own = &compiler->traced;
+    const char *mosaic = compiler->plan->mosaic;
+    if (mosaic && settings->channel != CHANNEL_LUMA) {
+        if (!spans_of_colour(own, mosaic, channel_letter(settings->channel), &compiler->part, err))
+            return false;
+        own = &compiler->part;
+    }
+    if (!spans_without(own, compiler->plan->correction.is_bad, &compiler->good, err))
         return false;
     if (!compiler->section->reads_border)
         return true;
@@ -360,52 +369,6 @@ static bool compile_sections(struct plan *plan, struct error *err)
     return is_compiled;
 }
 
-static struct plan_pass *find_or_add_pass(struct plan *plan, const struct pass *type)
-{
-    size_t i = 0;
-    while (i < plan->pass_count && plan->passes[i].type != type)
-        i++;
-    assert(i < PLAN_MAX_PASSES);
-    plan->pass_count = MAX(plan->pass_count, i + 1);
-    plan->passes[i].type = type;
-    return &plan->passes[i];
-}
-
-static bool is_needed(const struct pass_use *use, const struct background *background)
-{
-    return use->pass && (!use->is_for_background || background_is_given(background)) &&
-           (!use->pass->reads_border || background->border > 0);
-}
-
-static bool add_section(struct plan *plan, const struct plan_request *request, struct error *err)
-{
-    size_t index = plan->section_count++;
-    struct roi_settings *settings = plan->sections[index].settings = &plan->settings[index];
-    if (!roi_settings_copy(&request->rois[index], settings, err))
-        return false;
-    settings->full_scale = request->full_scale;
-    if (settings->range.high == 0)
-        settings->range.high = request->full_scale;
-    struct threshold threshold = settings->threshold;
-    if (!threshold.is_share && threshold.value > request->full_scale && settings->section &&
-        !request->correction.dark)
-        config_warn(settings->section, "threshold",
-                    "is above the full scale of %u, so no pixel reaches it", request->full_scale);
-
-    for (size_t i = 0; i < settings->measurement_count; i++) {
-        struct measurement *measurement = &settings->measurements[i];
-        for (size_t j = 0; j < MEASURE_MAX_PASSES; j++) {
-            const struct pass_use *use = &measurement->type->passes[j];
-            if (!is_needed(use, &settings->background))
-                continue;
-            measurement->passes[j] = find_or_add_pass(plan, use->pass);
-            plan->sections[index].reads_border |= use->pass->reads_border;
-            plan->sections[index].finds_threshold |= use->takes_threshold && threshold.is_share;
-        }
-    }
-    return true;
-}
-
 struct plan *plan_compile(const struct plan_request *request, struct error *err)
 {
     struct correction correction = request->correction;
@@ -420,17 +383,8 @@ struct plan *plan_compile(const struct plan_request *request, struct error *err)
     plan->correction = correction;
     plan->calibration = request->calibration;
     plan->borrows_correction = request->lends_correction;
-    find_or_add_pass(plan, &correction_pass);
-    find_or_add_pass(plan, &levels_pass);
-    find_or_add_pass(plan, &threshold_pass);
-
-    bool is_compiled =
-        (plan->sections =
-             memory_new(request->roi_count, sizeof *plan->sections, "the ROIs", err)) &&
-        (plan->settings = memory_new(request->roi_count, sizeof *plan->settings, "the ROIs", err));
-    while (is_compiled && plan->section_count < request->roi_count)
-        is_compiled = add_section(plan, request, err);
-    if (is_compiled && compile_sections(plan, err) && layout_build(plan, err))
+    if (plan_add_sections(plan, request, err) && compile_sections(plan, err) &&
+        layout_build(plan, err))
         return plan;
     plan_destroy(plan);
     return NULL;
@@ -458,7 +412,7 @@ void plan_destroy(struct plan *plan)
         tiling_free(&plan->passes[i].set);
         free(plan->passes[i].first_tiles);
     }
-    tiling_free(&plan->host_tiles);
+    coverage_free(plan);
     for (size_t i = 0; i < plan->roi_count; i++)
         destroy_instances(&plan->rois[i]);
     for (size_t i = 0; i < plan->section_count; i++)
@@ -468,8 +422,6 @@ void plan_destroy(struct plan *plan)
     free(plan->rois);
     free(plan->sections);
     free(plan->settings);
-    free(plan->row_is_read);
-    free(plan->read_spans.spans);
     free(plan);
 }
 

@@ -10,13 +10,15 @@
 #include "roi/correction/correction.h"
 #include "roi/settings.h"
 
-enum { PLAN_MAX_ROIS = 65536, PLAN_MAX_PASSES = 32 };
+enum { PLAN_MAX_ROIS = 65536, PLAN_MAX_PASSES = 20 * CHANNEL_COUNT };
 
-enum { PLAN_CORRECTION, PLAN_LEVELS, PLAN_THRESHOLD }; /* The passes that every plan starts with. */
+/* The passes that every plan starts with. The last two are there for each channel in turn. */
+enum { PLAN_CORRECTION, PLAN_LEVELS, PLAN_THRESHOLD = PLAN_LEVELS + CHANNEL_COUNT };
 
-/* The tiles of all the ROIs that need one pass. */
+/* The tiles of all the ROIs that need one pass on one channel. */
 struct plan_pass {
     const struct pass *type;
+    enum channel channel;
     struct tile_set set;
     /* ROI N has the tiles from entry N up to entry N + 1. Only valid for ROIs that need it. */
     uint32_t *first_tiles;
@@ -28,6 +30,7 @@ struct plan_section {
     struct roi_settings *settings;
     uint32_t first_roi, roi_count;
     struct box box;
+    enum channel channel;  /* What is unpacked for it. For a Bayer frame that is the luma. */
     bool has_short_arrays; /* Some of its ROIs' are shorter than others. */
     bool reads_border;     /* One of its passes does. */
     bool finds_threshold;  /* It is in percent, and one of its passes takes it. */
@@ -54,6 +57,7 @@ struct plan_task {
     const struct measure *type;
     const struct instance *instance;
     struct box box;
+    enum channel channel;
 };
 
 /* The tasks of each plugin stand together. */
@@ -66,6 +70,14 @@ struct task_list {
 struct plan_target {
     uint32_t max_batch;
     void *cuda_stream; /* NULL on the CPU. */
+};
+
+/* What a plan reads of one channel. All zeros for a colour that no ROI has. */
+struct plan_channel {
+    /* What the passes and the GPU's tasks read: a flag for each row of the frame, and spans. */
+    bool *row_is_read;
+    struct span_list read_spans;
+    struct tile_set host_tiles; /* Tiles of the correction pass that cover the host's tasks. */
 };
 
 struct plan {
@@ -83,10 +95,9 @@ struct plan {
     struct plan_pass passes[PLAN_MAX_PASSES]; /* In running order. */
     size_t pass_count;
     struct task_list host_tasks, gpu_tasks;
-    /* What the passes and the GPU's tasks read: a flag for each row of the frame, and spans. */
-    bool *row_is_read;
-    struct span_list read_spans;
-    struct tile_set host_tiles; /* Tiles of the correction pass that cover the host's tasks. */
+    struct plan_channel channels[CHANNEL_COUNT];
+    bool reads_colour;  /* Some section's `channel` is not the luma. */
+    const char *mosaic; /* The `order` of a Bayer format, or NULL. */
 
     size_t sums_bytes;         /* What the passes and the GPU's tasks write for one frame. */
     size_t host_result_bytes;  /* What the host's tasks write. */
@@ -102,6 +113,8 @@ struct plan_request {
     struct plan_target target;
     bool lends_correction; /* Then it stays the caller's, and must outlive the plan. */
     struct calibration calibration;
+    const struct pixel_format *colour_format; /* As in a source_info. NULL for gray. */
+    struct colorimetry colorimetry;
 };
 
 /* Warns about ROIs that reach past the frame, and refuses those outside it. */

@@ -1,5 +1,7 @@
 #include "roi/plan_check.h"
 
+#include <stdio.h>
+
 #include "roi/layout.h"
 
 /* A section with nothing to measure is a mistake. Some cells or labels may well be dead. */
@@ -8,6 +10,10 @@ static bool check_bad_rois(const struct plan *plan, const struct plan_section *s
 {
     const struct roi_settings *settings = section->settings;
     const char *where = section->reads_border ? ", in all or in its border" : "";
+    char lack[96] = "only pixels that [correction] finds bad";
+    if (settings->channel != section->channel)
+        snprintf(lack, sizeof lack, "no %s pixel%s", channel_names[settings->channel],
+                 plan->correction.is_bad ? " that [correction] finds good" : "");
     char suffix[WIRE_SUFFIX_BYTES];
     uint32_t count = 0, wanted = 0;
     for (size_t i = section->first_roi; i < plan->roi_count; i++) {
@@ -21,13 +27,13 @@ static bool check_bad_rois(const struct plan *plan, const struct plan_section *s
         return config_fail(err, settings->section, "pupil",
                            "holds no cell's centre; give it in the frame's pixels");
     if (count == wanted)
-        return config_fail(err, settings->section, settings->shape.type->key,
-                           "has only pixels that [correction] finds bad%s", where);
+        return config_fail(err, settings->section, settings->shape.type->key, "has %s%s", lack,
+                           where);
     if (count > 0)
         config_warn(settings->section, settings->shape.type->key,
-                    "%s%s has only pixels that [correction] finds bad%s, so its fields are null "
+                    "%s%s has %s%s, so its fields are null "
                     "(%u of %u are like this)",
-                    settings->name, suffix, where, count, wanted);
+                    settings->name, suffix, lack, where, count, wanted);
     return true;
 }
 

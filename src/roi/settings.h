@@ -1,6 +1,7 @@
 /* What an [roi NAME] section asks for. measure/roi_section.h reads it. */
 #pragma once
 
+#include "frame/channel.h"
 #include "roi/measure.h"
 
 struct fraction {
@@ -36,11 +37,13 @@ struct roi_settings {
     struct shape shape;
     struct config_size grid;
     struct pupil pupil;
+    uint32_t channel;
     const char *measure_names;
     struct threshold threshold;
     struct background background;
     struct value_range range;
-    uint32_t full_scale; /* No key: the plan puts the frame's here. */
+    /* No keys: the plan puts the frame's here. A value is saturated from `saturation` on. */
+    uint32_t full_scale, saturation;
 
     struct measurement *measurements; /* In the order of their fields. Owned. */
     size_t measurement_count;

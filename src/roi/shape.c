@@ -54,6 +54,20 @@ bool spans_without(const struct span_list *list, const uint8_t *is_bad, struct s
     return true;
 }
 
+bool spans_of_colour(const struct span_list *list, const char *mosaic, char letter,
+                     struct span_list *out, struct error *err)
+{
+    out->count = 0;
+    for (const struct span *span = list->spans; span < list->spans + list->count; span++) {
+        for (int32_t x = span->x; x < span->x + span->length; x++) {
+            if (mosaic[span->y % 2 * 2 + x % 2] == letter &&
+                !span_list_add(out, span->y, x, x + 1, err))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool cut(const struct span_list *list, struct box box, bool keeps_inside,
                 struct span_list *out, struct error *err)
 {

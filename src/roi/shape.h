@@ -61,10 +61,14 @@ struct shape {
 MUST_USE bool span_list_add(struct span_list *list, int32_t y, int32_t begin, int32_t end,
                             struct error *err);
 
-/* These three empty `out` and fill it with a part of the list. The first leaves out the pixels that
+/* These four empty `out` and fill it with a part of the list. The first leaves out the pixels that
  * are 1 in `is_bad`, which is a map of the frame or NULL. */
 MUST_USE bool spans_without(const struct span_list *list, const uint8_t *is_bad,
                             struct span_list *out, struct error *err);
+
+/* The pixels that have this letter in `mosaic`, which is the `order` of a Bayer format. */
+MUST_USE bool spans_of_colour(const struct span_list *list, const char *mosaic, char letter,
+                              struct span_list *out, struct error *err);
 
 /* The pixels inside `box`, or those outside it. */
 MUST_USE bool spans_inside(const struct span_list *list, struct box box, struct span_list *out,

@@ -21,11 +21,11 @@ struct frame_ref batch_frame(const struct frame_slots *ring,
 
 /* Unpacks, and corrects, the part of a frame that the host's tasks read. */
 static void copy_frame(const struct task_runner *runner, const struct frame_ref *frame,
-                       uint8_t *copy)
+                       enum channel channel, uint8_t *copy)
 {
     const struct plan *plan = runner->plan;
-    const struct tile_set *set = &plan->host_tiles;
-    coverage_unpack(set->spans, set->span_count - SPAN_LOOKAHEAD, frame, &plan->plane,
+    const struct tile_set *set = &plan->channels[channel].host_tiles;
+    coverage_unpack(set->spans, set->span_count - SPAN_LOOKAHEAD, frame, channel, &plan->plane,
                     runner->unpacked ? runner->unpacked : copy);
     if (!runner->unpacked)
         return;
@@ -39,12 +39,12 @@ static void copy_frame(const struct task_runner *runner, const struct frame_ref 
 /* The batch as the host's tasks get it: in place if it is plain and evenly spaced, else a copy.
  * `plane` is for the result to point at. */
 static struct frame_slots gather(const struct task_runner *runner, struct batch batch,
-                                 struct plane *plane)
+                                 enum channel channel, struct plane *plane)
 {
     struct frame_ref first = batch_frame(&runner->ring, runner->listener, batch, 0);
     *plane = runner->plan->plane;
     plane->stride = (uint32_t)first.planes[0].stride;
-    bool is_in_place = !runner->unpacked && !runner->is_pinned;
+    bool is_in_place = channel == CHANNEL_LUMA && !runner->unpacked && !runner->is_pinned;
     for (uint32_t i = 0; is_in_place && i < batch.frame_count; i++) {
         struct frame_ref frame = batch_frame(&runner->ring, runner->listener, batch, (int32_t)i);
         size_t distance = (uintptr_t)frame.planes[0].data - (uintptr_t)first.planes[0].data;
@@ -60,9 +60,9 @@ static struct frame_slots gather(const struct task_runner *runner, struct batch 
     *plane = *plan_plane_for(runner->plan, NULL);
     for (uint32_t i = 0; i < batch.frame_count; i++) {
         struct frame_ref frame = batch_frame(&runner->ring, runner->listener, batch, (int32_t)i);
-        copy_frame(runner, &frame, runner->copies + i * plane->bytes);
+        copy_frame(runner, &frame, channel, runner->copies[channel] + i * plane->bytes);
     }
-    return (struct frame_slots){plane, runner->copies, batch.frame_count};
+    return (struct frame_slots){plane, runner->copies[channel], batch.frame_count};
 }
 
 static bool prepare_plugins(struct task_runner *runner, uint32_t max_batch, struct error *err)
@@ -80,6 +80,20 @@ static bool prepare_plugins(struct task_runner *runner, uint32_t max_batch, stru
     return true;
 }
 
+static bool allocate_copies(struct task_runner *runner, enum channel channel, uint32_t max_batch,
+                            struct error *err)
+{
+    const struct plan *plan = runner->plan;
+    const struct tile_set *set = &plan->channels[channel].host_tiles;
+    if (set->tile_count == 0)
+        return true;
+    size_t count = set->span_count - SPAN_LOOKAHEAD;
+    return (runner->copies[channel] =
+                coverage_allocate(set->spans, count, plan_plane_for(plan, NULL), max_batch, err)) &&
+           (!plan->correction.dark ||
+            (runner->unpacked = coverage_allocate(set->spans, count, &plan->plane, 1, err)));
+}
+
 bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_simd,
                       struct error *err)
 {
@@ -94,18 +108,18 @@ bool task_runner_open(struct task_runner *runner, uint32_t max_batch, bool use_s
     if (!(runner->results = memory_map(runner->result_bytes, "the plugins' results", err)))
         return false;
 
-    const struct span *spans = plan->host_tiles.spans;
-    size_t count = plan->host_tiles.span_count - SPAN_LOOKAHEAD;
-    runner->copies = coverage_allocate(spans, count, plan_plane_for(plan, NULL), max_batch, err);
-    return runner->copies && prepare_plugins(runner, max_batch, err) &&
-           (!plan->correction.dark ||
-            (runner->unpacked = coverage_allocate(spans, count, &plan->plane, 1, err)));
+    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
+        if (!allocate_copies(runner, channel, max_batch, err))
+            return false;
+    }
+    return prepare_plugins(runner, max_batch, err);
 }
 
 void task_runner_close(struct task_runner *runner)
 {
     memory_unmap(runner->results, runner->result_bytes);
-    free(runner->copies);
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        free(runner->copies[i]);
     free(runner->unpacked);
     free(runner->stamps);
     free(runner->has_failed);
@@ -179,7 +193,11 @@ static struct task_group group_at(const struct task_runner *runner, size_t first
 
 static void start_batch(struct task_runner *runner, struct batch batch)
 {
-    runner->frames = gather(runner, batch, &runner->plane);
+    runner->is_started = true;
+    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
+        if (runner->copies[channel])
+            runner->frames[channel] = gather(runner, batch, channel, &runner->planes[channel]);
+    }
     fill_stamps(runner, batch);
     for (size_t i = 0; runner->has_failed && i < runner->plan->host_tasks.count;) {
         struct task_group group = group_at(runner, i, batch);
@@ -220,7 +238,7 @@ const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
         return NULL;
 
     struct stage_time time = {BACKEND_COMPUTE, batch, clock_now_ns()};
-    if (!runner->frames.plane)
+    if (!runner->is_started)
         start_batch(runner, batch);
     for (size_t i = 0; i < list->count; time.start_ns += time.duration_ns) {
         time.plugin = list->tasks[i].type;
@@ -230,7 +248,7 @@ const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
                                           .results = runner->results,
                                           .result_stride = plan->host_result_bytes,
                                           .stamps = runner->stamps};
-            call_task(&list->tasks[i], runner->frames, whole, NULL);
+            call_task(&list->tasks[i], runner->frames[list->tasks[i].channel], whole, NULL);
         }
         time.duration_ns = clock_now_ns() - time.start_ns;
         if (!time.plugin->finish) /* Those time their own calls. */
@@ -238,7 +256,7 @@ const uint8_t *task_runner_run(struct task_runner *runner, struct batch batch)
     }
     if (runner->has_failed)
         finish_batch(runner, batch);
-    runner->frames.plane = NULL;
+    runner->is_started = false;
     return runner->results;
 }
 

@@ -22,7 +22,7 @@ struct task_group {
     const struct plan_task *tasks;
     size_t task_count;
     const struct backend_listener *listener;
-    struct frame_slots frames; /* From slot 0 on. */
+    const struct frame_slots *frames; /* For each channel, from slot 0 on. */
     uint32_t frame_count;
     const struct roicast_stamp *stamps;
     uint8_t *results;
@@ -39,14 +39,16 @@ struct task_runner {
 
     struct roicast_stamp *stamps;
     cpu_kernel *correct;
-    uint8_t *copies;   /* A batch of frames, for when the host's tasks cannot read them in place. */
+    /* A batch of frames for each channel that the host's tasks read, in case it is not in place. */
+    uint8_t *copies[CHANNEL_COUNT];
     uint8_t *unpacked; /* One frame on its way to the correction. */
     uint8_t *results;
     size_t result_bytes;
 
-    bool *has_failed;          /* NULL unless a plugin works in another process. */
-    struct frame_slots frames; /* Of the batch that is started; otherwise it has no `plane`. */
-    struct plane plane;
+    bool *has_failed; /* NULL unless a plugin works in another process. */
+    bool is_started;
+    struct frame_slots frames[CHANNEL_COUNT]; /* Of the batch that is started. */
+    struct plane planes[CHANNEL_COUNT];
 };
 
 /* Close it whatever the result. */

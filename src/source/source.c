@@ -1,5 +1,7 @@
 #include "source/source.h"
 
+#include "base/log.h"
+
 #include <pthread.h>
 
 #include "base/module.h"
@@ -90,4 +92,18 @@ void source_state_colorimetry(const struct source_settings *settings, enum yuv_m
 {
     info->colorimetry.matrix = settings->matrix != MATRIX_UNSTATED ? settings->matrix : matrix;
     info->colorimetry.range = settings->range != RANGE_UNSTATED ? settings->range : range;
+}
+
+void source_log_colorimetry(const struct source_info *info)
+{
+    uint32_t black = video_level(info->colorimetry, VIDEO_BLACK);
+    uint32_t white = video_level(info->colorimetry, VIDEO_WHITE);
+    if (info->colorimetry.range == RANGE_LIMITED)
+        log_info("the video has limited range: black is %u, and saturated counts from white at %u",
+                 black, white);
+    else if (info->colorimetry.range == RANGE_UNSTATED && info->colour_format->model == MODEL_YUV)
+        log_info(
+            "the video states no range; if black is %u and white is %u, set source.color_range "
+            "= limited, or else full",
+            black, white);
 }

@@ -58,7 +58,7 @@ struct slot_provider {
 
 struct source {
     struct source_info info;
-    const struct ring *ring; /* Set before the first `acquire`. */
+    struct ring *ring; /* Set before the first `acquire`. */
     /* How many frames may be held in the source's memory during an `acquire`, counting the one
      * that was last returned. Such a frame has PLANE_ALIGNMENT readable bytes after its first
      * plane. The others are copied and released at once. `acquire` may change it. */
@@ -124,3 +124,6 @@ MUST_USE bool source_describe(const struct source_settings *settings,
  * color_range override it. */
 void source_state_colorimetry(const struct source_settings *settings, enum yuv_matrix matrix,
                               enum video_range range, struct source_info *info);
+
+/* Says where black and white are, unless the values use the full range. */
+void source_log_colorimetry(const struct source_info *info);

@@ -38,6 +38,9 @@ class Model:
     starts_late: bool = False
     has_modes: bool = False
     overrides: bool = False
+    colorspace: int = 0
+    ycbcr_enc: int = 0
+    quantization: int = 0
 
 
 class FakeCamera:

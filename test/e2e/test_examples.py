@@ -75,6 +75,15 @@ def test_the_ratio_follows_the_beam_to_the_right(example):
     assert 0.5 < last["split"]["smooth"] < last["split"]["share"]
 
 
+def test_the_ratio_of_two_channels_tells_the_leds_apart(example):
+    luma = {"rect": "0,200,640,80", "grid": "2x1"}
+    settings = [f"roi.luma.{key}={value}" for key, value in luma.items()]
+    for gain in ([], ["controls.gain=120"]):
+        (rois,) = example("colour-leds", *settings, *gain)
+        assert rois["luma.0.0"]["mean"] == pytest.approx(rois["luma.0.1"]["mean"], rel=0.02)
+        assert rois["redness"]["left"] > 3 and rois["redness"]["right"] < 0.5
+
+
 def test_the_drift_alarm_is_raised_in_the_first_frame_that_is_3_pixels_away(start, api):
     port = free_port()
     settings = api.settings | {"output.live.address": f"127.0.0.1:{port}", "source.fps": 200}

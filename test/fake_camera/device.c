@@ -122,6 +122,9 @@ static int get_format(struct v4l2_format *format)
         format->fmt.pix = (struct v4l2_pix_format){.width = model->width,
                                                    .height = model->height,
                                                    .pixelformat = fourcc,
+                                                   .colorspace = model->colorspace,
+                                                   .ycbcr_enc = model->ycbcr_enc,
+                                                   .quantization = model->quantization,
                                                    .bytesperline = stride(),
                                                    .sizeimage = fake_image_bytes()};
     else
@@ -129,6 +132,9 @@ static int get_format(struct v4l2_format *format)
             .width = model->width,
             .height = model->height,
             .pixelformat = fourcc,
+            .colorspace = model->colorspace,
+            .ycbcr_enc = (uint8_t)model->ycbcr_enc,
+            .quantization = (uint8_t)model->quantization,
             .num_planes = (uint8_t)model->plane_count,
             .plane_fmt = {{.bytesperline = stride(), .sizeimage = fake_image_bytes()}}};
     return format->type == fake_buffer_type() ? 0 : EINVAL;

@@ -36,6 +36,7 @@ struct model {
     uint32_t starts_late; /* The mode table reaches the sensor only just before the first frame. */
     uint32_t has_modes;   /* As with use_sensor_mode_id, "Sensor Mode" alone decides the size. */
     uint32_t overrides;   /* "Override Enable" starts as 1. */
+    uint32_t colorspace, ycbcr_enc, quantization;
 };
 
 struct event {

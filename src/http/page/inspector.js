@@ -9,6 +9,7 @@ import { colourOf, keysOf, on, roiNames, select, state } from "./state.js";
 
 /**
  * A key is offered where it is set, and where the section has one of the keys or measures in `uses`.
+ * Every section has "colour" if the frames do.
  * @type {{key: string, uses: string[], example: string, choices?: string[]}[]}
  */
 const OPTIONS = [
@@ -18,6 +19,7 @@ const OPTIONS = [
   { key: "polygon", uses: [], example: "x y, x y, x y" },
   { key: "grid", uses: ["rect"], example: "such as 4x4" },
   { key: "pupil", uses: ["grid"], example: "cx, cy, radius" },
+  { key: "channel", uses: ["colour"], example: "luma", choices: ["luma", "red", "green", "blue"] },
   { key: "threshold", uses: ["centroid", "ridge", "slopes"], example: "100, or 20%" },
   {
     key: "background",
@@ -131,10 +133,11 @@ function showKeys(name) {
     }),
   );
   const present = [...Object.keys(keys), ...measuresIn(keys)];
+  if (state.config.channels?.includes("red")) present.push("colour");
   form.querySelectorAll("label").forEach((label, i) => {
     const { key, uses, choices } = options[i];
     label.hidden = !(key in keys || uses.some((use) => present.includes(use)));
-    setValue(/** @type {HTMLInputElement} */ (label.control), keys[key] ?? choices?.[0] ?? "");
+    setValue(/** @type {HTMLInputElement} */ (label.control), (choices ? keys[key]?.toLowerCase() : keys[key]) ?? choices?.[0] ?? "");
   });
 }
 

@@ -79,6 +79,7 @@
 /**
  * @typedef {object} Config
  * @property {string[]} measures
+ * @property {string[]} [channels] Those that the frames have. The first release leaves it out.
  * @property {string[]} restart_needed
  * @property {"file" | "live" | null} [reference] The first release leaves it out.
  * @property {Edit[]} edits

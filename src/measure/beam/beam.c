@@ -55,7 +55,7 @@ static void scalar_kernel(const struct cpu_frame *frame, const struct tile *tile
 static void configure(struct tile *tile, const struct roi_settings *roi, const void *own)
 {
     (void)own;
-    tile->threshold = (uint16_t)MAX(roi->full_scale - roi->full_scale / 256, 1);
+    tile->threshold = (uint16_t)MAX(roi->saturation - roi->saturation / 256, 1);
 }
 
 cpu_kernel vector_beam;
@@ -150,7 +150,7 @@ static bool create(const struct instance_request *request, struct instance *inst
     grid->top = top;
     grid->right = left + box.width - 1;
     grid->bottom = top + box.height - 1;
-    grid->full_scale = request->roi->section->settings->full_scale;
+    grid->full_scale = request->roi->section->settings->saturation;
 
     /* The ROI is the plan's newest, so its tiles are the last. */
     const struct plan_pass *own = request->measurement->passes[0];

@@ -28,10 +28,10 @@ static const struct pass pass = {
     .cuda = cuda_peak,
 };
 
-static void use_full_scale(struct tile *tile, const struct roi_settings *roi, const void *own)
+static void use_saturation(struct tile *tile, const struct roi_settings *roi, const void *own)
 {
     (void)own;
-    tile->threshold = (uint16_t)roi->full_scale;
+    tile->threshold = (uint16_t)roi->saturation;
 }
 
 struct peak {
@@ -61,7 +61,7 @@ static void derive(const struct reading *reading, void *out)
 
 const struct measure measure_peak = {
     .name = "peak",
-    .passes = {[PEAK] = {&pass}, [SATURATION] = {&saturation_pass, .configure = use_full_scale}},
+    .passes = {[PEAK] = {&pass}, [SATURATION] = {&saturation_pass, .configure = use_saturation}},
     .fields = fields,
     .field_count = COUNT_OF(fields),
     .derive = derive,

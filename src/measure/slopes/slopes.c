@@ -108,4 +108,5 @@ const struct measure measure_slopes = {
     .fields = fields,
     .field_count = COUNT_OF(fields),
     .derive_group = derive_group,
+    .reads_reference = true,
 };

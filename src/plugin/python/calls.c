@@ -125,13 +125,14 @@ static bool collect(struct python_worker *worker, const struct task_group *group
 static void copy_pixels(struct python_worker *worker, const struct task_group *group,
                         uint32_t first, uint32_t count)
 {
-    const struct plane *plane = group->frames.plane;
     for (size_t i = 0; i < group->task_count; i++) {
+        const struct frame_slots *frames = &group->frames[group->tasks[i].channel];
+        const struct plane *plane = frames->plane;
         struct box box = group->tasks[i].box;
         size_t row_bytes = (size_t)box.width * plane->sample_bytes;
         uint8_t *out = worker->memory + worker->rois[i].pixels;
         for (size_t frame = first; frame < first + count; frame++) {
-            const uint8_t *row = group->frames.pixels + frame * plane->bytes +
+            const uint8_t *row = frames->pixels + frame * plane->bytes +
                                  (size_t)box.y * plane->stride +
                                  (size_t)box.x * plane->sample_bytes;
             for (uint32_t y = 0; y < box.height; y++, row += plane->stride, out += row_bytes)

@@ -86,11 +86,13 @@ static bool add_tiles(struct plan *plan, struct plan_pass *pass, const struct sp
     return true;
 }
 
-uint32_t threshold_add(struct plan *plan, const struct roi_settings *settings,
+uint32_t threshold_add(struct plan *plan, const struct plan_section *section,
                        const struct span_list *pixels, const struct span_list *border,
                        struct error *err)
 {
-    struct plan_pass *levels = &plan->passes[PLAN_LEVELS], *last = &plan->passes[PLAN_THRESHOLD];
+    const struct roi_settings *settings = section->settings;
+    struct plan_pass *levels = &plan->passes[PLAN_LEVELS + section->channel];
+    struct plan_pass *last = &plan->passes[PLAN_THRESHOLD + section->channel];
     size_t first = levels->set.tile_count;
     /* The last tile reads no pixel, but every tile has a span. */
     struct span corner = {pixels->spans[0].x, pixels->spans[0].y, 1};

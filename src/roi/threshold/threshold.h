@@ -11,6 +11,6 @@ extern const struct pass levels_pass, threshold_pass;
 
 /* Adds the tiles of both passes for one ROI, and returns their `threshold_offset`, or 0 for an
  * error. `border` is NULL unless the background is that of a border. */
-MUST_USE uint32_t threshold_add(struct plan *plan, const struct roi_settings *settings,
+MUST_USE uint32_t threshold_add(struct plan *plan, const struct plan_section *section,
                                 const struct span_list *pixels, const struct span_list *border,
                                 struct error *err);

@@ -61,6 +61,7 @@ static bool adopt_raw_layout(const struct source_settings *settings, uint32_t st
         .storage = settings->format,
         .trailing_bytes =
             format_chroma_bytes(settings->format, file->stride, settings->size.height),
+        .chroma.stride = format_chroma_stride(settings->format, file->stride),
     };
     return true;
 }
@@ -133,7 +134,14 @@ static bool describe(struct file_source *source, struct error *err)
                          (struct config_size){header->width, header->height}, max_value,
                          &source->base.info, err))
         return false;
-    source->base.info.is_stream = !file->input.is_regular;
+    struct source_info *info = &source->base.info;
+    info->is_stream = !file->input.is_regular;
+    source_state_colorimetry(settings, MATRIX_UNSTATED, header->range, info);
+    const struct pixel_format *given = source->settings->format;
+    if (header->is_clip && given && given->model == MODEL_BAYER)
+        info->colour_format = given; /* The clip has the mosaic, but not its order. */
+    else if (header->storage->chroma_planes > 0)
+        info->colour_format = header->storage;
     return true;
 }
 
@@ -255,7 +263,8 @@ static enum source_result find_frame_or_loop(struct file_source *source, struct 
     if (!input_rewind(&file->input, err) || frame_file_begin(file, err) != SOURCE_OK)
         return blame_file(source, err);
     if (file->header.width != before.width || file->header.height != before.height ||
-        file->header.storage != before.storage) {
+        file->header.storage != before.storage ||
+        file->header.trailing_bytes != before.trailing_bytes) {
         error_set_config(err, "its size or format has changed while it was being repeated");
         return blame_file(source, err);
     }

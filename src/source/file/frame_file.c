@@ -58,6 +58,9 @@ static enum source_result detect_quirk(struct frame_file *file, struct error *er
     if (has_quirk) {
         file->stride = header->quirk_stride;
         header->trailing_bytes = header->quirk_trailing_bytes;
+        header->chroma = header->quirk_chroma;
+        if (header->chroma.stride == 0)
+            header->storage = header->format;
     }
     return result;
 }
@@ -105,12 +108,15 @@ enum source_result frame_file_begin(struct frame_file *file, struct error *err)
 bool frame_file_prepare(struct frame_file *file, const struct source_info *info, struct error *err)
 {
     file->mapping.fd = file->input.fd;
-    file->mapping.frame_bytes = file->stride * info->plane.height;
+    file->mapping.frame_bytes = frame_file_frame_bytes(file);
     if (file->input.is_regular && !file->header.is_text &&
-        file->mapping.frame_bytes >= FEWEST_MAPPED_BYTES)
+        file->stride * info->plane.height >= FEWEST_MAPPED_BYTES)
         mapping_open(&file->mapping);
 
     const struct pixel_format *storage = file->header.storage;
+    if (storage->chroma_planes > 0 &&
+        !(file->trailing = memory_new(1, file->header.trailing_bytes, "a frame of the file", err)))
+        return false;
     if (format_is_plain(storage, info->shift))
         return true;
     file->packed = memory_new(info->plane.height, format_row_bytes(storage, info->plane.width),
@@ -124,6 +130,7 @@ void frame_file_close(struct frame_file *file)
     input_close(&file->input);
     free(file->text_values);
     free(file->packed);
+    free(file->trailing);
 }
 
 /* Editors and some writers put a line feed after a PGM's pixels, and after a plain one a comment.
@@ -255,6 +262,16 @@ static void copy_text_values(const struct frame_file *file, const struct source_
     }
 }
 
+static void add_chroma(const struct image_header *header, const uint8_t *trailing,
+                       struct frame_ref *frame)
+{
+    size_t plane_bytes =
+        header->chroma.stride * format_chroma_rows(header->storage, header->height);
+    for (size_t i = 0; i < header->storage->chroma_planes; i++)
+        frame_add_plane(frame, trailing + header->chroma.gap + i * plane_bytes,
+                        header->chroma.stride);
+}
+
 enum source_result frame_file_read(struct frame_file *file, const struct source_info *info,
                                    uint8_t *slot, struct frame_ref *frame, struct error *err)
 {
@@ -273,18 +290,21 @@ enum source_result frame_file_read(struct frame_file *file, const struct source_
                                 : NULL;
     if (mapped) {
         frame_set_plane(frame, header->storage, info->shift, mapped, file->stride);
+        add_chroma(header, mapped + file->stride * header->height, frame);
         return input_read(&file->input, NULL, frame_file_frame_bytes(file), err);
     }
 
     enum source_result result;
     if (!file->packed) {
-        frame_set_unpacked(frame, &info->plane, slot);
+        frame_set_plane(frame, header->storage, 0, slot, info->plane.stride);
         result = read_rows(file, slot, info->plane.stride, err);
     } else {
         size_t row_bytes = format_row_bytes(header->storage, header->width);
         frame_set_plane(frame, header->storage, info->shift, file->packed, row_bytes);
         result = read_rows(file, file->packed, row_bytes, err);
     }
-    return result == SOURCE_OK ? input_read(&file->input, NULL, header->trailing_bytes, err)
-                               : result;
+    add_chroma(header, file->trailing, frame);
+    return result == SOURCE_OK
+               ? input_read(&file->input, file->trailing, header->trailing_bytes, err)
+               : result;
 }

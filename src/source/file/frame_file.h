@@ -15,7 +15,8 @@ struct frame_file {
     /* A plain PGM is read ahead, because only that shows whether it is complete. */
     uint16_t *text_values;
     size_t text_capacity;
-    uint8_t *packed; /* A frame that is read, and needs unpacking. */
+    uint8_t *packed;   /* A frame that is read, and needs unpacking. */
+    uint8_t *trailing; /* The planes after the luma of a frame that is read. */
     struct mapping mapping;
 };
 
@@ -33,8 +34,8 @@ void frame_file_close(struct frame_file *file); /* Also closes `input`. */
 MUST_USE enum source_result frame_file_next(struct frame_file *file, bool *is_partial,
                                             struct error *err);
 
-/* Points `frame` at the luma: in the mapping, or else read into `packed` or `slot`. Skips the frame
- * if `slot` is NULL. SOURCE_END means that the frame is cut short. */
+/* Points `frame` at the planes: in the mapping, or else read into buffers and `slot`. Skips the
+ * frame if `slot` is NULL. SOURCE_END means that the frame is cut short. */
 MUST_USE enum source_result frame_file_read(struct frame_file *file, const struct source_info *info,
                                             uint8_t *slot, struct frame_ref *frame,
                                             struct error *err);

@@ -58,10 +58,23 @@ static void line_row(double y, struct config_size frame, const double *columns, 
         levels[x] = bell(y - columns[x], 2);
 }
 
+static double leds_column(double x, struct config_size frame)
+{
+    return bell(fabs(x - frame.width / 2.0) - frame.width / 4.0, frame.width / 32.0);
+}
+
+/* Red on the left and green on the right, with the same luma. */
+static const double *leds_tint(double x, struct config_size frame)
+{
+    static const double red[] = {1, 0.1, 0.1}, green[] = {0.1, 0.562, 0.1};
+    return x < frame.width / 2.0 ? red : green;
+}
+
 static const struct pattern patterns[] = {
     {"beam", false, beam_column, beam_row},
     {"spots", true, spots_column, spots_row},
     {"line", false, line_column, line_row},
+    {"leds", true, leds_column, beam_row, leds_tint},
 };
 
 const struct pattern *pattern_at(size_t index)

@@ -12,6 +12,8 @@ struct pattern {
     /* Fills `levels` with the row's brightness, from 0 to 1. */
     void (*draw_row)(double y, struct config_size frame, const double *columns, size_t count,
                      double *levels);
+    /* Optional: red, green and blue in that column, which multiply the brightness. */
+    const double *(*tint)(double x, struct config_size frame);
 };
 
 /* The table, to its end at NULL. */

@@ -36,7 +36,9 @@ struct synthetic_source {
     struct source base;
     const struct pattern *pattern;
     uint32_t reach_x, reach_y;
-    struct plane canvas;
+    uint32_t depth;      /* The samples of a pixel: 3 for RGB24, and otherwise 1. */
+    struct plane canvas; /* Its width is in samples. */
+    uint8_t *exposed;    /* For RGB24, which does not fit in a slot. */
     size_t canvas_count;
     uint8_t *canvases;
     uint64_t frame;
@@ -44,28 +46,41 @@ struct synthetic_source {
     uint16_t response[UINT16_MAX + 1]; /* From a canvas's sample to the shifted value. */
 };
 
+static const struct pattern *pattern_of(const struct source_settings *settings)
+{
+    return pattern_at(((const struct synthetic_settings *)settings->own)->pattern);
+}
+
 static bool inspect(const struct source_settings *settings, struct source_info *info,
                     struct error *err)
 {
-    const struct pixel_format *format = settings->format ? settings->format : format_named("Y16");
-    if (!format_is_plain(format, 0))
+    const struct pixel_format *format =
+        settings->format ? settings->format
+                         : format_named(pattern_of(settings)->tint ? "RGB24" : "Y16");
+    bool is_rgb = format == format_named("RGB24");
+    if (!format_is_plain(format, 0) && !is_rgb)
         return config_fail(
             err, settings->section, "format",
             "the synthetic source makes unpacked formats, such as GREY, Y12 or Y16, not %s",
             format->name);
     struct config_size size =
         settings->size.width > 0 ? settings->size : (struct config_size){640, 480};
-    return synthetic_controls_check(settings->controls, err) &&
-           source_describe(settings, format, size, 0, info, err);
+    if (!synthetic_controls_check(settings->controls, err) ||
+        !source_describe(settings, format, size, 0, info, err))
+        return false;
+    if (format->model == MODEL_YUV) /* It makes no chroma. */
+        info->colour_format = format_of_plane(&info->plane);
+    return true;
 }
 
 static void render_row(const struct synthetic_source *source, const double *levels,
-                       uint64_t *random, uint8_t *row)
+                       const double *tints, uint64_t *random, uint8_t *row)
 {
     double largest = (1U << source->base.info.format->bits) - 1;
     for (size_t x = 0; x < source->canvas.width; x++) {
         double noise = noise_span * (random_below(random, 1024) / 1024.0 - 0.5);
-        uint16_t value = (uint16_t)(largest * (dark_level + noise + peak_level * levels[x]));
+        uint16_t value =
+            (uint16_t)(largest * (dark_level + noise + peak_level * levels[x] * tints[x]));
         if (source->canvas.sample_bytes == 2)
             ((uint16_t *)row)[x] = value;
         else
@@ -78,12 +93,17 @@ static enum source_result render(struct synthetic_source *source, struct waiter 
 {
     const struct plane *canvas = &source->canvas;
     struct config_size frame = {source->base.info.plane.width, source->base.info.plane.height};
-    double *columns = memory_new(canvas->width, 2 * sizeof *columns, "the synthetic pattern", err);
+    double *columns = memory_new(canvas->width, 3 * sizeof *columns, "the synthetic pattern", err);
     if (!columns)
         return SOURCE_FAILED;
-    double *levels = columns + canvas->width;
-    for (uint32_t x = 0; x < canvas->width; x++)
-        columns[x] = source->pattern->of_column((double)x - source->reach_x, frame);
+    double *levels = columns + canvas->width, *tints = levels + canvas->width;
+    for (uint32_t i = 0; i < canvas->width; i++) {
+        uint32_t column = i / source->depth;
+        double x = (double)column - source->reach_x;
+        columns[i] = source->pattern->of_column(x, frame);
+        tints[i] =
+            source->depth > 1 && source->pattern->tint ? source->pattern->tint(x, frame)[i % 3] : 1;
+    }
 
     uint64_t random = 1;
     bool is_stopped = false;
@@ -91,7 +111,7 @@ static enum source_result render(struct synthetic_source *source, struct waiter 
         uint32_t y = (uint32_t)(row % canvas->height);
         source->pattern->draw_row((double)y - source->reach_y, frame, columns, canvas->width,
                                   levels);
-        render_row(source, levels, &random, source->canvases + row * canvas->stride);
+        render_row(source, levels, tints, &random, source->canvases + row * canvas->stride);
         is_stopped = waiter->wait(waiter, -1, 0) == WAIT_STOPPED;
     }
     free(columns);
@@ -106,18 +126,22 @@ static enum source_result open_synthetic(const struct source_settings *settings,
     if (!source)
         return SOURCE_FAILED;
     *opened = &source->base;
-    source->base.max_held = source->base.max_waiting = UINT32_MAX; /* The canvases never change. */
+    source->base.max_waiting = UINT32_MAX;
     if (!inspect(settings, &source->base.info, err))
         return SOURCE_FAILED;
     synthetic_controls_apply(settings->controls);
 
     const struct plane *frame = &source->base.info.plane;
-    source->pattern = pattern_at(((const struct synthetic_settings *)settings->own)->pattern);
+    source->pattern = pattern_of(settings);
+    source->depth = source->base.info.format->model == MODEL_RGB ? 3 : 1;
     source->reach_x = source->pattern->stays_in_cells ? 1 : frame->width / REACH_DIVISOR;
     source->reach_y = source->pattern->stays_in_cells ? 1 : frame->height / REACH_DIVISOR;
-    source->canvas = plane_make(frame->width + 2 * source->reach_x,
+    source->canvas = plane_make((frame->width + 2 * source->reach_x) * source->depth,
                                 frame->height + 2 * source->reach_y, frame->sample_bytes);
     source->canvas_count = MAX(MIN(CANVAS_BUDGET_BYTES / source->canvas.bytes, MOST_CANVASES), 1);
+    if (source->depth > 1 &&
+        !(source->exposed = memory_new(1, source->canvas.bytes, "a synthetic frame", err)))
+        return SOURCE_FAILED;
     source->canvases =
         memory_map(source->canvas_count * source->canvas.bytes, "the synthetic frames", err);
     return source->canvases ? render(source, waiter, err) : SOURCE_FAILED;
@@ -141,7 +165,7 @@ static void make_response(struct synthetic_source *source, struct synthetic_fact
     source->factors = factors;
 }
 
-/* Moves the frame to `slot`, with the exposure and the gain applied. */
+/* Moves the frame to `slot` or `exposed`, with the exposure and the gain applied. */
 static void expose(struct synthetic_source *source, struct synthetic_factors factors,
                    struct frame_ref *frame, uint8_t *slot)
 {
@@ -149,10 +173,12 @@ static void expose(struct synthetic_source *source, struct synthetic_factors fac
         make_response(source, factors);
     const struct plane *plane = &source->base.ring->plane;
     const uint16_t *response = source->response;
-    size_t width = plane->width;
+    size_t width = (size_t)plane->width * source->depth,
+           stride = source->exposed ? width : plane->stride;
+    uint8_t *pixels = source->exposed ? source->exposed : slot;
     for (size_t y = 0; y < plane->height; y++) {
         const uint8_t *in = frame->planes[0].data + y * frame->planes[0].stride;
-        uint8_t *out = slot + y * plane->stride;
+        uint8_t *out = pixels + y * stride;
         if (plane->sample_bytes == 2) {
             for (size_t x = 0; x < width; x++)
                 ((uint16_t *)out)[x] = response[((const uint16_t *)in)[x]];
@@ -161,7 +187,7 @@ static void expose(struct synthetic_source *source, struct synthetic_factors fac
                 out[x] = (uint8_t)response[in[x]];
         }
     }
-    frame_set_unpacked(frame, plane, slot);
+    frame_set_plane(frame, source->base.info.colour_format, 0, pixels, stride);
 }
 
 static enum source_result acquire(struct source *base, struct slot_provider *slots,
@@ -178,11 +204,14 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
     size_t row = number % source->canvas_count * canvas->height +
                  window_start(number, PERIOD_Y_FRAMES, source->reach_y);
     size_t column = window_start(number, PERIOD_X_FRAMES, source->reach_x);
-    frame_set_plane(frame, base->info.format, base->info.shift,
-                    source->canvases + row * canvas->stride + column * canvas->sample_bytes,
+    frame_set_plane(frame, base->info.colour_format, base->info.shift,
+                    source->canvases + row * canvas->stride +
+                        column * source->depth * canvas->sample_bytes,
                     canvas->stride);
     struct synthetic_factors factors = synthetic_controls_read();
-    if (slot && (factors.exposure != 1 || factors.gain != 1))
+    bool is_exposed = slot && (factors.exposure != 1 || factors.gain != 1);
+    base->max_held = is_exposed ? 0 : UINT32_MAX; /* The canvases never change. */
+    if (is_exposed)
         expose(source, factors, frame, slot);
     return SOURCE_OK;
 }
@@ -191,6 +220,7 @@ static void close_synthetic(struct source *base)
 {
     struct synthetic_source *source = (struct synthetic_source *)base;
     memory_unmap(source->canvases, source->canvas_count * source->canvas.bytes);
+    free(source->exposed);
     free(source);
 }
 
@@ -205,7 +235,8 @@ static const struct config_key keys[] = {
         KEY_WORD(struct synthetic_settings, pattern),
         .fallback = "beam",
         .words = {.at = pattern_name_at},
-        .help = "A beam, a spot every 16 pixels, or a line across the frame.",
+        .help =
+            "A beam, a spot every 16 pixels, a line across the frame, or a red and a green LED.",
     },
 };
 

@@ -58,16 +58,20 @@ static bool describe(struct camera *camera, double fps, struct error *err)
     if (camera->node.is_tegra && settings.shift == CONFIG_AUTO)
         settings.shift = tegra_shift(&camera->tegra, layout->format);
     settings.fps = fps;
-    return source_describe(&settings, layout->format,
-                           (struct config_size){layout->pixels.width, layout->pixels.height}, 0,
-                           &camera->base.info, err);
+    if (!source_describe(&settings, layout->format,
+                         (struct config_size){layout->pixels.width, layout->pixels.height}, 0,
+                         &camera->base.info, err))
+        return false;
+    source_state_colorimetry(&settings, layout_matrix(layout), layout_range(layout),
+                             &camera->base.info);
+    return true;
 }
 
 static bool open_decoder(struct camera *camera, struct error *err)
 {
     const struct pixel_format *format = camera->layout.format;
     if (format->coding == CODING_JPEG)
-        return (camera->jpeg = jpeg_open(err)) != NULL;
+        return (camera->jpeg = jpeg_open(&camera->base.info.plane, err)) != NULL;
     if (format->coding != CODING_CONVERTED)
         return true;
 
@@ -338,9 +342,9 @@ static bool decode(struct camera *camera, struct stream_memory coded, uint8_t *s
 {
     if (camera->converter)
         return converter_run(camera->converter, coded.bytes, coded.size, frame);
-    const struct plane *plane = &camera->base.ring->plane;
-    frame_set_unpacked(frame, plane, slot);
-    return jpeg_decode(camera->jpeg, coded.bytes, coded.size, plane, slot);
+    struct ring *ring = camera->base.ring;
+    frame_set_unpacked(frame, &ring->plane, slot);
+    return jpeg_decode(camera->jpeg, coded.bytes, coded.size, ring_keeps_colour(ring), slot, frame);
 }
 
 static enum source_result acquire(struct source *base, struct slot_provider *slots,

@@ -20,6 +20,9 @@ struct jpeg {
     struct jpeg_error_mgr errors;
     jmp_buf escape;
     bool is_created;
+    size_t width, height;
+    const struct pixel_format *planar, *rgb;
+    uint8_t colour[]; /* Three bytes for each pixel. */
 };
 
 static void on_error(j_common_ptr decoder)
@@ -40,10 +43,15 @@ static void on_message(j_common_ptr decoder, int level)
         on_error(decoder);
 }
 
-struct jpeg *jpeg_open(struct error *err)
+struct jpeg *jpeg_open(const struct plane *plane, struct error *err)
 {
-    struct jpeg *jpeg = memory_new(1, sizeof *jpeg, "the JPEG decoder", err);
+    struct jpeg *jpeg = memory_new(1, sizeof *jpeg + 3 * (size_t)plane->width * plane->height,
+                                   "the JPEG decoder", err);
     if (jpeg) {
+        jpeg->width = plane->width;
+        jpeg->height = plane->height;
+        jpeg->planar = format_named("YUV444P");
+        jpeg->rgb = format_named("RGB24");
         jpeg->decoder.err = jpeg_std_error(&jpeg->errors);
         jpeg->errors.error_exit = on_error;
         jpeg->errors.emit_message = on_message;
@@ -64,8 +72,7 @@ void jpeg_close(struct jpeg *jpeg)
     free(jpeg);
 }
 
-static bool read_luma(struct jpeg *jpeg, const uint8_t *bytes, size_t size,
-                      const struct plane *plane, uint8_t *pixels)
+static bool read_header(struct jpeg *jpeg, const uint8_t *bytes, size_t size)
 {
     struct jpeg_decompress_struct *decoder = &jpeg->decoder;
     if (!jpeg->is_created)
@@ -74,24 +81,63 @@ static bool read_luma(struct jpeg *jpeg, const uint8_t *bytes, size_t size,
 
     jpeg_mem_src(decoder, bytes, size);
     jpeg_read_header(decoder, TRUE);
-    if (decoder->image_width != plane->width || decoder->image_height != plane->height)
-        return false;
-    decoder->out_color_space = JCS_GRAYSCALE;
-    jpeg_start_decompress(decoder);
-    for (size_t y = 0; y < plane->height; y++) {
-        if (jpeg_read_scanlines(decoder, &(JSAMPROW){pixels + y * plane->stride}, 1) != 1)
+    return decoder->image_width == jpeg->width && decoder->image_height == jpeg->height;
+}
+
+static bool read_rows(struct jpeg *jpeg, J_COLOR_SPACE space, uint8_t *out, size_t stride)
+{
+    jpeg->decoder.out_color_space = space;
+    jpeg_start_decompress(&jpeg->decoder);
+    for (size_t y = 0; y < jpeg->height; y++) {
+        if (jpeg_read_scanlines(&jpeg->decoder, &(JSAMPROW){out + y * stride}, 1) != 1)
             return false;
     }
-    jpeg_abort_decompress(decoder);
     return true;
 }
 
-bool jpeg_decode(struct jpeg *jpeg, const uint8_t *bytes, size_t size, const struct plane *plane,
-                 uint8_t *pixels)
+/* The luma is the same as without the colour. */
+static bool read_planes(struct jpeg *jpeg, struct frame_ref *frame)
+{
+    size_t width = jpeg->width, area = width * jpeg->height;
+    uint8_t *luma = jpeg->colour, *u = luma + area, *v = u + area, row[3 * PLANE_MAX_SIDE];
+    frame_set_plane(frame, jpeg->planar, 0, luma, width);
+    frame_add_plane(frame, u, width);
+    frame_add_plane(frame, v, width);
+
+    jpeg->decoder.out_color_space = JCS_YCbCr;
+    jpeg->decoder.do_fancy_upsampling = FALSE;
+    jpeg_start_decompress(&jpeg->decoder);
+    for (size_t y = 0; y < jpeg->height; y++, luma += width, u += width, v += width) {
+        if (jpeg_read_scanlines(&jpeg->decoder, &(JSAMPROW){row}, 1) != 1)
+            return false;
+        for (size_t x = 0; x < width; x++) {
+            luma[x] = row[3 * x];
+            u[x] = row[3 * x + 1];
+            v[x] = row[3 * x + 2];
+        }
+    }
+    return true;
+}
+
+static bool read_pixels(struct jpeg *jpeg, bool wants_colour, uint8_t *slot,
+                        struct frame_ref *frame)
+{
+    if (!wants_colour)
+        return read_rows(jpeg, JCS_GRAYSCALE, slot, frame->planes[0].stride);
+    if (jpeg->decoder.jpeg_color_space == JCS_YCbCr)
+        return read_planes(jpeg, frame);
+    frame_set_plane(frame, jpeg->rgb, 0, jpeg->colour, 3 * jpeg->width);
+    return read_rows(jpeg, JCS_RGB, jpeg->colour, 3 * jpeg->width);
+}
+
+bool jpeg_decode(struct jpeg *jpeg, const uint8_t *bytes, size_t size, bool wants_colour,
+                 uint8_t *slot, struct frame_ref *frame)
 {
     if (setjmp(jpeg->escape) == 0) {
-        if (read_luma(jpeg, bytes, size, plane, pixels))
+        if (read_header(jpeg, bytes, size) && read_pixels(jpeg, wants_colour, slot, frame)) {
+            jpeg_abort_decompress(&jpeg->decoder);
             return true;
+        }
     }
     reset_jpeg(jpeg); /* A damaged frame's tables must not serve the next one. */
     return false;

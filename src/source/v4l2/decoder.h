@@ -8,12 +8,13 @@
 
 struct jpeg;
 
-MUST_USE struct jpeg *jpeg_open(struct error *err);
+MUST_USE struct jpeg *jpeg_open(const struct plane *plane, struct error *err);
 void jpeg_close(struct jpeg *jpeg); /* Accepts NULL. */
 
-/* Writes the luma. False for a frame that is damaged, cut short, or not of the plane's size. */
-MUST_USE bool jpeg_decode(struct jpeg *jpeg, const uint8_t *bytes, size_t size,
-                          const struct plane *plane, uint8_t *pixels);
+/* `frame` refers to `slot`, which gets the luma. With colour, it is pointed at memory that
+ * lasts until the next call. False for a frame that is damaged, cut short, or of another size. */
+MUST_USE bool jpeg_decode(struct jpeg *jpeg, const uint8_t *bytes, size_t size, bool wants_colour,
+                          uint8_t *slot, struct frame_ref *frame);
 
 struct converter;
 

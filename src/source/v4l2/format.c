@@ -26,6 +26,8 @@ static int format_ioctl(const struct node *node, unsigned long request, struct v
                                            .pixelformat = planar->pixelformat,
                                            .field = planar->field,
                                            .colorspace = planar->colorspace,
+                                           .ycbcr_enc = planar->ycbcr_enc,
+                                           .quantization = planar->quantization,
                                            .bytesperline = planar->plane_fmt[0].bytesperline,
                                            .sizeimage = planar->plane_fmt[0].sizeimage};
     }
@@ -75,6 +77,39 @@ size_t layout_least_bytes(const struct layout *layout)
         layout->plane_count == 1 ? format_chroma_bytes(layout->format, row, pixels->height) : 0;
     size_t luma = stride * (pixels->height - 1) + row;
     return MAX(luma, MIN(luma + chroma, pixels->sizeimage));
+}
+
+enum yuv_matrix layout_matrix(const struct layout *layout)
+{
+    uint32_t encoding = layout->pixels.ycbcr_enc;
+    if (encoding == V4L2_YCBCR_ENC_DEFAULT)
+        encoding = V4L2_MAP_YCBCR_ENC_DEFAULT(layout->pixels.colorspace);
+    switch (layout->format->coding == CODING_JPEG ? V4L2_YCBCR_ENC_601 : encoding) {
+    case V4L2_YCBCR_ENC_709:
+    case V4L2_YCBCR_ENC_XV709:
+        return MATRIX_BT709;
+    case V4L2_YCBCR_ENC_BT2020:
+    case V4L2_YCBCR_ENC_BT2020_CONST_LUM:
+        return MATRIX_BT2020;
+    case V4L2_YCBCR_ENC_SMPTE240M:
+        return MATRIX_SMPTE240M;
+    default:
+        return MATRIX_BT601;
+    }
+}
+
+/* A sensor's raw values use the full range, whatever its driver fills in. */
+enum video_range layout_range(const struct layout *layout)
+{
+    const struct pixel_format *format = layout->format;
+    if (!format_has_channels(format) || format->coding == CODING_JPEG)
+        return RANGE_FULL;
+    uint32_t quantization = layout->pixels.quantization;
+    bool is_limited =
+        quantization == V4L2_QUANTIZATION_DEFAULT
+            ? format->model == MODEL_YUV && layout->pixels.colorspace != V4L2_COLORSPACE_JPEG
+            : quantization == V4L2_QUANTIZATION_LIM_RANGE;
+    return is_limited ? RANGE_LIMITED : RANGE_FULL;
 }
 
 #define RECT_FORMAT "%d, %d, %u, %u"

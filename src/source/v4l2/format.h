@@ -18,6 +18,10 @@ struct layout {
 int layout_get(const struct node *node, struct layout *layout);
 int layout_set(const struct node *node, struct layout *layout);
 
+/* What the driver states. A JPEG is always BT.601 in full range. */
+enum yuv_matrix layout_matrix(const struct layout *layout);
+enum video_range layout_range(const struct layout *layout);
+
 /* The fewest bytes that the first plane of a complete frame has. */
 size_t layout_least_bytes(const struct layout *layout);
 
