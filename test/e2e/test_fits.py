@@ -109,6 +109,11 @@ def test_fwhm_by_hand(run):
     assert widths == pytest.approx(list(profiles.values()))
 
 
+def close_to(fields):
+    """pytest refuses a relative tolerance for None."""
+    return {k: v if v is None else pytest.approx(v, rel=1e-7) for k, v in fields.items()}
+
+
 def test_the_golden_stream_is_still_given(start):
     folder = ROOT / "test/golden/slopes-and-fits"
     old = decode((folder / "stream.jsonl").read_bytes(), "json")
@@ -116,4 +121,4 @@ def test_the_golden_stream_is_still_given(start):
     for key in ("calibration", "rois"):
         assert of_type(new, "hello")[-1][key] == of_type(old, "hello")[-1][key]
     for before, now in zip(of_type(old, "frame"), of_type(new, "frame"), strict=True):
-        assert now["rois"] == {k: pytest.approx(v, rel=1e-7) for k, v in before["rois"].items()}
+        assert now["rois"] == {name: close_to(fields) for name, fields in before["rois"].items()}
