@@ -38,6 +38,21 @@ def test_the_manual_has_every_key(command):
     assert len(keys) > 25 and not [key for key in map("".join, keys) if f"`{key}`" not in manual]
 
 
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_manuals_links_lead_to_a_file_and_a_heading():
+    broken = []
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+
+
 def test_the_demo_shows_results_and_latency(tmp_path):
     page = f"127.0.0.1:{free_port()}"
     ports = ("--port", str(free_port()), "-s", f"http.address={page}")
