@@ -282,6 +282,8 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
     if (!slots->offer(slots, frame, &slot))
         return SOURCE_END;
 
+    source->file.avoids_slot =
+        source->file.trailing && base->ring && base->ring->demand != COLOUR_UNWANTED;
     result = frame_file_read(&source->file, &base->info, slot, frame, err);
     if (result == SOURCE_END)
         return reach_end(source, true, err);

@@ -117,7 +117,7 @@ bool frame_file_prepare(struct frame_file *file, const struct source_info *info,
     if (storage->chroma_planes > 0 &&
         !(file->trailing = memory_new(1, file->header.trailing_bytes, "a frame of the file", err)))
         return false;
-    if (format_is_plain(storage, info->shift))
+    if (format_is_plain(storage, info->shift) && !file->trailing)
         return true;
     file->packed = memory_new(info->plane.height, format_row_bytes(storage, info->plane.width),
                               "a frame of the file", err);
@@ -295,7 +295,7 @@ enum source_result frame_file_read(struct frame_file *file, const struct source_
     }
 
     enum source_result result;
-    if (!file->packed) {
+    if (format_is_plain(header->storage, info->shift) && !file->avoids_slot) {
         frame_set_plane(frame, header->storage, 0, slot, info->plane.stride);
         result = read_rows(file, slot, info->plane.stride, err);
     } else {

@@ -15,8 +15,9 @@ struct frame_file {
     /* A plain PGM is read ahead, because only that shows whether it is complete. */
     uint16_t *text_values;
     size_t text_capacity;
-    uint8_t *packed;   /* A frame that is read, and needs unpacking. */
+    uint8_t *packed;   /* A frame that is read, but not into the slot. */
     uint8_t *trailing; /* The planes after the luma of a frame that is read. */
+    bool avoids_slot;  /* The next frame is copied on, and a pinned slot may be slow to read. */
     struct mapping mapping;
 };
 
