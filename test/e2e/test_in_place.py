@@ -93,6 +93,14 @@ def test_truncating_a_file_under_a_full_ring_ends_the_run_with_the_reason(start,
     assert_results(messages[:3] + messages[-30:], FRAMES, STILL)
 
 
+def test_a_file_that_shrinks_between_two_frames_is_not_taken_for_a_finished_one(start, tmp_path):
+    daemon = start(write_raw(tmp_path, fps=1) | roi_settings(STILL))
+    wait_until(lambda: b'"frame"' in daemon.out, "a frame")
+    os.truncate(tmp_path / "frames.raw", 0)
+    assert daemon.process.wait(20) > 0
+    assert re.search(TRUNCATED, daemon.log)
+
+
 def test_a_frame_that_is_cut_from_a_file_gives_no_picture(serve, api, tmp_path):
     serve(write_raw(tmp_path, fps=0.05))
     os.truncate(tmp_path / "frames.raw", 1000)

@@ -232,6 +232,11 @@ static enum source_result reach_end(struct file_source *source, bool is_partial,
                              frame_file_frame_bytes(&source->file));
         return blame_file(source, err);
     }
+    bool starts_again = !is_partial && file_settings_of(source->settings)->loops;
+    if (!starts_again && source->file.input.is_regular && input_has_shrunk(&source->file.input)) {
+        error_set(err, "it was cut short while it was being read");
+        return blame_file(source, err);
+    }
     if (is_partial && !source->has_warned)
         log_warning("%s: a partial frame follows the %" PRIu64 " whole ones, and is left out%s",
                     name_of(source->settings), source->frames_read,

@@ -138,3 +138,9 @@ uint64_t input_bytes_left(const struct input *input)
     off_t unread = fstat(input->fd, &status) == 0 ? status.st_size - position : 0;
     return (uint64_t)MAX(unread, 0) + (input->size - input->at);
 }
+
+bool input_has_shrunk(const struct input *input)
+{
+    struct stat status;
+    return fstat(input->fd, &status) == 0 && status.st_size < lseek(input->fd, 0, SEEK_CUR);
+}

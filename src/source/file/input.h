@@ -37,3 +37,4 @@ MUST_USE enum source_result input_read(struct input *input, uint8_t *out, size_t
 MUST_USE bool input_rewind(struct input *input, struct error *err);
 uint64_t input_position(const struct input *input);
 uint64_t input_bytes_left(const struct input *input);
+bool input_has_shrunk(const struct input *input); /* To less than has been read. */
