@@ -31,8 +31,9 @@ __global__ void __launch_bounds__(BLOCK_THREADS) sum_spot(const kernel_job job)
 
     /* A negative dx comes right modulo 2^32, and a lane's `wx` is then below 2^24 * 256. */
     const uint32_t dx = (uint32_t)walk.x;
+    wx += dx * w;
     tile_spot spot = {};
-    spot.wx = sum_lanes((uint64_t)(wx + dx * w));
+    spot.wx = sum_lanes((uint64_t)wx);
     spot.wy = sum_lanes((uint64_t)wy);
     spot.w = sum_lanes(w);
     if (walk.tile.options[OPTION_HAS_BACKGROUND]) {

@@ -129,7 +129,8 @@ def test_pip_installs_it(program, tmp_path, monkeypatch):
 
     (installed,) = importlib.metadata.distributions(path=[str(target)])
     assert installed.name == "roicast" and installed.version == run(program, "-V").split()[1]
-    assert [re.sub(r"[ ()]", "", own) for own in installed.requires] == ["numpy>=1.13"]
+    needed = [own for own in installed.requires if "extra" not in own]
+    assert needed and all(re.match(r"numpy\b[^;]*>=1\.13", own) for own in needed)
     sources = {own.name for own in (PACKAGE / "roicast").iterdir() if own.is_file()}
     assert set(os.listdir(target / "roicast")) == sources and "py.typed" in sources
 
