@@ -41,6 +41,9 @@ $(BUILD)/test/test_%: $(BUILD)/obj/test/unit/test_%.c.o $(BUILD)/libroicastd.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OWN_LIBS) -lcmocka
 
+# This part of a module needs no Aravis.
+$(BUILD)/test/test_genicam_stamps: $(call objects_of,src/source/genicam/stamps.c)
+
 $(BUILD)/test/fake_camera.so: $(wildcard test/fake_camera/*) $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CC) $(OWN_CFLAGS) $(filter --sysroot=%,$(CFLAGS)) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -ldl
@@ -123,6 +126,13 @@ $(BUILD)/bench/floor $(BUILD)/bench/receiver: $(BUILD)/bench/%: $(BUILD)/obj/tes
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
+ARAVIS_PEER := $(if $(filter genicam,$(MODULES)),test/bench/aravis_receiver.c)
+$(call objects_of,test/bench/aravis_receiver.c): FILE_CFLAGS := $(MODULE_CFLAGS)
+$(BUILD)/bench/aravis_receiver: $(call objects_of,$(ARAVIS_PEER) src/source/genicam/stamps.c src/base/clock.c)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(genicam_PACKAGES))
+
+bench: $(ARAVIS_PEER:test/%.c=$(BUILD)/%)
 bench: $(BUILD)/roicastd $(addprefix $(BUILD)/bench/,libopencv_peer.so floor receiver) $(PRELOADED_TOOLS)
 	@+$(call variant,bench,$(CFLAGS) -fPIC -fno-semantic-interposition) $(BUILD)/bench/libbench.so
 	@+[ ! -e $(ARM_ROOT)/installed ] || $(ARM_MAKE) $(BUILD)/arm/trace_frame

@@ -13,6 +13,7 @@ SHELL_FILES = .ci/run $(wildcard scripts/*) \
 LINTED_C_SOURCES := $(SOURCES) $(call module_sources,$(MODULES)) \
 	$(wildcard src/client/*/*.c $(EXAMPLES)/*/*.c cuda/*.c \
 	test/*/*.c test/*/*/*.c)
+LINTED_C_SOURCES := $(filter-out test/bench/aravis_receiver.c,$(LINTED_C_SOURCES)) $(ARAVIS_PEER)
 LINTED_CXX_SOURCES := $(filter-out $(OPENCV_SOURCES),$(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp))
 
 lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
@@ -39,7 +40,7 @@ lint-tidy: $(TIDIED:%=$(TIDY)/%.ok) $(TIDY)/$(PLUGINS)/spectrum.cu.ok
 # clang-tidy cannot read nvcc's headers, so it sees the CUDA code as the stand-in compiles it.
 HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
 $(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) -DBUILD_ID='""' \
-	$(if $(filter $(call module_sources,$(MODULES)),$<),$(MODULE_CFLAGS)) \
+	$(if $(filter $(call module_sources,$(MODULES)) $(ARAVIS_PEER),$<),$(MODULE_CFLAGS)) \
 	$(if $(filter $(SIMD_x86_64),$<),-mavx2,-mssse3)
 $(TIDY)/%/neon.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
 $(TIDY)/%.cc.ok: TIDY_FLAGS = $(OWN_CXXFLAGS)

@@ -259,7 +259,8 @@ static bool store_value(struct config_section *section, const struct config_key 
     bool is_relative = slash && key->is_input_path && value.start[0] != '/' &&
                        !slice_is(value, "-") &&
                        (!key->is_program || memchr(value.start, '/', value.length));
-    if (asprintf(&entry->value, "%.*s%.*s", is_relative ? (int)(slash + 1 - origin.file) : 0,
+    entry->folder_bytes = is_relative ? (size_t)(slash + 1 - origin.file) : 0;
+    if (asprintf(&entry->value, "%.*s%.*s", (int)entry->folder_bytes,
                  is_relative ? origin.file : "", (int)value.length, value.start) < 0) {
         entry->value = NULL;
         return error_set_errno(err, ENOMEM, "cannot keep the value");
@@ -371,7 +372,7 @@ static bool copy_entry(struct config_entry *to, const struct config_entry *from,
                        struct config_origin origin, struct error *err)
 {
     free(to->value);
-    *to = (struct config_entry){strdup(from->value), origin};
+    *to = (struct config_entry){strdup(from->value), origin, from->folder_bytes};
     return to->value || error_set_errno(err, ENOMEM, "cannot copy the configuration");
 }
 

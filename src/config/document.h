@@ -21,6 +21,7 @@ struct config_origin {
 struct config_entry {
     char *value; /* NULL when not given. */
     struct config_origin origin;
+    size_t folder_bytes; /* Of a relative path: what was put before it, its file's folder. */
 };
 
 /* A key that is in no table. */

@@ -28,6 +28,7 @@ struct config_key {
     bool takes_auto; /* `auto` reads as CONFIG_AUTO. */
     struct config_words words;
     const char *only_for; /* The values of `type`, comma-separated, with which it has a use. */
+    const char *name_for; /* The `type` for which this path is a plain name, with no default. */
     bool is_input_path;   /* Relative to the file that gives it. */
     bool is_output_path;  /* Like an input path, it is never shown or set by the HTTP API. */
     bool is_program;      /* Such a path without a slash is for the PATH to find. */

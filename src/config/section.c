@@ -50,6 +50,23 @@ bool config_is_given(const struct config_section *section, const char *key)
     return config_entry_of(section, key) != NULL;
 }
 
+static bool is_plain_name(const struct config_section *section, const struct config_key *key)
+{
+    return key->name_for && slice_is(slice_of(type_of(section)), key->name_for);
+}
+
+const char *config_given_text(const struct config_section *section, const char *key)
+{
+    if (!config_is_given(section, key))
+        return NULL;
+    const struct config_entry *entry = config_entry_of(section, key);
+    for (size_t i = 0; i < section->kind->key_count; i++) {
+        if (entry == &section->entries[i] && is_plain_name(section, &section->kind->keys[i]))
+            return entry->value + entry->folder_bytes;
+    }
+    return entry->value;
+}
+
 bool config_is_enabled(const struct config_section *section)
 {
     const struct config_entry *entry = config_entry_of(section, "enabled");
@@ -130,7 +147,9 @@ void *config_bind_table(const struct config_section *section, const struct confi
     for (size_t i = 0; settings && i < table->key_count; i++) {
         const struct config_key *key = &table->keys[i];
         const struct config_entry *entry = config_entry_of(section, key->name);
-        const char *text = entry ? entry->value : key->fallback;
+        const char *text = !entry               ? key->fallback
+                           : key->is_input_path ? entry->value
+                                                : entry->value + entry->folder_bytes;
         if (text && !key->parse(key, text, settings + key->offset, err)) {
             config_place_error(err, section, key->name);
             free(settings);
@@ -196,7 +215,10 @@ void config_print_section(const struct config_section *section, FILE *out)
         if (!has_use(section, key))
             continue;
         fprintf(out, "; %s\n", key->help);
-        if (value)
+        if (is_plain_name(section, key) && section->entries[i].value)
+            print_value(&(struct config_key){key->name}, config_given_text(section, key->name),
+                        out);
+        else if (value && !is_plain_name(section, key))
             print_value(key, value, out);
         else
             fprintf(out, "; %s is not set\n", key->name);

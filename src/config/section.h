@@ -24,6 +24,9 @@ bool config_is_given(const struct config_section *section, const char *key);
 /* NULL if the key is not given. Unlike config_is_given, it also finds a key of another type. */
 const struct config_entry *config_entry_of(const struct config_section *section, const char *key);
 
+/* The text that the user gave for a key that has a use, or NULL. */
+const char *config_given_text(const struct config_section *section, const char *key);
+
 /* False for NULL, and where its `enabled` says no. */
 bool config_is_enabled(const struct config_section *section);
 

@@ -1,12 +1,15 @@
 /* The routes of the camera's controls. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "http/routes.h"
 #include "source/controls.h"
+#include "wire/json.h"
 
 static const char *const type_names[] = {
     [CONTROL_INTEGER] = "integer", [CONTROL_BOOLEAN] = "boolean", [CONTROL_MENU] = "menu",
     [CONTROL_BUTTON] = "button",   [CONTROL_BITMASK] = "bitmask", [CONTROL_STRING] = "string",
+    [CONTROL_FLOAT] = "float",
 };
 
 /* Names have only letters, digits, _ and -, so they need no escaping. */
@@ -22,21 +25,43 @@ static void append_menu(struct buffer *out, struct control_handle *handle,
     buffer_printf(out, "]");
 }
 
+static void append_real(struct buffer *out, const char *key, double value)
+{
+    char text[JSON_NUMBER_BYTES + JSON_SLACK_BYTES];
+    buffer_printf(out, ",\"%s\":%.*s", key, (int)(json_put_real(text, value) - text), text);
+}
+
+static void append_reals(struct buffer *out, struct control_handle *handle,
+                         const struct control_info *control)
+{
+    double value;
+    append_real(out, "value", handle->ops->get_real(handle, control, &value) ? value : NAN);
+    append_real(out, "default", control->real.default_value);
+    append_real(out, "min", control->real.min);
+    append_real(out, "max", control->real.max);
+    buffer_printf(out, ",\"step\":0");
+}
+
+static void append_integers(struct buffer *out, struct control_handle *handle,
+                            const struct control_info *control)
+{
+    int64_t value;
+    if (handle->ops->get(handle, control, &value))
+        buffer_printf(out, ",\"value\":%" PRId64, value);
+    else
+        buffer_printf(out, ",\"value\":null");
+    buffer_printf(
+        out, ",\"default\":%" PRId64 ",\"min\":%" PRId64 ",\"max\":%" PRId64 ",\"step\":%" PRIu64,
+        control->default_value, control->min, control->max, control->step);
+}
+
 static void append_control(struct buffer *out, struct control_handle *handle,
                            const struct control_info *control)
 {
-    int64_t value;
-    buffer_printf(out, "{\"name\":\"%s\",\"type\":\"%s\",\"value\":", control->name,
+    buffer_printf(out, "{\"name\":\"%s\",\"type\":\"%s\"", control->name,
                   type_names[control->type]);
-    if (handle->ops->get(handle, control, &value))
-        buffer_printf(out, "%" PRId64, value);
-    else
-        buffer_printf(out, "null");
-
-    buffer_printf(out,
-                  ",\"default\":%" PRId64 ",\"min\":%" PRId64 ",\"max\":%" PRId64
-                  ",\"step\":%" PRIu64 ",\"read_only\":%s,\"inactive\":%s",
-                  control->default_value, control->min, control->max, control->step,
+    (control->type == CONTROL_FLOAT ? append_reals : append_integers)(out, handle, control);
+    buffer_printf(out, ",\"read_only\":%s,\"inactive\":%s",
                   control->is_read_only || control->needs_restart ? "true" : "false",
                   control->is_inactive ? "true" : "false");
     if (control->type == CONTROL_MENU)

@@ -178,7 +178,8 @@ static enum source_result stream(struct run *run)
 {
     struct capture *capture = run->capture;
     /* A camera that was away counts as back with its first frame, unless it waits for a trigger. */
-    if (!run->intake.ring || capture->settings->stall_timeout_ms == 0)
+    if (!run->intake.ring || capture->settings->stall_timeout_ms == 0 ||
+        run->intake.waiter.awaits_trigger)
         set_state(capture, CAPTURE_OPEN);
     while (!(run->intake.ring = capture->ring)) {
         if (capture->should_stop)
@@ -307,7 +308,8 @@ bool capture_is_idle(const struct capture *capture, int64_t now_ns)
 
 bool capture_is_stalled(const struct capture *capture, int64_t now_ns)
 {
-    return capture->settings->stall_timeout_ms > 0 && capture_is_idle(capture, now_ns);
+    return capture->settings->stall_timeout_ms > 0 && !capture->awaits_trigger &&
+           capture_is_idle(capture, now_ns);
 }
 
 bool capture_is_over(const struct capture *capture)

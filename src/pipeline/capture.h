@@ -42,6 +42,7 @@ struct capture {
     struct error error;
     _Atomic uint64_t lost[CAPTURE_CAUSE_COUNT];
     _Atomic int64_t last_frame_ns;
+    atomic_bool awaits_trigger;         /* The waiter's, for other threads. */
     _Atomic enum capture_outage outage; /* Set when one begins; the reader clears it. */
 
     /* Between this thread and the process thread. */

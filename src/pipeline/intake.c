@@ -28,6 +28,10 @@ static enum wait_result wait_for(struct waiter *waiter, int fd, int64_t deadline
 {
     struct intake *intake = (struct intake *)waiter;
     struct capture *capture = intake->capture;
+    if (capture->awaits_trigger != waiter->awaits_trigger) {
+        capture->last_frame_ns = clock_now_ns(); /* The time for a stall starts now. */
+        capture->awaits_trigger = waiter->awaits_trigger;
+    }
     if (intake->type->is_camera && !capture->should_stop) {
         bool is_ready = fd >= 0 && poll(&(struct pollfd){fd, POLLIN}, 1, 0) > 0;
         intake->is_behind = is_ready || clock_now_ns() >= deadline_ns;

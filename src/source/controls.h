@@ -15,6 +15,7 @@ enum control_type {
     CONTROL_BUTTON,
     CONTROL_BITMASK,
     CONTROL_STRING,
+    CONTROL_FLOAT,
 };
 
 /* Names of controls and of menu items have only letters, digits, _ and -. */
@@ -29,12 +30,16 @@ struct control_info {
     bool is_inactive;         /* It is ignored for now, mostly because an automatic mode is on. */
     bool needs_restart;       /* A change would alter the stream, so it must wait for a start. */
     uint32_t id, native_type; /* For the source type's own use. */
+    struct {
+        double min, max, default_value;
+    } real; /* Of a float, in place of the whole numbers. */
 };
 
 struct control_menu_item {
     int64_t value;
     char name[CONTROL_NAME_SIZE];
-    bool is_valid; /* False before the first item. */
+    uint32_t position; /* For the source type's own use. */
+    bool is_valid;     /* False before the first item. */
 };
 
 /* The first member of each source type's own handle. */
@@ -60,6 +65,9 @@ struct control_ops {
 
     /* False if the control has no number, or if it cannot be read. */
     bool (*get)(struct control_handle *handle, const struct control_info *control, int64_t *value);
+    /* In place of `get`, for a float. May be NULL if no control is one. */
+    bool (*get_real)(struct control_handle *handle, const struct control_info *control,
+                     double *value);
     /* Takes `text` as a line of [controls] gives it, or NULL for the default. SOURCE_FAILED means
      * that the name or the value is refused. */
     enum source_result (*set)(struct control_handle *handle, const char *name, const char *text,

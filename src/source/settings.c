@@ -25,13 +25,26 @@ static bool parse_format(const struct config_key *key, const char *text, void *f
     return *format || words_choose(&key->words, slice_of(text), "format", &index, err);
 }
 
+bool source_parse_crop(const struct config_key *key, const char *text, void *field,
+                       struct error *err)
+{
+    int32_t numbers[4];
+    if (!config_parse_wholes(key, text, "x, y, width, height", numbers, COUNT_OF(numbers), err))
+        return false;
+    if (numbers[2] < 1 || numbers[3] < 1)
+        return error_set_config(err, "the width and the height must be 1 at least");
+    *(struct source_crop *)field =
+        (struct source_crop){numbers[0], numbers[1], {(uint32_t)numbers[2], (uint32_t)numbers[3]}};
+    return true;
+}
+
 static const struct config_key keys[] = {
     {
         .name = "type",
         KEY_WORD(struct source_settings, type),
         .fallback = "v4l2",
         .words = {.at = type_name_at},
-        .help = "Where frames come from: v4l2, file or synthetic.",
+        .help = "Where frames come from: v4l2, genicam, file or synthetic.",
     },
     /* The types bind this key. The row is here so that it is listed second. */
     {SOURCE_KEY_PATH, .parse = config_parse_text},
@@ -162,9 +175,7 @@ void source_settings_free(struct source_settings *settings)
 
 const char *source_given_path(const struct source_settings *settings)
 {
-    return config_is_given(settings->section, "path")
-               ? config_entry_of(settings->section, "path")->value
-               : NULL;
+    return config_given_text(settings->section, "path");
 }
 
 int64_t source_stall_ns(const struct source_settings *settings, double fps)

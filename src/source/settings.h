@@ -19,11 +19,20 @@ struct source_settings {
     uint32_t stall_timeout_ms;
 };
 
+struct source_crop {
+    int32_t x, y;
+    struct config_size size;
+};
+config_parser source_parse_crop;
+
 /* Keys that several types have. Each type adds the field, as in
  * {SOURCE_KEY_PATH, KEY_TEXT(struct file_settings, path)}. */
 #define SOURCE_KEY_PATH                                                                            \
-    .name = "path", .fallback = "/dev/video0", .is_input_path = true,                              \
-    .help = "The camera's device, or a PGM, Y4M or raw file; - is standard input."
+    .name = "path", .fallback = "/dev/video0", .is_input_path = true, .name_for = "genicam",       \
+    .help = "The camera's device or GenICam id, or a PGM, Y4M or raw file; - is standard input."
+#define SOURCE_KEY_CROP(settings)                                                                  \
+    .name = "crop", CONFIG_FIELD(settings, crop, struct source_crop, source_parse_crop),           \
+    .max = PLANE_MAX_SIDE, .help = "x, y, width, height on the sensor, where the camera can crop."
 #define SOURCE_KEY_STRIDE                                                                          \
     .name = "stride", .min = 1, .max = 1 << 20, .help = "Bytes per row, where rows are padded."
 

@@ -6,9 +6,10 @@
 
 #include "base/module.h"
 
-extern const struct source_type source_v4l2, source_file, source_synthetic;
+extern const struct source_type source_v4l2, source_file, source_synthetic, source_genicam;
 
-static const struct source_type *_Atomic types[] = {&source_v4l2, &source_file, &source_synthetic};
+static const struct source_type *_Atomic types[] = {&source_v4l2, &source_file, &source_synthetic,
+                                                    &source_genicam};
 
 const struct source_type *source_type_at(size_t index)
 {
@@ -41,7 +42,7 @@ bool source_list_cameras(const struct source_settings *settings, FILE *out, stru
 {
     const char *path = source_given_path(settings);
     const struct source_type *configured = types[settings->type];
-    if (path && configured->list_cameras)
+    if ((path || config_is_given(settings->section, "type")) && configured->list_cameras)
         return configured->list_cameras(path, out, err);
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         const struct source_type *type = types[i];

@@ -6,7 +6,7 @@
  *
  * Threads: `inspect` and `list_cameras` run on any. The rest run on the capture thread, or
  * `acquire` on the process thread in its place. `acquire` allocates nothing while frames flow,
- * except inside the libraries that decode them. */
+ * except inside the libraries that receive or decode them. */
 #pragma once
 
 #include <stdio.h>
@@ -28,6 +28,7 @@ enum wait_result { WAIT_READY, WAIT_TIMED_OUT, WAIT_STOPPED };
 struct waiter {
     /* Sleeps until `fd` (-1 for none) can be read or has failed, or until the deadline. */
     enum wait_result (*wait)(struct waiter *waiter, int fd, int64_t deadline_ns);
+    bool awaits_trigger; /* Set by a camera that knows it, so that its silence is no stall. */
 };
 
 /* The frames that a source delivers. */
@@ -110,7 +111,8 @@ const struct source_type *source_type_at(size_t index);
 /* Completes a type that is in a module. source_settings_read does so for the type that it reads. */
 MUST_USE bool source_type_load(size_t index, struct error *err);
 
-/* For --list-cameras: describes the camera that source.path names, or else all that there are. */
+/* For --list-cameras: describes the camera that source.path names, or else all of the given
+ * type, or else all but those of modules, which might search a network. */
 MUST_USE bool source_list_cameras(const struct source_settings *settings, FILE *out,
                                   struct error *err);
 

@@ -22,6 +22,7 @@ PARTS = {
     "whole_process": ("daemon",),
     "small_roi": ("daemon", "tools"),
     "latency": ("daemon", "tools"),
+    "genicam": ("daemon", "tools"),
     "plugins": ("daemon", "tools"),
     "calc": ("daemon", "tools"),
     "steadiness": ("daemon", "tools"),

@@ -54,8 +54,8 @@ def started(command, settings, sign="measuring"):
             yield daemon
 
 
-def receive(tools, sender, port, encoding, frames, clients=1):
-    command = [tools / "receiver", port, encoding, clients, frames]
+def receive(tools, sender, port, encoding, frames, clients=1, wrapper=()):
+    command = [*wrapper, tools / "receiver", port, encoding, clients, frames]
     cpu_before, before = cpu_seconds(sender.process.pid), time.monotonic()
     printed = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout
     load = (cpu_seconds(sender.process.pid) - cpu_before) / (time.monotonic() - before)

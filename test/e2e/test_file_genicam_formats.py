@@ -18,8 +18,15 @@ def pack(name, bits, frames):
 
 @pytest.mark.parametrize(
     ("name", "bits"),
-    [("Mono10p", 10), ("Mono12p", 12), ("Mono14p", 14), ("Mono10Packed", 10), ("Mono12Packed", 12)]
-    + [("BayerGR12p", 12), ("BayerBG10Packed", 10)],
+    [
+        ("Mono10p", 10),
+        ("Mono12p", 12),
+        ("Mono14p", 14),
+        ("Mono10Packed", 10),
+        ("Mono12Packed", 12),
+        ("BayerGR12p", 12),
+        ("BayerBG10Packed", 10),
+    ],
 )
 def test_every_value_is_unpacked(start, tmp_path, name, bits):
     frames = random_frames(2, 44, 5, top=2**bits - 1)

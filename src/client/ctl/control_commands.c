@@ -15,6 +15,22 @@ static json_int_t number_of(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+static bool has_number(const json_t *control)
+{
+    return json_is_number(json_object_get(control, "value"));
+}
+
+/* Appends `before`, and a whole number or a float. */
+static void append_number(struct buffer *out, const char *before, const json_t *control,
+                          const char *key)
+{
+    const json_t *number = json_object_get(control, key);
+    if (json_is_real(number))
+        buffer_printf(out, "%s%.12g", before, json_real_value(number));
+    else
+        buffer_printf(out, "%s%" JSON_INTEGER_FORMAT, before, json_integer_value(number));
+}
+
 /* Appends what the control takes. */
 static void describe(struct buffer *out, const json_t *control)
 {
@@ -25,16 +41,16 @@ static void describe(struct buffer *out, const json_t *control)
         buffer_printf(out, "%s%" JSON_INTEGER_FORMAT " for %s", i > 0 ? ", " : "",
                       number_of(item, "value"), report_text(item, "name", "?"));
     }
-    if (strcmp(type, "integer") == 0) {
-        buffer_printf(out, "%" JSON_INTEGER_FORMAT " to %" JSON_INTEGER_FORMAT,
-                      number_of(control, "min"), number_of(control, "max"));
+    if (strcmp(type, "integer") == 0 || strcmp(type, "float") == 0) {
+        append_number(out, "", control, "min");
+        append_number(out, " to ", control, "max");
         if (number_of(control, "step") > 1)
-            buffer_printf(out, " in steps of %" JSON_INTEGER_FORMAT, number_of(control, "step"));
+            append_number(out, " in steps of ", control, "step");
     } else if (json_array_size(menu) == 0) {
         buffer_printf(out, "%s", type);
     }
-    if (json_is_integer(json_object_get(control, "value")))
-        buffer_printf(out, "; default %" JSON_INTEGER_FORMAT, number_of(control, "default"));
+    if (has_number(control))
+        append_number(out, "; default ", control, "default");
     buffer_printf(out, "%s%s",
                   json_is_true(json_object_get(control, "read_only")) ? "; read only" : "",
                   json_is_true(json_object_get(control, "inactive")) ? "; inactive" : "");
@@ -50,8 +66,8 @@ static bool print_list(const json_t *controls, struct error *err)
         const json_t *control = json_array_get(controls, i);
         buffer_clear(&line);
         buffer_printf(&line, "%s", report_text(control, "name", "?"));
-        if (json_is_integer(json_object_get(control, "value")))
-            buffer_printf(&line, " = %" JSON_INTEGER_FORMAT, number_of(control, "value"));
+        if (has_number(control))
+            append_number(&line, " = ", control, "value");
         buffer_printf(&line, "%*s ; ", (int)(COMMENT_COLUMN - MIN(line.size, COMMENT_COLUMN)), "");
         describe(&line, control);
         text_append_line(&out, "%s", buffer_text(&line));
@@ -84,11 +100,15 @@ static bool make_path(const char *text, char end, char path[PATH_BYTES])
 
 static bool print_value(const json_t *control, struct error *err)
 {
-    if (!json_is_integer(json_object_get(control, "value")))
+    if (!has_number(control))
         return error_set(err, "%s has no value that can be read",
                          report_text(control, "name", "?"));
-    printf("%" JSON_INTEGER_FORMAT "\n", number_of(control, "value"));
-    return true;
+    struct buffer out = {0};
+    append_number(&out, "", control, "value");
+    buffer_printf(&out, "\n");
+    bool is_printed = text_flush(&out, err);
+    buffer_free(&out);
+    return is_printed;
 }
 
 bool command_control_get(const struct options *options, struct error *err)

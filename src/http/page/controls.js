@@ -29,12 +29,13 @@ function inputsFor({ name, type, min, max, step, menu, read_only }) {
       ),
     ];
   }
-  if (type !== "integer") return [make("input", { spellcheck: false })];
-  const limits = { min: String(min), max: String(max), step: String(step) };
+  if (type !== "integer" && type !== "float") return [make("input", { spellcheck: false })];
+  const limits = { min: String(min), max: String(max), step: String(step || "any") };
   const number = make("input", { type: "number", ...limits });
   if (read_only) return [number];
   const slider = make("input", { type: "range", ariaLabel: `${name} slider`, ...limits });
   slider.oninput = () => {
+    if (type === "float") slider.value = Number(slider.value).toPrecision(4);
     number.value = slider.value;
   };
   return [number, slider];
@@ -83,7 +84,9 @@ function show() {
     const row = list.children[i];
     row.classList.toggle(
       "edited",
-      state.config.edits.some(({ section, key }) => section === "controls" && key === name),
+      state.config.edits.some(
+        ({ section, key }) => section === "controls" && key === name.toLowerCase(),
+      ),
     );
     for (const input of /** @type {NodeListOf<HTMLInputElement>} */ (
       row.querySelectorAll("input, select, button")

@@ -89,7 +89,7 @@
 /**
  * @typedef {object} Control
  * @property {string} name
- * @property {"integer" | "boolean" | "menu" | "button" | "bitmask" | "string"} type
+ * @property {"integer" | "float" | "boolean" | "menu" | "button" | "bitmask" | "string"} type
  * @property {number | null} value
  * @property {number} default
  * @property {number} min

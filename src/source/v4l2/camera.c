@@ -381,28 +381,10 @@ static void close_camera(struct source *base)
     free(camera);
 }
 
-static bool parse_crop(const struct config_key *key, const char *text, void *field,
-                       struct error *err)
-{
-    int32_t numbers[4];
-    if (!config_parse_wholes(key, text, "x, y, width, height", numbers, COUNT_OF(numbers), err))
-        return false;
-    if (numbers[2] < 1 || numbers[3] < 1)
-        return error_set_config(err, "the width and the height must be 1 at least");
-    *(struct camera_crop *)field =
-        (struct camera_crop){numbers[0], numbers[1], {(uint32_t)numbers[2], (uint32_t)numbers[3]}};
-    return true;
-}
-
 static const struct config_key keys[] = {
     {SOURCE_KEY_PATH, KEY_TEXT(struct camera_settings, path)},
     {SOURCE_KEY_STRIDE, KEY_WHOLE(struct camera_settings, stride)},
-    {
-        .name = "crop",
-        CONFIG_FIELD(struct camera_settings, crop, struct camera_crop, parse_crop),
-        .max = PLANE_MAX_SIDE,
-        .help = "x, y, width, height on the sensor, where the driver can crop.",
-    },
+    {SOURCE_KEY_CROP(struct camera_settings)},
     {
         .name = "io",
         KEY_WORD(struct camera_settings, io),

@@ -165,7 +165,7 @@ void selection_ensure(const struct node *node, uint32_t target, struct v4l2_rect
         selection_set(node, target, rect);
 }
 
-struct v4l2_rect selection_of_crop(const struct camera_crop *crop)
+struct v4l2_rect selection_of_crop(const struct source_crop *crop)
 {
     return (struct v4l2_rect){crop->x, crop->y, crop->size.width, crop->size.height};
 }

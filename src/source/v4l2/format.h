@@ -33,7 +33,7 @@ int selection_set(const struct node *node, uint32_t target, struct v4l2_rect rec
 /* Sets the selection if the driver has it and it differs from `rect`. */
 void selection_ensure(const struct node *node, uint32_t target, struct v4l2_rect rect);
 
-struct v4l2_rect selection_of_crop(const struct camera_crop *crop);
+struct v4l2_rect selection_of_crop(const struct source_crop *crop);
 
 static inline struct v4l2_rect selection_of_frame(const struct layout *layout)
 {

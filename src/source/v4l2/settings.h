@@ -5,16 +5,11 @@
 
 enum camera_io { IO_MMAP, IO_USERPTR };
 
-struct camera_crop {
-    int32_t x, y;
-    struct config_size size;
-};
-
 /* `stride` and `crop` are 0 if they are not set. */
 struct camera_settings {
     const char *path;
     uint32_t stride;
-    struct camera_crop crop;
+    struct source_crop crop;
     uint32_t io; /* enum camera_io */
     bool loads_plugins;
 };

@@ -1,0 +1,1 @@
+genicam_PACKAGES := aravis-0.8
