@@ -104,7 +104,10 @@ async function load() {
   const number = ++loadsStarted;
   const answer = state.condition === "streaming" ? await read("controls").catch(() => null) : null;
   if (number !== loadsStarted) return;
-  controls = answer?.controls ?? controls;
+  // A GenICam camera has many that can only be read, and a string's value is not given.
+  controls = (answer?.controls ?? controls)
+    .filter(({ type, read_only }) => !(read_only && type === "string"))
+    .sort((a, b) => Number(a.read_only) - Number(b.read_only));
   show();
 }
 

@@ -135,8 +135,8 @@ static void start_stream(struct camera *camera, GError **error)
     }
 
     const char *model = arv_camera_get_model_name(device->camera, NULL);
-    log_once(LOG_LEVEL_INFO, "camera: %s (%.32s, %s); %u buffers%s", device->name,
-             model ? model : "?", setup_transport(device), camera->buffer_count,
+    log_once(LOG_LEVEL_INFO, "camera: %.32s (%s); %u buffers%s", model ? model : "?",
+             setup_transport(device), camera->buffer_count,
              device->is_triggered ? "; it waits for a trigger" : "");
     arv_camera_start_acquisition(device->camera, error);
 }
@@ -223,7 +223,10 @@ static void note_damage(struct camera *camera, const char *problem, int64_t now_
 {
     stamps_note_damaged(&camera->stamps);
     camera->damaged_count++;
-    if (now_ns < camera->next_report_ns)
+    /* Aravis enlarges the socket's buffer only when packets come, so the first frame may overflow
+     * it. */
+    bool is_first = camera->damaged_count == 1 && !camera->stamps.has_begun;
+    if (is_first || now_ns < camera->next_report_ns)
         return;
     camera->next_report_ns = now_ns + LOSS_REPORT_INTERVAL_NS;
     log_warning("%s: frames arrive incomplete, with packets lost or wrong (%" PRIu64
