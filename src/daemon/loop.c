@@ -70,10 +70,14 @@ static void start_measuring(void *argument, const struct error *failure)
     fail(loop, failure);
     if (loop->is_stopping)
         return;
-    if (pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job), &err))
-        greet(loop);
-    else
+    if (!pipeline_start(loop->pipeline, job_for_pipeline(loop->reload.active.job), &err)) {
         fail(loop, &err);
+        return;
+    }
+    loop->is_lossless = capture_is_lossless(&loop->settings->source, &loop->reload.active.info);
+    if (loop->is_lossless)
+        hub_make_lossless(loop->hub);
+    greet(loop);
 }
 
 /* A frame's events go in its own turn, so that no status has the frame without its alarms. */
@@ -134,8 +138,7 @@ static void send_end(struct loop *loop)
     reload_refuse(&loop->reload);
     loop->has_ended = loop->awaits_outputs = true;
     if (!loop->is_stopping)
-        loop->clips_due_ns =
-            capture_is_lossless(&loop->settings->source) ? NO_DEADLINE : clock_now_ns() + CLIPS_NS;
+        loop->clips_due_ns = loop->is_lossless ? NO_DEADLINE : clock_now_ns() + CLIPS_NS;
     if (hub_delays(loop->hub).longest_ns >= NS_PER_S)
         log_info("waiting for the frames that delay_ms holds");
     start_grace(loop, hub_delays(loop->hub).longest_ns);
@@ -169,7 +172,7 @@ static bool may_exit(const struct loop *loop)
         return false;
     if (hub_is_drained(loop->hub) && reload_is_idle(&loop->reload) && http_is_drained(loop->http))
         return true;
-    bool waits_for_files = capture_is_lossless(&loop->settings->source) && !loop->is_stopping;
+    bool waits_for_files = loop->is_lossless && !loop->is_stopping;
     return loop->is_grace_over && (!waits_for_files || hub_files_are_drained(loop->hub));
 }
 

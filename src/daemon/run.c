@@ -11,7 +11,6 @@
 #include "control/state.h"
 #include "daemon/loop.h"
 #include "daemon/loop_lock.h"
-#include "pipeline/capture.h"
 
 static uint32_t random_run(void)
 {
@@ -85,11 +84,10 @@ static bool assemble(struct loop *loop, struct error *err)
     struct backend *backend = job_create_backend(&settings->pipeline, err);
     if (!backend)
         return false;
-    loop->hub =
-        hub_create(&(struct hub_options){settings->outputs, settings->output_count, loop->base, run,
-                                         capture_is_lossless(&settings->source), on_outputs_changed,
-                                         on_release, loop, settings->daemon.name, &loop->is_frozen},
-                   err);
+    loop->hub = hub_create(&(struct hub_options){settings->outputs, settings->output_count,
+                                                 loop->base, run, on_outputs_changed, on_release,
+                                                 loop, settings->daemon.name, &loop->is_frozen},
+                           err);
     if (!loop->hub || !open_trace(loop, err)) {
         backend->ops->destroy(backend);
         return false;

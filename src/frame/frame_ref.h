@@ -28,6 +28,7 @@ struct frame_ref {
     bool is_uncached; /* The processor may read the planes slowly, so read them once, in bulk. */
 
     int64_t mono_ns;      /* The capture time. */
+    int64_t file_ns;      /* The time that its file gives it, counted from any start. */
     uint64_t lost_before; /* Frames that never arrived since the previous one. */
     bool is_damaged;
 

@@ -16,6 +16,7 @@
 struct frame_stamp {
     uint64_t seq;
     int64_t mono_ns, unix_ns; /* The capture time. */
+    int64_t ahead_ns; /* With a file's own times: how far they are ahead of when it was read. */
     /* Frames lost since the start of the run. Carried by the next frame, so that a gap needs no
      * room in any queue. */
     uint64_t lost[CAPTURE_CAUSE_COUNT];

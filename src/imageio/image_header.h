@@ -26,7 +26,8 @@ struct image_header {
     /* Some Y4M writers use another layout with the same header. This is that layout, or 0. */
     size_t quirk_stride, quirk_trailing_bytes;
     struct chroma_layout quirk_chroma;
-    bool is_clip; /* Written by roicast; `max_value` is the full scale. */
+    double period_ns; /* Between two frames; 0 if the file states no rate. */
+    bool is_clip;     /* Written by roicast; `max_value` is the full scale. */
 };
 
 enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };

@@ -100,9 +100,17 @@ static bool set_colour_space(struct image_header *header, const char *name, bool
                             name);
 }
 
-static unsigned long read_side(const char *digits)
+static unsigned long read_whole(const char *digits)
 {
     return digits[strspn(digits, "0123456789")] == '\0' ? strtoul(digits, NULL, 10) : 0;
+}
+
+/* From a rate such as 30000:1001. 0 for one that is unknown or makes no sense. */
+static double read_period_ns(const char *rate)
+{
+    char *end;
+    unsigned long frames = strtoul(rate, &end, 10), seconds = *end == ':' ? read_whole(end + 1) : 0;
+    return frames > 0 && frames <= UINT32_MAX ? 1e9 * (double)seconds / (double)frames : 0;
 }
 
 enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct image_header *header,
@@ -113,6 +121,7 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
         return PARSE_NEEDS_MORE;
 
     unsigned long width = 0, height = 0, full_scale = 0;
+    double period_ns = 0;
     char colour_space[32] = "420";
     enum video_range range = RANGE_UNSTATED;
     for (const uint8_t *at = bytes; at < end;) {
@@ -123,9 +132,11 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
         at += length + 1;
 
         if (parameter[0] == 'W')
-            width = read_side(parameter + 1);
+            width = read_whole(parameter + 1);
         else if (parameter[0] == 'H')
-            height = read_side(parameter + 1);
+            height = read_whole(parameter + 1);
+        else if (parameter[0] == 'F')
+            period_ns = read_period_ns(parameter + 1);
         else if (parameter[0] == 'C')
             snprintf(colour_space, sizeof colour_space, "%s", parameter + 1);
         else if (strcmp(parameter, "XCOLORRANGE=FULL") == 0)
@@ -138,7 +149,7 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
     }
 
     *used = (size_t)(end + 1 - bytes);
-    *header = (struct image_header){.range = range};
+    *header = (struct image_header){.range = range, .period_ns = period_ns};
     /* Other writers put the size first. */
     bool is_from_gstreamer = *used > strlen("YUV4MPEG2 ") && bytes[strlen("YUV4MPEG2 ")] == 'C';
     if (!image_set_size(header, width, height, err) ||

@@ -126,8 +126,6 @@ struct hub *hub_create(const struct hub_options *options, struct error *err)
         .is_stuck = options->is_stuck,
         .inherited = inherited_take(),
         .totals = {.memory_limit_bytes = SIZE_MAX},
-        .is_lossless = options->is_lossless,
-        .holds_back = options->is_lossless,
         .is_sole_output = options->output_count == 1,
         .on_change = options->on_change,
         .on_release = options->on_release,
@@ -239,7 +237,8 @@ static void queue_on(struct hub *hub, struct output *output, struct message mess
         return;
     }
     if (message.type == MESSAGE_FRAME)
-        packet->due_ns = message.frame.header->mono_us * NS_PER_US + delay_of(output);
+        packet->due_ns =
+            message.frame.header->mono_us * NS_PER_US - message.frame.ahead_ns + delay_of(output);
     if (output->delay.timer && message.type != MESSAGE_STATUS)
         delay_add(output, packet);
     else
@@ -302,6 +301,11 @@ bool hub_is_full(const struct hub *hub)
             return true;
     }
     return false;
+}
+
+void hub_make_lossless(struct hub *hub)
+{
+    hub->context.is_lossless = hub->context.holds_back = true;
 }
 
 void hub_stop_holding_back(struct hub *hub)

@@ -22,7 +22,6 @@ struct hub_options {
     size_t output_count;
     struct event_base *base;
     uint32_t run;
-    bool is_lossless;
     /* Says that hub_is_full, hub_is_drained or hub_error may have changed. It must not call the
      * hub. */
     void (*on_change)(void *argument);
@@ -60,6 +59,8 @@ void hub_flush(struct hub *hub);
 void hub_tick(struct hub *hub); /* Once a second. */
 void hub_reopen(struct hub *hub);
 
+/* From now on a file that is behind holds the run back, and one that fails ends it. */
+void hub_make_lossless(struct hub *hub);
 /* In a lossless run: whether a file is so far behind that no frame should be queued now. */
 bool hub_is_full(const struct hub *hub);
 /* From now on such a file loses frames instead, which hub_destroy reports. */

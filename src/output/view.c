@@ -226,8 +226,8 @@ bool view_apply(struct view *view, struct message *message)
     if (message->frame.header->seq % settings->every != 0)
         return false;
     if (view->projection)
-        message->frame =
-            (struct frame_record){projection_layout(view->projection),
-                                  projection_apply(view->projection, message->frame.header)};
+        message->frame = (struct frame_record){
+            projection_layout(view->projection),
+            projection_apply(view->projection, message->frame.header), message->frame.ahead_ns};
     return true;
 }

@@ -24,9 +24,9 @@ struct run {
     struct error reported; /* Why the camera is away, so that each reason is logged once. */
 };
 
-bool capture_is_lossless(const struct source_settings *settings)
+bool capture_is_lossless(const struct source_settings *settings, const struct source_info *info)
 {
-    return !source_type_at(settings->type)->is_camera && settings->fps == 0;
+    return !source_is_live(source_type_at(settings->type), info) && settings->fps == 0;
 }
 
 static void set_state(struct capture *capture, enum capture_state state)
@@ -46,6 +46,7 @@ static void publish_info(struct run *run)
     else if (wanted > 0 && fabs(info->fps - wanted) > wanted / 1000)
         log_warning("the camera grants %g frames a second, not %g", info->fps, wanted);
 
+    run->intake.is_live = source_is_live(run->intake.type, info);
     run->intake.pacer = (struct pacer){.fps = info->fps, .is_stream = info->is_stream};
     capture->info = *info;
     capture->fps = info->fps;
@@ -89,6 +90,8 @@ static enum source_result open_source(struct run *run)
                                            &run->intake.source, &run->intake.error)
                 : run->intake.type->open(&run->settings, &run->intake.waiter, &run->intake.source,
                                          &run->intake.error);
+        if (run->intake.source && run->intake.source->delegate)
+            run->intake.type = run->intake.source->delegate;
         if (result == SOURCE_OK)
             publish_info(run);
         return result;

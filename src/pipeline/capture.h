@@ -82,4 +82,4 @@ bool capture_is_idle(const struct capture *capture, int64_t now_ns);
 bool capture_is_over(const struct capture *capture);
 
 /* Whether the source runs as fast as it is read, so that nothing may be dropped. */
-bool capture_is_lossless(const struct source_settings *settings);
+bool capture_is_lossless(const struct source_settings *settings, const struct source_info *info);

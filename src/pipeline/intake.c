@@ -32,7 +32,7 @@ static enum wait_result wait_for(struct waiter *waiter, int fd, int64_t deadline
         capture->last_frame_ns = clock_now_ns(); /* The time for a stall starts now. */
         capture->awaits_trigger = waiter->awaits_trigger;
     }
-    if (intake->type->is_camera && !capture->should_stop) {
+    if (intake->is_live && !capture->should_stop) {
         bool is_ready = fd >= 0 && poll(&(struct pollfd){fd, POLLIN}, 1, 0) > 0;
         intake->is_behind = is_ready || clock_now_ns() >= deadline_ns;
         if (is_ready) {
@@ -82,13 +82,13 @@ static bool wait_until_due(struct intake *intake, struct frame_ref *frame)
 
 static bool is_paced(const struct intake *intake)
 {
-    return !intake->type->is_camera && intake->pacer.fps > 0;
+    return !intake->is_live && intake->pacer.fps > 0;
 }
 
 static bool offer_slot(struct slot_provider *slots, struct frame_ref *frame, uint8_t **slot)
 {
     struct intake *intake = (struct intake *)((char *)slots - offsetof(struct intake, slots));
-    if (!intake->type->is_camera && !wait_until_due(intake, frame))
+    if (!intake->is_live && !wait_until_due(intake, frame))
         return false;
 
     count_lost(intake, CAUSE_CAMERA, frame->lost_before);
@@ -110,8 +110,22 @@ static bool wait_for_capture_time(struct intake *intake, int64_t due_ns)
     return now_ns >= due_ns || wait_for(&intake->waiter, -1, due_ns) != WAIT_STOPPED;
 }
 
-static void commit(struct intake *intake, int64_t mono_ns)
+/* The first frame keeps the time at which it was read. The others follow as the file has them. */
+static void apply_file_time(struct intake *intake, int64_t file_ns, struct frame_stamp *stamp)
 {
+    if (!intake->has_file_start) {
+        intake->has_file_start = true;
+        intake->file_mono_ns = stamp->mono_ns / NS_PER_US * NS_PER_US - file_ns;
+        intake->file_unix_ns = stamp->unix_ns / NS_PER_US * NS_PER_US - file_ns;
+    }
+    stamp->ahead_ns = intake->file_mono_ns + file_ns - stamp->mono_ns;
+    stamp->mono_ns = intake->file_mono_ns + file_ns;
+    stamp->unix_ns = intake->file_unix_ns + file_ns;
+}
+
+static void commit(struct intake *intake, const struct frame_ref *frame)
+{
+    int64_t mono_ns = frame->mono_ns;
     struct capture *capture = intake->capture;
     struct frame_stamp *stamp = ring_stamp(intake->ring, queue_pushed(&intake->ring->queue));
     *stamp = (struct frame_stamp){
@@ -121,6 +135,8 @@ static void commit(struct intake *intake, int64_t mono_ns)
         .follows_outage = intake->had_outage,
         .ready_ns = clock_now_ns(),
     };
+    if (intake->source->info.has_file_times)
+        apply_file_time(intake, frame->file_ns, stamp);
     intake->had_outage = false;
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         stamp->lost[cause] = capture->lost[cause];
@@ -173,7 +189,7 @@ static enum source_result take_frame(struct intake *intake)
     else if (!intake->slot)
         count_lost(intake, CAUSE_RING_FULL, 1);
     else
-        commit(intake, frame.mono_ns);
+        commit(intake, &frame);
     return intake->seq < intake->end_seq ? SOURCE_OK : SOURCE_END;
 }
 
@@ -193,6 +209,7 @@ void intake_init(struct intake *intake, struct capture *capture)
         .slots = {offer_slot},
         .capture = capture,
         .type = source_type_at(settings->type),
+        .is_live = source_type_at(settings->type)->is_camera,
         .end_seq = settings->frames > 0 ? settings->frames : UINT64_MAX,
     };
 }

@@ -14,6 +14,7 @@ struct intake {
     struct capture *capture;
     const struct source_type *type;
     struct source *source;
+    bool is_live;
     struct ring *ring;
     struct pacer pacer;
     uint64_t seq, end_seq;
@@ -24,6 +25,10 @@ struct intake {
     bool was_lone;             /* It was not, and the process thread had nothing else to do. */
     enum source_result result; /* Of the last try. */
     struct error error;
+
+    /* With a file's own times: the capture time that a `file_ns` of 0 stands for. */
+    int64_t file_mono_ns, file_unix_ns;
+    bool has_file_start;
 
     /* While the process thread has the turn, and otherwise 0: when it stops waiting for a frame. */
     int64_t borrowed_until_ns;

@@ -347,9 +347,10 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
     seq_tracker_take_frame(tracker, result->stamp.seq);
     pipeline->holds_result = true;
     *item = (struct pipeline_item){
-        .message = {MESSAGE_FRAME, .frame = {pipeline->job.layout, &result->record}},
+        .message = {MESSAGE_FRAME,
+                    .frame = {pipeline->job.layout, &result->record, result->stamp.ahead_ns}},
         .seq = result->stamp.seq,
-        .mono_ns = result->stamp.mono_ns,
+        .mono_ns = result->stamp.mono_ns - result->stamp.ahead_ns,
         .ready_ns = result->stamp.ready_ns,
     };
     return true;

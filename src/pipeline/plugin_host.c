@@ -18,11 +18,12 @@ static struct backlog find_backlog(void *context)
     struct process *process = context;
     const struct queue *queue = &process->ring->queue;
     uint64_t pushed = queue_pushed(queue);
-    return (struct backlog){.arrived = pushed,
-                            .waiting = (uint32_t)(pushed - process->measured),
-                            .room = queue->capacity - (uint32_t)(pushed - queue_popped(queue)),
-                            .is_live = !capture_is_lossless(process->capture->settings),
-                            .is_over = is_over(process)};
+    return (struct backlog){
+        .arrived = pushed,
+        .waiting = (uint32_t)(pushed - process->measured),
+        .room = queue->capacity - (uint32_t)(pushed - queue_popped(queue)),
+        .is_live = !capture_is_lossless(process->capture->settings, &process->capture->info),
+        .is_over = is_over(process)};
 }
 
 static bool wait_for(void *context, int fd)

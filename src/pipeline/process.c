@@ -79,7 +79,8 @@ static void evaluate_in_order(struct process *process, uint64_t frame)
 /* A source without a rate waits for the clips, as it does for the files, until it is stopped. */
 static bool waits_for_clips(const struct process *process)
 {
-    return capture_is_lossless(process->capture->settings) && !process->capture->should_stop;
+    return capture_is_lossless(process->capture->settings, &process->capture->info) &&
+           !process->capture->should_stop;
 }
 
 static void release_frames(struct process *process)
@@ -109,7 +110,7 @@ static void hand_over(struct process *process, uint32_t count)
 {
     queue_push_quietly(&process->collecting.results->queue, count);
     bool is_lone = count == 1 && process->measured + 1 == queue_pushed(&process->ring->queue) &&
-                   !capture_is_lossless(process->capture->settings);
+                   !capture_is_lossless(process->capture->settings, &process->capture->info);
     if (!is_lone || !process->sender.try_send ||
         !process->sender.try_send(process->sender.argument))
         wake_signal(process->consumer);

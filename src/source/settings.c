@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "source/source.h"
 
+const char *const source_timestamps_words[] = {"auto", "file", NULL};
+
 static const char *type_name_at(size_t index)
 {
     return source_type_at(index) ? source_type_at(index)->name : NULL;

@@ -35,6 +35,12 @@ config_parser source_parse_crop;
     .max = PLANE_MAX_SIDE, .help = "x, y, width, height on the sensor, where the camera can crop."
 #define SOURCE_KEY_STRIDE                                                                          \
     .name = "stride", .min = 1, .max = 1 << 20, .help = "Bytes per row, where rows are padded."
+#define SOURCE_KEY_TIMESTAMPS                                                                      \
+    .name = "timestamps", .fallback = "auto", .words = {.list = source_timestamps_words},          \
+    .help = "file takes capture times from the file: its own stamps, or its frame rate."
+
+enum source_timestamps { TIMESTAMPS_AUTO, TIMESTAMPS_FILE };
+extern const char *const source_timestamps_words[];
 
 extern struct config_kind source_config_kind; /* Constant once main has begun. */
 extern const struct config_kind controls_config_kind;

@@ -43,7 +43,9 @@ struct source_info {
     bool fills_slots; /* A driver puts the frames in the ring's slots, without the shift. */
     double fps;       /* As granted; 0 if there is no set rate. */
     const char *timestamp_source;
-    bool is_stream; /* A pipe: it sets its own pace, and passing over a frame saves no time. */
+    bool is_stream;      /* A pipe: it sets its own pace, and passing over a frame saves no time. */
+    bool is_recording;   /* Its type is a camera's, but it is to be read as a file is. */
+    bool has_file_times; /* Each frame's `file_ns` gives its capture time. */
 };
 
 /* Tells a source whether a frame is wanted, and offers the ring's next slot as a place for it. */
@@ -65,6 +67,8 @@ struct source {
      * plane. The others are copied and released at once. `acquire` may change it. */
     uint32_t max_held;
     uint32_t max_waiting; /* So many frames can wait for an `acquire` without loss. 0 if unknown. */
+    /* NULL, or the type to which `open` has handed over. That type's functions serve it then. */
+    const struct source_type *delegate;
 };
 
 struct control_ops;
@@ -115,6 +119,12 @@ MUST_USE bool source_type_load(size_t index, struct error *err);
  * type, or else all but those of modules, which might search a network. */
 MUST_USE bool source_list_cameras(const struct source_settings *settings, FILE *out,
                                   struct error *err);
+
+/* Whether the source sets its own pace and stamps its frames. `info` is zeros until it is open. */
+static inline bool source_is_live(const struct source_type *type, const struct source_info *info)
+{
+    return type->is_camera && !info->is_recording;
+}
 
 /* For the sources: fills `info`, applying shift, full_scale and fps. `max_value` is the largest
  * sample before the shift where a file states it, and otherwise 0. */

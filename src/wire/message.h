@@ -56,6 +56,7 @@ struct hello {
 struct frame_record {
     const struct wire_layout *layout;
     const struct record_header *header; /* The fields follow it. */
+    int64_t ahead_ns; /* How far a file's own time is ahead of when it was read. Not sent. */
 };
 
 struct gap {

@@ -252,3 +252,19 @@ def test_the_synthetic_beam_moves_and_is_the_same_in_every_run(start, name, top)
     assert (first[0]["x"], first[0]["y"]) == pytest.approx((79.5, 59.5), abs=0.2)
     assert first[500]["x"] == pytest.approx(99.5, abs=0.2)
     assert 0.8 * top < first[0]["max"] < 0.85 * top and first[0]["sum"] != first[1]["sum"]
+
+
+def test_a_y4m_gives_its_own_times_however_fast_it_is_read(start, tmp_path):
+    (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W1 H1 F1:3600 Cmono\n" + b"FRAME\n." * 3)
+    # An hour for each frame: a delay that counted from the file's times would never end.
+    delayed = section("output.a", type="file", path="-", delay_ms=1, fields="sum")
+    settings = file_source("a.y4m", timestamps="file", loop="yes", frames=5)
+    messages = start(settings | delayed).finish().messages()
+    assert messages[0]["timestamp_source"] == "file"
+    for key in ("mono_us", "time_us"):
+        times = [frame[key] for frame in of_type(messages, "frame")]
+        assert list(np.diff(times)) == [3_600_000_000] * 4
+
+    (tmp_path / "a.pgm").write_bytes(b"P5 1 1 255 .")
+    refused = start(file_source("a.pgm", timestamps="file")).finish(78)
+    assert "a.pgm states neither times nor a frame rate" in refused.log

@@ -1,5 +1,6 @@
 /* The file source: PGM, Y4M or raw frames, from a file, a FIFO or standard input. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,10 +10,13 @@
 #include "source/file/frame_file.h"
 #include "source/file/settings.h"
 
+#define LATEST_FILE_NS 0x1p62 /* Later times would overflow. */
+
 struct file_source {
     struct source base;
     const struct source_settings *settings;
-    uint64_t frames_read; /* Since the start of the file. */
+    uint64_t frames_read;   /* Since the start of the file. */
+    uint64_t frames_before; /* In the earlier passes of a loop. */
     bool has_warned;
     struct frame_file file;
 };
@@ -100,6 +104,18 @@ static void check_raw_length(struct file_source *source)
                  file->header.height, file->header.format->name, bytes % frame_bytes);
 }
 
+static bool use_file_times(struct file_source *source, struct error *err)
+{
+    if (source->file.header.period_ns == 0)
+        return config_fail(err, source->settings->section, "timestamps",
+                           "%s states neither times nor a frame rate; remove the key, and set "
+                           "source.fps to give the frames a rate",
+                           name_of(source->settings));
+    source->base.info.has_file_times = true;
+    source->base.info.timestamp_source = "file";
+    return true;
+}
+
 static bool describe(struct file_source *source, struct error *err)
 {
     struct frame_file *file = &source->file;
@@ -142,7 +158,7 @@ static bool describe(struct file_source *source, struct error *err)
         info->colour_format = given; /* The clip has the mosaic, but not its order. */
     else if (header->storage->chroma_planes > 0)
         info->colour_format = header->storage;
-    return true;
+    return file_settings_of(settings)->timestamps != TIMESTAMPS_FILE || use_file_times(source, err);
 }
 
 static bool refuse_loop(const struct source_settings *settings, struct error *err)
@@ -264,6 +280,7 @@ static enum source_result find_frame_or_loop(struct file_source *source, struct 
 
     struct frame_file *file = &source->file;
     struct image_header before = file->header;
+    source->frames_before += source->frames_read;
     source->frames_read = 0;
     if (!input_rewind(&file->input, err) || frame_file_begin(file, err) != SOURCE_OK)
         return blame_file(source, err);
@@ -294,7 +311,8 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
         return reach_end(source, true, err);
     if (result == SOURCE_FAILED)
         return blame_file(source, err);
-    source->frames_read++;
+    uint64_t number = source->frames_before + source->frames_read++;
+    frame->file_ns = llround(MIN((double)number * source->file.header.period_ns, LATEST_FILE_NS));
     base->max_held = frame->check ? UINT32_MAX : 0; /* Only a mapped frame stays where it is. */
     return SOURCE_OK;
 }
@@ -302,6 +320,7 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
 static const struct config_key keys[] = {
     {SOURCE_KEY_PATH, KEY_TEXT(struct file_settings, path)},
     {SOURCE_KEY_STRIDE, KEY_WHOLE(struct file_settings, stride)},
+    {SOURCE_KEY_TIMESTAMPS, KEY_WORD(struct file_settings, timestamps)},
     {
         .name = "loop",
         KEY_BOOL(struct file_settings, loops),

@@ -5,7 +5,8 @@
 
 struct file_settings {
     const char *path;
-    uint32_t stride; /* 0 if it is not set. */
+    uint32_t stride;     /* 0 if it is not set. */
+    uint32_t timestamps; /* An enum source_timestamps. */
     bool loops;
 };
 
