@@ -32,6 +32,7 @@ struct config_key {
     bool is_input_path;   /* Relative to the file that gives it. */
     bool is_output_path;  /* Like an input path, it is never shown or set by the HTTP API. */
     bool is_program;      /* Such a path without a slash is for the PATH to find. */
+    bool is_secret;       /* It may hold a password, so the HTTP API never shows it. */
     bool is_shape;        /* A section has one at most, and a later file's replaces it. */
     bool is_long;         /* Its line may be longer than others. */
     bool is_in_table;     /* Set by config_kind_extend. */

@@ -205,7 +205,7 @@ void config_print_given(const struct config_section *section, FILE *out)
     print_pairs(section, out);
 }
 
-void config_print_section(const struct config_section *section, FILE *out)
+void config_print_section(const struct config_section *section, bool hides_secrets, FILE *out)
 {
     const struct config_kind *kind = section->kind;
     print_header(section, out);
@@ -215,7 +215,9 @@ void config_print_section(const struct config_section *section, FILE *out)
         if (!has_use(section, key))
             continue;
         fprintf(out, "; %s\n", key->help);
-        if (is_plain_name(section, key) && section->entries[i].value)
+        if (value && key->is_secret && hides_secrets)
+            fprintf(out, "; %s is not shown, since it may hold a password\n", key->name);
+        else if (is_plain_name(section, key) && section->entries[i].value)
             print_value(&(struct config_key){key->name}, config_given_text(section, key->name),
                         out);
         else if (value && !is_plain_name(section, key))

@@ -44,7 +44,7 @@ PRINTF_LIKE(3, 4)
 void config_warn(const struct config_section *section, const char *key, const char *format, ...);
 
 /* Writes the section with its defaults, as text that reads back the same from any folder. */
-void config_print_section(const struct config_section *section, FILE *out);
+void config_print_section(const struct config_section *section, bool hides_secrets, FILE *out);
 
 /* Writes only the keys that were given, and nothing if there are none. */
 void config_print_given(const struct config_section *section, FILE *out);

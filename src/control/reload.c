@@ -8,7 +8,7 @@
 
 static void print_settings(const void *settings, FILE *out)
 {
-    settings_print(settings, out);
+    settings_print(settings, true, out);
 }
 
 static uint32_t layout_number(const struct active_config *active)

@@ -103,4 +103,4 @@ void settings_log_misfits(const struct settings *settings);
 void settings_advise(const struct settings *settings, struct error *err);
 
 /* The merged configuration with its defaults, itself a valid file. */
-void settings_print(const struct settings *settings, FILE *out);
+void settings_print(const struct settings *settings, bool hides_secrets, FILE *out);

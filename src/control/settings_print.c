@@ -77,7 +77,7 @@ static bool is_shown(const struct settings *settings, const struct config_sectio
     return section->kind != &http_config_kind || section->origin.layer > 0;
 }
 
-void settings_print(const struct settings *settings, FILE *out)
+void settings_print(const struct settings *settings, bool hides_secrets, FILE *out)
 {
     if (!edits_are_empty(settings->edits)) {
         fputs("; This includes the edits that are saved in ", out);
@@ -90,7 +90,7 @@ void settings_print(const struct settings *settings, FILE *out)
             continue;
         config_compare_sections(config_find_named(settings->files, section->kind, section->name),
                                 section, print_edit, out);
-        config_print_section(section, out);
+        config_print_section(section, hides_secrets, out);
     }
     if (!settings->rois[0].section)
         fputs("; With no [roi NAME], the whole frame is measured as 'frame', with stats.\n", out);

@@ -30,7 +30,7 @@ struct loaded {
     uint32_t layout;
     const struct config *files, *merged; /* Without the saved edits, and with them. */
     const struct source_settings *source;
-    void (*print)(const void *settings, FILE *out); /* As --print-config does. */
+    void (*print)(const void *settings, FILE *out); /* As --print-config, less secrets. */
     const void *settings;
     const char *restart_needed; /* Names such as source.fps, space-separated. */
     const struct plugin_list *plugins;

@@ -35,11 +35,12 @@ struct loop {
     struct reporter reporter;
     struct timing timing;
 
-    bool has_greeted, is_lossless; /* Some hello has gone out. */
-    bool is_stopping;              /* A signal came, or something failed. */
-    bool has_ended;                /* `end` is queued. */
-    bool is_grace_over;            /* Clients have had their two seconds. */
-    bool awaits_outputs;           /* There is work to do when the hub changes. */
+    bool has_greeted;     /* Some hello has gone out. */
+    bool is_lossless;     /* Known once the source is open. */
+    bool is_stopping;     /* A signal came, or something failed. */
+    bool has_ended;       /* `end` is queued. */
+    bool is_grace_over;   /* Clients have had their two seconds. */
+    bool awaits_outputs;  /* There is work to do when the hub changes. */
     bool is_frozen;       /* A pipeline's or an output's thread hangs, and cannot be joined. */
     int64_t clips_due_ns; /* Once it is known. */
     bool has_failed;

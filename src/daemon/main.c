@@ -94,7 +94,7 @@ static int act_on_settings(const struct options *options)
         settings_advise(&settings, &err);
         status = report(&err);
     } else if (options->action == ACTION_PRINT_CONFIG) {
-        settings_print(&settings, stdout);
+        settings_print(&settings, false, stdout);
     } else if (options->action == ACTION_CHECK) {
         log_info("the configuration is valid");
     } else {

@@ -30,19 +30,20 @@ static const struct unsupported_type {
     const char *magic;
     size_t length;
     const char *name, *for_values, *as_mask;
+    bool is_video; /* GStreamer reads it as a source. */
 } unsupported_types[] = {
     {MAGIC(0, "\x89PNG\r\n\x1a\n"), "a PNG image", STILL},
     {MAGIC(0, "II*\0"), "a TIFF image", PAGES},
     {MAGIC(0, "MM\0*"), "a TIFF image", PAGES},
     {MAGIC(0, "II+\0\x08\0\0\0"), "a BigTIFF image",
      BY_HAND("convert it with ImageMagick: convert FILE converted.pgm")},
-    {MAGIC(0, "\xff\xd8\xff"), "a JPEG image or video", FILM},
+    {MAGIC(0, "\xff\xd8\xff"), "a JPEG image or video", FILM, true},
     {MAGIC(0, "GIF87a"), "a GIF image", FILM},
     {MAGIC(0, "GIF89a"), "a GIF image", FILM},
     {MAGIC(8, "WEBP"), "a WebP image", FILM},
-    {MAGIC(4, "ftyp"), "an MP4 or QuickTime video", FILM},
-    {MAGIC(8, "AVI "), "an AVI video", FILM},
-    {MAGIC(0, "\x1a\x45\xdf\xa3"), "a Matroska video", FILM},
+    {MAGIC(4, "ftyp"), "an MP4 or QuickTime video", FILM, true},
+    {MAGIC(8, "AVI "), "an AVI video", FILM, true},
+    {MAGIC(0, "\x1a\x45\xdf\xa3"), "a Matroska video", FILM, true},
     {MAGIC(0, "\x93NUMPY"), "a NumPy array", BY_HAND("save it as a PGM, with cv2.imwrite for one")},
     {MAGIC(0, "SIMPLE  ="), "a FITS image", BY_HAND("save it as a PGM, PNG or TIFF")},
     {MAGIC(0, "\xff\xfeP\0002\0"), "a plain PGM in UTF-16", BY_HAND("save it as UTF-8")},
@@ -95,6 +96,10 @@ bool image_recognise(const uint8_t *bytes, size_t count, enum image_use use,
 
     const struct unsupported_type *type =
         *container == CONTAINER_RAW ? find_unsupported(bytes, count) : NULL;
+    if (type && type->is_video && use == IMAGE_AS_SOURCE) {
+        *container = CONTAINER_VIDEO;
+        return true;
+    }
     return !type || error_set_config(err, "this is %s, not %s; %s", type->name,
                                      use == IMAGE_AS_MASK ? "a PGM" : "PGM or Y4M",
                                      use == IMAGE_AS_MASK ? type->as_mask : type->for_values);

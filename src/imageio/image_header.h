@@ -6,7 +6,7 @@
 #include "frame/colorimetry.h"
 #include "frame/format.h"
 
-enum image_container { CONTAINER_RAW, CONTAINER_PGM, CONTAINER_Y4M };
+enum image_container { CONTAINER_RAW, CONTAINER_PGM, CONTAINER_Y4M, CONTAINER_VIDEO };
 
 struct chroma_layout {
     size_t gap;    /* The bytes between the luma's last row and the first chroma plane. */
@@ -35,7 +35,8 @@ enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };
 /* What a file is used for. The advice on how to convert it depends on this. */
 enum image_use {
     IMAGE_FOR_VALUES,
-    IMAGE_AS_MASK, /* Black must become 0, which in a video or a JPEG it is not. */
+    IMAGE_AS_SOURCE, /* The only use that takes CONTAINER_VIDEO. */
+    IMAGE_AS_MASK,   /* Black must become 0, which in a video or a JPEG it is not. */
 };
 
 /* A plain PGM from an editor that puts a byte-order mark first. */

@@ -46,7 +46,7 @@ static const struct config_key keys[] = {
         KEY_WORD(struct source_settings, type),
         .fallback = "v4l2",
         .words = {.at = type_name_at},
-        .help = "Where frames come from: v4l2, genicam, file or synthetic.",
+        .help = "Where frames come from: v4l2, genicam, gstreamer, file or synthetic.",
     },
     /* The types bind this key. The row is here so that it is listed second. */
     {SOURCE_KEY_PATH, .parse = config_parse_text},

@@ -6,10 +6,11 @@
 
 #include "base/module.h"
 
-extern const struct source_type source_v4l2, source_file, source_synthetic, source_genicam;
+extern const struct source_type source_v4l2, source_file, source_synthetic, source_genicam,
+    source_gstreamer;
 
 static const struct source_type *_Atomic types[] = {&source_v4l2, &source_file, &source_synthetic,
-                                                    &source_genicam};
+                                                    &source_genicam, &source_gstreamer};
 
 const struct source_type *source_type_at(size_t index)
 {

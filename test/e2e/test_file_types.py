@@ -165,22 +165,18 @@ def convert(folder, daemon, name):
 
 
 @pytest.mark.parametrize(
-    ("pixel_format", "top", "count", "output"),
+    ("pixel_format", "top", "output"),
     [
-        ("gray", 255, 1, "a.png"),
-        ("gray16le", 65535, 1, "a.tif"),
-        ("gray", 255, 1, "a.bmp"),
-        ("gray", 255, 3, "-pix_fmt bgr24 -c:v rawvideo a.avi"),
-        ("yuv444p", 255, 3, "-qp 0 a.mp4"),
-        ("yuv444p10le", 1023, 3, "-c:v ffv1 a.mkv"),
+        ("gray", 255, "a.png"),
+        ("gray16le", 65535, "a.tif"),
+        ("gray", 255, "a.bmp"),
     ],
 )
 def test_the_command_in_a_refusal_keeps_every_value(
-    start, as_dark, tmp_path, pixel_format, top, count, output
+    start, as_dark, tmp_path, pixel_format, top, output
 ):
-    frames = random_frames(count, WIDTH, HEIGHT, np.uint16 if top > 255 else np.uint8, top=top)
-    planes = frames if pixel_format.startswith("gray") else np.stack([frames] * 3, 1)
-    name = save(tmp_path, planes, pixel_format, output)
+    frames = random_frames(1, WIDTH, HEIGHT, np.uint16 if top > 255 else np.uint8, top=top)
+    name = save(tmp_path, frames, pixel_format, output)
     # With a size and a format, it could have been read as raw pixels.
     refused = start(raw_source(frames[:, :2, :2], name))
     converted = convert(tmp_path, refused, name)
@@ -189,11 +185,17 @@ def test_the_command_in_a_refusal_keeps_every_value(
     assert np.array_equal(65535 - values_of(as_dark(converted)), frames[:1])
 
 
-def test_motion_jpeg_is_converted_whole(start, tmp_path):
-    frames = np.array([30, 200, 90], np.uint8)[:, None, None].repeat(HEIGHT, 1).repeat(WIDTH, 2)
-    name = save(tmp_path, frames, "gray", "-q:v 1 a.mjpeg")
-    converted = convert(tmp_path, start(raw_source(frames[:, :2, :2], name)), name)
-    assert np.array_equal(values_of(start(file_source(converted) | PIXELS)), frames)
+@pytest.mark.parametrize(
+    ("pixel_format", "top", "output"),
+    [("yuv444p", 255, "-qp 0 a.mp4"), ("yuv444p10le", 1023, "-c:v ffv1 a.mkv")],
+)
+def test_the_command_for_a_video_as_a_dark_frame_keeps_every_value(
+    as_dark, tmp_path, pixel_format, top, output
+):
+    frames = random_frames(3, WIDTH, HEIGHT, np.uint16 if top > 255 else np.uint8, top=top)
+    name = save(tmp_path, np.stack([frames] * 3, 1), pixel_format, output)
+    converted = convert(tmp_path, as_dark(name), name)
+    assert np.array_equal(65535 - values_of(as_dark(converted)), frames[:1])
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ static char *print(const struct settings *settings)
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     REQUIRE(stream);
-    settings_print(settings, stream);
+    settings_print(settings, false, stream);
     REQUIRE(fclose(stream) == 0);
     return text;
 }

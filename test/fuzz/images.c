@@ -76,7 +76,7 @@ static struct film play(const struct source_settings *settings, struct waiter *w
     struct source *source = NULL;
     struct error err;
     enum source_result result = source_file.open(settings, waiter, &source, &err);
-    REQUIRE(source);
+    REQUIRE(source && !source->delegate); /* No module is built beside a fuzzer. */
     uint8_t *pixels = result == SOURCE_OK ? malloc(source->info.plane.bytes) : NULL;
     for (unsigned seq = 0; result == SOURCE_OK; seq++) {
         bool is_wanted = seq % 3 != 2;

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "source/v4l2/timestamps.h"
+#include "source/timestamps.h"
 #include "test/unit/unit.h"
 
 #define START_NS (1000 * NS_PER_S)

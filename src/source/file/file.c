@@ -1,14 +1,18 @@
-/* The file source: PGM, Y4M or raw frames, from a file, a FIFO or standard input. */
+/* The file source: PGM, Y4M or raw frames, from a file, a FIFO or standard input. It hands a
+ * video file over to the GStreamer module. */
 #include <inttypes.h>
 #include <math.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/module.h"
 #include "source/file/frame_file.h"
 #include "source/file/settings.h"
+#include "source/video_reader.h"
 
 #define LATEST_FILE_NS 0x1p62 /* Later times would overflow. */
 
@@ -168,6 +172,54 @@ static bool refuse_loop(const struct source_settings *settings, struct error *er
                        name_of(settings));
 }
 
+/* Some videos start with nothing that raw frames could not start with. */
+static bool is_video(const struct file_source *source)
+{
+    static const char *const extensions[] = {".ts",   ".mts", ".m2ts", ".mpg", ".mpeg",
+                                             ".mov",  ".flv", ".ogv",  ".wmv", ".mxf",
+                                             ".h264", ".264", ".h265", ".hevc"};
+    const struct source_settings *settings = source->settings;
+    const char *extension = strrchr(file_settings_of(settings)->path, '.');
+    bool is_unknown = source->file.container == CONTAINER_RAW && extension &&
+                      (settings->size.width == 0 || !settings->format);
+    for (size_t i = 0; is_unknown && i < COUNT_OF(extensions); i++) {
+        if (strcasecmp(extension, extensions[i]) == 0)
+            return true;
+    }
+    return source->file.container == CONTAINER_VIDEO;
+}
+
+static void close_file(struct source *source)
+{
+    frame_file_close(&((struct file_source *)source)->file);
+    free(source);
+}
+
+/* Replaces the source with one that decodes the video. */
+static enum source_result open_video(struct waiter *waiter, struct source **opened,
+                                     struct error *err)
+{
+    struct file_source *source = (struct file_source *)*opened;
+    const struct source_settings *settings = source->settings;
+    if (!source->file.input.is_regular || strcmp(file_settings_of(settings)->path, "-") == 0) {
+        error_set_config(err,
+                         "a video must be named as a file; for a pipe set type = gstreamer and "
+                         "pipeline = fdsrc ! decodebin");
+        return blame_file(source, err);
+    }
+    const struct video_reader *reader = module_load("gstreamer", "module_video_reader", err);
+    if (!reader) {
+        error_prepend(err, "this is a video");
+        return blame_file(source, err);
+    }
+
+    close_file(*opened);
+    *opened = NULL;
+    const struct file_settings *own = file_settings_of(settings);
+    struct video_file file = {own->path, own->loops, own->timestamps == TIMESTAMPS_FILE};
+    return reader->open(settings, file, waiter, opened, err);
+}
+
 /* Opens the file and reads its first header. */
 static enum source_result open_header(const struct source_settings *settings, struct waiter *waiter,
                                       struct source **opened, struct error *err)
@@ -187,6 +239,8 @@ static enum source_result open_header(const struct source_settings *settings, st
     enum source_result result = frame_file_begin(&source->file, err);
     if (result != SOURCE_OK)
         return result == SOURCE_FAILED ? blame_file(source, err) : result;
+    if (is_video(source))
+        return open_video(waiter, opened, err);
     return describe(source, err) ? SOURCE_OK : SOURCE_FAILED;
 }
 
@@ -194,9 +248,9 @@ static enum source_result open_file(const struct source_settings *settings, stru
                                     struct source **opened, struct error *err)
 {
     enum source_result result = open_header(settings, waiter, opened, err);
-    if (result != SOURCE_OK)
-        return result;
     struct file_source *source = (struct file_source *)*opened;
+    if (result != SOURCE_OK || source->base.delegate)
+        return result;
     source->file.mapping.name = name_of(settings);
     source->file.mapping.is_read_once = !file_settings_of(settings)->loops;
     if (!frame_file_prepare(&source->file, &source->base.info, err))
@@ -205,10 +259,12 @@ static enum source_result open_file(const struct source_settings *settings, stru
     return SOURCE_OK;
 }
 
-static void close_file(struct source *source)
+/* For `inspect`, which nothing interrupts. */
+static enum wait_result wait_plainly(struct waiter *waiter, int fd, int64_t deadline_ns)
 {
-    frame_file_close(&((struct file_source *)source)->file);
-    free(source);
+    (void)waiter, (void)deadline_ns;
+    poll(&(struct pollfd){fd, POLLIN}, 1, -1);
+    return WAIT_READY;
 }
 
 static bool inspect(const struct source_settings *settings, struct source_info *info,
@@ -226,11 +282,11 @@ static bool inspect(const struct source_settings *settings, struct source_info *
         return !file_settings_of(settings)->loops || refuse_loop(settings, err);
 
     struct source *source = NULL;
-    bool is_open = open_header(settings, NULL, &source, err) == SOURCE_OK;
+    bool is_open = open_header(settings, &(struct waiter){wait_plainly}, &source, err) == SOURCE_OK;
     if (is_open)
         *info = source->info;
     if (source)
-        close_file(source);
+        (source->delegate ? source->delegate->close : close_file)(source);
     return is_open;
 }
 

@@ -85,9 +85,9 @@ enum source_result frame_file_begin(struct frame_file *file, struct error *err)
         error_set_config(err, "it is empty");
         return SOURCE_FAILED;
     }
-    if (!image_recognise(input->buffer, input->size, IMAGE_FOR_VALUES, &file->container, err))
+    if (!image_recognise(input->buffer, input->size, IMAGE_AS_SOURCE, &file->container, err))
         return SOURCE_FAILED;
-    if (file->container == CONTAINER_RAW)
+    if (file->container == CONTAINER_RAW || file->container == CONTAINER_VIDEO)
         return SOURCE_OK;
 
     file->is_header_read = file->container == CONTAINER_PGM;

@@ -8,13 +8,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "source/timestamps.h"
 #include "source/v4l2/capabilities.h"
 #include "source/v4l2/controls.h"
 #include "source/v4l2/decoder.h"
 #include "source/v4l2/setup.h"
 #include "source/v4l2/stream.h"
 #include "source/v4l2/tegra.h"
-#include "source/v4l2/timestamps.h"
 
 /* Some sensors take seconds to give their first frame, and opening them again restarts that wait.
  */

@@ -1,4 +1,4 @@
-#include "source/v4l2/timestamps.h"
+#include "source/timestamps.h"
 
 #include "base/clock.h"
 

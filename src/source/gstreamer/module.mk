@@ -1,0 +1,1 @@
+gstreamer_PACKAGES := gstreamer-app-1.0 gstreamer-video-1.0
