@@ -24,14 +24,16 @@ struct run {
 
 typedef bool variant(const struct run *run, uint32_t batch, struct error *err);
 
-static struct kernel_job job_of(const struct run *run, uint32_t batch)
+static bool launch(const struct run *run, const struct device_plan *loaded, uint32_t batch,
+                   cudaStream_t stream, struct error *err)
 {
-    return (struct kernel_job){.frames = run->frames + batch * run->frames_bytes,
-                               .slot_bytes = run->plan->plane.bytes,
-                               .stride = run->plan->plane.stride,
-                               .slot_count = run->batch_frames,
-                               .sums = run->sums + batch * run->sums_bytes,
-                               .sums_bytes = (uint32_t)run->plan->sums_bytes};
+    struct frame_slots frames[CHANNEL_COUNT] = {
+        {.pixels = run->frames + batch * run->frames_bytes, .slot_count = run->batch_frames}};
+    struct kernel_job job = {.slot_bytes = run->plan->plane.bytes,
+                             .stride = run->plan->plane.stride,
+                             .sums = run->sums + batch * run->sums_bytes,
+                             .sums_bytes = (uint32_t)run->plan->sums_bytes};
+    return device_plan_launch(loaded, job, frames, run->batch_frames, stream, err);
 }
 
 static bool copy(const struct run *run, void *to, const void *from, size_t bytes,
@@ -49,8 +51,7 @@ static bool device_copy(const struct run *run, uint32_t batch, struct error *err
 
 static bool one_launch(const struct run *run, uint32_t batch, struct error *err)
 {
-    return device_plan_launch(&run->loaded, job_of(run, batch), run->batch_frames,
-                              run->device->streams[0], err);
+    return launch(run, &run->loaded, batch, run->device->streams[0], err);
 }
 
 /* In these workloads all tiles are large or all are small, so they are still in the plan's order.
@@ -64,8 +65,7 @@ static bool launch_for_each_roi(const struct run *run, uint32_t batch, struct er
         pass->tiles += first[0];
         pass->tile_count = first[1] - first[0];
         pass->large_tile_count = MIN(pass->large_tile_count, pass->tile_count);
-        if (!device_plan_launch(&part, job_of(run, batch), run->batch_frames,
-                                run->device->streams[i % BACKEND_STAGE_COUNT], err))
+        if (!launch(run, &part, batch, run->device->streams[i % BACKEND_STAGE_COUNT], err))
             return false;
     }
     return true;

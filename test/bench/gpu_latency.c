@@ -90,10 +90,10 @@ static bool run_blocking(struct race *race, struct batch batch, bool spins, stru
     const struct plan *plan = race->plan;
     cudaStream_t stream = race->device->streams[BACKEND_COMPUTE];
     size_t sums_bytes = plan->sums_bytes * batch.frame_count;
-    struct kernel_job job = {.frames = race->device_frames,
-                             .slot_bytes = plan->plane.bytes,
+    struct frame_slots frames[CHANNEL_COUNT] = {
+        {.pixels = race->device_frames, .slot_count = batch.frame_count}};
+    struct kernel_job job = {.slot_bytes = plan->plane.bytes,
                              .stride = plan->plane.stride,
-                             .slot_count = batch.frame_count,
                              .sums = race->device_sums,
                              .sums_bytes = (uint32_t)plan->sums_bytes};
 
@@ -102,7 +102,7 @@ static bool run_blocking(struct race *race, struct batch batch, bool spins, stru
                                     plan->plane.bytes * batch.frame_count, cudaMemcpyHostToDevice,
                                     stream),
                     "upload", err) ||
-        !device_plan_launch(&race->loaded, job, batch.frame_count, stream, err) ||
+        !device_plan_launch(&race->loaded, job, frames, batch.frame_count, stream, err) ||
         !cuda_check(cudaMemcpyAsync(race->pinned_sums.host, race->device_sums, sums_bytes,
                                     cudaMemcpyDeviceToHost, stream),
                     "download", err))
