@@ -24,8 +24,8 @@ struct run {
 
 typedef bool variant(const struct run *run, uint32_t batch, struct error *err);
 
-static bool launch(const struct run *run, const struct device_plan *loaded, uint32_t batch,
-                   cudaStream_t stream, struct error *err)
+static bool launch_batch(const struct run *run, const struct device_plan *loaded, uint32_t batch,
+                         cudaStream_t stream, struct error *err)
 {
     struct frame_slots frames[CHANNEL_COUNT] = {
         {.pixels = run->frames + batch * run->frames_bytes, .slot_count = run->batch_frames}};
@@ -51,7 +51,7 @@ static bool device_copy(const struct run *run, uint32_t batch, struct error *err
 
 static bool one_launch(const struct run *run, uint32_t batch, struct error *err)
 {
-    return launch(run, &run->loaded, batch, run->device->streams[0], err);
+    return launch_batch(run, &run->loaded, batch, run->device->streams[0], err);
 }
 
 /* In these workloads all tiles are large or all are small, so they are still in the plan's order.
@@ -65,7 +65,7 @@ static bool launch_for_each_roi(const struct run *run, uint32_t batch, struct er
         pass->tiles += first[0];
         pass->tile_count = first[1] - first[0];
         pass->large_tile_count = MIN(pass->large_tile_count, pass->tile_count);
-        if (!launch(run, &part, batch, run->device->streams[i % BACKEND_STAGE_COUNT], err))
+        if (!launch_batch(run, &part, batch, run->device->streams[i % BACKEND_STAGE_COUNT], err))
             return false;
     }
     return true;
