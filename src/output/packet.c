@@ -69,6 +69,8 @@ struct packet *packet_encode(struct encoder *encoder, const struct message *mess
         packet->span = message->gap;
     else if (message->type == MESSAGE_FRAME)
         packet->span = (struct gap){.seq = message->frame.header->seq, .count = 1};
+    else if (message->type == MESSAGE_HELLO)
+        packet->is_new_layout = !message->hello.has_same_rois;
     memcpy(packet->bytes, encoded->data, encoded->size);
     return packet;
 }

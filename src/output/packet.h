@@ -12,6 +12,7 @@ struct packet {
     int64_t due_ns;         /* In a delay line: when a frame is to leave. 0 for other messages. */
     struct packet *next;    /* In the delay line. */
     bool is_late;           /* It was already overdue when it entered the delay line. */
+    bool is_new_layout;     /* A hello whose fields are not those of the one before. */
     size_t cell_count;      /* Of a CSV row. */
     struct packet *shorter; /* Owned: a hello's short form, if its output wants one. */
     struct encoder *encoder;

@@ -11,6 +11,8 @@
 
 struct file_settings {
     const char *path;
+    bool splits;
+    struct rotation_settings rotation;
 };
 
 static const struct config_key keys[] = {
@@ -19,14 +21,39 @@ static const struct config_key keys[] = {
         KEY_TEXT(struct file_settings, path),
         .help = "The file to append to; - is standard output.",
     },
+    {
+        .name = "split",
+        KEY_BOOL(struct file_settings, splits),
+        .fallback = "no",
+        .help = "Start a new file for each run and layout, with the UTC time before its extension.",
+    },
+    ROTATION_KEYS(struct file_settings),
 };
+
+static bool check_split(const struct output_settings *settings, struct error *err)
+{
+    const struct file_settings *own = settings->own;
+    const char *path = settings->path;
+    struct stat status;
+    if (strcmp(path, "-") == 0 || path[strlen(path) - 1] == '/' ||
+        (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return config_fail(err, settings->section, "path",
+                           "split needs a file's name to add the time to, such as runs/beam.%s",
+                           settings->encoding == ENCODING_CSV    ? "csv"
+                           : settings->encoding == ENCODING_JSON ? "jsonl"
+                                                                 : "bin");
+    return rotation_check(&own->rotation, path, settings->section, err);
+}
 
 static bool configure(struct output_settings *settings, struct error *err)
 {
-    (void)err;
     const struct file_settings *own = settings->own;
     settings->path = own->path ? own->path : "-"; /* Only the implied output has none. */
-    return true;
+    if (own->splits)
+        return check_split(settings, err);
+    return (own->rotation.rotate_mb == 0 && own->rotation.quota_mb == 0) ||
+           config_fail(err, settings->section, own->rotation.rotate_mb ? "rotate_mb" : "quota_mb",
+                       "needs a series of files; add split = yes");
 }
 
 static void claim_file(const struct output_settings *settings, struct output_claim *claim)
@@ -39,7 +66,9 @@ static void claim_file(const struct output_settings *settings, struct output_cla
 
 static bool inspect(const struct output_settings *settings, struct error *err)
 {
-    return file_writer_check(settings->path, (enum encoding)settings->encoding, err) ||
+    const struct file_settings *own = settings->own;
+    return own->splits ||
+           file_writer_check(settings->path, (enum encoding)settings->encoding, err) ||
            config_blame(err, settings->section, "path");
 }
 
@@ -75,6 +104,31 @@ static void give_up(struct file_output *file, int failure)
     output_fail(&file->base, &err);
 }
 
+/* Ends the job where its file ends. If that is at once, the job starts the next file. */
+static void split_job(struct file_output *file, const struct rotation_settings *rotation)
+{
+    struct file_job *job = &file->writer->job;
+    uint64_t bytes = job->file_bytes, limit = rotation_limit_bytes(rotation);
+    const struct packet *hello = file->written_hello;
+    job->starts_file = false;
+    for (size_t i = 0; i < job->part_count; i++) {
+        const struct packet *packet = backlog_at(&file->backlog, i);
+        bool is_filled = hello && bytes > hello->size && bytes + packet->size > limit &&
+                         packet->type != MESSAGE_END;
+        if (is_filled || (packet->is_new_layout && packet != hello && bytes > 0)) {
+            if (i > 0) {
+                job->part_count = i;
+                return;
+            }
+            job->starts_file = true;
+            bytes = 0;
+        }
+        if (packet->type == MESSAGE_HELLO)
+            hello = packet;
+        bytes = (bytes > 0 ? bytes : job->heading.iov_len) + packet->size;
+    }
+}
+
 static void flush(struct output *output)
 {
     struct file_output *file = (struct file_output *)output;
@@ -98,6 +152,9 @@ static void flush(struct output *output)
         return;
     }
     job->part_count = backlog_peek(backlog, job->parts, COUNT_OF(job->parts));
+    const struct file_settings *own = output->settings->own;
+    if (own->splits)
+        split_job(file, &own->rotation);
 
     /* The bytes of the running job do not count towards the limit. */
     for (size_t i = 0; !file->failure && i < job->part_count; i++)
@@ -203,7 +260,9 @@ static bool open_file(struct output *output, struct error *err)
 {
     struct file_output *file = (struct file_output *)output;
     file->backlog = output_new_backlog(output);
-    file->writer = file_writer_create(output->settings->path, output->encoder.encoding, err);
+    const struct file_settings *own = output->settings->own;
+    file->writer = file_writer_create(output->settings->path, output->encoder.encoding,
+                                      own->splits ? &own->rotation : NULL, err);
     return file->writer &&
            (file->done = output_watch_worker(output, &file->writer->worker, on_done, err));
 }

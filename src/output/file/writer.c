@@ -209,6 +209,24 @@ static int write_whole(struct file_writer *writer, struct iovec part)
     return failure;
 }
 
+static void start_next_file(struct file_writer *writer)
+{
+    close_path(writer);
+    rotation_next(&writer->rotation);
+    writer->path = writer->rotation.path;
+    writer->needs_heading = true;
+    writer->end = 0;
+}
+
+static void make_room(struct file_writer *writer)
+{
+    const struct file_job *job = &writer->job;
+    uint64_t bytes = (uint64_t)writer->end + (writer->needs_heading ? job->heading.iov_len : 0);
+    for (size_t i = 0; i < job->part_count; i++)
+        bytes += job->parts[i].iov_len;
+    rotation_make_room(&writer->rotation, bytes);
+}
+
 static void do_job(void *argument)
 {
     struct file_writer *writer = argument;
@@ -216,6 +234,10 @@ static void do_job(void *argument)
     job->written_parts = 0;
     if (job->reopens)
         close_path(writer);
+    if (job->starts_file)
+        start_next_file(writer);
+    if (writer->is_series)
+        make_room(writer);
     job->failure = writer->fd < 0 ? open_path(writer) : 0;
     if (!job->failure && writer->needs_line_feed) {
         job->failure = write_whole(writer, (struct iovec){"\n", 1});
@@ -238,6 +260,7 @@ static void do_job(void *argument)
         writer->needs_heading = false;
         write_parts(writer, is_pipe ? parts_for_a_pipe(job) : job->part_count);
     }
+    job->file_bytes = (uint64_t)writer->end;
 }
 
 void file_writer_start(struct file_writer *writer)
@@ -275,7 +298,8 @@ static bool open_at_start(struct file_writer *writer, struct error *err)
     return !failure || error_set_errno(err, failure, "cannot open %s", writer->path);
 }
 
-struct file_writer *file_writer_create(const char *path, enum encoding encoding, struct error *err)
+struct file_writer *file_writer_create(const char *path, enum encoding encoding,
+                                       const struct rotation_settings *series, struct error *err)
 {
     struct file_writer *writer = memory_new(1, sizeof *writer, "a file output", err);
     if (!writer)
@@ -283,6 +307,11 @@ struct file_writer *file_writer_create(const char *path, enum encoding encoding,
     writer->path = strcmp(path, "-") == 0 ? NULL : path;
     writer->encoding = encoding;
     writer->fd = writer->path ? -1 : STDOUT_FILENO;
+    writer->is_series = series != NULL;
+    if (series) {
+        rotation_init(&writer->rotation, series, path);
+        start_next_file(writer);
+    }
 
     if (open_at_start(writer, err) &&
         async_worker_open(&writer->worker, "file", THREAD_BACKGROUND, err))
@@ -303,6 +332,8 @@ bool file_writer_destroy(struct file_writer *writer, const void *owner)
     }
     if (!writer->path) /* The shell may keep it open. */
         file_unlock(writer->fd);
+    else if (writer->is_series && writer->fd >= 0 && lseek(writer->fd, 0, SEEK_END) == 0)
+        unlink(writer->path); /* A run that failed to start leaves no empty file. */
     close_path(writer);
     free(writer);
     return true;

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 
 #include "base/async_worker.h"
+#include "output/rotation.h"
 #include "wire/message.h"
 
 enum { FILE_JOB_PARTS = 512 };
@@ -16,12 +17,14 @@ enum { FILE_JOB_PARTS = 512 };
 /* Each part is one whole record. */
 struct file_job {
     bool reopens;         /* First close the file and open its path again. */
+    bool starts_file;     /* First go on to the next file of a series. */
     struct iovec heading; /* If it has bytes, it goes first in a file that is new or emptied. */
     struct iovec parts[FILE_JOB_PARTS];
     size_t part_count;
 
     /* The outcome. A record that was written only in part has been removed again. */
     size_t written_parts;
+    uint64_t file_bytes;
     int failure; /* 0, or an errno for file_writer_explain. */
 };
 
@@ -31,6 +34,8 @@ struct file_writer {
 
     /* The rest is private. */
     const char *path; /* NULL for standard output. */
+    bool is_series;
+    struct rotation rotation;
     int fd;
     struct stat file; /* As last opened. */
     off_t end;        /* Of the last write. A file that is shorter has been emptied. */
@@ -45,8 +50,10 @@ MUST_USE bool file_writer_check(const char *path, enum encoding encoding, struct
 
 /* `-` is standard output. `path` must outlive the writer. Whenever the file is opened, a record
  * that a crash left unfinished is removed. Before text, any other last line is ended, so that it
- * does not swallow the next record. Only writers of JSON can share a regular file. */
+ * does not swallow the next record. Only writers of JSON can share a regular file.
+ * With `series`, the path is a pattern for rotation.h. */
 MUST_USE struct file_writer *file_writer_create(const char *path, enum encoding encoding,
+                                                const struct rotation_settings *series,
                                                 struct error *err);
 
 /* Accepts NULL. It does not wait for a job, and returns false if one is running. The writer then
