@@ -32,7 +32,7 @@ struct clip_buffer *clip_buffer_create(const struct clip_spec *spec, struct erro
         return NULL;
     *buffer = (struct clip_buffer){1, *spec, capacity_for(spec)};
     if ((buffer->frames = memory_map(clip_buffer_bytes(spec), "two such clips", err)) &&
-        (buffer->seqs = memory_new(buffer->capacity, sizeof *buffer->seqs, "the clips", err)) &&
+        (buffer->stamps = memory_new(buffer->capacity, sizeof *buffer->stamps, "the clips", err)) &&
         (buffer->pending = memory_new(buffer->capacity, sizeof *buffer->pending, "the clips", err)))
         return buffer;
     clip_buffer_release(buffer);
@@ -50,7 +50,7 @@ void clip_buffer_release(struct clip_buffer *buffer)
     if (!buffer || --buffer->references > 0)
         return;
     memory_unmap(buffer->frames, clip_buffer_bytes(&buffer->spec));
-    free(buffer->seqs);
+    free(buffer->stamps);
     free(buffer->pending);
     free(buffer);
 }

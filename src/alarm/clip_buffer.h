@@ -33,7 +33,7 @@ struct clip_buffer {
     struct clip_spec spec;
     uint32_t capacity;
     uint8_t *frames;
-    uint64_t *seqs;
+    struct stored_stamp *stamps;
 
     /* The recorder's. */
     LIST_ENTRY(clip_buffer) link;

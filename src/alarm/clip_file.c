@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -32,12 +31,14 @@ static int write_frames(const struct clip *clip, int fd)
     const struct clip_format *format = &buffer->spec.format;
     char header[Y4M_HEADER_BYTES + 1];
     size_t length =
-        y4m_write_header(format, buffer->seqs[clip->position % buffer->capacity], header);
+        y4m_write_header(format, buffer->stamps[clip->position % buffer->capacity].seq, header);
     size_t written;
     int failure = io_write_all(fd, &(struct iovec){header, length}, 1, &written);
     for (uint32_t i = 0; !failure && i < clip->frame_count; i++) {
+        char line[Y4M_FRAME_LINE_BYTES + 1];
+        const struct stored_stamp *stamp = &buffer->stamps[(clip->position + i) % buffer->capacity];
         struct iovec parts[] = {
-            {Y4M_FRAME_LINE, strlen(Y4M_FRAME_LINE)},
+            {line, y4m_write_frame_line(stamp, line)},
             {clip_buffer_frame(buffer, clip->position + i), y4m_frame_bytes(format)}};
         failure = io_write_all(fd, parts, COUNT_OF(parts), &written);
     }

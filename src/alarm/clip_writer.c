@@ -28,8 +28,8 @@ static void save(struct clip_writer *writer, const struct clip *clip)
     writer->saved++;
     log_info("rule %s: saved %u frame%s, from seq %" PRIu64 " to %" PRIu64 ", as %s/%s",
              buffer->spec.rule, clip->frame_count, clip->frame_count == 1 ? "" : "s",
-             buffer->seqs[clip->position % buffer->capacity],
-             buffer->seqs[(clip->position + clip->frame_count - 1) % buffer->capacity],
+             buffer->stamps[clip->position % buffer->capacity].seq,
+             buffer->stamps[(clip->position + clip->frame_count - 1) % buffer->capacity].seq,
              buffer->spec.folder, name);
 }
 

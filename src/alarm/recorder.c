@@ -113,8 +113,8 @@ static void finish_copy(struct recorder *recorder)
         lose_all(recorder, lost_frames);
     else if (buffer->pending_begun > buffer->pending_ended &&
              buffer->next_frame == recorder->copy.frame)
-        buffer->seqs[buffer->next_position++ % buffer->capacity] =
-            ring_stamp(recorder->ring, buffer->next_frame++)->seq;
+        buffer->stamps[buffer->next_position++ % buffer->capacity] =
+            ring_stamp_to_store(ring_stamp(recorder->ring, buffer->next_frame++));
     clip_buffer_release(buffer);
     recorder->copy.buffer = NULL;
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "frame/colorimetry.h"
 #include "frame/format.h"
+#include "frame/stored_stamp.h"
 
 enum { FRAME_MAX_PLANES = 3 };
 
@@ -31,6 +32,9 @@ struct frame_ref {
     int64_t file_ns;      /* The time that its file gives it, counted from any start. */
     uint64_t lost_before; /* Frames that never arrived since the previous one. */
     bool is_damaged;
+    /* Set by a source whose file has it. A replay takes the seq. With `has_file_times`, the times
+     * count in place of `file_ns`. */
+    struct stored_stamp stored;
 
     /* NULL if the source has nothing to take back. The last two members are for its use. */
     void (*release)(const struct frame_ref *frame);

@@ -7,6 +7,7 @@
  * When full: the caller drops the newest frame, or waits. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/queue.h"
 #include "frame/channel.h"
 #include "frame/colour_pool.h"
@@ -23,6 +24,12 @@ struct frame_stamp {
     bool follows_outage; /* The source had stalled, or was away. */
     int64_t ready_ns;    /* When the latest stage finished with the frame. */
 };
+
+static inline struct stored_stamp ring_stamp_to_store(const struct frame_stamp *stamp)
+{
+    return (struct stored_stamp){stamp->seq, stamp->unix_ns / NS_PER_US, stamp->mono_ns / NS_PER_US,
+                                 true, true};
+}
 
 enum colour_demand { COLOUR_UNWANTED, COLOUR_FOR_PICTURE, COLOUR_FOR_ROIS };
 

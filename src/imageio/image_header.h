@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "frame/colorimetry.h"
 #include "frame/format.h"
+#include "frame/stored_stamp.h"
 
 enum image_container { CONTAINER_RAW, CONTAINER_PGM, CONTAINER_Y4M, CONTAINER_VIDEO };
 
@@ -26,8 +27,10 @@ struct image_header {
     /* Some Y4M writers use another layout with the same header. This is that layout, or 0. */
     size_t quirk_stride, quirk_trailing_bytes;
     struct chroma_layout quirk_chroma;
-    double period_ns; /* Between two frames; 0 if the file states no rate. */
-    bool is_clip;     /* Written by roicast; `max_value` is the full scale. */
+    double period_ns;           /* Between two frames; 0 if the file states no rate. */
+    bool is_clip;               /* Written by roicast; `max_value` is the full scale. */
+    uint64_t first_seq;         /* Of a clip. */
+    struct stored_stamp stored; /* Of the frame whose header was read last. */
 };
 
 enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };

@@ -2,6 +2,7 @@
  * Samples of more than 8 bits are little-endian words. */
 #include "imageio/y4m.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -113,6 +114,37 @@ static double read_period_ns(const char *rate)
     return frames > 0 && frames <= UINT32_MAX ? 1e9 * (double)seconds / (double)frames : 0;
 }
 
+/* Returns the full scale. */
+static unsigned long read_clip_tag(const char *value, uint64_t *first_seq)
+{
+    char *end;
+    unsigned long full_scale = strtoul(value, &end, 10);
+    *first_seq = *end == ',' ? strtoull(end + 1, NULL, 10) : 0;
+    return full_scale;
+}
+
+static bool read_frame_tag(const uint8_t *line, size_t length, struct stored_stamp *stored,
+                           struct error *err)
+{
+    char text[Y4M_FRAME_LINE_BYTES + 1] = "";
+    memcpy(text, line, MIN(length, sizeof text - 1));
+    char *at = strstr(text, " " Y4M_CLIP_TAG);
+    *stored = (struct stored_stamp){0};
+    if (!at)
+        return true;
+
+    long long numbers[3];
+    at += strlen(Y4M_CLIP_TAG);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        if ((i > 0 && *at != ',') || !isdigit((unsigned char)at[1]))
+            return error_set_config(err, "a FRAME line's " Y4M_CLIP_TAG
+                                         " is not followed by SEQ,TIME_US,MONO_US");
+        numbers[i] = strtoll(at + 1, &at, 10);
+    }
+    *stored = (struct stored_stamp){(uint64_t)numbers[0], numbers[1], numbers[2], true, true};
+    return true;
+}
+
 enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct image_header *header,
                                    size_t *used, struct error *err)
 {
@@ -121,13 +153,14 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
         return PARSE_NEEDS_MORE;
 
     unsigned long width = 0, height = 0, full_scale = 0;
+    uint64_t first_seq = 0;
     double period_ns = 0;
     char colour_space[32] = "420";
     enum video_range range = RANGE_UNSTATED;
     for (const uint8_t *at = bytes; at < end;) {
         const uint8_t *space = memchr(at, ' ', (size_t)(end - at));
         size_t length = (size_t)((space ? space : end) - at);
-        char parameter[sizeof colour_space] = "";
+        char parameter[48] = "";
         memcpy(parameter, at, MIN(length, sizeof parameter - 1));
         at += length + 1;
 
@@ -138,18 +171,18 @@ enum parse_result y4m_parse_header(const uint8_t *bytes, size_t count, struct im
         else if (parameter[0] == 'F')
             period_ns = read_period_ns(parameter + 1);
         else if (parameter[0] == 'C')
-            snprintf(colour_space, sizeof colour_space, "%s", parameter + 1);
+            snprintf(colour_space, sizeof colour_space, "%.31s", parameter + 1);
         else if (strcmp(parameter, "XCOLORRANGE=FULL") == 0)
             range = RANGE_FULL;
         else if (strcmp(parameter, "XCOLORRANGE=LIMITED") == 0 ||
                  strcmp(parameter, LIMITED_CLIP_TAG) == 0)
             range = RANGE_LIMITED;
         else if (strncmp(parameter, Y4M_CLIP_TAG, strlen(Y4M_CLIP_TAG)) == 0)
-            full_scale = strtoul(parameter + strlen(Y4M_CLIP_TAG), NULL, 10);
+            full_scale = read_clip_tag(parameter + strlen(Y4M_CLIP_TAG), &first_seq);
     }
 
     *used = (size_t)(end + 1 - bytes);
-    *header = (struct image_header){.range = range, .period_ns = period_ns};
+    *header = (struct image_header){.range = range, .period_ns = period_ns, .first_seq = first_seq};
     /* Other writers put the size first. */
     bool is_from_gstreamer = *used > strlen("YUV4MPEG2 ") && bytes[strlen("YUV4MPEG2 ")] == 'C';
     if (!image_set_size(header, width, height, err) ||
@@ -165,7 +198,6 @@ enum parse_result y4m_parse_frame_header(const uint8_t *bytes, size_t count,
                                          struct image_header *header, size_t *used,
                                          struct error *err)
 {
-    (void)header;
     if (memcmp(bytes, "FRAME", MIN(count, 5)) != 0) {
         error_set_config(err, "no FRAME line stands where the frame should start; the Y4M "
                               "header's size or colour space does not fit the data");
@@ -175,7 +207,7 @@ enum parse_result y4m_parse_frame_header(const uint8_t *bytes, size_t count,
     if (!end)
         return PARSE_NEEDS_MORE;
     *used = (size_t)(end + 1 - bytes);
-    return PARSE_DONE;
+    return read_frame_tag(bytes, *used, &header->stored, err) ? PARSE_DONE : PARSE_FAILED;
 }
 
 /* Players scale the picture by this. The samples are the same words in each. */
@@ -199,6 +231,14 @@ size_t y4m_write_header(const struct clip_format *format, uint64_t first_seq,
     return (size_t)MIN(length, Y4M_HEADER_BYTES);
 }
 
+size_t y4m_write_frame_line(const struct stored_stamp *stamp, char line[Y4M_FRAME_LINE_BYTES + 1])
+{
+    int length = snprintf(line, Y4M_FRAME_LINE_BYTES + 1,
+                          "FRAME " Y4M_CLIP_TAG "%" PRIu64 ",%" PRId64 ",%" PRId64 "\n", stamp->seq,
+                          MAX(stamp->time_us, 0), MAX(stamp->mono_us, 0));
+    return (size_t)MIN(length, Y4M_FRAME_LINE_BYTES);
+}
+
 size_t y4m_frame_bytes(const struct clip_format *format)
 {
     return (size_t)format->plane.width * format->plane.sample_bytes * format->plane.height;
@@ -206,5 +246,5 @@ size_t y4m_frame_bytes(const struct clip_format *format)
 
 uint64_t y4m_clip_bytes(const struct clip_format *format, uint32_t frame_count)
 {
-    return Y4M_HEADER_BYTES + frame_count * (strlen(Y4M_FRAME_LINE) + y4m_frame_bytes(format));
+    return Y4M_HEADER_BYTES + frame_count * (Y4M_FRAME_LINE_BYTES + y4m_frame_bytes(format));
 }

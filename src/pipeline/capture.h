@@ -40,6 +40,7 @@ struct capture {
     const char *_Atomic timestamp_source;
     atomic_bool awaits_hello; /* Set when those change; the reader clears it and signals `wake`. */
     struct error error;
+    _Atomic uint64_t first_seq; /* Not 0 in a replay. Set before any frame is lost or taken. */
     _Atomic uint64_t lost[CAPTURE_CAUSE_COUNT];
     _Atomic int64_t last_frame_ns;
     atomic_bool awaits_trigger;         /* The waiter's, for other threads. */

@@ -110,17 +110,24 @@ static bool wait_for_capture_time(struct intake *intake, int64_t due_ns)
     return now_ns >= due_ns || wait_for(&intake->waiter, -1, due_ns) != WAIT_STOPPED;
 }
 
-/* The first frame keeps the time at which it was read. The others follow as the file has them. */
-static void apply_file_time(struct intake *intake, int64_t file_ns, struct frame_stamp *stamp)
+/* A replay starts at its file's first seq, and counts the numbers that the file lacks as lost. */
+static bool follow_stored_stamp(struct intake *intake, struct stored_stamp *stored)
 {
-    if (!intake->has_file_start) {
-        intake->has_file_start = true;
-        intake->file_mono_ns = stamp->mono_ns / NS_PER_US * NS_PER_US - file_ns;
-        intake->file_unix_ns = stamp->unix_ns / NS_PER_US * NS_PER_US - file_ns;
+    const struct source_settings *settings = intake->capture->settings;
+    if (!stored->has_seq || !(settings->is_replay || intake->source->info.has_file_times))
+        return true;
+    if (!file_clock_follow(&intake->file_clock, stored, &intake->error))
+        return false;
+    if (!settings->is_replay)
+        return true;
+    if (intake->seq == 0) {
+        intake->capture->first_seq = intake->seq = stored->seq;
+        intake->end_seq += settings->frames > 0 ? stored->seq : 0;
     }
-    stamp->ahead_ns = intake->file_mono_ns + file_ns - stamp->mono_ns;
-    stamp->mono_ns = intake->file_mono_ns + file_ns;
-    stamp->unix_ns = intake->file_unix_ns + file_ns;
+    count_lost(intake, CAUSE_CAMERA, stored->seq - MIN(intake->seq, stored->seq));
+    if (intake->seq == intake->end_seq)
+        intake->slot = NULL;
+    return true;
 }
 
 static void commit(struct intake *intake, const struct frame_ref *frame)
@@ -136,7 +143,7 @@ static void commit(struct intake *intake, const struct frame_ref *frame)
         .ready_ns = clock_now_ns(),
     };
     if (intake->source->info.has_file_times)
-        apply_file_time(intake, frame->file_ns, stamp);
+        file_clock_stamp(&intake->file_clock, frame, stamp);
     intake->had_outage = false;
     for (size_t cause = 0; cause < CAPTURE_CAUSE_COUNT; cause++)
         stamp->lost[cause] = capture->lost[cause];
@@ -161,6 +168,11 @@ static enum source_result take_frame(struct intake *intake)
         intake->type->acquire(intake->source, &intake->slots, &frame, &intake->error);
     if (result != SOURCE_OK)
         return result;
+    if (!follow_stored_stamp(intake, &frame.stored)) {
+        ring_drop(intake->ring);
+        frame_release(&frame);
+        return SOURCE_FAILED;
+    }
     frame.colorimetry = intake->source->info.colorimetry;
     if (intake->ring->demand == COLOUR_FOR_ROIS && !frame.is_damaged && frame.plane_count == 1 &&
         frame.format->chroma_planes > 0) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "pipeline/capture.h"
+#include "pipeline/file_clock.h"
 #include "pipeline/pacer.h"
 
 struct intake {
@@ -25,10 +26,7 @@ struct intake {
     bool was_lone;             /* It was not, and the process thread had nothing else to do. */
     enum source_result result; /* Of the last try. */
     struct error error;
-
-    /* With a file's own times: the capture time that a `file_ns` of 0 stands for. */
-    int64_t file_mono_ns, file_unix_ns;
-    bool has_file_start;
+    struct file_clock file_clock;
 
     /* While the process thread has the turn, and otherwise 0: when it stops waiting for a frame. */
     int64_t borrowed_until_ns;

@@ -309,6 +309,14 @@ enum pipeline_phase pipeline_poll(struct pipeline *pipeline)
     return PIPELINE_DRAINING;
 }
 
+static bool take_gap(struct pipeline *pipeline, const uint64_t lost[CAPTURE_CAUSE_COUNT],
+                     struct gap *gap)
+{
+    if (pipeline->tracker.next_seq == 0)
+        pipeline->tracker.next_seq = pipeline->capture.first_seq;
+    return seq_tracker_take_gap(&pipeline->tracker, lost, gap);
+}
+
 bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
 {
     if (!pipeline->is_started)
@@ -337,12 +345,12 @@ bool pipeline_take(struct pipeline *pipeline, struct pipeline_item *item)
     if (queue_pushed(queue) == tracker->frames) {
         uint64_t lost[CAPTURE_CAUSE_COUNT];
         pipeline->flushes_gaps = pipeline->flushes_gaps && read_trailing_losses(pipeline, lost) &&
-                                 seq_tracker_take_gap(tracker, lost, &item->message.gap);
+                                 take_gap(pipeline, lost, &item->message.gap);
         return pipeline->flushes_gaps;
     }
 
     const struct result *result = results_at(pipeline->results, tracker->frames);
-    if (seq_tracker_take_gap(tracker, result->stamp.lost, &item->message.gap))
+    if (take_gap(pipeline, result->stamp.lost, &item->message.gap))
         return true;
     seq_tracker_take_frame(tracker, result->stamp.seq);
     pipeline->holds_result = true;

@@ -7,8 +7,9 @@
 /* The keys that all types have. One that is not set is 0 or NULL, and the source then chooses. */
 struct source_settings {
     const struct config_section *section, *controls;
-    uint32_t type; /* An index for source_type_at. */
-    void *own;     /* The type's own keys, in a struct that only the type knows. */
+    uint32_t type;  /* An index for source_type_at. */
+    bool is_replay; /* Frames keep the seq and the times that their file has, if it has any. */
+    void *own;      /* The type's own keys, in a struct that only the type knows. */
     struct config_size size;
     const struct pixel_format *format;
     uint32_t shift; /* Or CONFIG_AUTO. */

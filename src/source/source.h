@@ -45,7 +45,7 @@ struct source_info {
     const char *timestamp_source;
     bool is_stream;      /* A pipe: it sets its own pace, and passing over a frame saves no time. */
     bool is_recording;   /* Its type is a camera's, but it is to be read as a file is. */
-    bool has_file_times; /* Each frame's `file_ns` gives its capture time. */
+    bool has_file_times; /* Each frame's `stored` or `file_ns` gives its capture time. */
 };
 
 /* Tells a source whether a frame is wanted, and offers the ring's next slot as a place for it. */

@@ -45,7 +45,8 @@ def clips_in(folder):
 def assert_holds(path, frames, first):
     header, body = path.read_bytes().split(b"\n", 1)
     assert header.startswith(f"YUV4MPEG2 W{frames.shape[2]} H{frames.shape[1]} ".encode())
-    assert header.endswith(f",{first}".encode()) and body == y4m(frames)
+    assert header.endswith(f",{first}".encode())
+    assert re.sub(rb"FRAME XROICAST=\d+,\d+,\d+\n", b"FRAME\n", body) == y4m(frames)
 
 
 @contextlib.contextmanager

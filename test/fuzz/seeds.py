@@ -174,6 +174,7 @@ def y4m_seeds():
             ("W4 H2 F25:1 Ip A1:1 C420jpeg XYSCSS=420JPEG", b"FRAME\n", 12),
             ("W3 H3", b"FRAME Ip\n", 17),
             ("W32 H2 Cmono12 XROICAST=4000,7", b"FRAME\n", 128),
+            ("W2 H2 Cmono XROICAST=255,7", b"FRAME XROICAST=7,1798761600000000,5000000\n", 4),
             ("W2 H2 C422p10", b"FRAME\n", 16),
             ("W1 H2 C444alpha", b"FRAME\n", 8),
             ("C420 W3 H3 Ip F30:1 A1:1", b"FRAME\n", 32),

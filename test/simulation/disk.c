@@ -85,8 +85,11 @@ static void check_clip(const char *path, bool is_uncut)
     bool starts_the_run = seq == next_taken(0);
     for (; fgets(line, sizeof line, file); seq++, count++) {
         uint16_t pixels[HEIGHT][WIDTH];
-        CHECK(strcmp(line, "FRAME\n") == 0 && fread(pixels, sizeof pixels, 1, file) == 1);
         seq = next_taken(seq);
+        char start[48];
+        int length = snprintf(start, sizeof start, "FRAME XROICAST=%ju,", (uintmax_t)seq);
+        CHECK(strncmp(line, start, (size_t)length) == 0);
+        CHECK(fread(pixels, sizeof pixels, 1, file) == 1);
         before += seq < raising;
         for (uint32_t i = 0; i < WIDTH * HEIGHT; i++)
             CHECK(pixels[i / WIDTH][i % WIDTH] == pixel_of(seq, i % WIDTH, i / WIDTH));

@@ -162,7 +162,9 @@ static bool describe(struct file_source *source, struct error *err)
         info->colour_format = given; /* The clip has the mosaic, but not its order. */
     else if (header->storage->chroma_planes > 0)
         info->colour_format = header->storage;
-    return file_settings_of(settings)->timestamps != TIMESTAMPS_FILE || use_file_times(source, err);
+    bool takes_times = file_settings_of(settings)->timestamps == TIMESTAMPS_FILE ||
+                       (settings->is_replay && header->period_ns > 0);
+    return !takes_times || use_file_times(source, err);
 }
 
 static bool refuse_loop(const struct source_settings *settings, struct error *err)
@@ -216,7 +218,8 @@ static enum source_result open_video(struct waiter *waiter, struct source **open
     close_file(*opened);
     *opened = NULL;
     const struct file_settings *own = file_settings_of(settings);
-    struct video_file file = {own->path, own->loops, own->timestamps == TIMESTAMPS_FILE};
+    struct video_file file = {own->path, own->loops,
+                              own->timestamps == TIMESTAMPS_FILE || settings->is_replay};
     return reader->open(settings, file, waiter, opened, err);
 }
 
@@ -367,6 +370,10 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
         return reach_end(source, true, err);
     if (result == SOURCE_FAILED)
         return blame_file(source, err);
+    frame->stored = source->file.header.stored;
+    if (source->file.header.is_clip && !frame->stored.has_seq) /* It states only its first seq. */
+        frame->stored = (struct stored_stamp){source->file.header.first_seq + source->frames_read,
+                                              .has_seq = true};
     uint64_t number = source->frames_before + source->frames_read++;
     frame->file_ns = llround(MIN((double)number * source->file.header.period_ns, LATEST_FILE_NS));
     base->max_held = frame->check ? UINT32_MAX : 0; /* Only a mapped frame stays where it is. */

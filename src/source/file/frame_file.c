@@ -188,6 +188,7 @@ static enum source_result find_pixels(struct frame_file *file, bool *is_partial,
                    file->container == CONTAINER_PGM ? pgm_parse_header : y4m_parse_frame_header,
                    &header, err);
     *is_partial = result == SOURCE_END;
+    file->header.stored = header.stored;
     if (result == SOURCE_OK && (header.width != first->width || header.height != first->height ||
                                 header.max_value != first->max_value)) {
         error_set_config(err,
