@@ -9,6 +9,7 @@ import formats
 import numpy as np
 import pytest
 from harness import free_port, wait_until
+from PIL import Image
 from protocol import assert_accounted, of_type
 from scenes import (
     assert_all_measured,
@@ -228,6 +229,7 @@ def colour_of(daemon):
     [
         ("bt709", 0.2126, 0.0722, "tv", 8),
         ("smpte170m", 0.299, 0.114, "pc", 8),
+        (None, 0.299, 0.114, "pc", 8),
         ("bt2020nc", 0.2627, 0.0593, "tv", 10),
     ],
 )
@@ -241,8 +243,8 @@ def test_a_film_has_its_colours_by_its_own_matrix_and_range(
     codes = np.round((yuv * scale + offset) * 2 ** (bits - 8)).astype("u2" if bits > 8 else "u1")
     planes = codes.repeat(np.array([4, 1, 1]) * WIDTH * HEIGHT // 4)
     pixel_format = "yuv420p10le" if bits > 8 else "yuv420p"
-    tags = f"-colorspace {matrix} -color_range {span} -color_primaries bt709 -color_trc bt709"
-    name = film(tmp_path, planes, pixel_format, f"{tags} -qp 0 a.mp4")
+    tags = f"-colorspace {matrix} -color_primaries bt709 -color_trc bt709" if matrix else ""
+    name = film(tmp_path, planes, pixel_format, f"{tags} -color_range {span} -qp 0 a.mp4")
     # A wrong matrix or range is off by more than 5 in 255.
     wanted = np.array(COLOUR) / 255 * (2**bits - 1)
     assert colour_of(start(file_source(name) | CHANNELS)) == pytest.approx(wanted, abs=2)
@@ -269,6 +271,14 @@ def test_a_film_of_varying_rate_gives_each_frame_once_with_its_time(start, tmp_p
 
     outside = section("roi.a", rect=(WIDTH, 0, 1, 1))
     assert "18x10" in start(source | outside, ["--check"]).finish(78).log
+
+
+def test_motion_jpeg_has_the_values_of_an_accurate_decoder(start, tmp_path):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(random_frames(1, WIDTH, HEIGHT, np.uint8)[0]).save(path, quality=95)
+    subprocess.run("ffmpeg -v error -i a.jpg -c copy a.avi".split(), cwd=tmp_path, check=True)
+    messages = start(file_source("a.avi") | PIXELS).finish().messages()
+    assert_all_measured(messages, np.array(Image.open(path))[None], ROIS)
 
 
 def test_a_frame_that_cannot_be_decoded_is_a_gap(start, tmp_path):

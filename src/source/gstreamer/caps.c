@@ -109,6 +109,16 @@ static const struct known_format *find_format(const char *name)
     return NULL;
 }
 
+/* All unknown if the caps state nothing. */
+static GstVideoColorimetry stated_colorimetry(const GstStructure *fields)
+{
+    GstVideoColorimetry stated = {0};
+    const char *text = gst_structure_get_string(fields, "colorimetry");
+    if (text)
+        gst_video_colorimetry_from_string(&stated, text);
+    return stated;
+}
+
 bool caps_read_layout(const GstCaps *caps, struct stream_layout *layout, struct error *err)
 {
     const GstStructure *fields = caps ? gst_caps_get_structure(caps, 0) : NULL;
@@ -125,9 +135,31 @@ bool caps_read_layout(const GstCaps *caps, struct stream_layout *layout, struct 
 
     *layout = (struct stream_layout){
         format_named(known->in_roicast), known->max_value, {(uint32_t)width, (uint32_t)height}};
-    return layout->format->model == MODEL_BAYER || gst_video_info_from_caps(&layout->video, caps) ||
-           error_set_config(err, "this GStreamer cannot describe frames of %s",
-                            known->in_gstreamer);
+    if (layout->format->model != MODEL_BAYER && !gst_video_info_from_caps(&layout->video, caps))
+        return error_set_config(err, "this GStreamer cannot describe frames of %s",
+                                known->in_gstreamer);
+
+    /* Where the matrix is not stated, GStreamer has put its defaults in place of the range too. */
+    GstVideoColorimetry stated = stated_colorimetry(fields);
+    if (stated.matrix == GST_VIDEO_COLOR_MATRIX_UNKNOWN)
+        layout->video.colorimetry.range = stated.range;
+    return true;
+}
+
+GstCaps *caps_without_container_range(const GstCaps *caps)
+{
+    const GstStructure *fields = gst_caps_get_structure(caps, 0);
+    GstVideoColorimetry stated = stated_colorimetry(fields);
+    if (stated.range != GST_VIDEO_COLOR_RANGE_16_235 ||
+        !(gst_structure_has_name(fields, "video/x-h264") ||
+          gst_structure_has_name(fields, "video/x-h265")))
+        return NULL;
+    GstCaps *changed = gst_caps_copy(caps);
+    char text[64];
+    snprintf(text, sizeof text, "%d:%d:%d:%d", GST_VIDEO_COLOR_RANGE_UNKNOWN, (int)stated.matrix,
+             (int)stated.transfer, (int)stated.primaries);
+    gst_caps_set_simple(changed, "colorimetry", G_TYPE_STRING, text, NULL);
+    return changed;
 }
 
 static enum yuv_matrix matrix_of(GstVideoColorMatrix matrix)
@@ -150,9 +182,8 @@ void caps_state_colorimetry(const struct stream_layout *layout,
                             const struct source_settings *settings, struct source_info *info)
 {
     const GstVideoColorimetry *stated = &layout->video.colorimetry;
-    enum video_range range = stated->range == GST_VIDEO_COLOR_RANGE_0_255    ? RANGE_FULL
-                             : stated->range == GST_VIDEO_COLOR_RANGE_16_235 ? RANGE_LIMITED
-                                                                             : RANGE_UNSTATED;
+    enum video_range range =
+        stated->range == GST_VIDEO_COLOR_RANGE_0_255 ? RANGE_FULL : RANGE_LIMITED;
     if (layout->format->model == MODEL_YUV)
         source_state_colorimetry(settings, matrix_of(stated->matrix), range, info);
 }

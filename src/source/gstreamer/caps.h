@@ -29,6 +29,11 @@ double caps_fps(const GstCaps *caps);
 MUST_USE bool caps_read_layout(const GstCaps *caps, struct stream_layout *layout,
                                struct error *err);
 
+/* For a decoder's input. GStreamer 1.22 calls every MP4 with a colour tag limited, and the decoder
+ * believes that over the stream's own word. H.264 and H.265 always have one, so for them this
+ * returns new caps that leave the range open. NULL if `caps` can stay. */
+GstCaps *caps_without_container_range(const GstCaps *caps);
+
 /* After source_describe: passes on the matrix and the range. */
 void caps_state_colorimetry(const struct stream_layout *layout,
                             const struct source_settings *settings, struct source_info *info);

@@ -2,6 +2,8 @@
 
 #include <gst/video/gstvideodecoder.h>
 
+#include "source/gstreamer/caps.h"
+
 /* A film that was trimmed keeps frames that are decoded, but not meant to be shown. */
 static bool is_shown(GstPad *pad, GstBuffer *buffer)
 {
@@ -70,6 +72,22 @@ static GstPadProbeReturn on_output(GstPad *pad, GstPadProbeInfo *probe, void *ar
     return GST_PAD_PROBE_OK;
 }
 
+static GstPadProbeReturn on_input_event(GstPad *pad, GstPadProbeInfo *probe, void *unused)
+{
+    (void)pad, (void)unused;
+    GstEvent *event = GST_PAD_PROBE_INFO_EVENT(probe);
+    if (GST_EVENT_TYPE(event) != GST_EVENT_CAPS)
+        return GST_PAD_PROBE_OK;
+    GstCaps *caps;
+    gst_event_parse_caps(event, &caps);
+    if ((caps = caps_without_container_range(caps))) {
+        probe->data = gst_event_new_caps(caps);
+        gst_caps_unref(caps);
+        gst_event_unref(event);
+    }
+    return GST_PAD_PROBE_OK;
+}
+
 static void on_element(GstBin *pipeline, GstBin *parent, GstElement *element, void *argument)
 {
     (void)pipeline, (void)parent;
@@ -78,6 +96,8 @@ static void on_element(GstBin *pipeline, GstBin *parent, GstElement *element, vo
         return;
     gst_pad_add_probe(GST_VIDEO_DECODER_SINK_PAD(element), GST_PAD_PROBE_TYPE_BUFFER, on_input,
                       watch, NULL);
+    gst_pad_add_probe(GST_VIDEO_DECODER_SINK_PAD(element), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                      on_input_event, NULL, NULL);
     gst_pad_add_probe(GST_VIDEO_DECODER_SRC_PAD(element),
                       GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_output,
                       watch, NULL);

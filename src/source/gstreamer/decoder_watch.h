@@ -1,5 +1,6 @@
 /* Counts the frames that go into a pipeline's video decoder and never come out. A decoder passes
  * over a damaged frame without a word, and in a file the times cannot show it: the rate may vary.
+ * It also mends the caps that a decoder gets; see caps_without_container_range.
  *
  * Threads: GStreamer's, behind a lock. */
 #pragma once

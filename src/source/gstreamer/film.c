@@ -38,6 +38,14 @@ static int select_decoder(GstElement *bin, GstPad *pad, GstCaps *caps, GstElemen
     return is_hardware ? AUTOPLUG_SKIP : AUTOPLUG_TRY;
 }
 
+/* By default jpegdec trades accuracy for speed. This gives the values of a camera's MJPEG. */
+static void on_element(GstBin *bin, GstElement *element, void *unused)
+{
+    (void)bin, (void)unused;
+    if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), "idct-method"))
+        gst_util_set_object_arg(G_OBJECT(element), "idct-method", "islow");
+}
+
 bool film_build(struct receiver *receiver, const char *path, struct error *err)
 {
     if (!receiver_build(receiver, PIPELINE, NULL, err))
@@ -50,6 +58,7 @@ bool film_build(struct receiver *receiver, const char *path, struct error *err)
     GstElement *decodebin = gst_bin_get_by_name(GST_BIN(receiver->pipeline), "decodebin");
     g_signal_connect(decodebin, "autoplug-continue", G_CALLBACK(needs_decoding), NULL);
     g_signal_connect(decodebin, "autoplug-select", G_CALLBACK(select_decoder), NULL);
+    g_signal_connect(decodebin, "element-added", G_CALLBACK(on_element), NULL);
     gst_object_unref(decodebin);
     return true;
 }

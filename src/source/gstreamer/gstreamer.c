@@ -13,9 +13,8 @@
 #include "source/gstreamer/settings.h"
 #include "source/video_reader.h"
 
-#define START_UP_NS                                                                                \
-    (10 * NS_PER_S) /* For a live pipeline's first frame, beyond the stall time.                   \
-                     */
+/* For a live pipeline's first frame, beyond the stall time. */
+#define START_UP_NS (10 * NS_PER_S)
 
 struct pipeline_source {
     struct source base;
