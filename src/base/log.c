@@ -11,6 +11,8 @@
 
 enum { LINE_BYTES = 1100, QUEUED_LINES = 128, LINES_KEPT_FOR_FATAL = 4, REMEMBERED_LINES = 32 };
 
+#define CLEAR_LINE "\r\033[K"
+
 struct line {
     atomic_bool is_ready;
     char text[LINE_BYTES];
@@ -18,7 +20,7 @@ struct line {
 
 static struct {
     _Atomic enum log_level level;
-    atomic_bool is_queued, should_stop, marks_priorities;
+    atomic_bool is_queued, should_stop, marks_priorities, shows_progress;
     _Atomic uint64_t claimed, written, dropped;
     _Atomic uint64_t remembered[REMEMBERED_LINES], remembered_count;
     struct line lines[QUEUED_LINES];
@@ -116,7 +118,8 @@ static struct line *claim_line(size_t most_queued)
     }
 }
 
-static void emit(enum log_level level, const char *prefix, char *message, size_t most_queued)
+static void emit(enum log_level level, const char *prefix, char *message, const char *end,
+                 size_t most_queued)
 {
     /* File names and values come from outside: keep them from forging lines or escapes. */
     for (char *c = message; *c; c++) {
@@ -130,7 +133,8 @@ static void emit(enum log_level level, const char *prefix, char *message, size_t
         logger.dropped++;
         return;
     }
-    snprintf(line->text, sizeof line->text, "%s%s%s\n", priority_of(level), prefix, message);
+    snprintf(line->text, sizeof line->text, "%s%s%s%s%s", logger.shows_progress ? CLEAR_LINE : "",
+             priority_of(level), prefix, message, end);
     if (line == &direct) {
         write_text(line->text);
         return;
@@ -163,7 +167,7 @@ static void compose(enum log_level level, bool is_once, const char *format, va_l
     char message[1024];
     vsnprintf(message, sizeof message, format, arguments);
     if (!is_once || is_new(message))
-        emit(level, prefixes[level], message, QUEUED_LINES - LINES_KEPT_FOR_FATAL);
+        emit(level, prefixes[level], message, "\n", QUEUED_LINES - LINES_KEPT_FOR_FATAL);
 }
 
 void log_line(enum log_level level, const char *format, ...)
@@ -182,8 +186,19 @@ void log_once(enum log_level level, const char *format, ...)
     va_end(arguments);
 }
 
+void log_progress(const char *text)
+{
+    char message[128];
+    snprintf(message, sizeof message, "%s", text);
+    if (logger.level < LOG_LEVEL_INFO)
+        return;
+    logger.shows_progress = true;
+    emit(LOG_LEVEL_INFO, "", message, "", QUEUED_LINES - LINES_KEPT_FOR_FATAL);
+}
+
 void log_fatal(const struct error *err)
 {
     struct error copy = *err;
-    emit(LOG_LEVEL_ERROR, err->code == ERROR_CONFIG ? "" : "error: ", copy.text, QUEUED_LINES);
+    emit(LOG_LEVEL_ERROR, err->code == ERROR_CONFIG ? "" : "error: ", copy.text, "\n",
+         QUEUED_LINES);
 }

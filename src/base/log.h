@@ -23,6 +23,9 @@ PRINTF_LIKE(2, 3) void log_line(enum log_level level, const char *format, ...);
 /* For what would recur with every attempt: leaves out a line that it has logged lately. */
 PRINTF_LIKE(2, 3) void log_once(enum log_level level, const char *format, ...);
 
+/* For a terminal: shows this in its last line, until any other line takes its place. */
+void log_progress(const char *text);
+
 /* Logs the error that ends the program, for which room is kept. A configuration error keeps
  * FILE:LINE at the start of its line, where editors look for it. */
 void log_fatal(const struct error *err);

@@ -11,6 +11,7 @@
 #include "config/document.h"
 #include "config/reader.h"
 #include "control/edits.h"
+#include "control/replay.h"
 #include "control/state.h"
 #include "roi/plan.h"
 #include "source/source.h"
@@ -27,15 +28,24 @@ const struct config_schema settings_schema = {
     .kind_count = COUNT_OF(kinds),
 };
 
-static bool read_text(const struct settings_input *input, struct config *config, struct error *err)
+/* In a replay some come late, so that they win over the saved edits. */
+static bool apply_options(const struct settings_input *input, bool is_late, struct config *config,
+                          struct error *err)
 {
-    if (input->config_path && !config_read(config, input->config_path, err))
-        return false;
     for (size_t i = 0; i < input->override_count; i++) {
-        if (!config_override(config, input->overrides[i], err))
+        const char *option = input->overrides[i];
+        if (is_late == (input->replay_path && replay_is_late_option(option)) &&
+            !config_override(config, option, err))
             return false;
     }
     return true;
+}
+
+static bool read_text(const struct settings_input *input, struct config *config, struct error *err)
+{
+    return (!input->config_path || config_read(config, input->config_path, err)) &&
+           apply_options(input, false, config, err) &&
+           (!input->replay_path || replay_detach(config, input->replay_path, err));
 }
 
 /* Into the document, so that --print-config shows it. */
@@ -199,10 +209,11 @@ static bool read_sections(struct settings *settings, const struct settings *load
                           struct error *err)
 {
     const struct config *config = settings->config;
-    return source_settings_read(config_find(config, &source_config_kind),
-                                config_find(config, &controls_config_kind), &settings->source,
-                                err) &&
-           correction_settings_read(config_find(config, &correction_config_kind),
+    if (!source_settings_read(config_find(config, &source_config_kind),
+                              config_find(config, &controls_config_kind), &settings->source, err))
+        return false;
+    settings->source.is_replay = settings->input.replay_path != NULL;
+    return correction_settings_read(config_find(config, &correction_config_kind),
                                     &settings->correction, err) &&
            calibration_read(config_find(config, &calibration_config_kind), &settings->calibration,
                             err) &&
@@ -228,10 +239,14 @@ static bool read_daemon_and_http(struct settings *settings, struct error *err)
 static bool apply_edits(struct settings *settings, struct error *err)
 {
     bool has_edits = !edits_are_empty(settings->edits);
-    settings->config = has_edits ? config_clone(settings->files, NULL, err) : settings->files;
+    bool is_replay = settings->input.replay_path != NULL;
+    settings->config =
+        has_edits || is_replay ? config_clone(settings->files, NULL, err) : settings->files;
     return settings->config &&
            (!has_edits || edits_apply(settings->edits, settings->misfits, settings->edits_path,
-                                      settings->config, err));
+                                      settings->config, err)) &&
+           (!is_replay || (apply_options(&settings->input, true, settings->config, err) &&
+                           replay_drop_clips(settings->config, err)));
 }
 
 static bool add_edits(struct settings *settings, struct buffer *text, struct error *err)
@@ -261,7 +276,8 @@ static void keep_state(const struct settings *from, struct settings *settings)
 bool settings_load(const struct settings_input *input, const struct settings *first,
                    struct settings *settings, struct error *err)
 {
-    *settings = (struct settings){.references = 1, .files = config_create(&settings_schema, err)};
+    *settings = (struct settings){
+        .references = 1, .input = *input, .files = config_create(&settings_schema, err)};
     if (!settings->files || !read_text(input, settings->files, err) ||
         !name_after_file(settings->files, input->config_path, err) ||
         !read_daemon_and_http(settings, err))
@@ -278,7 +294,8 @@ bool settings_load(const struct settings_input *input, const struct settings *fi
 bool settings_revise(const struct settings *from, const char *edits, struct settings *settings,
                      struct error *err)
 {
-    *settings = (struct settings){.references = 1, .files = config_clone(from->files, NULL, err)};
+    *settings = (struct settings){
+        .references = 1, .input = from->input, .files = config_clone(from->files, NULL, err)};
     keep_state(from, settings);
     struct buffer text = {0};
     buffer_printf(&text, "%s", edits);
@@ -293,7 +310,8 @@ bool settings_revise(const struct settings *from, const char *edits, struct sett
 bool settings_set_aside(const struct settings *from, char **misfits, struct settings *settings,
                         struct error *err)
 {
-    *settings = (struct settings){.references = 1, .edits = config_clone(from->edits, NULL, err)};
+    *settings = (struct settings){
+        .references = 1, .input = from->input, .edits = config_clone(from->edits, NULL, err)};
     if (!settings->edits) {
         settings_free_misfits(from->edits, misfits);
         return false;

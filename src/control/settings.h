@@ -21,10 +21,12 @@ struct settings_input {
     const char *config_path; /* NULL without -c. */
     const char **overrides;  /* The -s options, in order. */
     size_t override_count;
+    const char *replay_path; /* NULL without --replay. */
 };
 
 struct settings {
     size_t references;
+    struct settings_input input;
     struct config *files;  /* With the -s options. */
     struct config *edits;  /* The saved ones. */
     struct config *config; /* Both together, or `files` itself. The rest points into it. */

@@ -57,7 +57,8 @@ void settings_log_edits(const struct settings *settings)
     if (edits_are_empty(settings->edits))
         return;
     log_info("the edits that are saved in %s are in force", settings->edits_path);
-    config_compare(settings->files, settings->config, log_edit, NULL);
+    if (!settings->source.is_replay) /* There the differences include -s options. */
+        config_compare(settings->files, settings->config, log_edit, NULL);
     settings_log_misfits(settings);
 }
 
@@ -88,8 +89,10 @@ void settings_print(const struct settings *settings, bool hides_secrets, FILE *o
         const struct config_section *section = settings->config->sections[i];
         if (!is_shown(settings, section))
             continue;
-        config_compare_sections(config_find_named(settings->files, section->kind, section->name),
-                                section, print_edit, out);
+        if (!settings->source.is_replay)
+            config_compare_sections(
+                config_find_named(settings->files, section->kind, section->name), section,
+                print_edit, out);
         config_print_section(section, hides_secrets, out);
     }
     if (!settings->rois[0].section)

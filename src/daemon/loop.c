@@ -77,6 +77,7 @@ static void start_measuring(void *argument, const struct error *failure)
     loop->is_lossless = capture_is_lossless(&loop->settings->source, &loop->reload.active.info);
     if (loop->is_lossless)
         hub_make_lossless(loop->hub);
+    loop->progress = progress_begin(loop->settings, loop->reload.active.info.frame_count);
     greet(loop);
 }
 
@@ -221,6 +222,7 @@ static void tick(struct loop *loop)
     struct status status = reporter_tick(&loop->reporter);
     announce(loop, &(struct message){MESSAGE_STATUS, .status = status});
     service_notify_status(&status);
+    progress_show(&loop->progress, status.frames);
 }
 
 static void on_event(evutil_socket_t fd, short what, void *argument)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "control/reload.h"
+#include "daemon/progress.h"
 #include "daemon/reporter.h"
 #include "daemon/service.h"
 #include "http/server.h"
@@ -33,6 +34,7 @@ struct loop {
     struct reload reload;
     struct service service;
     struct reporter reporter;
+    struct progress progress;
     struct timing timing;
 
     bool has_greeted;     /* Some hello has gone out. */

@@ -9,11 +9,12 @@
 #define USAGE_ERROR(err, format, ...)                                                              \
     (error_format(err, ERROR_USAGE, 0, format "; see roicastd --help", __VA_ARGS__), error_raised())
 
-enum { OPTION_PRINT_CONFIG = 256, OPTION_SELF_TEST, OPTION_LIST_CAMERAS };
+enum { OPTION_PRINT_CONFIG = 256, OPTION_SELF_TEST, OPTION_LIST_CAMERAS, OPTION_REPLAY };
 
 static const struct option long_options[] = {
     {"config", required_argument, NULL, 'c'},
     {"set", required_argument, NULL, 's'},
+    {"replay", required_argument, NULL, OPTION_REPLAY},
     {"check", no_argument, NULL, 't'},
     {"print-config", no_argument, NULL, OPTION_PRINT_CONFIG},
     {"self-test", no_argument, NULL, OPTION_SELF_TEST},
@@ -26,12 +27,14 @@ static const struct option long_options[] = {
 void options_print_help(FILE *out)
 {
     fputs(
-        "Usage: roicastd [-c FILE] [-s KEY=VALUE]...\n"
+        "Usage: roicastd [-c FILE] [-s KEY=VALUE]... [--replay FILE]\n"
         "Measures regions of interest in every frame of a camera, and sends the results.\n"
         "\n"
         "  -c, --config FILE    read FILE, and then FILE.d/*.ini in name order\n"
         "  -s, --set KEY=VALUE  set one key, over the files: source.fps=500 or\n"
         "                       roi.beam.rect=0,0,64,64; an empty VALUE takes a key back\n"
+        "      --replay FILE    measure a recording, a clip or another file with the job's ROIs,\n"
+        "                       to standard output; opens none of the job's outputs\n"
         "  -t, --check          validate and exit; opens no camera, GPU or socket\n"
         "      --print-config   print the merged configuration with its defaults\n"
         "      --list-cameras   print the cameras with their formats, sizes, rates and controls\n"
@@ -70,6 +73,11 @@ static bool apply(struct options *options, int option, const char *word, struct 
     case 's':
         options->input.overrides[options->input.override_count++] = optarg;
         return true;
+    case OPTION_REPLAY:
+        if (options->input.replay_path || !optarg[0])
+            return USAGE_ERROR(err, "%s takes one file", "--replay");
+        options->input.replay_path = optarg;
+        return true;
     case 't':
         return set_action(options, ACTION_CHECK, "--check", err);
     case OPTION_PRINT_CONFIG:
@@ -106,7 +114,7 @@ bool options_parse(int argc, char **argv, struct options *options, struct error 
         return USAGE_ERROR(err, "unexpected '%s'; a file follows -c, and a key follows -s",
                            argv[optind]);
     if (options->action < ACTION_SELF_TEST && !options->input.config_path &&
-        options->input.override_count == 0)
+        !options->input.replay_path && options->input.override_count == 0)
         return USAGE_ERROR(err, "nothing to do; give %s", "-c FILE or -s KEY=VALUE");
     return true;
 }

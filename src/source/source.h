@@ -40,8 +40,9 @@ struct source_info {
      * the luma, as for a Y4M. */
     const struct pixel_format *colour_format;
     struct colorimetry colorimetry;
-    bool fills_slots; /* A driver puts the frames in the ring's slots, without the shift. */
-    double fps;       /* As granted; 0 if there is no set rate. */
+    bool fills_slots;     /* A driver puts the frames in the ring's slots, without the shift. */
+    double fps;           /* As granted; 0 if there is no set rate. */
+    uint64_t frame_count; /* Of a file, roughly, for showing progress. 0 if it is not known. */
     const char *timestamp_source;
     bool is_stream;      /* A pipe: it sets its own pace, and passing over a frame saves no time. */
     bool is_recording;   /* Its type is a camera's, but it is to be read as a file is. */

@@ -163,11 +163,11 @@ def test_clips_leave_room_on_the_disk_for_the_results(start, tmp_path):
 
 def test_the_example_job_saves_a_clip_that_the_manuals_command_replays(start, tmp_path):
     shutil.copy(ROOT / "conf/fleet.ini", tmp_path)
-    (example,) = re.findall(r"(?m)^roicastd (.*)\\\n(.*)", (ROOT / "docs/alarms.md").read_text())
+    (example,) = re.findall(r"(?m)^roicastd (.*--replay.*)", (ROOT / "docs/alarms.md").read_text())
     offline = {"source.fps": "", "output.fleet.enabled": "no", "http.enabled": "no"}
     live = start(offline | {"source.frames": 1000}, file="fleet.ini").finish().messages()
     ((seq, path),) = clips_in(tmp_path / "clips/hot").items()
-    again = start(arguments=" ".join(example).replace("CLIP", str(path)).split()).finish()
+    again = start(arguments=example.replace("CLIP", str(path)).split()).finish()
     expected = [frame["rois"] for frame in of_type(live, "frame")[seq - 50 : seq + 51]]
     assert [frame["rois"] for frame in of_type(again.messages(), "frame")] == expected
 

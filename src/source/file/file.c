@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/module.h"
 #include "source/file/frame_file.h"
+#include "source/file/results_file.h"
 #include "source/file/settings.h"
 #include "source/video_reader.h"
 
@@ -156,6 +157,8 @@ static bool describe(struct file_source *source, struct error *err)
         return false;
     struct source_info *info = &source->base.info;
     info->is_stream = !file->input.is_regular;
+    if (!info->is_stream)
+        info->frame_count = input_bytes_left(&file->input) / frame_file_frame_bytes(file);
     source_state_colorimetry(settings, MATRIX_UNSTATED, header->range, info);
     const struct pixel_format *given = source->settings->format;
     if (header->is_clip && given && given->model == MODEL_BAYER)
@@ -242,6 +245,9 @@ static enum source_result open_header(const struct source_settings *settings, st
     enum source_result result = frame_file_begin(&source->file, err);
     if (result != SOURCE_OK)
         return result == SOURCE_FAILED ? blame_file(source, err) : result;
+    if (source->file.container == CONTAINER_RAW &&
+        !results_file_refuse(source->file.input.buffer, source->file.input.size, err))
+        return blame_file(source, err);
     if (is_video(source))
         return open_video(waiter, opened, err);
     return describe(source, err) ? SOURCE_OK : SOURCE_FAILED;

@@ -63,6 +63,14 @@ bool film_build(struct receiver *receiver, const char *path, struct error *err)
     return true;
 }
 
+uint64_t film_count_frames(const struct receiver *receiver, double fps)
+{
+    gint64 length_ns;
+    bool is_known = gst_element_query_duration(receiver->pipeline, GST_FORMAT_TIME, &length_ns) &&
+                    length_ns > 0;
+    return is_known ? (uint64_t)MIN((double)length_ns / NS_PER_S * fps + 0.5, 1e15) : 0;
+}
+
 void film_check_length(const struct receiver *receiver, const char *path)
 {
     gint64 length_ns;

@@ -128,6 +128,8 @@ static bool describe(struct pipeline_source *source, struct error *err)
 
     const struct gstreamer_settings *own = settings.own;
     info->is_recording = info->is_stream = !is_live;
+    if (source->film.path)
+        info->frame_count = film_count_frames(&source->receiver, caps_fps(source->caps));
     info->has_file_times =
         source->film.path ? source->film.has_file_times
                           : !is_live && (own->timestamps == TIMESTAMPS_FILE || settings.fps == 0);
