@@ -105,6 +105,8 @@ static void describe(struct task *task, const struct loaded *loaded)
         describe_one(task, handle);
     else
         describe_all(task, handle);
+    if (handle && handle->is_away)
+        task_fail(task, TASK_UNAVAILABLE, "the camera does not answer");
     if (handle)
         ops->close(handle);
 }

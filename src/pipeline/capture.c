@@ -58,7 +58,9 @@ static void publish_info(struct run *run)
  * is out, unless a slow reload is in the way. */
 static void publish_changes(struct capture *capture, const struct source_info *now)
 {
-    if (fabs(now->fps - capture->fps) > capture->fps / 1000)
+    if (now->fps == 0 && capture->fps > 0)
+        log_warning("the camera is back without a set rate; a new hello follows");
+    else if (fabs(now->fps - capture->fps) > capture->fps / 1000)
         log_warning("the camera is back with %g frames a second, not the %g of hello; a new hello "
                     "follows",
                     now->fps, capture->fps);

@@ -45,6 +45,7 @@ struct control_menu_item {
 /* The first member of each source type's own handle. */
 struct control_handle {
     const struct control_ops *ops;
+    bool is_away; /* A call got no answer from the camera, so what was read is incomplete. */
 };
 
 struct control_ops {

@@ -136,12 +136,13 @@ const struct config_kind controls_config_kind = {
                       "synthetic source has exposure and gain.",
 };
 
-/* A later layer may put a file or the synthetic source in a camera's place. The earlier controls
- * were then the camera's, and are unset. Others are an error for a type that has none. */
+/* A later layer may put a file, a pipeline or the synthetic source in a camera's place. The earlier
+ * controls were then the camera's, and are unset. Others are an error for a type that has none. */
 static bool check_controls(const struct source_settings *settings, struct error *err)
 {
     const struct source_type *type = source_type_at(settings->type);
-    for (size_t i = 0; !type->is_camera && i < settings->controls->pair_count; i++) {
+    bool takes_any = type->is_camera && type->controls;
+    for (size_t i = 0; !takes_any && i < settings->controls->pair_count; i++) {
         struct config_pair *pair = &settings->controls->pairs[i];
         if (!pair->entry.value || pair->entry.origin.is_saved)
             continue;

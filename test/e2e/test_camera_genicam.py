@@ -189,6 +189,16 @@ def test_a_camera_is_awaited_at_the_start_and_after_a_kill(genicam, network, sta
     assert all(map(is_dark, frames))
 
 
+@pytest.mark.slow
+def test_a_camera_that_has_just_gone_is_not_said_to_lack_controls(genicam, network, api, ctl):
+    camera = network.plug_in()
+    daemon = genicam(api.settings, path=GIGE, size="64x32", stall_timeout_ms=0)
+    api.attach(daemon, "camera: Fake")
+    camera.kill()
+    camera.wait()
+    assert "the camera" in ctl("control", "list", status=1)
+
+
 def test_a_module_is_installed_apart_and_must_be_from_the_same_build(build, network, tmp_path):
     assert "aravis" not in run("ldd", build / "roicastd")
     (tmp_path / "bin").mkdir()

@@ -8,7 +8,7 @@ import subprocess
 import formats
 import numpy as np
 import pytest
-from harness import free_port, wait_until
+from harness import free_port, run, wait_until
 from PIL import Image
 from protocol import assert_accounted, of_type
 from scenes import (
@@ -193,6 +193,11 @@ def test_a_bad_pipeline_is_refused_with_its_cause(start, text, keys, cause):
     assert cause in start(pipeline(text, **keys)).finish(78).log
 
 
+def test_a_control_is_refused_since_a_pipeline_has_none(start):
+    log = start(pipeline(LIVE, frames=1) | {"controls.gain": 2}).finish(78).log
+    assert "controls.gain: has no use with source.type = gstreamer" in log
+
+
 @pytest.mark.parametrize(
     ("pixel_format", "top", "output"),
     [
@@ -276,7 +281,7 @@ def test_a_film_of_varying_rate_gives_each_frame_once_with_its_time(start, tmp_p
 def test_motion_jpeg_has_the_values_of_an_accurate_decoder(start, tmp_path):
     path = tmp_path / "a.jpg"
     Image.fromarray(random_frames(1, WIDTH, HEIGHT, np.uint8)[0]).save(path, quality=95)
-    subprocess.run("ffmpeg -v error -i a.jpg -c copy a.avi".split(), cwd=tmp_path, check=True)
+    run("ffmpeg", "-i", path, "-c", "copy", tmp_path / "a.avi")
     messages = start(file_source("a.avi") | PIXELS).finish().messages()
     assert_all_measured(messages, np.array(Image.open(path))[None], ROIS)
 

@@ -9,14 +9,22 @@ from vivid import Vivid
 
 
 @pytest.fixture(scope="session")
+def packages(request):
+    """The files that scripts/package builds, by their packages' names."""
+    if not shutil.which("dpkg"):
+        pytest.skip("this is not Debian or Ubuntu")
+    printed = run("scripts/package", f"BUILD={request.config.getoption('build')}")
+    return {name: path for path, name in re.findall(r"--reinstall (.*/(.*?)_.*\.deb)", printed)}
+
+
+@pytest.fixture(scope="session")
 def booted(request, tools, tmp_path_factory):
-    images, build = tools / "guest", request.config.getoption("build")
+    images = tools / "guest"
     if not (images / "installed").exists():
         pytest.skip("there is no guest; scripts/test vm makes one on x86-64 Debian")
     share = tmp_path_factory.mktemp("share")
     with Guest(images, share) as guest:
-        printed = run("scripts/package", f"BUILD={build}")
-        shutil.copy(re.search(r"--reinstall (.*\.deb)", printed)[1], share / "roicast.deb")
+        shutil.copy(request.getfixturevalue("packages")["roicast"], share / "roicast.deb")
         assert guest.read_line() == "ready"
         assert guest.run("cat /proc/1/comm") == "systemd"
         guest.run("dpkg -i /mnt/roicast.deb")

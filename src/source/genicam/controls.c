@@ -13,25 +13,28 @@ struct handle {
     struct control_handle base;
     struct device *device;
     GArray *changes;
-    bool is_away; /* After one call that got no answer, the others do not wait for theirs. */
 };
 
-/* Locks the device if the camera can still be reached. Call `leave` only if it can. */
+/* Locks the device if the camera can still be reached. Call `leave` only if it can. After one call
+ * that got no answer, the others do not wait for theirs. */
 static struct device *enter(struct control_handle *base, struct error *err)
 {
-    struct handle *handle = (struct handle *)base;
-    g_mutex_lock(&handle->device->lock);
-    if (!handle->is_away && !handle->device->is_lost)
-        return handle->device;
-    g_mutex_unlock(&handle->device->lock);
-    error_set(err, "%s does not answer", handle->device->name);
+    struct device *device = ((struct handle *)base)->device;
+    if (!base->is_away && !device->is_lost) {
+        g_mutex_lock(&device->lock);
+        if (!device->is_lost)
+            return device;
+        g_mutex_unlock(&device->lock);
+    }
+    base->is_away = true;
+    error_set(err, "%s does not answer", device->name);
     return NULL;
 }
 
 static enum source_result leave(struct control_handle *base, enum source_result result)
 {
     struct handle *handle = (struct handle *)base;
-    handle->is_away = result == SOURCE_AWAY;
+    base->is_away = result == SOURCE_AWAY;
     g_mutex_unlock(&handle->device->lock);
     return result;
 }
