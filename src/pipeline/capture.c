@@ -92,7 +92,9 @@ static enum source_result open_source(struct run *run)
                                            &run->intake.source, &run->intake.error)
                 : run->intake.type->open(&run->settings, &run->intake.waiter, &run->intake.source,
                                          &run->intake.error);
-        if (run->intake.source && run->intake.source->delegate)
+        if (!run->intake.source)
+            return result;
+        if (run->intake.source->delegate)
             run->intake.type = run->intake.source->delegate;
         if (result == SOURCE_OK)
             publish_info(run);

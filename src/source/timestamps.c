@@ -47,6 +47,9 @@ static uint64_t lost_by_time(struct timestamps *stamps, int64_t interval_ns, int
 {
     if (interval_ns <= 0 || interval_ns > LONGEST_INTERVAL_NS)
         return 0;
+    if (stamps->has_bursts && stamps->fps > 0 &&
+        (double)interval_ns * stamps->fps < 0.25 * NS_PER_S)
+        return 0;
     if (stamps->starts_fast && stamps->fast_count < MOST_FAST_INTERVALS &&
         (double)interval_ns * stamps->fps < 0.75 * NS_PER_S) {
         stamps->fast_count++;

@@ -10,6 +10,7 @@ struct timestamps {
     double fps;          /* 0 if unknown. */
     bool counts_by_time; /* The driver numbers only what it delivers, and the rate is steady. */
     bool starts_fast;    /* The sensor may run faster than `fps` for its first frames. */
+    bool has_bursts;     /* Frames may be stamped on arrival, and so several at once. */
     /* Unless 0, the driver gives up waiting for a frame after this long. It then uses up a number,
      * or fails its buffers and starts its count again, although no frame was lost. */
     int64_t timeout_ns;

@@ -42,6 +42,16 @@ static void a_sensor_that_slows_down_is_soon_believed(UNUSED_STATE)
     }
 }
 
+static void a_burst_is_not_taken_for_the_period(UNUSED_STATE)
+{
+    struct timestamps stamps = {.fps = 5, .counts_by_time = true, .has_bursts = true};
+    for (int period = -30; period <= 0; period++)
+        lost_before(&stamps, period, 0);
+    for (int period = 100; period <= 500; period += 100)
+        assert_int_equal(lost_before(&stamps, period, 0), 0);
+    assert_int_equal(lost_before(&stamps, 800, 0), 2);
+}
+
 static void a_clock_that_jumps_loses_nothing(UNUSED_STATE)
 {
     struct timestamps stamps = settled();
@@ -65,6 +75,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reader_that_stays_too_slow_keeps_losing_frames),
         cmocka_unit_test(a_sensor_that_slows_down_is_soon_believed),
+        cmocka_unit_test(a_burst_is_not_taken_for_the_period),
         cmocka_unit_test(a_clock_that_jumps_loses_nothing),
         cmocka_unit_test(capture_times_never_go_back),
     };

@@ -45,6 +45,7 @@ static struct frame_ref stamp_frame(struct receiver *receiver, GstSample *sample
     struct frame_ref frame = {0};
     stamps->fps = caps_fps(gst_sample_get_caps(sample));
     stamps->counts_by_time = receiver->has_period && !is_numbered(buffer);
+    stamps->has_bursts = true;
     timestamps_interpret(stamps, reading, &frame);
     /* Without a stated rate a pause may be normal, so it counts only where GStreamer saw a loss. */
     if (!is_numbered(buffer) && stamps->fps == 0 && !GST_BUFFER_IS_DISCONT(buffer))
