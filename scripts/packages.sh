@@ -9,6 +9,7 @@ BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4
 MODULE_PACKAGES=(
     "libaravis-dev libusb-1.0-0-dev"
     "libgstreamer-plugins-base1.0-dev"
+    "libhdf5-dev"
 )
 
 # Tools live outside the checkout, where test/checks.mk looks for them too.

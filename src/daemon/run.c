@@ -49,6 +49,11 @@ static struct status tell_status(void *loop)
     return reporter_glance(&((struct loop *)loop)->reporter);
 }
 
+static void print_config(const void *loop, FILE *out)
+{
+    settings_print(((const struct loop *)loop)->reload.active.job->settings, true, out);
+}
+
 static void submit_task(void *argument, struct task *task)
 {
     struct loop *loop = argument;
@@ -86,7 +91,7 @@ static bool assemble(struct loop *loop, struct error *err)
         return false;
     loop->hub = hub_create(&(struct hub_options){settings->outputs, settings->output_count,
                                                  loop->base, run, on_outputs_changed, on_release,
-                                                 loop, settings->daemon.name, &loop->is_frozen},
+                                                 loop, settings->daemon.name, &loop->is_frozen, print_config, &loop->taps},
                            err);
     if (!loop->hub || !open_trace(loop, err)) {
         backend->ops->destroy(backend);
@@ -97,6 +102,7 @@ static bool assemble(struct loop *loop, struct error *err)
     if (!loop->pipeline)
         return false;
 
+    pipeline_set_taps(loop->pipeline, loop->taps);
     loop->backend = backend;
     loop->reporter = (struct reporter){.settings = &settings->daemon,
                                        .pipeline = loop->pipeline,
@@ -132,6 +138,7 @@ static int dismantle(struct loop *loop)
     service_close(&loop->service);
     loop_forget_pipeline(loop);
     pipeline_destroy(loop->pipeline);
+    frame_taps_destroy(loop->taps);
     trace_destroy(loop->timing.trace);
     http_destroy(loop->http);
     reload_free(&loop->reload);

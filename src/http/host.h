@@ -10,7 +10,7 @@ struct http_host {
     uint32_t run;
     const char *name, *backend;
     struct pipeline *pipeline;
-    const struct hub *hub;
+    struct hub *hub;
     const struct timing *timing;
     const struct reload_counts *reloads;
 

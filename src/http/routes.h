@@ -22,6 +22,7 @@ route_handler get_metrics;
 route_handler get_config, post_reload, delete_edits;
 route_handler get_sections, get_section, put_section, delete_section;
 route_handler get_controls, put_control;
+route_handler get_recordings, get_recording, post_recording, delete_recording;
 route_handler post_reference, delete_reference;
 route_handler get_results, get_preview, get_snapshot, get_pixel;
 

@@ -129,7 +129,9 @@ struct hub *hub_create(const struct hub_options *options, struct error *err)
         .is_sole_output = options->output_count == 1,
         .on_change = options->on_change,
         .on_release = options->on_release,
+        .print_config = options->print_config,
         .argument = options->argument,
+        .taps = options->taps,
     };
 
     for (size_t i = 0; i < options->output_count; i++) {
@@ -225,6 +227,10 @@ static void queue_on(struct hub *hub, struct output *output, struct message mess
         delay_empty(output);
     if (!is_hello && !(has_listener && view_apply(&output->view, &message)))
         return;
+    if (output->type->take) {
+        output->type->take(output, &message);
+        return;
+    }
 
     struct packet *packet = encode(hub, output, &message);
     if (packet && is_hello && output->type->wants_shorter_hello) {
@@ -373,4 +379,28 @@ void hub_report(const struct hub *hub, struct status *status)
         status->late += hub->outputs[i]->delay.late;
         status->early += hub->outputs[i]->delay.early;
     }
+}
+
+static struct output *find_recorder(const struct hub *hub, size_t index)
+{
+    for (size_t i = 0; i < hub->count; i++) {
+        if (hub->outputs[i]->type->record && index-- == 0)
+            return hub->outputs[i];
+    }
+    return NULL;
+}
+
+bool hub_recording(const struct hub *hub, size_t index, struct recording *recording)
+{
+    const struct output *output = find_recorder(hub, index);
+    if (output)
+        output->type->describe(output, recording);
+    return output != NULL;
+}
+
+void hub_record(struct hub *hub, size_t index, bool is_on, int64_t duration_ns)
+{
+    struct output *output = find_recorder(hub, index);
+    if (output)
+        output->type->record(output, is_on, duration_ns);
 }

@@ -9,6 +9,7 @@
 #include "wire/message.h"
 
 struct event_base;
+struct frame_tap;
 struct hub;
 
 /* A frame that an output has held for its delay_ms. */
@@ -31,6 +32,9 @@ struct hub_options {
     const char *daemon_name;
     /* hub_destroy sets it if it leaves a thread behind. The process must then end with _exit. */
     bool *is_stuck;
+    /* Prints the configuration in force, without its secrets. It is called with a hello. */
+    void (*print_config)(const void *argument, FILE *out);
+    struct frame_tap **taps; /* An output that wants raw frames adds a tap to this list. */
 };
 
 /* Refuses files that the outputs name and cannot use. hub_create does this too. */
@@ -90,3 +94,19 @@ struct output_load {
 
 /* Of each output in turn. False past the last. */
 MUST_USE bool hub_load(const struct hub *hub, size_t index, struct output_load *load);
+
+/* An output that can be started and stopped, and its latest recording. */
+struct recording {
+    const char *name;
+    bool is_on, has_frames;
+    bool is_changing;         /* The file is still being made or closed. */
+    const char *path, *error; /* Or NULL. They last until the loop turns. */
+    uint64_t frames, lost, bytes, free_bytes;
+    double seconds, seconds_left; /* The second is until the disk is full, or NaN. */
+};
+
+/* Of each such output in turn. False past the last. */
+MUST_USE bool hub_recording(const struct hub *hub, size_t index, struct recording *recording);
+
+/* Starts or stops that one. It stops by itself after `duration_ns`, unless that is 0. */
+void hub_record(struct hub *hub, size_t index, bool is_on, int64_t duration_ns);

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-extern const struct output_type output_tcp, output_udp, output_file, output_mqtt;
+extern const struct output_type output_tcp, output_udp, output_file, output_mqtt, output_hdf5;
 
 static const struct output_type *const types[] = {&output_tcp, &output_udp, &output_file,
-                                                  &output_mqtt};
+                                                  &output_mqtt, &output_hdf5};
 
 const struct output_type *const output_implied_type = &output_file;
 

@@ -30,7 +30,9 @@ struct output_context {
     /* Called when a backlog has shrunk or an output has failed. It must not call back in. */
     void (*on_change)(void *argument);
     void (*on_release)(void *argument, struct release frame);
+    void (*print_config)(const void *argument, FILE *out);
     void *argument;
+    struct frame_tap **taps;
     bool has_failed; /* Set by output_fail: the run cannot go on. */
     struct error error;
 };
@@ -61,6 +63,9 @@ struct output_type {
     uint32_t messages_off_by_default; /* Bit N stands for enum message_type N. */
     bool wants_shorter_hello; /* Its limit is not known, so it gets a hello in both forms. */
     bool takes_csv;
+    /* It is in the module of the same name, whose `module_output` takes its place once the keys are
+     * read. */
+    bool is_module;
     bool stores_results; /* hub_files_are_drained waits for it. */
     size_t size; /* Of the type's struct, which starts with a struct output and is zeroed. */
 
@@ -83,6 +88,8 @@ struct output_type {
     /* Optional. Gets each message at once and not encoded, whatever the output's view and delay. */
     void (*observe)(struct output *output, const struct message *message);
     void (*queue)(struct output *output, struct packet *packet);
+    /* In place of `queue`: gets the messages of the output's view, not encoded and not delayed. */
+    void (*take)(struct output *output, const struct message *message);
     /* Optional. Nothing more will be queued, and a `flush` follows. */
     void (*finish)(struct output *output);
     /* Sends what can be sent now, and schedules the rest. */
@@ -101,6 +108,9 @@ struct output_type {
     void (*tick)(struct output *output);
     /* Optional. Called on SIGHUP. */
     void (*reopen)(struct output *output);
+    /* Optional, both or none: for hub_record and hub_recording. */
+    void (*record)(struct output *output, bool is_on, int64_t duration_ns);
+    void (*describe)(const struct output *output, struct recording *recording);
     /* False, with the reason, if data was lost that should have been kept. */
     bool (*close)(struct output *output, struct error *err);
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/module.h"
 #include "output/output.h"
 
 /* Texts that list the types. add_types writes them. */
@@ -140,6 +141,8 @@ static bool complete(struct output_settings *settings, struct error *err)
         return config_fail(err, section, "encoding",
                            "csv is for type = %s; for a stream of it, use roicastctl dump",
                            csv_type_names);
+    if (type->is_module && !(type = settings->type = module_load(type->name, "module_output", err)))
+        return config_blame(err, section, "type");
     if (type->configure && !type->configure(settings, err))
         return false;
     choose_messages(settings);

@@ -18,6 +18,7 @@ struct pipeline {
     struct process process;
     struct clip_writer clip_writer;
     struct pipeline_sender sender;
+    struct frame_tap *taps;
     bool is_started;
 
     struct seq_tracker tracker;
@@ -169,6 +170,11 @@ void pipeline_set_sender(struct pipeline *pipeline, struct pipeline_sender sende
     pipeline->sender = sender;
 }
 
+void pipeline_set_taps(struct pipeline *pipeline, struct frame_tap *taps)
+{
+    pipeline->taps = taps;
+}
+
 bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct error *err)
 {
     const struct pipeline_settings *settings = pipeline->settings;
@@ -178,7 +184,8 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
     if (!pipeline_ring_frames(settings, &plan->plane, &slot_count, err))
         return false;
     uint32_t max_batch = pipeline_max_batch(settings, slot_count);
-    slot_count += job.rules->extra_slots;
+    uint32_t tap_slots = pipeline->taps ? MAX(slot_count / 2, max_batch) : 0;
+    slot_count += job.rules->extra_slots + tap_slots;
 
     uint8_t *pixels = backend->ops->allocate_frames(backend, &plan->plane, slot_count, err);
     if (!pixels)
@@ -208,7 +215,12 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
         .batch_wait_ns = (int64_t)(settings->batch_wait_ms * NS_PER_MS),
         .clip_writer = &pipeline->clip_writer,
         .sender = pipeline->sender,
+        .taps = pipeline->taps,
     };
+    if (!frame_taps_start(pipeline->taps, pipeline->ring, &pipeline->process_wake, tap_slots,
+                          info->colorimetry, capture_is_lossless(pipeline->capture.settings, info),
+                          err))
+        return false;
     if (!process_open(&pipeline->process, err) || !pipeline_prepare(pipeline, job, false, err))
         return false;
     pipeline_commit(pipeline);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "alarm/rules.h"
+#include "frame/frame_tap.h"
 #include "pipeline/settings.h"
 #include "pipeline/snapshot.h"
 #include "roi/backend.h"
@@ -65,6 +66,9 @@ struct pipeline_sender {
 };
 
 void pipeline_set_sender(struct pipeline *pipeline, struct pipeline_sender sender); /* Optional. */
+
+/* Optional, before pipeline_start. They get the measured frames, and must outlive the pipeline. */
+void pipeline_set_taps(struct pipeline *pipeline, struct frame_tap *taps);
 
 /* Whether all there is to take is one frame, with no hello, gap or event. */
 bool pipeline_has_lone_frame(const struct pipeline *pipeline);

@@ -83,11 +83,18 @@ static bool waits_for_clips(const struct process *process)
            !process->capture->should_stop;
 }
 
+static bool taps_are_done(const struct process *process)
+{
+    return frame_taps_offer(process->taps, process->measured) == process->measured;
+}
+
 static void release_frames(struct process *process)
 {
     overrange_check(&process->overrange, &process->reader, process->measured);
     uint64_t needed =
         recorder_oldest_needed(&process->recorder, process->measured, waits_for_clips(process));
+    uint64_t untapped = frame_taps_offer(process->taps, process->measured);
+    needed = MIN(needed, untapped);
     ring_pop_until(process->ring,
                    process->reader.is_busy ? MIN(needed, process->reader.frame) : needed);
 }
@@ -286,7 +293,7 @@ static void tend_ring(struct process *process, bool is_idle, int64_t now_ns)
 {
     struct recorder *recorder = &process->recorder;
     struct capture *capture = process->capture;
-    if (is_idle && capture->recalls_frames && !process->reader.is_busy) {
+    if (is_idle && capture->recalls_frames && !process->reader.is_busy && taps_are_done(process)) {
         recorder_detach(recorder, process->measured);
         wake_signal(&capture->wake);
     }
@@ -316,6 +323,15 @@ static void finish_clips(struct process *process)
     }
     ring_reader_close(&process->reader);
     recorder_give_up(recorder);
+}
+
+static void finish_taps(struct process *process)
+{
+    while (!process->should_abandon && !taps_are_done(process)) {
+        thread_beat(&process->thread, clock_now_ns());
+        wake_wait(process->wake, -1, clock_now_ns() + NS_PER_MS);
+    }
+    frame_taps_stop(process->taps);
 }
 
 static void await_work(struct process *process, bool is_idle, int64_t deadline_ns)
@@ -373,6 +389,7 @@ static void run_process(void *argument)
         finish_handover(process);
     }
     finish_clips(process);
+    finish_taps(process);
     process->capture->is_consumer_gone = true;
     wake_signal(&process->capture->wake);
     process->state = is_measured ? PROCESS_ENDED : PROCESS_FAILED;
@@ -411,6 +428,7 @@ void process_finish(struct process *process)
     if (process->wake)
         wake_signal(process->wake);
     thread_join(&process->thread);
+    frame_taps_stop(process->taps);
     ring_reader_close(&process->reader);
     thread_pool_destroy(process->listener.pool);
 }

@@ -49,6 +49,7 @@ struct process {
     int64_t batch_wait_ns;
     struct clip_writer *clip_writer;
     struct pipeline_sender sender;
+    struct frame_tap *taps;
 
     struct ring_reader reader;
     struct recorder recorder;

@@ -71,7 +71,7 @@ static bool follows_box(const struct wire_field *field)
     return follows;
 }
 
-static bool has_one_shape(const struct wire_field *field, const struct wire_section *section)
+bool wire_has_one_shape(const struct wire_field *field, const struct wire_section *section)
 {
     for (size_t i = 0; i < WIRE_MAX_AXES; i++) {
         for (size_t roi = 1; field->shape[i] >= AXIS_HEIGHT && roi < section->count; roi++) {
@@ -102,7 +102,7 @@ static void append_shape(const char *member, const struct wire_field *field,
 static void append_shape_and_unit(const struct wire_field *field,
                                   const struct wire_section *section, struct buffer *out)
 {
-    if (has_one_shape(field, section)) {
+    if (wire_has_one_shape(field, section)) {
         append_shape("shape", field, &section->rois[0], out);
     } else {
         buffer_printf(out, ",\"shape\":[%u]", field->length);

@@ -120,6 +120,9 @@ struct message {
 /* Clients of the first release take a field of such a name for a built-in array. */
 bool wire_is_first_array_name(const char *name);
 
+/* Whether the field has the same shape in all the section's ROIs. Otherwise it is flat. */
+bool wire_has_one_shape(const struct wire_field *field, const struct wire_section *section);
+
 /* Roughly the size of a hello with this layout, without encoding it. */
 size_t hello_estimate_bytes(const struct wire_layout *layout);
 

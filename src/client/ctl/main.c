@@ -63,6 +63,9 @@ static const struct command {
     {"control", "list", command_control_list, "jHTW", 0, 0, "control list [--http HOST:PORT]"},
     {"control", "get", command_control_get, "jHTW", 1, 1, "control get NAME"},
     {"control", "set", command_control_set, "jHTW", 1, SIZE_MAX, "control set NAME=VALUE..."},
+    {"record", "start", command_record_start, "jHTWs", 0, 1, "record start [NAME] [--seconds S]"},
+    {"record", "stop", command_record_stop, "jHTW", 0, 1, "record stop [NAME]"},
+    {"record", "status", command_record_status, "jHTW", 0, 1, "record status [NAME]"},
     {"reference", NULL, command_reference, "jHTWAC", 0, 0, "reference [--average N | --clear]"},
 };
 
@@ -98,6 +101,8 @@ static bool print_help(const struct options *options, struct error *err)
           "  control list               the camera's controls, with values and ranges\n"
           "  control get NAME           the value of one\n"
           "  control set NAME=VALUE...  set them in this order: exposure=2000 gain=150\n"
+          "  record start [NAME]        start the hdf5 outputs, or one; takes --seconds\n"
+          "  record stop|status [NAME]  close their files; show sizes and the disk's room\n"
           "  reference                  take the latest frame as the reference picture\n"
           "  -H, --http HOST:PORT       default: $ROICAST_HTTP, or 127.0.0.1:7480\n"
           "      --token-file FILE      default: $ROICAST_TOKEN, $ROICAST_TOKEN_FILE, and on\n"
@@ -214,14 +219,16 @@ static const struct command *find_command(char **words, struct error *err)
             (!second || (words[1] && strcmp(words[1], second) == 0)))
             return &commands[i];
     }
-    if (is_known)
+    if (is_known && strcmp(words[0], "record") == 0)
+        USAGE_ERROR(err, "after %s comes start, stop or status", words[0]);
+    else if (is_known)
         USAGE_ERROR(err, "after %s comes list, %s", words[0],
                     strcmp(words[0], "control") == 0 ? "get or set" : "set or delete");
     else
         USAGE_ERROR(
             err,
-            "%s; there are watch, dump, status, reload, snapshot, roi, calc, rule, control and "
-            "reference",
+            "%s; there are watch, dump, status, reload, snapshot, roi, calc, rule, control, "
+            "record and reference",
             words[0] ? "that is no command" : "give a command");
     return NULL;
 }

@@ -40,3 +40,4 @@ command_function command_watch, command_dump, command_status, command_reload, co
 command_function command_reference, command_section_list, command_section_set,
     command_section_delete;
 command_function command_control_list, command_control_get, command_control_set;
+command_function command_record_start, command_record_stop, command_record_status;

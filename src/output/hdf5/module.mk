@@ -1,0 +1,1 @@
+hdf5_PACKAGES := hdf5
