@@ -28,6 +28,7 @@ PARTS = {
     "steadiness": ("daemon", "tools"),
     "watching": ("daemon", "tools"),
     "clips": ("daemon", "tools"),
+    "recording": ("daemon", "tools"),
     "fan_out": ("daemon", "tools"),
     "overheads": ("daemon", "tools"),
     "sustained": ("daemon", "seconds"),

@@ -106,4 +106,17 @@
  * @typedef {{kind: "rect" | "ellipse" | "ring" | "polygon" | "box", numbers: number[]}} Shape
  */
 
+/**
+ * @typedef {object} Recording
+ * @property {string} name
+ * @property {"starting" | "recording" | "stopping" | "stopped"} state
+ * @property {string | null} path
+ * @property {string | null} error
+ * @property {number} frames
+ * @property {number} lost
+ * @property {number} bytes
+ * @property {number} free_bytes
+ * @property {number | null} seconds_left
+ */
+
 export {};

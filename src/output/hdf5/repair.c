@@ -56,17 +56,18 @@ static bool is_left_open(int fd, struct superblock *block)
            block->version == 3 && block->open_flags != 0 && block->checksum == checksum_of(block);
 }
 
-/* The last chunk may have been written only in part. */
+/* The last chunk may have been written only in part. A file at its size limit cannot grow for that,
+ * but then the chunk has no row that counts. */
 static bool mark_closed(int fd, struct superblock *block)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return false;
+    uint64_t end = MAX(block->end_address, (uint64_t)status.st_size + HDF5_CHUNK_BYTES);
+    block->end_address = ftruncate(fd, (off_t)end) == 0 ? end : (uint64_t)status.st_size;
     block->open_flags = 0;
-    block->end_address = MAX(block->end_address, (uint64_t)status.st_size + HDF5_CHUNK_BYTES);
     block->checksum = checksum_of(block);
-    return ftruncate(fd, (off_t)block->end_address) == 0 &&
-           pwrite(fd, block, sizeof *block, 0) == sizeof *block;
+    return pwrite(fd, block, sizeof *block, 0) == sizeof *block;
 }
 
 static herr_t trim_dataset(hid_t group, const char *name, const H5L_info_t *link, void *rows)

@@ -55,6 +55,7 @@ class Deadline:
 class Source(abc.ABC):
     is_live = True
     is_ordered = True
+    advice = "Check that it is an output of roicastd with encoding json or binary"
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, Deque, Iterator, Optional, Tuple, Union
 from ._decoder import Decoder
 from ._errors import Disconnected, Error, ProtocolError, Timeout
 from ._frame import Frame
+from ._hdf5 import Hdf5Source, is_hdf5
 from ._message import Message
 from ._series import Series
 from ._source import Deadline, FileSource, Source, TcpSource, UdpSource, parse_address
@@ -172,8 +173,7 @@ class Stream(Iterator[Frame]):
             except Disconnected as error:
                 self._finish(error)
             except ProtocolError as error:
-                advice = "Check that it is an output of roicastd with encoding json or binary"
-                self._finish(ProtocolError(f"{self._source.name}: {error}. {advice}"))
+                self._finish(ProtocolError(f"{self._source.name}: {error}. {self._source.advice}"))
         if self._failure:  # A new one each time, so that none loses its `series`.
             raise type(self._failure)(*self._failure.args)
         return bool(self._decoder.ready)
@@ -223,7 +223,8 @@ def connect(
 
 
 def open(file: Union[str, "os.PathLike[str]", BinaryIO]) -> Stream:
-    """Reads what a file output has written, in JSON or binary, through all its runs.
+    """Reads what a file output has written, in JSON or binary, through all its runs; or an HDF5
+    recording, which needs h5py.
 
     file: a path, or a file that is open in binary mode, such as a pipe. That one is left open.
     """
@@ -233,4 +234,8 @@ def open(file: Union[str, "os.PathLike[str]", BinaryIO]) -> Stream:
         raise TypeError("the file is open for text; open it with 'rb', or give sys.stdin.buffer")
     else:
         source = FileSource(str(getattr(file, "name", "the file")), file, is_own=False)
-    return Stream(source, None, outlasts_runs=True)
+    if not is_hdf5(source.file):
+        return Stream(source, None, outlasts_runs=True)
+    source.close()
+    recording = Hdf5Source(source.name, source.name if source.is_own else source.file)
+    return Stream(recording, None, outlasts_runs=True)

@@ -1,0 +1,135 @@
+"""Reads an HDF5 recording as the messages that a binary output would have sent."""
+
+import json
+import math
+from typing import Any, BinaryIO, Dict, Iterator, List, Optional, Tuple, Union
+
+import numpy as np
+
+from ._errors import Error, ProtocolError
+from ._framing import KIND_JSON, KIND_RECORD, Packet
+from ._layout import STAMP, Array, Layout
+from ._message import parse
+from ._source import Deadline, Source
+
+SIGNATURE = b"\x89HDF\r\n\x1a\n"
+BLOCK_BYTES = 8 << 20
+
+
+def is_hdf5(file: BinaryIO) -> bool:
+    if not file.seekable() or file.tell() != 0:
+        return False
+    start = file.read(len(SIGNATURE))
+    file.seek(0)
+    return start == SIGNATURE
+
+
+def open_file(name: str, file: Union[str, BinaryIO]) -> Any:
+    try:
+        import h5py  # type: ignore[import-untyped]  # noqa: PLC0415
+    except ImportError:
+        raise Error(f"{name}: reading HDF5 needs h5py; install it, or roicast[hdf5]") from None
+    try:
+        return h5py.File(file, "r")
+    except OSError:
+        pass  # It is being written, or was never closed.
+    try:
+        return h5py.File(file if isinstance(file, str) else name, "r", swmr=True)
+    except OSError as error:
+        raise ProtocolError(f"{name}: it cannot be opened as HDF5: {error}") from None
+
+
+def table_rows(table: Any) -> List[Dict[str, Any]]:
+    def plain(value: Any) -> Any:
+        is_null = isinstance(value, float) and not math.isfinite(value)
+        return value.decode() if isinstance(value, bytes) else None if is_null else value
+
+    return [dict(zip(table.dtype.names, map(plain, row))) for row in table[:].tolist()]
+
+
+class Hdf5Source(Source):
+    """It has the rows that /seq has when reading starts. Other datasets may be longer."""
+
+    is_live = False
+    advice = "h5py may still read parts of it"
+
+    def __init__(self, name: str, file: Union[str, BinaryIO]) -> None:
+        super().__init__(name)
+        self.file = open_file(name, file)
+        self.packets = self.read_packets()
+
+    def read_hello(self) -> bytes:
+        hello, version = self.file.attrs.get("hello"), self.file.attrs.get("version")
+        if not isinstance(hello, str):
+            raise ProtocolError("it is HDF5, but no recording of roicast")
+        if version != 1:
+            raise ProtocolError("its format's version is not 1; install a newer roicast package")
+        return hello.encode()
+
+    def read_notes(self, run: int) -> List[Tuple[int, Dict[str, Any]]]:
+        """The gaps and events, each with the seq that it comes before, the first one last."""
+        notes = [
+            (row["seq"] + 1, {"type": kind, "run": run, **row})
+            for kind in ("event", "gap")
+            for row in table_rows(self.file[f"{kind}s"])
+        ]
+        return sorted(notes, key=lambda note: note[0])[::-1]
+
+    def read_blocks(self, layout: Layout, frame_count: int) -> Iterator[bytes]:
+        size = layout.record_bytes
+        columns = [
+            (self.file[name], "<i8", 8 * i, (1, 1), 0)
+            for i, name in enumerate(("seq", "time_us", "mono_us"))
+        ]
+        for section in layout.sections.values():
+            for field in section.fields.values():
+                dataset = self.file["rois"][section.name][field.name]
+                offset, shape = section.offset + field.offset, (section.count, field.length)
+                columns.append((dataset, field.dtype.str, offset, shape, section.stride))
+
+        step = max(BLOCK_BYTES // size, 1)
+        for first in range(0, frame_count, step):
+            count = min(step, frame_count - first)
+            block = bytearray(STAMP.pack(0, 0, 0, layout.number).ljust(size, b"\0") * count)
+            for dataset, dtype, offset, shape, stride in columns:
+                strides = (size, stride, np.dtype(dtype).itemsize)
+                view: Array = np.ndarray((count, *shape), dtype, block, offset, strides)
+                view[...] = dataset[first : first + count].reshape(view.shape)
+            yield bytes(block)
+
+    def read_packets(self) -> Iterator[Packet]:
+        hello = self.read_hello()
+        yield KIND_JSON, None, hello
+        layout = Layout(parse(hello))
+        frame_count = len(self.file["seq"])
+        notes = self.read_notes(layout.run)
+        end = None
+        for block in self.read_blocks(layout, frame_count):
+            for start in range(0, len(block), layout.record_bytes):
+                seq = STAMP.unpack_from(block, start)[0]
+                while notes and notes[-1][0] <= seq:
+                    yield KIND_JSON, None, json.dumps(notes.pop()[1]).encode()
+                yield KIND_RECORD, layout.run, block[start : start + layout.record_bytes]
+                end = seq + 1
+
+        # The tables of a file that is not closed may be ahead of its rows.
+        for _, note in reversed(notes):
+            if end is not None and note["seq"] >= end + (layout.every or 1):
+                return
+            if note["type"] == "gap":
+                end = note["seq"] + note["count"]
+            yield KIND_JSON, None, json.dumps(note).encode()
+
+    def receive(self, deadline: Deadline) -> Optional[Packet]:
+        try:
+            return next(self.packets, None)
+        except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
+            raise ProtocolError(f"the recording is damaged: {error}") from None
+
+    def reject(self, error: ProtocolError) -> None:
+        raise error
+
+    def close(self) -> None:
+        self.packets = iter(())
+        if self.file:
+            self.file.close()

@@ -1,0 +1,254 @@
+"""type = hdf5: what the file holds, its control, and its life on a bad disk."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+from harness import ROOT, wait_until
+from protocol import of_type
+from scenes import (
+    file_source,
+    pgm,
+    random_frames,
+    raw_source,
+    roi_settings,
+    rule,
+    section,
+    synthetic,
+    to_file,
+    y4m,
+)
+
+sys.path.insert(0, str(ROOT / "src/client/python"))
+import roicast
+
+ROIS = {
+    "beam": {"rect": (2, 1, 9, 7), "measure": "stats, centroid, pixels"},
+    "spots": {"rect": (0, 0, 12, 8), "grid": "3x2", "measure": "stats, profile_x"},
+    "cells": {"labels": "labels.pgm", "measure": "stats, profile_y"},
+}
+
+
+@pytest.fixture(autouse=True)
+def module(program):
+    if not (program.parent / "modules/hdf5.so").exists():
+        pytest.skip("no HDF5 module")
+
+
+def hdf5(**keys):
+    return section("output.archive", **{"type": "hdf5", "path": "runs", **keys})
+
+
+def files(folder):
+    return sorted(folder.glob("runs/*.h5"))
+
+
+def datasets(file):
+    names = []
+    file.visit(names.append)
+    return {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+
+
+def read_accounted(paths, end):
+    """Each seq must be in one row or one gap. Returns the rows' seq, and the gaps."""
+    rows, gaps = [], []
+    for path in paths:
+        with h5py.File(path) as file:
+            rows += file["seq"][:].tolist()
+            gaps += file["gaps"][:].tolist()
+            lengths = {len(own) for own in datasets(file).values() if not own.dtype.names}
+            assert lengths == {len(file["seq"])}
+            if "frames" in file:  # The pixels are those that were measured.
+                sums = file["frames"][:].sum((1, 2), np.int64)
+                assert (sums == file["rois/frame/sum"][:]).all()
+    lost = [seq for first, count, _ in gaps for seq in range(first, first + count)]
+    assert sorted(rows + lost) == list(range(end or max(rows) + 1))
+    return rows, gaps
+
+
+def assert_same(stream, other):
+    def plain(frame):
+        notes = [note | {"value": round(note.get("value", 0), 4)} for note in frame.gaps + frame.events]
+        return frame.seq, frame.time_us, frame.mono_us, notes, dict(frame)
+
+    assert [plain(frame) for frame in stream] == [plain(frame) for frame in other]
+
+
+def test_a_recording_holds_the_results_the_frames_and_the_configuration(start, tmp_path):
+    frames = random_frames(300, 13, 8)
+    labels = np.zeros((8, 13), np.uint8)
+    labels[:2, :3], labels[3:, 5:] = 4, 9
+    (tmp_path / "labels.pgm").write_bytes(pgm(labels))
+    (tmp_path / "dark.pgm").write_bytes(pgm(frames[0] // 4))
+    settings = raw_source(frames) | roi_settings(ROIS) | rule("beam.mean > 25000")
+    settings |= {"correction.dark": "dark.pgm"} | to_file("peer.bin", encoding="binary")
+    start(settings | hdf5(frames="yes")).finish(data=frames.tobytes())
+
+    (path,) = files(tmp_path)
+    peer = roicast.open(tmp_path / "peer.bin").collect()
+    with h5py.File(path) as file:
+        assert (file["frames"][:] == frames).all() and file["frames"].dtype == np.uint16
+        assert (file["time_us"][:] == peer.time_us).all()
+        assert (file["mono_us"][:] == peer.mono_us).all()
+        for name in ROIS:
+            assert set(file["rois"][name]) == set(peer[name])
+            for field, dataset in file["rois"][name].items():
+                assert dataset.shape == peer[name][field].shape
+                assert dataset.attrs.get("units") == peer[name].units[field]
+        assert file["rois/spots/profile_x"].shape == (300, 2, 3, 4)
+        assert (file["rois/spots/sum"][:] == peer["spots"]["sum"]).all()
+        assert file["rois/beam/x"].attrs["units"] == "px"
+        assert file["rois/cells"].attrs["labels"].tolist() == [4, 9]
+        events = [(e["seq"], e["state"].encode(), b"hot") for e in peer.events]
+        assert file["events"].fields(["seq", "state", "rule"])[:].tolist() == events != []
+        assert file.attrs["version"] == 1 and json.loads(file.attrs["hello"])["width"] == 13
+        printed = start(settings | hdf5(frames="yes"), ["--print-config"]).finish().out.decode()
+        assert file.attrs["config"].split("[roi")[1] == printed.split("[roi")[1]
+        assert_same(roicast.open(path), roicast.open(tmp_path / "peer.bin"))
+
+
+def test_files_rotate_within_their_quota_and_follow_the_view(start, tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs/mine.h5").write_bytes(bytes(1 << 22))
+    source = synthetic(size="160x120", frames=600)
+    start(source | hdf5(frames="yes", every=3, fields="sum", rotate_mb=1, quota_mb=3, buffer_mb=1)).finish()
+    *kept, mine = files(tmp_path)
+    sizes = [path.stat().st_size for path in kept]
+    assert mine.name == "mine.h5" and max(sizes) <= 1 << 20 < 2 << 20 < sum(sizes) <= 3 << 20
+    seqs = []
+    for path in kept:
+        with h5py.File(path) as file:
+            assert list(file["rois/frame"]) == ["sum"] and len(file["gaps"]) == 0
+            assert (file["frames"][:].sum((1, 2)) == file["rois/frame/sum"][:]).all()
+            seqs += file["seq"][:].tolist()
+    assert seqs == list(range(seqs[0], 600, 3)) and seqs[0] > 0
+
+
+def test_it_is_started_and_stopped_and_a_new_layout_gets_a_new_file(serve, api, build, tmp_path):
+    def record(*words, status=0):
+        command = [build / "roicastctl", "record", *words, "-H", f"127.0.0.1:{api.port}"]
+        env = os.environ | {"ROICAST_TOKEN": api.token}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    def feed(first, end):
+        daemon.feed(y4m(frames[first:end]))
+        wait_until(lambda: api.get("status")["frames"] == end, "the frames")
+
+    frames = random_frames(9, 8, 6)
+    daemon = serve(hdf5(frames="yes", start="manual"), piped=frames)
+    feed(0, 2)
+    assert files(tmp_path) == [] and "archive: stopped" in record("status")
+    api.call("POST", "recordings/archive", status=401, Authorization=None)
+    api.call("POST", "recordings/other", status=404)
+    api.call("POST", "recordings/archive", {"second": 1}, status=400)
+    assert "no output 'other'" in record("start", "other", status=78)
+
+    assert "archive: recording to runs/archive-2" in record("start")
+    assert "stop it first" in record("start", "--seconds", "1", status=1)
+    feed(2, 5)
+    api.put("rois/beam", rect="0, 0, 2, 2")
+    feed(5, 7)
+    stopped = api.call("DELETE", "recordings/archive")
+    feed(7, 9)
+    first, second = map(h5py.File, files(tmp_path))
+    assert (stopped["state"], stopped["frames"], stopped["lost"]) == ("stopped", 5, 0)
+    assert tmp_path / stopped["path"] == files(tmp_path)[1]
+    assert (first["frames"][:] == frames[2:5]).all() and list(first["rois"]) == ["frame"]
+    assert second["seq"][:].tolist() == [5, 6] and "[roi beam]" in second.attrs["config"]
+
+
+def test_a_timed_recording_stops_by_capture_time(serve, api, tmp_path):
+    serve(hdf5(start="manual"))
+    api.call("POST", "recordings/archive", {"seconds": 0.195})
+    wait_until(lambda: api.get("recordings/archive")["state"] == "stopped", "the stop")
+    with h5py.File(files(tmp_path)[0]) as file:
+        assert len(file["seq"]) + file["gaps"]["count"].sum() >= 20
+        assert np.ptp(file["mono_us"][:]) < 195000
+
+
+def test_it_is_read_while_written_and_after_a_kill_and_is_then_repaired(start, tmp_path):
+    daemon = start(synthetic(fps=500) | hdf5(frames="yes"))
+    daemon.wait_for_log("recording to")
+    (path,) = files(tmp_path)
+    seen = wait_until(lambda: len(roicast.open(path).collect()), "rows")
+    start(synthetic(frames=1) | hdf5(start="manual")).finish()  # It must leave that file alone.
+    wait_until(lambda: len(roicast.open(path).collect()) > seen, "more rows")
+    daemon.stop(-signal.SIGKILL, signal.SIGKILL)
+
+    survived = roicast.open(path).collect()
+    with pytest.raises(OSError, match="open for write"):
+        h5py.File(path)
+    (tmp_path / "runs" / f"{path.name}.new").touch()
+    assert "repaired" in start(synthetic(frames=1) | hdf5(start="manual")).finish().log
+    assert list(tmp_path.glob("runs/*")) == [path]
+    with h5py.File(path) as file:
+        assert file["seq"][:].tolist() == survived.seq.tolist()
+        end = max([survived.seq[-1] + 1, *(seq + count for seq, count, _ in file["gaps"])])
+    read_accounted([path], end)
+
+
+def test_a_slow_disk_makes_gaps_in_the_recording_alone(start, tmp_path):
+    delay = ["strace", "-fqq", "--seccomp-bpf", "-o/dev/null", "-etrace=pwrite64"]
+    delay += ["-einject=pwrite64:delay_exit=4000"]
+    settings = synthetic(size="320x240", fps=500, frames=400) | to_file(queue_kb=9999)
+    settings |= {"pipeline.ring_frames": 256} | hdf5(frames="yes", buffer_mb=1)
+    daemon = start(settings, wrapper=delay).finish()
+    rows, gaps = read_accounted(files(tmp_path), 400)
+    assert len(rows) < len(of_type(daemon.messages(), "frame")) and "cannot keep up" in daemon.log
+    assert {gap["cause"] for gap in of_type(daemon.messages(), "gap")} <= {"camera"}
+    assert b"slow_client" in {cause for _, _, cause in gaps}
+
+
+@pytest.mark.slow
+def test_a_full_disk_makes_a_gap_and_recording_goes_on_when_there_is_room(serve, api, tmp_path):
+    if subprocess.run(["unshare", "-rm", "true"], check=False).returncode != 0:
+        pytest.skip("no mount namespace")
+    (tmp_path / "runs").mkdir()
+    script = 'mount -t tmpfs -o size=8m none runs && fallocate -l 6M runs/other && exec "$@"'
+    settings = synthetic(size="160x120", fps=200) | hdf5(frames="yes")
+    daemon = serve(settings, wrapper=["unshare", "-rm", "sh", "-c", script, "-"])
+    inside = type(tmp_path)(f"/proc/{daemon.process.pid}/cwd")
+
+    wait_until(lambda: "No space" in (api.get("recordings/archive")["error"] or ""), "the error")
+    (inside / "runs/other").unlink()
+    daemon.wait_for_log("recording again")
+    stopped = api.call("DELETE", "recordings/archive")
+    (tmp_path / "copy.h5").write_bytes((inside / stopped["path"]).read_bytes())
+    _, gaps = read_accounted([tmp_path / "copy.h5"], stopped["frames"] + stopped["lost"])
+    assert b"output_error" in {cause for _, _, cause in gaps}
+    assert api.get("status")["dropped"]["output_error"] > 0
+    assert "frames were lost: cannot record to runs: No space" in daemon.stop(1).log
+
+
+@pytest.mark.slow
+def test_a_failed_write_leaves_a_whole_file_and_a_gap_in_the_next(start, tmp_path):
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    settings = synthetic(fps=200, frames=450) | hdf5(frames="yes")
+    assert "File too large" in start(settings, preexec_fn=limit).finish(1).log
+    _, gaps = read_accounted(files(tmp_path), 450)
+    assert len(files(tmp_path)) == 2 and b"output_error" in {cause for _, _, cause in gaps}
+    unpaced = start(synthetic(frames=450) | hdf5(frames="yes"), preexec_fn=limit).finish(1)
+    assert "File too large" in unpaced.log
+
+
+@pytest.mark.parametrize(
+    ("settings", "text"),
+    [
+        (hdf5(path="/dev/null"), "cannot use the folder /dev/null"),
+        (hdf5(delay_ms=5), "does not apply to a recording"),
+        (hdf5() | {f"roi.r{i}.rect": "0, 0, 1, 1" for i in range(900)}, "the limit is 4096"),
+    ],
+)
+def test_what_cannot_be_recorded_is_refused(start, settings, text):
+    assert text in start(synthetic(frames=1) | settings).finish(78).log
