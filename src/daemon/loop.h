@@ -30,7 +30,7 @@ struct loop {
     struct pipeline *pipeline;
     struct hub *hub;
     struct frame_tap *taps; /* The outputs add them, and the pipeline fills them. */
-    struct http *http; /* NULL without [http]. */
+    struct http *http;      /* NULL without [http]. */
     int state_fd;
     struct reload reload;
     struct service service;

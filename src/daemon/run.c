@@ -91,7 +91,8 @@ static bool assemble(struct loop *loop, struct error *err)
         return false;
     loop->hub = hub_create(&(struct hub_options){settings->outputs, settings->output_count,
                                                  loop->base, run, on_outputs_changed, on_release,
-                                                 loop, settings->daemon.name, &loop->is_frozen, print_config, &loop->taps},
+                                                 loop, settings->daemon.name, &loop->is_frozen,
+                                                 print_config, &loop->taps},
                            err);
     if (!loop->hub || !open_trace(loop, err)) {
         backend->ops->destroy(backend);

@@ -13,7 +13,6 @@ import pytest
 from harness import ROOT, wait_until
 from protocol import of_type
 from scenes import (
-    file_source,
     pgm,
     random_frames,
     raw_source,
@@ -74,7 +73,9 @@ def read_accounted(paths, end):
 
 def assert_same(stream, other):
     def plain(frame):
-        notes = [note | {"value": round(note.get("value", 0), 4)} for note in frame.gaps + frame.events]
+        notes = [
+            note | {"value": round(note.get("value", 0), 4)} for note in frame.gaps + frame.events
+        ]
         return frame.seq, frame.time_us, frame.mono_us, notes, dict(frame)
 
     assert [plain(frame) for frame in stream] == [plain(frame) for frame in other]
@@ -117,7 +118,9 @@ def test_files_rotate_within_their_quota_and_follow_the_view(start, tmp_path):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs/mine.h5").write_bytes(bytes(1 << 22))
     source = synthetic(size="160x120", frames=600)
-    start(source | hdf5(frames="yes", every=3, fields="sum", rotate_mb=1, quota_mb=3, buffer_mb=1)).finish()
+    start(
+        source | hdf5(frames="yes", every=3, fields="sum", rotate_mb=1, quota_mb=3, buffer_mb=1)
+    ).finish()
     *kept, mine = files(tmp_path)
     sizes = [path.stat().st_size for path in kept]
     assert mine.name == "mine.h5" and max(sizes) <= 1 << 20 < 2 << 20 < sum(sizes) <= 3 << 20

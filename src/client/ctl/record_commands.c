@@ -97,8 +97,10 @@ static bool call_each(const struct options *options, enum evhttp_cmd_type method
         is_done = call(&api, method, name, err);
     }
     if (is_done && !is_found && json_array_size(recordings) > 0)
-        is_done = error_set_config(err, "there is no output '%s' with type = hdf5; see roicastctl "
-                                        "record status", wanted);
+        is_done = error_set_config(err,
+                                   "there is no output '%s' with type = hdf5; see roicastctl "
+                                   "record status",
+                                   wanted);
     else if (is_done && !is_found)
         is_done = error_set_config(err, "the daemon has no output that records; add an [output "
                                         "NAME] with type = hdf5 and a path, and restart it");

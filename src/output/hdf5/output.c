@@ -22,9 +22,9 @@ struct hdf5_output {
     struct event *done, *timer;
 
     struct buffer entries;
-    uint32_t entry_frames; /* The frames among them. */
-    struct gap overflow;   /* What they had no room for. A count of 0 is none. */
-    bool is_due;           /* They go to the writer as soon as it is free. */
+    uint32_t entry_frames;             /* The frames among them. */
+    struct gap overflow;               /* What they had no room for. A count of 0 is none. */
+    bool is_due;                       /* They go to the writer as soon as it is free. */
     bool has_request, job_has_request; /* A start or a stop is among them, or in the job. */
     uint64_t frames_seen, events_lost, frames_lost;
 
@@ -325,8 +325,8 @@ static void describe(const struct output *output, struct recording *recording)
                                : 0;
     double bytes_per_second = fps * (double)progress->row_bytes;
     uint64_t quota_bytes = own_settings(output)->rotation.quota_mb * (uint64_t)MIB;
-    bool fills_disk = quota_bytes == 0 ||
-                      quota_bytes - MIN(progress->bytes, quota_bytes) > progress->free_bytes;
+    bool fills_disk =
+        quota_bytes == 0 || quota_bytes - MIN(progress->bytes, quota_bytes) > progress->free_bytes;
     *recording = (struct recording){
         .name = output->settings->name,
         .is_on = hdf5->is_recording,

@@ -262,7 +262,7 @@ static uint64_t next_file_bytes(const struct writer *writer)
 {
     uint64_t slack = writer->schema->column_count * (chunk_bytes(writer) + SMALLEST_CHUNK_BYTES);
     return writer->file_bytes + writer->progress.row_bytes + slack +
- MIN(limit_bytes(writer) / 16, MIB);
+           MIN(limit_bytes(writer) / 16, MIB);
 }
 
 static bool make_room(struct writer *writer)
@@ -335,7 +335,8 @@ static void take_schema(struct writer *writer, struct schema *schema)
     close_file(writer);
     schema_destroy(writer->schema);
     writer->schema = schema;
-    writer->progress.row_bytes = schema->record_bytes + (writer->tap ? writer->tap->plane.bytes : 0);
+    writer->progress.row_bytes =
+        schema->record_bytes + (writer->tap ? writer->tap->plane.bytes : 0);
     open_file(writer);
 }
 
@@ -370,7 +371,8 @@ void writer_run(void *argument)
     enum { ENTRIES_PER_LOOK = 64 };
     struct writer *writer = argument;
     struct entry entry;
-    for (size_t at = 0, count = 1; at < writer->job.size; at += sizeof entry + entry.size, count++) {
+    for (size_t at = 0, count = 1; at < writer->job.size;
+         at += sizeof entry + entry.size, count++) {
         memcpy(&entry, writer->job.data + at, sizeof entry);
         take(writer, &entry, writer->job.data + at + sizeof entry);
         if (count % ENTRIES_PER_LOOK == 0 || (writer->tap && writer->frames_held == 0))

@@ -26,7 +26,7 @@ def is_hdf5(file: BinaryIO) -> bool:
 
 def open_file(name: str, file: Union[str, BinaryIO]) -> Any:
     try:
-        import h5py  # type: ignore[import-untyped]  # noqa: PLC0415
+        import h5py  # type: ignore[import-untyped]
     except ImportError:
         raise Error(f"{name}: reading HDF5 needs h5py; install it, or roicast[hdf5]") from None
     try:
