@@ -78,14 +78,14 @@ static void run_tap(void *argument)
 }
 
 bool frame_taps_start(struct frame_tap *list, struct ring *ring, const struct wake *ring_owner,
-                      uint32_t most_held, struct colorimetry colorimetry, bool may_wait,
+                      uint32_t most_held, struct tap_colour colour, bool may_wait,
                       struct error *err)
 {
     for (struct frame_tap *tap = list; tap; tap = tap->next) {
         tap->plane = ring->plane;
         tap->plane.stride = ring->plane.width * ring->plane.sample_bytes;
         tap->plane.bytes = (size_t)tap->plane.stride * ring->plane.height;
-        tap->colorimetry = colorimetry;
+        tap->colour = colour;
         tap->ring = ring;
         tap->ring_owner = ring_owner;
         tap->most_held = most_held;

@@ -10,6 +10,12 @@
 #include "base/thread.h"
 #include "frame/ring.h"
 
+/* The source's. A tap copies only the luma, or the mosaic. */
+struct tap_colour {
+    const struct pixel_format *format;
+    struct colorimetry colorimetry;
+};
+
 struct frame_tap {
     struct frame_tap *next;
     size_t buffer_bytes;
@@ -17,7 +23,7 @@ struct frame_tap {
 
     /* From frame_taps_start on. The reader pops `queue`. */
     struct plane plane; /* Its rows and frames have no padding. */
-    struct colorimetry colorimetry;
+    struct tap_colour colour;
     struct queue queue;
     uint8_t *pixels;
     uint64_t *frames; /* The frame in each slot. */
@@ -43,7 +49,7 @@ void frame_tap_stop_waiting(struct frame_tap *tap);
 /* Before the process thread starts. The ring must have `most_held` slots to spare. */
 MUST_USE bool frame_taps_start(struct frame_tap *list, struct ring *ring,
                                const struct wake *ring_owner, uint32_t most_held,
-                               struct colorimetry colorimetry, bool may_wait, struct error *err);
+                               struct tap_colour colour, bool may_wait, struct error *err);
 
 /* For the process thread. Offers the frames before `measured`, and returns the oldest that must
  * stay as it is in the ring. It neither blocks nor allocates. */

@@ -218,8 +218,8 @@ bool pipeline_start(struct pipeline *pipeline, struct pipeline_job job, struct e
         .taps = pipeline->taps,
     };
     if (!frame_taps_start(pipeline->taps, pipeline->ring, &pipeline->process_wake, tap_slots,
-                          info->colorimetry, capture_is_lossless(pipeline->capture.settings, info),
-                          err))
+                          (struct tap_colour){info->colour_format, info->colorimetry},
+                          capture_is_lossless(pipeline->capture.settings, info), err))
         return false;
     if (!process_open(&pipeline->process, err) || !pipeline_prepare(pipeline, job, false, err))
         return false;

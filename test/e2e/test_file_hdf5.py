@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from harness import ROOT, wait_until
 from protocol import of_type
 from scenes import (
+    file_source,
     pgm,
     random_frames,
     raw_source,
@@ -27,6 +29,7 @@ from scenes import (
 sys.path.insert(0, str(ROOT / "src/client/python"))
 import roicast
 
+GOLDEN = ROOT / "test/golden/hdf5"
 ROIS = {
     "beam": {"rect": (2, 1, 9, 7), "measure": "stats, centroid, pixels"},
     "spots": {"rect": (0, 0, 12, 8), "grid": "3x2", "measure": "stats, profile_x"},
@@ -112,6 +115,75 @@ def test_a_recording_holds_the_results_the_frames_and_the_configuration(start, t
         printed = start(settings | hdf5(frames="yes"), ["--print-config"]).finish().out.decode()
         assert file.attrs["config"].split("[roi")[1] == printed.split("[roi")[1]
         assert_same(roicast.open(path), roicast.open(tmp_path / "peer.bin"))
+
+
+def replay(command, path, *options, status=0):
+    words = [word for option in options for word in ("-s", option)]
+    return command("-c", GOLDEN / "job.ini", "--replay", path, *words, status=status)
+
+
+def results(messages):
+    kept = ("frame", "gap", "event")
+    return [own | {"run": 0} for own in messages if own["type"] in kept]
+
+
+@pytest.mark.parametrize("name", ["closed.h5", "killed.h5"])
+def test_the_golden_recordings_are_read_and_replayed_as_they_are(command, name):
+    live = [json.loads(line) for line in (GOLDEN / "live.jsonl").read_text().splitlines()]
+    assert results(replay(command, GOLDEN / name).messages()) == results(live)
+    read, peer = (roicast.open(GOLDEN / own).collect() for own in (name, "live.jsonl"))
+    assert read.seq.tolist() == [3, 4, 5, 8, 9, 10] and (read.time_us == peer.time_us).all()
+    assert [(gap["seq"], gap["count"]) for gap in read.gaps] == [(6, 2)]
+    assert [own["seq"] for own in read.events] == [own["seq"] for own in peer.events] != []
+    for roi in peer:
+        for field in peer[roi]:
+            np.testing.assert_allclose(read[roi][field], peer[roi][field], 1e-11, 1e-11)
+
+
+def test_new_and_repaired_recordings_hold_what_the_golden_one_holds(command, tmp_path):
+    (tmp_path / "runs").mkdir()
+    shutil.copyfile(GOLDEN / "killed.h5", tmp_path / "runs/archive-20200101T000000.000000Z.h5")
+    options = (f"{key}={value}" for key, value in hdf5(frames="yes").items())
+    replay(command, GOLDEN / "input.y4m", "source.format=SRGGB12", *options)
+    assert len(files(tmp_path)) == 2
+    for path in files(tmp_path):
+        with h5py.File(GOLDEN / "closed.h5") as golden, h5py.File(path) as file:
+            assert file.attrs["version"] == 1 and set(golden.attrs) <= set(file.attrs)
+            for name, dataset in datasets(golden).items():
+                assert file[name].dtype == dataset.dtype
+                assert dict(dataset.attrs).items() <= dict(file[name].attrs).items()
+                if dataset.dtype.kind == "f":
+                    np.testing.assert_allclose(file[name], dataset, 1e-11, 1e-11)
+                else:
+                    assert file[name][:].tolist() == dataset[:].tolist()
+
+
+def test_a_recording_is_a_source_with_its_range_and_may_loop(start, tmp_path):
+    frames = random_frames(3, 64, 4, np.uint8)
+    keys = {"color_range": "limited"}
+    live = start(raw_source(frames, **keys) | to_file() | hdf5(frames="yes"))
+    expected = [
+        own["rois"] for own in of_type(live.finish(0, frames.tobytes()).messages(), "frame")
+    ]
+    again = start(file_source(files(tmp_path)[0], loop="yes", frames=6)).finish().messages()
+    assert [own["rois"] for own in of_type(again, "frame")] == expected * 2
+
+
+def test_other_hdf5_files_are_refused_by_name(command, tmp_path):
+    def refusal(change):
+        shutil.copyfile(GOLDEN / "closed.h5", tmp_path / "bad.h5")
+        with h5py.File(tmp_path / "bad.h5", "r+") as file:
+            change(file)
+        return replay(command, "bad.h5", status=78).log
+
+    assert "results and no frames" in refusal(lambda file: file.pop("frames"))
+    assert "is damaged" in refusal(lambda file: file["frames"].attrs.create("bits", [1] * 9))
+    assert "install a newer" in refusal(lambda file: file.attrs.modify("version", 2))
+    assert "no recording of roicast" in refusal(lambda file: file.attrs.pop("hello"))
+    with pytest.raises(roicast.ProtocolError, match="no recording of roicast"):
+        roicast.open(tmp_path / "bad.h5").collect()
+    os.truncate(tmp_path / "bad.h5", 100)
+    assert "cannot be opened as HDF5" in replay(command, "bad.h5", status=78).log
 
 
 def test_files_rotate_within_their_quota_and_follow_the_view(start, tmp_path):

@@ -59,9 +59,8 @@ static bool set_attribute(hid_t file, const char *path, const char *name, hid_t 
 
 static bool set_text(hid_t file, const char *path, const char *name, const char *text)
 {
-    hid_t type = H5Tcopy(H5T_C_S1);
-    bool is_set = H5Tset_size(type, H5T_VARIABLE) >= 0 && H5Tset_cset(type, H5T_CSET_UTF8) >= 0 &&
-                  set_attribute(file, path, name, type, 0, (const void *)&text);
+    hid_t type = hdf5_text_type();
+    bool is_set = set_attribute(file, path, name, type, 0, (const void *)&text);
     hdf5_close(type);
     return is_set;
 }
@@ -147,12 +146,13 @@ static bool make_frames(struct hdf5_file *file, const struct frame_tap *tap)
 {
     const struct schema *schema = file->schema;
     file->frames.type = H5Tcopy(tap->plane.sample_bytes == 1 ? H5T_STD_U8LE : H5T_STD_U16LE);
-    bool is_limited = tap->colorimetry.range == RANGE_LIMITED;
+    bool is_limited = tap->colour.colorimetry.range == RANGE_LIMITED;
     return make_dataset(file, "frames", file->frames.type, 3,
                         (hsize_t[]){0, tap->plane.height, tap->plane.width}) &&
-           set_text(file->id, "frames", "format", schema->format) &&
+           set_text(file->id, "frames", "format", tap->colour.format->name) &&
            set_text(file->id, "frames", "color_range", is_limited ? "limited" : "full") &&
-           set_attribute(file->id, "frames", "bits", H5T_STD_U32LE, 0, &tap->colorimetry.bits) &&
+           set_attribute(file->id, "frames", "bits", H5T_STD_U32LE, 0,
+                         &tap->colour.colorimetry.bits) &&
            set_attribute(file->id, "frames", "full_scale", H5T_STD_U32LE, 0, &schema->full_scale) &&
            set_attribute(file->id, "frames", "fps", H5T_IEEE_F64LE, 0, &schema->fps);
 }

@@ -52,6 +52,15 @@ void hdf5_close(hid_t id)
         H5Idec_ref(id);
 }
 
+hid_t hdf5_text_type(void)
+{
+    hid_t type = H5Tcopy(H5T_C_S1);
+    if (H5Tset_size(type, H5T_VARIABLE) >= 0 && H5Tset_cset(type, H5T_CSET_UTF8) >= 0)
+        return type;
+    hdf5_close(type);
+    return -1;
+}
+
 int hdf5_dims(hid_t dataset, hsize_t dims[HDF5_MAX_AXES])
 {
     hid_t space = H5Dget_space(dataset);

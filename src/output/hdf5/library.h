@@ -18,6 +18,9 @@ bool hdf5_leave(bool is_done, struct error *err);
 /* Closes an object of any kind. Accepts the result of a call that failed. */
 void hdf5_close(hid_t id);
 
+/* Of the attributes that hold text. Close it. */
+hid_t hdf5_text_type(void);
+
 /* Fills `dims`, and returns their number, or -1. */
 int hdf5_dims(hid_t dataset, hsize_t dims[HDF5_MAX_AXES]);
 

@@ -234,10 +234,9 @@ static void take_hello(struct hdf5_output *hdf5, const struct hello *hello)
     struct error err;
     if (!hello->format)
         return;
-    const struct pixel_format *format = format_named(hello->format);
-    if (hdf5->tap && format && format_has_channels(format))
+    if (hdf5->tap && format_has_channels(hdf5->tap->colour.format))
         log_once(LOG_LEVEL_WARNING, "output %s: of %s frames, only the luma is recorded",
-                 hdf5->base.settings->name, hello->format);
+                 hdf5->base.settings->name, hdf5->tap->colour.format->name);
     struct schema *schema = schema_create(&hdf5->base, hello, &err);
     end_overflow(hdf5);
     if (!schema)

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "imageio/recording_reader.h"
 #include "output/hdf5/file.h"
 
 /* Version 3, from HDF5's file format specification. The library of Ubuntu 18.04 has no call that
@@ -52,7 +53,7 @@ static uint32_t checksum_of(const struct superblock *block)
 static bool is_left_open(int fd, struct superblock *block)
 {
     return pread(fd, block, sizeof *block, 0) == sizeof *block &&
-           memcmp(block->signature, "\211HDF\r\n\032\n", sizeof block->signature) == 0 &&
+           memcmp(block->signature, HDF5_MAGIC, sizeof block->signature) == 0 &&
            block->version == 3 && block->open_flags != 0 && block->checksum == checksum_of(block);
 }
 

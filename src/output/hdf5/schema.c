@@ -77,7 +77,6 @@ static bool fill(struct schema *schema, const struct output *output, const struc
     for (size_t i = 0; i < COUNT_OF(stamps); i++)
         schema->columns[schema->column_count++] = stamps[i];
 
-    snprintf(schema->format, sizeof schema->format, "%s", hello->format);
     schema->full_scale = hello->full_scale;
     schema->fps = hello->fps;
     schema->record_bytes = layout->record_bytes;

@@ -27,7 +27,6 @@ struct schema_group {
 
 struct schema {
     struct buffer hello, config;
-    char format[32];
     uint32_t full_scale;
     double fps;
     uint32_t record_bytes;

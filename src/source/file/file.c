@@ -10,7 +10,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/module.h"
+#include "imageio/recording_reader.h"
 #include "source/file/frame_file.h"
+#include "source/file/recording_source.h"
 #include "source/file/results_file.h"
 #include "source/file/settings.h"
 #include "source/video_reader.h"
@@ -226,6 +228,26 @@ static enum source_result open_video(struct waiter *waiter, struct source **open
     return reader->open(settings, file, waiter, opened, err);
 }
 
+static bool is_recording(const struct input *input)
+{
+    return input->size >= strlen(HDF5_MAGIC) &&
+           memcmp(input->buffer, HDF5_MAGIC, strlen(HDF5_MAGIC)) == 0;
+}
+
+/* Replaces the source with one that reads the recording. */
+static enum source_result open_recording(struct source **opened, struct error *err)
+{
+    struct file_source *source = (struct file_source *)*opened;
+    const struct source_settings *settings = source->settings;
+    if (!source->file.input.is_regular || strcmp(file_settings_of(settings)->path, "-") == 0) {
+        error_set_config(err, "an HDF5 recording must be named as a file");
+        return blame_file(source, err);
+    }
+    close_file(*opened);
+    *opened = NULL;
+    return recording_source_open(settings, opened, err);
+}
+
 /* Opens the file and reads its first header. */
 static enum source_result open_header(const struct source_settings *settings, struct waiter *waiter,
                                       struct source **opened, struct error *err)
@@ -245,6 +267,8 @@ static enum source_result open_header(const struct source_settings *settings, st
     enum source_result result = frame_file_begin(&source->file, err);
     if (result != SOURCE_OK)
         return result == SOURCE_FAILED ? blame_file(source, err) : result;
+    if (source->file.container == CONTAINER_RAW && is_recording(&source->file.input))
+        return open_recording(opened, err);
     if (source->file.container == CONTAINER_RAW &&
         !results_file_refuse(source->file.input.buffer, source->file.input.size, err))
         return blame_file(source, err);
