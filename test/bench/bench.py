@@ -35,6 +35,7 @@ PARTS = {
     "scale": ("daemon",),
     "growth": ("daemon",),
     "python_client": ("daemon",),
+    "python_recording": ("daemon",),
 }
 
 

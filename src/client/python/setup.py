@@ -14,6 +14,6 @@ setup(
         # pip would pick 1.19.5 on JetPack 4, where it dies with an illegal instruction.
         "numpy>=1.13,!=1.19.5; platform_machine == 'aarch64'",
     ],
-    extras_require={"hdf5": ["h5py>=2.7"]},
+    extras_require={"hdf5": ["h5py>=2.7"], "pandas": ["pandas"]},
     zip_safe=False,
 )

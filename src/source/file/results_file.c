@@ -21,7 +21,8 @@ bool results_file_refuse(const uint8_t *bytes, size_t count, struct error *err)
                 "this file holds roicast's results in %s, and no frames; read it with %s. To "
                 "measure a run again, record it with type = hdf5 and frames = yes, or save clips",
                 kinds[i].encoding,
-                kinds[i].encoding[0] == 'C' ? "pandas or a spreadsheet" : "roicast.open in Python");
+                kinds[i].encoding[0] == 'C' ? "pandas or a spreadsheet"
+                                            : "roicastctl dump, or roicast.open in Python");
     }
     return true;
 }

@@ -6,10 +6,12 @@ import math
 import struct
 from typing import Any, Deque, Optional, Tuple, Union
 
+import numpy as np
+
 from ._errors import ProtocolError
 from ._frame import Frame
 from ._framing import KIND_JSON, KIND_RECORD, Packet
-from ._layout import STAMP, Field, Layout
+from ._layout import LAYOUT_OFFSET, STAMP, Array, Field, Layout, count_leading
 from ._message import MOST_I64, MOST_U32, Message, integer, parse, text
 from ._source import Source
 
@@ -109,6 +111,9 @@ class RecordMaker:
 # no message of the current run in between.
 MOST_STALE_HELLOS_IN_A_ROW = 4
 
+# Where seq has holes this close together, single messages are faster than `take_records`.
+PEEK_PAUSE = 16
+
 
 class Decoder:
     def __init__(self, source: Source) -> None:
@@ -121,6 +126,7 @@ class Decoder:
         self.former_runs: Deque[int] = collections.deque(maxlen=64)
         self.recent_events: Deque[Message] = collections.deque(maxlen=64)  # Events and ends.
         self.stale_count = 0
+        self.peek_pause = 0
         self.connections = 0  # The source's, when a frame or gap last came.
 
     def add_packet(self, packet: Packet) -> None:
@@ -204,6 +210,38 @@ class Decoder:
         if frame.seq > MOST_I64:
             raise ProtocolError("a frame's seq is out of range")
         self.track_seq(frame, frame.seq, 1)
+
+    def take_records(self, most: int) -> bytes:
+        """The next frames of `layout`, as far as they follow without a loss, if the source has many
+        at hand. Whatever is unusual is left to `add_packet`."""
+        layout, tracker = self.layout, self.tracker
+        if self.ready or not self.has_frames or not layout or not tracker.end:
+            return b""
+        if not 0 < tracker.step <= MOST_U32 or tracker.end > MOST_I64 // 2:
+            return b""
+        if self.peek_pause > 0:
+            self.peek_pause -= 1
+            return b""
+        records = self.source.peek_records(layout.run, layout.record_bytes, most)
+        if not records:
+            return b""
+
+        count, strides = len(records) // layout.record_bytes, (layout.record_bytes,)
+        seqs: Array = np.ndarray((count,), "<i8", records, 0, strides)
+        numbers: Array = np.ndarray((count,), "<u4", records, LAYOUT_OFFSET, strides)
+        due = (np.arange(count, dtype=np.int64) - -tracker.end // tracker.step) * tracker.step
+        count = count_leading((seqs == due) & (numbers == layout.number))
+        if count < min(len(seqs), PEEK_PAUSE):
+            self.peek_pause = PEEK_PAUSE
+        if count > 0:
+            tracker.end = int(due[count - 1]) + 1
+            status = self.source.skip_records(count)
+            try:
+                if status:
+                    self.add_packet(status)
+            except ProtocolError as error:
+                self.source.reject(error)
+        return records[: count * layout.record_bytes]
 
     def add_gap(self, gap: Message) -> None:
         seq, count = integer(gap, "seq", 0, MOST_I64), integer(gap, "count", 1, MOST_I64)

@@ -8,9 +8,9 @@ import numpy as np
 
 from ._errors import Error, ProtocolError
 from ._framing import KIND_JSON, KIND_RECORD, Packet
-from ._layout import STAMP, Array, Layout
+from ._layout import STAMP, Array, Layout, count_leading
 from ._message import parse
-from ._source import Deadline, Source
+from ._source import FEWEST_PEEKED, MOST_PEEKED, Deadline, Source
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 BLOCK_BYTES = 8 << 20
@@ -57,6 +57,9 @@ class Hdf5Source(Source):
         super().__init__(name)
         self.file = open_file(name, file)
         self.packets = self.read_packets()
+        self.notes: List[Tuple[int, Dict[str, Any]]] = []
+        self.block, self.start = b"", 0  # The records from `start` on have not been given.
+        self.record_bytes = 0
 
     def read_hello(self) -> bytes:
         hello, version = self.file.attrs.get("hello"), self.file.attrs.get("version")
@@ -102,15 +105,18 @@ class Hdf5Source(Source):
         yield KIND_JSON, None, hello
         layout = Layout(parse(hello))
         frame_count = len(self.file["seq"])
-        notes = self.read_notes(layout.run)
+        notes = self.notes = self.read_notes(layout.run)
+        size = self.record_bytes = layout.record_bytes
         end = None
         for block in self.read_blocks(layout, frame_count):
-            for start in range(0, len(block), layout.record_bytes):
-                seq = STAMP.unpack_from(block, start)[0]
-                while notes and notes[-1][0] <= seq:
+            self.block, self.start = block, 0
+            while self.start < len(block):
+                if notes and notes[-1][0] <= STAMP.unpack_from(block, self.start)[0]:
                     yield KIND_JSON, None, json.dumps(notes.pop()[1]).encode()
-                yield KIND_RECORD, layout.run, block[start : start + layout.record_bytes]
-                end = seq + 1
+                else:
+                    self.start += size
+                    yield KIND_RECORD, layout.run, block[self.start - size : self.start]
+            end = STAMP.unpack_from(block, len(block) - size)[0] + 1
 
         # The tables of a file that is not closed may be ahead of its rows.
         for _, note in reversed(notes):
@@ -119,6 +125,19 @@ class Hdf5Source(Source):
             if note["type"] == "gap":
                 end = note["seq"] + note["count"]
             yield KIND_JSON, None, json.dumps(note).encode()
+
+    def peek_records(self, run: int, record_bytes: int, most: int) -> bytes:
+        count = min(most, MOST_PEEKED, (len(self.block) - self.start) // record_bytes)
+        if self.notes and count > 0:
+            due = self.notes[-1][0]
+            if due - STAMP.unpack_from(self.block, self.start)[0] < FEWEST_PEEKED:
+                return b""
+            seqs: Array = np.ndarray((count,), "<i8", self.block, self.start, (record_bytes,))
+            count = count_leading(seqs < due)
+        return self.block[self.start : self.start + count * record_bytes]
+
+    def skip_records(self, count: int) -> None:
+        self.start += count * self.record_bytes
 
     def receive(self, deadline: Deadline) -> Optional[Packet]:
         try:

@@ -28,6 +28,7 @@ MOST_SIDE = 16384
 MOST_AXES = 4
 
 STAMP = struct.Struct("<QqqI4x")
+LAYOUT_OFFSET = 24
 
 # Only these reach NumPy, which would also accept a dtype of pointers from an untrusted sender.
 STRUCT_CODES = {"<f8": "d", "<f4": "f", "<i8": "q", "<i4": "i", "<u4": "I", "<u2": "H", "|u1": "B"}
@@ -65,6 +66,11 @@ def size_of(shape: Shape) -> int:
 
 def strides_of(shape: Shape, item_bytes: int) -> Shape:
     return tuple(size_of(shape[axis + 1 :]) * item_bytes for axis in range(len(shape)))
+
+
+def count_leading(conditions: Array) -> int:
+    """How many are true before the first that is not."""
+    return len(conditions) if conditions.all() else int(conditions.argmin())
 
 
 def read_box(value: Any) -> Box:

@@ -1,6 +1,6 @@
 """Many frames as arrays over time."""
 
-from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
+from typing import TYPE_CHECKING, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from ._errors import unknown_name
 from ._frame import Fields, Frame, with_nan_for_null
 from ._layout import Array, Layout, Section
 from ._message import Message
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Stretch(NamedTuple):
@@ -21,6 +24,30 @@ class Stretch(NamedTuple):
     def length(self) -> int:
         return len(self.records) // self.layout.record_bytes
 
+    def columns(self) -> Iterator[Tuple[str, Array]]:
+        """The single numbers, in the order and with the names that CSV gives them."""
+        for section in self.layout.sections.values():
+            fields = [own for own in section.fields.values() if not own.shape]
+            for index, roi in enumerate(section.roi_names()):
+                prefix = f"'{roi}" if roi.startswith("-") else roi
+                for field in fields:
+                    values = section.view(self.records, index, field, self.length)
+                    yield f"{prefix}.{field.name}", values
+
+
+# The index of a stretch's first frame, and a field's values in it.
+Part = Tuple[int, Array]
+
+
+def join(parts: List[Part], frame_count: int) -> Array:
+    """A copy, with NaN for null and where no part has a value."""
+    if sum(len(part) for _, part in parts) == frame_count:
+        return with_nan_for_null(np.concatenate([part for _, part in parts]))
+    values = np.full((frame_count, *parts[0][1].shape[1:]), np.nan)
+    for start, part in parts:
+        values[start : start + len(part)] = with_nan_for_null(part)
+    return values
+
 
 class Series:
     """`series["beam"]["x"]` is what each frame has there, with an axis in front for the frames.
@@ -33,20 +60,22 @@ class Series:
         self.gaps: List[Message] = []
         self.events: List[Message] = []
         self._stretches: List[Stretch] = []
-        self._fill(frames)
+        for frame in frames:
+            self._add(frame._layout, frame._record, frame.gaps, frame.events)
+        self._index()
 
-    def _fill(self, frames: Iterable[Frame]) -> None:
-        """For an empty one. After an exception it has the frames up to there."""
-        try:
-            for index, frame in enumerate(frames):
-                if self._stretches and self._stretches[-1].layout is frame._layout:
-                    self._stretches[-1].records.extend(frame._record)
-                else:
-                    self._stretches.append(Stretch(index, frame._layout, bytearray(frame._record)))
-                self.gaps += frame.gaps
-                self.events += frame.events
-        finally:
-            self._index()
+    def _add(
+        self, layout: Layout, records: bytes, gaps: Iterable[Message], events: Iterable[Message]
+    ) -> None:
+        """Call `_index` after the last."""
+        last = self._stretches[-1] if self._stretches else None
+        if last and last.layout is layout:
+            last.records.extend(records)
+        else:
+            start = last.start + last.length if last else 0
+            self._stretches.append(Stretch(start, layout, bytearray(records)))
+        self.gaps += gaps
+        self.events += events
 
     def _index(self) -> None:
         self.seq, self.time_us, self.mono_us = map(self._stamps, (0, 8, 16))
@@ -63,6 +92,22 @@ class Series:
             strides = (own.layout.record_bytes,)
             parts.append(np.ndarray((own.length,), "<i8", own.records, offset, strides))
         return np.concatenate(parts)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each frame, indexed by `seq`, with columns named as in CSV: `time_us`,
+        `mono_us`, "beam.x", "spots.3.4.x". Like CSV, it has no fields that are arrays."""
+        try:
+            import pandas
+        except ImportError as missing:
+            raise ImportError("to_pandas needs pandas: pip install pandas") from missing
+
+        parts: Dict[str, List[Part]] = {}
+        for stretch in self._stretches:
+            for name, values in stretch.columns():
+                parts.setdefault(name, []).append((stretch.start, values))
+        columns = {"time_us": self.time_us.copy(), "mono_us": self.mono_us.copy()}
+        columns.update((name, join(own, len(self))) for name, own in parts.items())
+        return pandas.DataFrame(columns, pandas.Index(self.seq, name="seq"), copy=False)
 
     def __getitem__(self, name: str) -> "RoiSeries":
         places = []
@@ -123,20 +168,14 @@ class RoiSeries(Fields):
         for stretch, section, index in self._places:
             if name in section.fields:
                 view = section.view(stretch.records, index, section.fields[name], stretch.length)
-                parts.append((stretch.start, with_nan_for_null(view)))
+                parts.append((stretch.start, view))
                 forms.add((view.shape[1:], tuple(section.label_indices if index is None else ())))
         if len(forms) > 1:
             raise ValueError(
                 f"{self._name}.{name} changes its shape or labels between these frames; make a "
                 "Series of the frames of one run and layout"
             )
-
-        if sum(len(part) for _, part in parts) == self._frame_count:
-            return np.concatenate([part for _, part in parts])
-        values = np.full((self._frame_count, *parts[0][1].shape[1:]), np.nan)
-        for start, part in parts:
-            values[start : start + len(part)] = part
-        return values
+        return join(parts, self._frame_count)
 
     def __contains__(self, name: object) -> bool:
         return name in self._fields

@@ -11,12 +11,15 @@ import struct
 import sys
 import time
 from codecs import BOM_UTF8
-from typing import BinaryIO, Optional, Set, Tuple
+from typing import BinaryIO, List, Optional, Set, Tuple
+
+import numpy as np
 
 from ._errors import Disconnected, ProtocolError, Timeout
 from ._framing import (
     HEADER,
     KIND_JSON,
+    KIND_RECORD,
     MAGIC,
     PIECE_MAGIC,
     Assembler,
@@ -25,6 +28,7 @@ from ._framing import (
     binary_packet,
     binary_size,
 )
+from ._layout import count_leading
 
 # More than the sockets and the daemon's default queue hold together.
 MOST_OVERDUE_BYTES = 16 << 20
@@ -73,6 +77,15 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def reject(self, error: ProtocolError) -> None:
         """Raises the error, unless the source can go on after a bad message."""
+
+    def peek_records(self, run: int, record_bytes: int, most: int) -> bytes:
+        """The next frame records of this run and size, joined, if many are at hand. It passes over
+        the statuses between them."""
+        return b""
+
+    def skip_records(self, count: int) -> Optional[Packet]:
+        """Takes so many of those, and returns the last status among them."""
+        raise NotImplementedError
 
     def warn(self, text: str) -> None:
         """Logs each text once, so that foreign datagrams or a damaged file cannot fill the log."""
@@ -304,9 +317,13 @@ class UdpSource(Source):
 
 
 FILE_READ_BYTES = 1 << 20
+# Fewer records are not worth NumPy's overhead, and more would be copied again after a hole in seq.
+FEWEST_PEEKED, MOST_PEEKED = 8, 4096
+KIND_OFFSET = 5
 HELLO = b'{"type":"hello"'
 JSON_HEADER = MAGIC + b"\1\1"
 HELLO_START_BYTES = HEADER.size + len(HELLO)
+STATUS_START = re.compile(rb'ROIC\x01\x01.{10}\{"type":"status"', re.DOTALL)
 ANY_START = re.compile(rb'ROIC\x01[\x01\x02]\x00\x00|\{"type":"')
 
 
@@ -324,6 +341,10 @@ class FileSource(Source):
         self.looks_ahead = file.seekable()
         self.splitter = Splitter()
         self.message_position = 0
+        self.peeked: List[
+            Tuple[int, int]
+        ] = []  # Where each series of records starts, and how many.
+        self.peeked_size = 0
 
     def read_more(self) -> bool:
         data = self.read(FILE_READ_BYTES)
@@ -385,6 +406,42 @@ class FileSource(Source):
             self.reject(ProtocolError("a message is torn"))
             self.splitter.skip(torn_at or len(self.splitter.buffer))
         return None
+
+    def peek_records(self, run: int, record_bytes: int, most: int) -> bytes:
+        header = HEADER.pack(MAGIC, 1, KIND_RECORD, record_bytes, run)
+        buffer, size = self.splitter.buffer, HEADER.size + record_bytes
+        if not buffer.startswith(header) or not buffer.startswith(header, FEWEST_PEEKED * size):
+            return b""
+
+        # The sixth byte of a header is its kind, so a slice with a step finds where records end.
+        self.peeked, self.peeked_size = [], size
+        parts, left, start = [], min(most, MOST_PEEKED) + 1, 0
+        while left > 0 and buffer.startswith(header, start):
+            end = min(start + left * size, len(buffer) - size + 1)
+            kinds = buffer[start + KIND_OFFSET : end : size]
+            count = len(kinds) - len(kinds.lstrip(bytes([KIND_RECORD])))
+            end, left = start + count * size, left - count
+            parts.append(buffer[start:end])
+            self.peeked.append((start, count))
+            if not STATUS_START.match(buffer, end):
+                break
+            start = end + HEADER.size + HEADER.unpack_from(buffer, end)[3]
+
+        rows = np.frombuffer(b"".join(parts), [("header", "S16"), ("record", f"V{record_bytes}")])
+        if rows["header"].tobytes() != header * len(rows):
+            rows = rows[: count_leading(rows["header"] == header)]
+        # A record may be torn, and filled up by another run, unless one of its own run follows it.
+        return rows["record"][:-1].tobytes()
+
+    def skip_records(self, count: int) -> Optional[Packet]:
+        status, end = slice(0), 0
+        for start, length in self.peeked:
+            if count > 0:
+                status = slice(end, start)
+                end, count = start + min(count, length) * self.peeked_size, count - length
+        message = self.splitter.buffer[status]
+        self.splitter.skip(end)
+        return binary_packet(message, len(message)) if message else None
 
     def reject(self, error: ProtocolError) -> None:
         """Only warns, so that the messages after the damage are still read."""

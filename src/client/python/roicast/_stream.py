@@ -2,8 +2,9 @@
 
 import builtins
 import collections
-import itertools
+import operator
 import os
+import sys
 from typing import Any, BinaryIO, Deque, Iterator, Optional, Tuple, Union
 
 from ._decoder import Decoder
@@ -93,11 +94,12 @@ class Stream(Iterator[Frame]):
         """
         series = Series(())
         try:
-            series._fill(itertools.islice(self, count))
+            self._fill_series(series, sys.maxsize if count is None else operator.index(count))
         except BaseException as interruption:
             vars(interruption)["series"] = series
             raise
         finally:
+            series._index()
             gaps, events = self._take_waiting()
             series.gaps += gaps
             series.events += events
@@ -119,6 +121,25 @@ class Stream(Iterator[Frame]):
 
     def __repr__(self) -> str:
         return f"<Stream of {self._source.name}>"
+
+    def _fill_series(self, series: Series, count: int) -> None:
+        if count < 0:
+            raise ValueError(f"count must be None or at least 0, and is {count}")
+        deadline = Deadline(self.timeout)
+        while count > 0:
+            layout = self._decoder.layout
+            records = b"" if self._is_closed else self._decoder.take_records(count)
+            if layout and records:
+                series._add(layout, records, *self._take_waiting())
+                count -= len(records) // layout.record_bytes
+                if not self._decoder.ready:  # Else it is the last status among them.
+                    continue
+            message = self._next_message(deadline, "frame")
+            if message is None:
+                return
+            if isinstance(message, Frame):
+                series._add(message._layout, message._record, message.gaps, message.events)
+                count, deadline = count - 1, Deadline(self.timeout)
 
     def _finish(self, failure: Optional[Error] = None) -> None:
         self._is_closed, self._failure = True, failure
