@@ -17,7 +17,7 @@ NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc
 endif
 
 PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg libsystemd muparser \
-	cminpack
+	cminpack libpng libtiff-4 cfitsio
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
 	-Wno-missing-field-initializers
 # Without contraction, every machine rounds the derived fields alike.
@@ -102,7 +102,8 @@ libraries:
 	 } > /dev/null 2>&1 || { \
 	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
 	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libjpeg-dev" \
-	        "libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev libcminpack-dev" >&2; \
+	        "libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev libcminpack-dev" \
+	        "libpng-dev libtiff-dev libcfitsio-dev" >&2; \
 	   exit 1; }
 
 clean:

@@ -3,7 +3,7 @@
 
 # It rises only if a program built for an earlier release would break.
 SONAME := libroicast.so.1
-CTL_PACKAGES := libevent_core libevent_extra jansson
+CTL_PACKAGES := libevent_core libevent_extra jansson libpng libtiff-4
 # That of the compiler's target, which need not be this machine.
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
@@ -52,5 +52,5 @@ $(CTL_OBJECTS): | ctl-libraries
 ctl-libraries:
 	@$(PKG_CONFIG) --exists $(CTL_PACKAGES) || { \
 	   echo "Libraries that roicastctl needs are missing. On Debian or Ubuntu:" >&2; \
-	   echo "  sudo apt-get install pkg-config libevent-dev libjansson-dev" >&2; \
+	   echo "  sudo apt-get install pkg-config libevent-dev libjansson-dev libpng-dev libtiff-dev" >&2; \
 	   exit 1; }

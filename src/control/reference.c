@@ -27,9 +27,10 @@ const struct config_kind reference_config_kind = {
 };
 
 bool reference_settings_read(const struct config_section *section, const char *state_dir,
-                             struct reference_settings *settings, struct error *err)
+                             struct sample_range value_range, struct reference_settings *settings,
+                             struct error *err)
 {
-    *settings = (struct reference_settings){.section = section};
+    *settings = (struct reference_settings){.section = section, .value_range = value_range};
     if (state_dir)
         snprintf(settings->saved_path, sizeof settings->saved_path, "%s/reference.pgm", state_dir);
     return config_bind(section, settings, err) &&
@@ -82,12 +83,13 @@ static bool store_pixels(const char *path, const struct picture *picture,
     return true;
 }
 
-static bool load(const char *path, enum reference_source source, struct reference *reference,
-                 struct error *err)
+static bool load(const struct reference_settings *settings, const char *path,
+                 enum reference_source source, struct reference *reference, struct error *err)
 {
     struct picture picture;
     bool is_loaded =
-        picture_load(path, &reference->plane, &picture, err) &&
+        picture_load(IMAGE_FOR_VALUES, path, &reference->plane, settings->value_range, &picture,
+                     err) &&
         (reference->pixels ||
          (reference->pixels = memory_new(1, reference->plane.bytes, "the reference", err))) &&
         store_pixels(path, &picture, reference, err);
@@ -102,16 +104,16 @@ static bool choose_and_load(const struct reference_settings *settings, enum refe
 {
     const char *saved = settings->saved_path;
     if (change == REFERENCE_REPLACE)
-        return load(file_staged_path(saved).text, REFERENCE_LIVE, reference, err);
+        return load(settings, file_staged_path(saved).text, REFERENCE_LIVE, reference, err);
     if (change == REFERENCE_KEEP && saved[0] && access(saved, F_OK) == 0) {
-        if (load(saved, REFERENCE_LIVE, reference, err))
+        if (load(settings, saved, REFERENCE_LIVE, reference, err))
             return true;
         if (err->code != ERROR_CONFIG)
             return false;
         log_warning("the saved reference is not used: %s. Take a new one with roicastctl reference",
                     err->text);
     }
-    return !settings->image || load(settings->image, REFERENCE_FILE, reference, err) ||
+    return !settings->image || load(settings, settings->image, REFERENCE_FILE, reference, err) ||
            config_blame(err, settings->section, "image");
 }
 

@@ -7,17 +7,20 @@
 #include <limits.h>
 
 #include "base/buffer.h"
+#include "imageio/values.h"
 #include "roi/plan.h"
 
 struct reference_settings {
     const struct config_section *section;
-    const char *image;              /* NULL when not given. */
-    char saved_path[PATH_MAX + 16]; /* Of the one that is taken live. Empty without a state_dir. */
+    const char *image;               /* NULL when not given. */
+    char saved_path[PATH_MAX + 16];  /* Of the one that is taken live. Empty without a state_dir. */
+    struct sample_range value_range; /* The source's. */
 };
 
 extern const struct config_kind reference_config_kind;
 
 MUST_USE bool reference_settings_read(const struct config_section *section, const char *state_dir,
+                                      struct sample_range value_range,
                                       struct reference_settings *settings, struct error *err);
 
 enum reference_source { REFERENCE_NONE, REFERENCE_FILE, REFERENCE_LIVE };

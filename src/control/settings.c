@@ -14,6 +14,7 @@
 #include "control/replay.h"
 #include "control/state.h"
 #include "roi/plan.h"
+#include "source/file/settings.h"
 #include "source/source.h"
 
 static const struct config_kind *const kinds[] = {
@@ -214,12 +215,14 @@ static bool read_sections(struct settings *settings, const struct settings *load
         return false;
     settings->source.is_replay = settings->input.replay_path != NULL;
     return correction_settings_read(config_find(config, &correction_config_kind),
-                                    &settings->correction, err) &&
+                                    file_value_range(&settings->source), &settings->correction,
+                                    err) &&
            calibration_read(config_find(config, &calibration_config_kind), &settings->calibration,
                             err) &&
            reference_settings_read(config_find(config, &reference_config_kind),
                                    settings->edits_path[0] ? settings->state_dir : NULL,
-                                   &settings->reference, err) &&
+                                   file_value_range(&settings->source), &settings->reference,
+                                   err) &&
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            read_plugins(settings, loaded, err) && allocate_named(settings, err) &&

@@ -7,7 +7,24 @@
 #include "frame/format.h"
 #include "frame/stored_stamp.h"
 
-enum image_container { CONTAINER_RAW, CONTAINER_PGM, CONTAINER_Y4M, CONTAINER_VIDEO };
+enum image_container {
+    CONTAINER_RAW,
+    CONTAINER_PGM,
+    CONTAINER_Y4M,
+    CONTAINER_VIDEO,
+    /* Only stack.h reads the rest. */
+    CONTAINER_PNG,
+    CONTAINER_TIFF,
+    CONTAINER_FITS,
+    CONTAINER_JPEG,
+    CONTAINER_NPY,
+    CONTAINER_COUNT,
+};
+
+static inline bool container_needs_decoder(enum image_container container)
+{
+    return container >= CONTAINER_PNG;
+}
 
 struct chroma_layout {
     size_t gap;    /* The bytes between the luma's last row and the first chroma plane. */
@@ -35,22 +52,36 @@ struct image_header {
 
 enum parse_result { PARSE_DONE, PARSE_NEEDS_MORE, PARSE_FAILED };
 
-/* What a file is used for. The advice on how to convert it depends on this. */
+/* What a file is used for. */
 enum image_use {
     IMAGE_FOR_VALUES,
     IMAGE_AS_SOURCE, /* The only use that takes CONTAINER_VIDEO. */
-    IMAGE_AS_MASK,   /* Black must become 0, which in a video or a JPEG it is not. */
+    IMAGE_AS_MASK,   /* Black must be 0, which in a video it is not. */
+    IMAGE_AS_LABELS, /* With a colour table, the indices. */
+    IMAGE_AS_BAD_PIXELS,
+    IMAGE_AS_FLAT, /* It may have any scale. */
 };
 
+/* Whether the image marks pixels, rather than showing light. */
+static inline bool image_use_marks(enum image_use use)
+{
+    return use == IMAGE_AS_MASK || use == IMAGE_AS_LABELS || use == IMAGE_AS_BAD_PIXELS;
+}
+
+#define PNG_MAGIC "\x89PNG\r\n\x1a\n"
+#define JPEG_MAGIC "\xff\xd8\xff"
 /* A plain PGM from an editor that puts a byte-order mark first. */
 #define PGM_MARKED_MAGIC "\ufeffP2"
 
 enum { IMAGE_MAGIC_BYTES = 12, PGM_MARK_BYTES = 3 };
 
-/* Tells the container from a file's first IMAGE_MAGIC_BYTES, or from all of a shorter one. Fails,
- * with the command that converts it, for image and video types that are not raw pixels. */
+/* Tells the container from a file's first IMAGE_MAGIC_BYTES, or from all of a shorter one. Fails
+ * for a known type that does not serve that use, so that it is not taken for raw pixels. */
 MUST_USE bool image_recognise(const uint8_t *bytes, size_t count, enum image_use use,
                               enum image_container *container, struct error *err);
+
+/* Such as "a PNG image". Only for one that needs a decoder. */
+const char *image_container_name(enum image_container container);
 
 /* On PARSE_DONE, `used` is the header's length. */
 typedef enum parse_result image_parser(const uint8_t *bytes, size_t count,

@@ -1,203 +1,162 @@
 #include "imageio/picture.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "imageio/pgm.h"
-#include "imageio/y4m.h"
 
-enum { LONGEST_HEADER = 64 * 1024 };
-
-struct picture_file {
-    const char *path;
-    int fd;
-    enum image_container container;
-    struct image_header header;
-    size_t size;
-    size_t offset; /* Of what has not been consumed. */
-    size_t count;  /* What `peek` found there. */
-    uint8_t bytes[LONGEST_HEADER];
+enum {
+    /* No exposure gives a flat with a lower mean, so it has been divided by its mean or peak. */
+    LEAST_FLAT_COUNTS = 4,
+    /* Rounding a dimmer flat would add errors of its own to the gains. */
+    LEAST_ROUNDED_FLAT = 1024,
 };
 
-static bool peek(struct picture_file *file, size_t wanted, struct error *err)
+static bool is_flat_mapped(struct sample_range range, struct value_survey survey)
 {
-    ssize_t count = pread(file->fd, file->bytes, wanted, (off_t)file->offset);
-    file->count = (size_t)MAX(count, 0);
-    return count >= 0 || error_set_config_errno(err, errno, "cannot read it");
+    return sample_range_is_set(range) && survey.most <= range.high &&
+           (survey.mean >= LEAST_FLAT_COUNTS || range.high < 4 * LEAST_FLAT_COUNTS);
 }
 
-static bool parse(struct picture_file *file, image_parser *parser, struct error *err)
+/* Only the ratios in a flat matter, so it may be scaled to fill the 16 bits. A pixel that is not
+ * positive becomes 0, which marks it as bad. */
+static void scale_flat(const struct stack *stack, const uint8_t *samples,
+                       struct value_survey survey, struct picture *picture)
 {
-    size_t used = 0;
-    if (!peek(file, sizeof file->bytes, err))
-        return false;
-    enum parse_result result = parser(file->bytes, file->count, &file->header, &used, err);
-    file->offset += used;
-    return result == PARSE_NEEDS_MORE ? error_set_config(err, "its header does not end")
-                                      : result == PARSE_DONE;
+    values_convert(&stack->page, samples, (struct sample_range){0, survey.most}, 2,
+                   (uint8_t *)picture->values);
+    bool is_relative = survey.mean < LEAST_FLAT_COUNTS || survey.most > UINT16_MAX;
+    picture->scale = is_relative ? 0 : UINT16_MAX / survey.most;
+    if (is_relative)
+        log_once(LOG_LEVEL_INFO,
+                 "%s: with a mean of %.4g it is not in the frames' units, so the dark frame is not "
+                 "subtracted from it",
+                 stack->path, survey.mean);
 }
 
-/* Refuses a file whose rows are padded. That shows in where its first frame ends. */
-static bool refuse_padding(struct picture_file *file, struct error *err)
+static bool convert(const struct stack *stack, const uint8_t *samples, struct sample_range range,
+                    struct picture *picture, struct error *err)
 {
-    const struct image_header *header = &file->header;
-    if (header->quirk_stride == 0 || format_sample_bytes(header->storage) == 2)
-        return true;
-    size_t end = file->offset + strlen(Y4M_FRAME_LINE) + (size_t)header->width * header->height +
-                 header->trailing_bytes;
-    char last_and_next[sizeof "FRAME"];
-    ssize_t count = pread(file->fd, last_and_next, sizeof last_and_next, (off_t)end - 1);
-    return count <= 0 || memcmp(last_and_next + 1, "FRAME", (size_t)count - 1) == 0 ||
-           error_set_config(err, "its rows seem to have GStreamer's padding; play it as a source, "
-                                 "and save a PGM from /api/v1/snapshot");
-}
+    const struct page *page = &stack->page;
+    uint8_t *values = (uint8_t *)picture->values;
+    bool is_mapped = !page_has_plain_type(page) && !image_use_marks(stack->use);
+    struct value_policy policy = {is_mapped ? range : (struct sample_range){0}};
+    struct value_survey survey = values_convert(page, samples, policy.range, 2, values);
+    if (stack->use != IMAGE_AS_FLAT || is_flat_mapped(policy.range, survey))
+        return values_accept(&policy, stack, survey, err);
 
-static bool read_header(struct picture_file *file, enum image_use use, struct error *err)
-{
-    struct stat status;
-    if (fstat(file->fd, &status) != 0)
-        return error_set_config_errno(err, errno, "cannot read it");
-    if (!S_ISREG(status.st_mode))
-        return error_set_config(err, "it is not a regular file");
-    file->size = (size_t)status.st_size;
-    if (!peek(file, IMAGE_MAGIC_BYTES, err) ||
-        !image_recognise(file->bytes, file->count, use, &file->container, err))
-        return false;
-    if (file->container == CONTAINER_RAW)
-        return error_set_config(err, "it is not a PGM image");
-    if (file->container == CONTAINER_PGM)
-        return parse(file, pgm_parse_header, err);
-    return parse(file, y4m_parse_header, err) && refuse_padding(file, err) &&
-           parse(file, y4m_parse_frame_header, err);
-}
-
-static bool refuse_cut(const struct picture_file *file, size_t row, struct error *err)
-{
-    return error_set_config(err, "it ends in row %zu of %u", row, file->header.height);
-}
-
-static bool read_rows(struct picture_file *file, uint16_t *values, struct error *err)
-{
-    const struct image_header *header = &file->header;
-    size_t row_bytes = format_row_bytes(header->storage, header->width);
-    for (size_t y = 0; y < header->height; y++, file->offset += row_bytes) {
-        if (!peek(file, row_bytes, err))
-            return false;
-        if (file->count < row_bytes)
-            return refuse_cut(file, y, err);
-        for (size_t x = 0; x < header->width; x++)
-            *values++ = (uint16_t)unpack_value(header->storage->packing, file->bytes, x);
-    }
-    file->offset += header->trailing_bytes;
+    if (survey.most > 0 && (sample_range_is_set(policy.range) || survey.most > UINT16_MAX ||
+                            (survey.has_fractions && survey.most < LEAST_ROUNDED_FLAT)))
+        scale_flat(stack, samples, survey, picture);
+    else if (survey.has_fractions)
+        log_once(LOG_LEVEL_INFO, "%s: its values are rounded to whole numbers", stack->path);
     return true;
 }
 
-static bool skip_rows(struct picture_file *file, struct error *err)
+/* A drawing program keeps a colour under what has been erased. */
+static void clear_transparent(const struct page *page, uint8_t *samples)
 {
-    const struct image_header *header = &file->header;
-    size_t row_bytes = format_row_bytes(header->storage, header->width);
-    size_t rows = (file->size - MIN(file->size, file->offset)) / row_bytes;
-    file->offset += header->height * row_bytes + header->trailing_bytes;
-    return rows >= header->height || refuse_cut(file, rows, err);
-}
-
-static bool read_text(struct picture_file *file, uint16_t *values, struct error *err)
-{
-    struct pgm_text text = {&file->header, values};
-    while (peek(file, sizeof file->bytes, err)) {
-        size_t used;
-        enum parse_result result = pgm_text_read(&text, file->bytes, file->count, &used, err);
-        file->offset += used;
-        if (result != PARSE_NEEDS_MORE)
-            return result == PARSE_DONE;
-        if (file->count == 0)
-            return refuse_cut(file, text.count / file->header.width, err);
+    static const uint8_t zeros[sizeof(uint64_t)];
+    size_t step = page_pixel_bytes(page);
+    for (uint8_t *pixel = samples; pixel < samples + page_bytes(page); pixel += step) {
+        if (memcmp(pixel + step - page->sample_bytes, zeros, page->sample_bytes) == 0)
+            memset(pixel, 0, step);
     }
-    return false;
 }
 
-/* Anything but a further image may mean that the pixels were not where the header put them. It may
- * also be a writer's padding, so it is no error. */
-static bool check_rest(struct picture_file *file, struct error *err)
+/* Leaves one value for each pixel. */
+static bool merge_colours(enum image_use use, struct picture *picture, struct error *err)
 {
-    size_t at = 0, used;
-    if (!peek(file, sizeof file->bytes, err))
-        return false;
-    if (file->header.is_text)
-        at = pgm_text_skip(&(struct pgm_text){0}, file->bytes, file->count);
-    while (at < file->count && isspace(file->bytes[at]))
-        at++;
-    image_parser *parser =
-        file->container == CONTAINER_PGM ? pgm_parse_header : y4m_parse_frame_header;
-    struct error problem;
-    if (parser(file->bytes + at, file->count - at, &file->header, &used, &problem) == PARSE_FAILED)
-        log_once(LOG_LEVEL_WARNING, "%s: %s", file->path, problem.text);
+    for (size_t i = 0; i < (size_t)picture->width * picture->height; i++) {
+        const uint16_t *rgb = picture->values + 3 * i;
+        if (use == IMAGE_AS_LABELS && (rgb[0] != rgb[1] || rgb[1] != rgb[2]))
+            return error_set_config(err,
+                                    "the pixel at %zu, %zu has a colour and not a number; save "
+                                    "labels as gray, or indexed with a colour table",
+                                    i % picture->width, i / picture->width);
+        uint16_t brightest = MAX(MAX(rgb[0], rgb[1]), rgb[2]);
+        picture->values[i] = image_use_marks(use) ? brightest
+                                                  : (uint16_t)unpack_value(PACKING_RGB_WORDS,
+                                                                           (const uint8_t *)rgb, 0);
+    }
     return true;
 }
 
-static bool read_picture(struct picture_file *file, const struct plane *frame,
-                         struct picture *picture, struct error *err)
+/* JPEG leaves faint ripples in the black around every edge. */
+static void remove_ripples(const char *path, struct picture *picture)
 {
-    const struct image_header *header = &file->header;
-    if (frame && (header->width != frame->width || header->height != frame->height))
-        return error_set_config(err, "it is %ux%u, and must have the frame's size, %ux%u",
-                                header->width, header->height, frame->width, frame->height);
-
-    *picture = (struct picture){header->width, header->height,
-                                memory_new((size_t)header->width * header->height,
-                                           sizeof *picture->values, "a picture", err)};
-    return picture->values &&
-           (header->is_text ? read_text : read_rows)(file, picture->values, err) &&
-           check_rest(file, err);
+    size_t count = (size_t)picture->width * picture->height;
+    uint16_t most = 0;
+    for (size_t i = 0; i < count; i++)
+        most = MAX(most, picture->values[i]);
+    for (size_t i = 0; i < count; i++)
+        picture->values[i] = picture->values[i] > most / 2;
+    log_once(LOG_LEVEL_INFO, "%s: JPEG does not keep black at 0, so only values above %u count",
+             path, most / 2);
 }
 
-/* Binary pixels cannot be invalid, so only a plain PGM has to be read. */
-static bool check_picture(struct picture_file *file, struct error *err)
+static bool read_picture(struct stack *stack, struct sample_range range, struct picture *picture,
+                         struct error *err)
 {
-    if (!file->header.is_text)
-        return skip_rows(file, err) && check_rest(file, err);
-    struct picture picture = {0};
-    bool is_read = read_picture(file, NULL, &picture, err);
-    picture_free(&picture);
+    const struct page *page = &stack->page;
+    bool is_colour = page->channels >= 3;
+    *picture = (struct picture){page->width, page->height, .scale = 1};
+    struct samples samples = {0};
+    bool is_read = stack_read(stack, &samples, err) &&
+                   (picture->values = memory_new((size_t)page->width * page->height,
+                                                 (is_colour ? 3 : 1) * sizeof *picture->values,
+                                                 "a picture", err));
+    if (is_read && page->channels % 2 == 0 && image_use_marks(stack->use))
+        clear_transparent(page, samples.bytes);
+    is_read = is_read && convert(stack, samples.bytes, range, picture, err) &&
+              (!is_colour || merge_colours(stack->use, picture, err));
+    free(samples.bytes);
+
+    if (is_read && stack->container == CONTAINER_JPEG && stack->use == IMAGE_AS_LABELS)
+        log_once(LOG_LEVEL_WARNING, "%s: JPEG changes the values near edges; save labels as PNG",
+                 stack->path);
+    else if (is_read && stack->container == CONTAINER_JPEG && image_use_marks(stack->use))
+        remove_ripples(stack->path, picture);
+    struct error ignored;
+    if (is_read && stack_next(stack, &ignored) == PAGE_FOUND)
+        log_once(LOG_LEVEL_INFO, "%s: only its first picture is used", stack->path);
     return is_read;
 }
 
-/* Without a `picture`, it only checks. */
-static bool read_file(enum image_use use, const char *path, const struct plane *frame,
-                      struct picture *picture, struct error *err)
+static bool check_size(const struct page *page, const struct plane *frame, struct error *err)
 {
-    struct picture_file file = {path, open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY)};
-    if (file.fd < 0)
-        return error_set_config_errno(err, errno, "cannot open %s", path);
-    bool is_read = read_header(&file, use, err) &&
-                   (picture ? read_picture(&file, frame, picture, err) : check_picture(&file, err));
-    close(file.fd);
-    return is_read || error_add_context(err, "%s", path);
+    return !frame || (page->width == frame->width && page->height == frame->height) ||
+           error_set_config(err, "it is %ux%u, and must have the frame's size, %ux%u", page->width,
+                            page->height, frame->width, frame->height);
+}
+
+/* Closes the stack, and names the file in the error. */
+static bool finish(struct stack *stack, const char *path, bool is_good, struct error *err)
+{
+    bool was_open = stack->path != NULL;
+    stack_close(stack);
+    if (!was_open)
+        return error_set_config_errno(err, err->errnum, "cannot open %s", path);
+    return is_good || error_add_context(err, "%s", path);
+}
+
+bool picture_load(enum image_use use, const char *path, const struct plane *frame,
+                  struct sample_range range, struct picture *picture, struct error *err)
+{
+    *picture = (struct picture){0};
+    struct stack stack;
+    bool is_read = stack_open(&stack, path, use, err) && check_size(&stack.page, frame, err) &&
+                   read_picture(&stack, range, picture, err);
+    return finish(&stack, path, is_read, err);
 }
 
 bool picture_check(enum image_use use, const char *path, struct error *err)
 {
-    return read_file(use, path, NULL, NULL, err);
-}
-
-bool picture_load_for(enum image_use use, const char *path, const struct plane *frame,
-                      struct picture *picture, struct error *err)
-{
-    *picture = (struct picture){0};
-    return read_file(use, path, frame, picture, err);
-}
-
-bool picture_load(const char *path, const struct plane *frame, struct picture *picture,
-                  struct error *err)
-{
-    return picture_load_for(IMAGE_FOR_VALUES, path, frame, picture, err);
+    struct stack stack;
+    bool is_good = stack_open(&stack, path, use, err) &&
+                   (!stack.decoder->check || stack.decoder->check(&stack, err));
+    return finish(&stack, path, is_good, err);
 }
 
 void picture_free(struct picture *picture)

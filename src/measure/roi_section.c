@@ -114,13 +114,13 @@ static const struct config_key keys[] = {
         .name = "mask",
         KEY_SHAPE(mask_parse),
         .is_input_path = true,
-        .help = "A PGM of the frame's size, whose pixels belong unless they are 0.",
+        .help = "A picture of the frame's size, whose pixels belong unless they are 0.",
     },
     {
         .name = "labels",
         KEY_SHAPE(labels_parse),
         .is_input_path = true,
-        .help = "A PGM of the frame's size, in which each value N but 0 is the ROI NAME.N.",
+        .help = "A picture of the frame's size, in which each value N but 0 is the ROI NAME.N.",
     },
     {
         .name = "grid",

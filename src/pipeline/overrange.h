@@ -1,5 +1,6 @@
-/* A spot check for values above full scale, which mean that the samples are not where `shift` says.
- * It reads a few rows of every 64th frame, and warns once.
+/* A spot check that the samples are where the format and `shift` say. It looks for values above
+ * full scale, for unused low bits, and for swapped bytes. It reads a few rows of every 64th frame,
+ * and logs once.
  *
  * Threads: the process thread's, which leaves memory that is not cached to the ring's reader. */
 #pragma once
@@ -11,7 +12,7 @@
 struct overrange {
     const struct source_info *info;
     uint64_t next_frame;
-    atomic_bool has_warned;
+    atomic_bool is_done;
 };
 
 /* Call it before the frames up to `measured` leave the ring. */

@@ -30,7 +30,8 @@ config_parser source_parse_crop;
  * {SOURCE_KEY_PATH, KEY_TEXT(struct file_settings, path)}. */
 #define SOURCE_KEY_PATH                                                                            \
     .name = "path", .fallback = "/dev/video0", .is_input_path = true, .name_for = "genicam",       \
-    .help = "The camera's device or GenICam id, or the file to read; - is standard input."
+    .help =                                                                                        \
+        "The camera's device or GenICam id, or a file, folder or pattern; - is standard input."
 #define SOURCE_KEY_CROP(settings)                                                                  \
     .name = "crop", CONFIG_FIELD(settings, crop, struct source_crop, source_parse_crop),           \
     .max = PLANE_MAX_SIDE, .help = "x, y, width, height on the sensor, where the camera can crop."

@@ -13,6 +13,8 @@ from scenes import synthetic
 # Of this machine's headers, only these libraries' may be seen.
 BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
 BORROWED += " jansson.h jansson_config.h mosquitto.h cminpack-1/cminpack.h"
+BORROWED += " png.h pngconf.h pnglibconf.h fitsio.h longnam.h"
+BORROWED_FOR_MACHINE = "jconfig.h tiff.h tiffconf.h tiffio.h tiffvers.h"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
 
@@ -26,24 +28,16 @@ def old(tools):
 def borrow_libraries(old, folder):
     """With no pkg-config file for inih or libmosquitto."""
     folder.mkdir()
-    for name in [*BORROWED.split(), "x86_64-linux-gnu/jconfig.h"]:
+    for_machine = [f"x86_64-linux-gnu/{name}" for name in BORROWED_FOR_MACHINE.split()]
+    for name in [*BORROWED.split(), *for_machine]:
         (folder / Path(name).name).symlink_to(Path("/usr/include", name))
-    for name in (
-        "v4l2",
-        "v4lconvert",
-        "jpeg",
-        "systemd",
-        "jansson",
-        "cminpack",
-        "inih",
-        "mosquitto",
-    ):
+    packages = {name: f"lib{name}" for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "png")}
+    packages |= {name: name for name in ("jansson", "cminpack", "cfitsio")} | {"tiff": "libtiff-4"}
+    for name in [*packages, "inih", "mosquitto"]:
         (folder / f"lib{name}.so").symlink_to(LIBRARIES / f"lib{name}.so")
-        if name not in ("inih", "mosquitto"):
-            text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
-            (folder / f"{name if name in ('jansson', 'cminpack') else 'lib' + name}.pc").write_text(
-                text
-            )
+    for name, package in packages.items():
+        text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
+        (folder / f"{package}.pc").write_text(text)
     # conda-forge built this release with the std::string of gcc 4.
     (folder / "muparser.pc").write_text(
         f"Name: muparser\nDescription:\nVersion: 2.2\nLibs: -L{old}/lib -lmuparser\n"

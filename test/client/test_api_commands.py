@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from api import read_pgm
 from harness import run, wait_until
+from PIL import Image
 from programs import Terminal, canned_server
 from scenes import file_source, pgm, random_frames, synthetic
 
@@ -161,6 +162,19 @@ def test_a_snapshot_is_the_frame_and_an_average_shows_its_progress(
     assert sorted(os.listdir(tmp_path / "out")) == ["a.pgm", "b.pgm", "c.pgm"]
     for path in (tmp_path / "out").iterdir():
         assert np.array_equal(read_pgm(path.read_bytes())[0], frame)
+
+
+@pytest.mark.parametrize(("dtype", "top"), [(np.uint8, 255), (np.uint16, 4095)])
+def test_a_snapshot_as_png_or_tiff_has_the_same_values(ctl, tmp_path, dtype, top):
+    frame = random_frames(1, 41, 30, dtype, top=top)[0]
+    for name, kind in (("a.PNG", "PNG"), ("a.tif", "TIFF")):
+        with canned_server(answer(pgm(frame, top))) as address:
+            ctl("snapshot", name, "-H", address)
+        with canned_server(answer(pgm(frame, top))) as address:
+            full = ["prlimit", "--fsize=99"]
+            assert "too large" in ctl("snapshot", name, "-H", address, wrapper=full, status=1)
+        with Image.open(tmp_path / name) as image:
+            assert image.format == kind and np.array_equal(image, frame)
 
 
 def test_a_snapshot_that_fails_leaves_the_old_file_and_no_other(serve, ctl, tmp_path):

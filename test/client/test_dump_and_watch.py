@@ -116,7 +116,7 @@ def test_watch_says_when_status_is_overdue(launch, roicastctl):
         ("watch GOLDEN -r größe -f x", 64, "field 'x'; they have profile_x, focus$"),
         ("dump GOLDEN --rois=", 64, "--rois takes one name or more"),
         ("dump GOLDEN -fx -f,", 64, "--fields takes one name or more"),
-        ("snapshot a.PNG", 64, "a snapshot is a PGM image"),
+        ("snapshot a.JPG", 64, "a snapshot is a PNG, TIFF or PGM image"),
         ("dump GOLDEN -n 0", 64, "--count takes a whole number"),
         ("dump GOLDEN -s soon", 64, "--seconds takes a number"),
         ("dump GOLDEN --csv --json", 64, "one of --json and --csv"),

@@ -119,6 +119,9 @@ def test_the_client_builds_and_installs_without_the_daemon_s_libraries(tmp_path,
         shutil.copy(
             run("pkg-config", "--variable=pcfiledir", name).strip() + f"/{name}.pc", lacking
         )
+    for package, name in (("libpng", "png"), ("libtiff-4", "tiff")):  # Theirs name many others.
+        text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
+        (lacking / f"{package}.pc").write_text(text)
     monkeypatch.setenv("PKG_CONFIG_LIBDIR", str(lacking))
 
     (commands,) = [block for block in blocks("sh") if block.startswith("make ")]

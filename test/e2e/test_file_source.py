@@ -193,7 +193,7 @@ def test_a_malformed_later_frame_keeps_the_earlier_results(play):
         (b"0123456789abcdef", {"size": "4x4", "format": "Y16"}, "32 bytes"),
         (b"0123456789abcdef", {"size": "4x1", "format": "Y16", "stride": 7}, "less than the 8"),
         (b"\x89PNG\r\n\x1a\n" + bytes(8), {"size": "4x4", "format": "GREY"}, "a PNG image"),
-        (b"GIF89a\1\0\1\0\0\0", {}, "convert it with: ffmpeg"),
+        (b"GIF89a\1\0\1\0\0\0", {}, "this is a GIF image"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,12 +1,10 @@
-"""Pictures and videos as other programs save them: as a source, a mask and a dark frame."""
+"""PGM, Y4M and raw files as other programs save them: as a source, a mask and a dark frame."""
 
 import base64
-import re
-import shlex
-import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
 from protocol import of_type
 from scenes import assert_all_measured, file_source, pgm, random_frames, raw_source, section, y4m
 
@@ -86,8 +84,7 @@ def test_plain_pgm_is_shifted_and_repeated_without_its_partial_image(start, tmp_
         (b"P2 2 2 9  1 2 3 4 5", "the size in the header may be wrong", None),
         (b"P5 2 2 255\n\1\r\n\2\3", "or the file was saved as text", None),
         (b"YUV4MPEG2 W2 H2 Cmono\nFRAME\n123456", "does not fit the data", None),
-        ("P2 1 1 9 1".encode("utf-16"), "in UTF-16, not PGM or Y4M; save it as UTF-8", None),
-        (b"\x93NUMPY\x01\x00v\x00{'descr'", "this is a NumPy array", None),
+        ("P2 1 1 9 1".encode("utf-16"), "UTF-16, which roicast does not read; save", None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -143,69 +140,36 @@ def test_padded_rows_are_not_taken_for_a_dark_frame(as_dark, tmp_path):
     assert np.all(values_of(as_dark("tight.y4m")) == 65535 - 10)
 
 
-def ffmpeg(folder, words, data=None):
-    command = ["ffmpeg", "-v", "error", "-y", *words]
-    return subprocess.run(
-        command, cwd=folder, input=data, stdout=subprocess.PIPE, check=True
-    ).stdout
-
-
-def save(folder, frames, pixel_format, output):
-    raw = f"-f rawvideo -s {WIDTH}x{HEIGHT} -pix_fmt {pixel_format} -i -"
-    ffmpeg(folder, f"{raw} {output}".split(), frames.tobytes())
-    return output.split()[-1]
-
-
-def convert(folder, daemon, name):
-    """Runs the command in the daemon's refusal, and returns the file that it makes."""
-    (command,) = re.findall(r"convert it with: ffmpeg (.*)", daemon.finish(78).log)
-    words = [name if word == "FILE" else word for word in shlex.split(command)]
-    ffmpeg(folder, words)
-    return words[-1]
+def test_a_type_that_is_not_read_is_named_and_never_taken_for_raw_pixels(
+    start, as_dark, as_mask, tmp_path
+):
+    frames = random_frames(1, WIDTH, HEIGHT, np.uint8)
+    Image.fromarray(frames[0]).save(tmp_path / "a.bmp")
+    refusal = "this is a BMP image, which roicast does not read; save it as PNG or TIFF"
+    assert refusal in start(raw_source(frames[:, :2, :2], "a.bmp")).finish(78).log
+    assert refusal in as_dark("a.bmp").finish(78).log
+    (tmp_path / "a.y4m").write_bytes(f"YUV4MPEG2 W{WIDTH} H{HEIGHT} Cmono\n".encode() + y4m(frames))
+    assert "this is a Y4M video, not a picture" in as_mask("a.y4m").finish(78).log
 
 
 @pytest.mark.parametrize(
-    ("pixel_format", "top", "output"),
+    ("maxval", "order", "step", "hint"),
     [
-        ("gray", 255, "a.png"),
-        ("gray16le", 65535, "a.tif"),
-        ("gray", 255, "a.bmp"),
+        (65535, ">", 16, "set source.shift = 4 or source.full_scale = 65520"),
+        (4095, "<", 1, "the byte order seems wrong"),
+        (65535, "<", 1, "the byte order seems wrong"),
+        (65535, ">", 1, None),
     ],
+    ids=["at the top of 16 bits", "swapped", "swapped within full scale", "as it should be"],
 )
-def test_the_command_in_a_refusal_keeps_every_value(
-    start, as_dark, tmp_path, pixel_format, top, output
-):
-    frames = random_frames(1, WIDTH, HEIGHT, np.uint16 if top > 255 else np.uint8, top=top)
-    name = save(tmp_path, frames, pixel_format, output)
-    # With a size and a format, it could have been read as raw pixels.
-    refused = start(raw_source(frames[:, :2, :2], name))
-    converted = convert(tmp_path, refused, name)
-    assert np.array_equal(values_of(start(file_source(converted) | PIXELS)), frames)
-    assert as_dark(name).finish(78).log.endswith(refused.log.partition("this is")[2])
-    assert np.array_equal(65535 - values_of(as_dark(converted)), frames[:1])
-
-
-@pytest.mark.parametrize(
-    ("pixel_format", "top", "output"),
-    [("yuv444p", 255, "-qp 0 a.mp4"), ("yuv444p10le", 1023, "-c:v ffv1 a.mkv")],
-)
-def test_the_command_for_a_video_as_a_dark_frame_keeps_every_value(
-    as_dark, tmp_path, pixel_format, top, output
-):
-    frames = random_frames(3, WIDTH, HEIGHT, np.uint16 if top > 255 else np.uint8, top=top)
-    name = save(tmp_path, np.stack([frames] * 3, 1), pixel_format, output)
-    converted = convert(tmp_path, as_dark(name), name)
-    assert np.array_equal(65535 - values_of(as_dark(converted)), frames[:1])
-
-
-@pytest.mark.parametrize(
-    "output", ["-pix_fmt rgba a.png", "a.pbm", "-q:v 5 a.jpg", "-pix_fmt yuv420p a.mp4"]
-)
-def test_the_command_for_a_mask_leaves_black_at_zero(as_mask, tmp_path, output):
-    y, x = np.mgrid[:HEIGHT, :WIDTH]
-    mask = (x + 2 * y) % 11 < 4
-    name = save(tmp_path, mask.astype(np.uint8) * 255, "gray", output)
-    assert np.array_equal(values_of(as_mask(convert(tmp_path, as_mask(name), name))), [mask])
+def test_misplaced_bits_are_read_as_stored_with_a_hint(start, tmp_path, maxval, order, step, hint):
+    frame = np.minimum(random_frames(1, WIDTH, HEIGHT, top=4500), 4095) * step
+    data = frame.astype(f"{order}u2").tobytes()
+    (tmp_path / "a.pgm").write_bytes(f"P5 {WIDTH} {HEIGHT} {maxval}\n".encode() + data)
+    daemon = start(file_source("a.pgm") | PIXELS)
+    assert values_of(daemon).astype(">u2").tobytes() == data
+    assert hint in daemon.log if hint else "warning" not in daemon.log
+    assert "probably too small" not in daemon.log
 
 
 def test_a_raw_file_of_the_wrong_length_is_reported_before_its_end(start, tmp_path):

@@ -176,7 +176,7 @@ def test_a_picture_is_found_beside_the_file_that_names_it(command, tmp_path):
         ({"labels": "black.pgm"}, "labels: black.pgm is black all over"),
         ({"labels": "cut.pgm"}, "labels: cut.pgm: it ends in row 47 of 48"),
         ({"mask": "absent.pgm"}, "mask: cannot open absent.pgm: No such file"),
-        ({"mask": "empty.pgm"}, "mask: empty.pgm: it is not a PGM image"),
+        ({"mask": "empty.pgm"}, "mask: empty.pgm: it is empty"),
         ({"mask": "."}, "mask: .: it is not a regular file"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",

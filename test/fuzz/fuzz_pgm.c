@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err;
     if (!image_recognise(data, size, IMAGE_FOR_VALUES, &container, &err))
         REQUIRE(!image_recognise(data, size, IMAGE_AS_MASK, &container, &err));
-    if (container != CONTAINER_Y4M)
+    if (container != CONTAINER_Y4M && !container_needs_decoder(container))
         images_read(data, size, container == CONTAINER_PGM ? pgm_parse_header : NULL);
     return 0;
 }

@@ -119,7 +119,8 @@ static void compare_picture(const struct film *film)
 {
     struct picture picture;
     struct error err;
-    bool is_loaded = picture_load("input", NULL, &picture, &err);
+    bool is_loaded =
+        picture_load(IMAGE_FOR_VALUES, "input", NULL, (struct sample_range){0}, &picture, &err);
     REQUIRE(picture_check(IMAGE_FOR_VALUES, "input", &err) == is_loaded);
     if (is_loaded) {
         /* It does not ask that the planes after the luma are whole, as a source does. */

@@ -1,11 +1,14 @@
 """For each fuzz target: the inputs that it starts from, and the words that it may splice in."""
 
+import io
 import json
 import re
 import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 ROOT = Path(__file__).parents[2]
 GOLDEN = ROOT / "test/golden/v1"
@@ -167,6 +170,28 @@ def pgm_words():
     return magics + encoded(["P5\n", "P2\n", "\ufeff", "#", "\r\n", " 1 1 1 ", *NUMBERS.split()])
 
 
+def npy_seeds():
+    seeds = []
+    for number, (shape, dtype) in enumerate(
+        zip(
+            [(2, 5), (3, 2, 5), (2, 2, 3), (2, 2, 2, 4), (1, 1), (4, 1, 2), (2, 2), (2, 3, 2)],
+            ["<u2", ">f4", "u1", ">i2", "?", "<f2", "<i8", "<f8"],
+            strict=True,
+        )
+    ):
+        for order in "CF":
+            file = io.BytesIO()
+            array = np.arange(np.prod(shape)).reshape(shape).astype(dtype, order=order)
+            np.lib.format.write_array(file, array, (1 + number % 3, 0))
+            seeds.append(file.getvalue())
+    return seeds
+
+
+def npy_words():
+    words = ["'descr':", "'shape':(", "'fortran_order':", "True", "False", "1,", "3)", "L,", '"']
+    return encoded([*words, "'<u4'", "'>f8'", "'|i1'", "'|O'", *NUMBERS.split()])
+
+
 def y4m_seeds():
     return [
         f"YUV4MPEG2 {header}\n".encode() + (line + bytes(range(count))) * 2
@@ -288,6 +313,7 @@ TARGETS = {
     "expression": Target(expression_seeds, expression_words, 700, 3000),
     "headers": Target(headers_seeds, headers_words, 1024, 10000),
     "ini": Target(ini_seeds, ini_words, 4096, 4000),
+    "npy": Target(npy_seeds, npy_words, 1024, 10000),
     "pgm": Target(pgm_seeds, pgm_words, 1024, 10000),
     "tail": Target(tail_seeds, tail_words, 6000, 4000),
     "y4m": Target(y4m_seeds, y4m_words, 1024, 10000),

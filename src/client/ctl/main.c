@@ -50,7 +50,7 @@ static const struct command {
     {"dump", NULL, command_dump, "jcrfnsF", 0, 1, "dump [ADDRESS]"},
     {"status", NULL, command_status, "jHTW", 0, 0, "status [--http HOST:PORT]"},
     {"reload", NULL, command_reload, "jHTW", 0, 0, "reload [--http HOST:PORT]"},
-    {"snapshot", NULL, command_snapshot, "jHTWA", 1, 1, "snapshot FILE.pgm"},
+    {"snapshot", NULL, command_snapshot, "jHTWA", 1, 1, "snapshot FILE"},
     {"roi", "list", command_section_list, "jHTW", 0, 0, "roi list [--http HOST:PORT]"},
     {"roi", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "roi set NAME KEY=VALUE..."},
     {"roi", "delete", command_section_delete, "jHTW", 1, 1, "roi delete NAME"},
@@ -92,7 +92,7 @@ static bool print_help(const struct options *options, struct error *err)
           "Through the daemon's [http] section:\n"
           "  status                     the source, losses, rules and latency\n"
           "  reload                     read the configuration files again\n"
-          "  snapshot FILE.pgm          save the latest frame; - is standard output\n"
+          "  snapshot FILE              save the latest frame as .png, .tif or .pgm; - is stdout\n"
           "  roi list                   the ROI sections and their keys\n"
           "  roi set NAME KEY=VALUE...  add or change one: beam rect=0,0,64,64\n"
           "  roi delete NAME            remove one\n"

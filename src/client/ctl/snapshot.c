@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "client/ctl/picture_writer.h"
 #include "client/ctl/progress.h"
 #include "client/ctl/text.h"
 #include "wire/json.h"
@@ -18,12 +18,6 @@
 #define MOST_PGM_BYTES (513 * MIB) /* 16,384 pixels a side, and a header. */
 
 enum { MOST_SIDE = 16384 };
-
-struct picture {
-    const uint8_t *bytes;
-    size_t size;
-    unsigned long width, height, maxval;
-};
 
 static bool fetch(struct api *api, struct request *request, struct error *err)
 {
@@ -44,7 +38,7 @@ static unsigned long next_number(char **at)
     return strtoul(*at, at, 10);
 }
 
-static bool read_picture(struct evbuffer *answer, struct picture *picture, struct error *err)
+static bool read_picture(struct evbuffer *answer, struct snapshot *picture, struct error *err)
 {
     char header[1024] = "", *at = header + strlen("P5");
     evbuffer_copyout(answer, header, sizeof header - 1);
@@ -54,30 +48,25 @@ static bool read_picture(struct evbuffer *answer, struct picture *picture, struc
     picture->height = next_number(&at);
     picture->maxval = next_number(&at);
     size_t pixel_bytes = picture->width * picture->height * (picture->maxval > UINT8_MAX ? 2 : 1);
+    picture->header_bytes = (size_t)(at - header) + 1;
     return (picture->bytes && strncmp(header, "P5", 2) == 0 && picture->width <= MOST_SIDE &&
             picture->height <= MOST_SIDE && pixel_bytes > 0 &&
-            picture->size == (size_t)(at - header) + 1 + pixel_bytes) ||
+            picture->size == picture->header_bytes + pixel_bytes) ||
            error_set(err, "the answer is not a whole PGM image, so nothing was saved");
 }
 
 /* Here and below, the result is 0 or an errno. */
-static int write_picture(int fd, const struct picture *picture)
-{
-    size_t written;
-    return io_write_all(fd, &(struct iovec){(void *)picture->bytes, picture->size}, 1, &written);
-}
-
-static int write_in_place(const char *path, const struct picture *picture)
+static int write_in_place(const char *path, const struct snapshot *picture)
 {
     int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return errno;
-    int failure = write_picture(fd, picture);
+    int failure = picture->write(fd, picture);
     close(fd);
     return failure;
 }
 
-static int write_and_rename(const char *path, mode_t mode, const struct picture *picture)
+static int write_and_rename(const char *path, mode_t mode, const struct snapshot *picture)
 {
     char temporary[PATH_MAX + 8];
     snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
@@ -85,7 +74,7 @@ static int write_and_rename(const char *path, mode_t mode, const struct picture 
     if (fd < 0)
         return errno;
     fchmod(fd, mode); /* Not every file system has modes. */
-    int failure = write_picture(fd, picture);
+    int failure = picture->write(fd, picture);
     if (!failure && (fsync(fd) != 0 || rename(temporary, path) != 0))
         failure = errno;
     close(fd);
@@ -94,7 +83,7 @@ static int write_and_rename(const char *path, mode_t mode, const struct picture 
     return failure;
 }
 
-static int save(const char *path, const struct picture *picture)
+static int save(const char *path, const struct snapshot *picture)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -115,18 +104,6 @@ static int save(const char *path, const struct picture *picture)
     return failure;
 }
 
-static bool names_another_format(const char *path)
-{
-    static const char *const endings[] = {".png", ".jpg", ".jpeg", ".tif",  ".tiff",
-                                          ".bmp", ".gif", ".webp", ".fits", ".npy"};
-    const char *ending = strrchr(path, '.');
-    for (size_t i = 0; ending && i < COUNT_OF(endings); i++) {
-        if (strcasecmp(ending, endings[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Before an average, which can take minutes. */
 static bool check_destination(const struct options *options, const char *path, struct error *err)
 {
@@ -134,8 +111,9 @@ static bool check_destination(const struct options *options, const char *path, s
         return (!isatty(STDOUT_FILENO) && !options->wants_json) ||
                error_set_usage(err,
                                "a picture goes neither to a terminal nor with --json; name a file");
-    if (names_another_format(path))
-        return error_set_usage(err, "a snapshot is a PGM image; name it so, such as frame.pgm");
+    if (!picture_writer_for(path))
+        return error_set_usage(
+            err, "a snapshot is a PNG, TIFF or PGM image; name it so, such as frame.png");
     struct stat status;
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
@@ -146,8 +124,8 @@ static bool check_destination(const struct options *options, const char *path, s
            error_set_errno(err, errno, "cannot write %s", path);
 }
 
-static bool announce(const struct options *options, const char *path, const struct picture *picture,
-                     struct error *err)
+static bool announce(const struct options *options, const char *path,
+                     const struct snapshot *picture, struct error *err)
 {
     uint64_t frames = MAX(options->average, 1);
     struct buffer out = {0};
@@ -169,11 +147,11 @@ static bool announce(const struct options *options, const char *path, const stru
     return is_printed;
 }
 
-static bool deliver(const struct options *options, const char *path, const struct picture *picture,
+static bool deliver(const struct options *options, const char *path, const struct snapshot *picture,
                     struct error *err)
 {
     bool is_standard = strcmp(path, "-") == 0;
-    int failure = is_standard ? write_picture(STDOUT_FILENO, picture) : save(path, picture);
+    int failure = is_standard ? picture->write(STDOUT_FILENO, picture) : save(path, picture);
     if (failure)
         return error_set_errno(err, failure, "cannot write %s",
                                is_standard ? "to standard output" : path);
@@ -190,7 +168,7 @@ bool command_snapshot(const struct options *options, struct error *err)
     if (!check_destination(options, path, err) || !api_open(&api, options, err) ||
         !fetch(&api, &request, err))
         return false;
-    struct picture picture;
+    struct snapshot picture = {.write = picture_writer_for(path)};
     bool is_saved =
         read_picture(request.answer, &picture, err) && deliver(options, path, &picture, err);
     evbuffer_free(request.answer);

@@ -1,5 +1,6 @@
 #include "roi/correction/correction.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -13,19 +14,20 @@ static const struct config_key keys[] = {
         .name = "dark",
         KEY_TEXT(struct correction_settings, dark),
         .is_input_path = true,
-        .help = "A PGM of the frame's size, taken in the dark. It is subtracted.",
+        .help = "A picture of the frame's size, taken in the dark. It is subtracted.",
     },
     {
         .name = "flat",
         KEY_TEXT(struct correction_settings, flat),
         .is_input_path = true,
-        .help = "A PGM of the frame's size, taken in even light. It evens out the pixels' gains.",
+        .help =
+            "A picture of the frame's size, taken in even light. It evens out the pixels' gains.",
     },
     {
         .name = "bad_pixels",
         KEY_TEXT(struct correction_settings, bad_pixels),
         .is_input_path = true,
-        .help = "A PGM of the frame's size. Pixels that are not 0 in it belong to no ROI.",
+        .help = "A picture of the frame's size. Pixels that are not 0 in it belong to no ROI.",
     },
     {
         .name = "pedestal",
@@ -73,9 +75,10 @@ struct pictures {
 };
 
 static bool load_one(const struct correction_settings *settings, const char *key, const char *path,
-                     const struct plane *frame, struct picture *picture, struct error *err)
+                     enum image_use use, const struct plane *frame, struct picture *picture,
+                     struct error *err)
 {
-    return !path || picture_load(path, frame, picture, err) ||
+    return !path || picture_load(use, path, frame, settings->value_range, picture, err) ||
            config_blame(err, settings->section, key);
 }
 
@@ -83,9 +86,11 @@ static bool load_pictures(const struct correction_settings *settings, const stru
                           struct pictures *pictures, struct error *err)
 {
     *pictures = (struct pictures){0};
-    return load_one(settings, "dark", settings->dark, frame, &pictures->dark, err) &&
-           load_one(settings, "flat", settings->flat, frame, &pictures->flat, err) &&
-           load_one(settings, "bad_pixels", settings->bad_pixels, frame, &pictures->bad, err);
+    return load_one(settings, "dark", settings->dark, IMAGE_FOR_VALUES, frame, &pictures->dark,
+                    err) &&
+           load_one(settings, "flat", settings->flat, IMAGE_AS_FLAT, frame, &pictures->flat, err) &&
+           load_one(settings, "bad_pixels", settings->bad_pixels, IMAGE_AS_BAD_PIXELS, frame,
+                    &pictures->bad, err);
 }
 
 static void free_pictures(struct pictures *pictures)
@@ -102,10 +107,10 @@ static bool check_one(const struct correction_settings *settings, const char *ke
            config_blame(err, settings->section, key);
 }
 
-bool correction_settings_read(const struct config_section *section,
+bool correction_settings_read(const struct config_section *section, struct sample_range value_range,
                               struct correction_settings *settings, struct error *err)
 {
-    *settings = (struct correction_settings){.section = section};
+    *settings = (struct correction_settings){.section = section, .value_range = value_range};
     if (!config_bind(section, settings, err))
         return false;
     /* So that a bad file is found without a camera. */
@@ -132,8 +137,10 @@ static uint16_t value_of(const struct picture *picture, size_t pixel)
 /* What even light adds to a pixel. Without a flat, all are alike. */
 static int64_t response_of(const struct pictures *pictures, size_t pixel)
 {
-    return pictures->flat.values ? pictures->flat.values[pixel] - value_of(&pictures->dark, pixel)
-                                 : 1;
+    const struct picture *flat = &pictures->flat;
+    return flat->values
+               ? flat->values[pixel] - llround(flat->scale * value_of(&pictures->dark, pixel))
+               : 1;
 }
 
 /* Of the good pixels. */

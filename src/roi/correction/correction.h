@@ -1,17 +1,20 @@
 /* The [correction] section, and the maps that it makes for one frame size. */
 #pragma once
 
+#include "imageio/values.h"
 #include "roi/measure.h"
 
 struct correction_settings {
     const struct config_section *section;
     const char *dark, *flat, *bad_pixels; /* Paths; NULL when not given. */
     uint32_t pedestal;
+    struct sample_range value_range; /* The source's. */
 };
 
 extern const struct config_kind correction_config_kind;
 
 MUST_USE bool correction_settings_read(const struct config_section *section,
+                                       struct sample_range value_range,
                                        struct correction_settings *settings, struct error *err);
 
 /* All zeros is no correction. */

@@ -9,13 +9,13 @@ enum { LABEL_COUNT = UINT16_MAX + 1 };
 
 static enum image_use use_of(const struct shape *shape)
 {
-    return shape->type->trace_each ? IMAGE_FOR_VALUES : IMAGE_AS_MASK;
+    return shape->type->trace_each ? IMAGE_AS_LABELS : IMAGE_AS_MASK;
 }
 
 static bool load(const struct shape *shape, const struct plane *frame, struct picture *picture,
                  struct error *err)
 {
-    return picture_load_for(use_of(shape), shape->text, frame, picture, err);
+    return picture_load(use_of(shape), shape->text, frame, (struct sample_range){0}, picture, err);
 }
 
 static bool check(const struct shape *shape, struct error *err)

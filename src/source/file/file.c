@@ -1,5 +1,5 @@
-/* The file source: PGM, Y4M or raw frames, from a file, a FIFO or standard input. It hands a
- * video file over to the GStreamer module. */
+/* The file source: PGM, Y4M or raw frames, from a file, a FIFO or standard input. It hands other
+ * pictures, folders and patterns over to stack_source.c, and a video to the GStreamer module. */
 #include <inttypes.h>
 #include <math.h>
 #include <poll.h>
@@ -14,10 +14,10 @@
 #include "source/file/frame_file.h"
 #include "source/file/recording_source.h"
 #include "source/file/results_file.h"
+#include "source/file/series.h"
 #include "source/file/settings.h"
+#include "source/file/stack_source.h"
 #include "source/video_reader.h"
-
-#define LATEST_FILE_NS 0x1p62 /* Later times would overflow. */
 
 struct file_source {
     struct source base;
@@ -48,8 +48,8 @@ static bool adopt_raw_layout(const struct source_settings *settings, uint32_t st
 {
     if (settings->size.width == 0 || !settings->format)
         return config_fail(err, settings->section, "path",
-                           "%s is neither PGM nor Y4M; to read it as raw frames, give source.size "
-                           "and source.format",
+                           "%s is no picture or video of a known type; to read it as raw frames, "
+                           "give source.size and source.format",
                            name_of(settings));
 
     if (settings->format->coding != CODING_ROWS)
@@ -111,15 +111,19 @@ static void check_raw_length(struct file_source *source)
                  file->header.height, file->header.format->name, bytes % frame_bytes);
 }
 
-static bool use_file_times(struct file_source *source, struct error *err)
+bool file_apply_timestamps(const struct source_settings *settings, bool has_times,
+                           struct source_info *info, struct error *err)
 {
-    if (source->file.header.period_ns == 0)
-        return config_fail(err, source->settings->section, "timestamps",
+    if (file_settings_of(settings)->timestamps != TIMESTAMPS_FILE &&
+        !(settings->is_replay && has_times))
+        return true;
+    if (!has_times)
+        return config_fail(err, settings->section, "timestamps",
                            "%s states neither times nor a frame rate; remove the key, and set "
                            "source.fps to give the frames a rate",
-                           name_of(source->settings));
-    source->base.info.has_file_times = true;
-    source->base.info.timestamp_source = "file";
+                           name_of(settings));
+    info->has_file_times = true;
+    info->timestamp_source = "file";
     return true;
 }
 
@@ -167,9 +171,7 @@ static bool describe(struct file_source *source, struct error *err)
         info->colour_format = given; /* The clip has the mosaic, but not its order. */
     else if (header->storage->chroma_planes > 0)
         info->colour_format = header->storage;
-    bool takes_times = file_settings_of(settings)->timestamps == TIMESTAMPS_FILE ||
-                       (settings->is_replay && header->period_ns > 0);
-    return !takes_times || use_file_times(source, err);
+    return file_apply_timestamps(settings, header->period_ns > 0, info, err);
 }
 
 static bool refuse_loop(const struct source_settings *settings, struct error *err)
@@ -248,10 +250,27 @@ static enum source_result open_recording(struct source **opened, struct error *e
     return recording_source_open(settings, opened, err);
 }
 
+/* Replaces the source with one that decodes the pictures. */
+static enum source_result open_stack(struct source **opened, struct error *err)
+{
+    struct file_source *source = (struct file_source *)*opened;
+    const struct source_settings *settings = source->settings;
+    if (!source->file.input.is_regular) {
+        error_set_config(err, "%s must be named as a file; a pipe takes PGM, Y4M or raw frames",
+                         image_container_name(source->file.container));
+        return blame_file(source, err);
+    }
+    close_file(*opened);
+    *opened = NULL;
+    return stack_source_open(settings, opened, err);
+}
+
 /* Opens the file and reads its first header. */
 static enum source_result open_header(const struct source_settings *settings, struct waiter *waiter,
                                       struct source **opened, struct error *err)
 {
+    if (series_is_named_by(file_settings_of(settings)->path))
+        return stack_source_open(settings, opened, err);
     struct file_source *source = memory_new(1, sizeof *source, "the file source", err);
     if (!source)
         return SOURCE_FAILED;
@@ -272,6 +291,14 @@ static enum source_result open_header(const struct source_settings *settings, st
     if (source->file.container == CONTAINER_RAW &&
         !results_file_refuse(source->file.input.buffer, source->file.input.size, err))
         return blame_file(source, err);
+    if (container_needs_decoder(source->file.container))
+        return open_stack(opened, err);
+    if (sample_range_is_set(file_value_range(settings)) && !source->file.header.is_clip) {
+        config_fail(err, settings->section, "value_range",
+                    "applies to PNG, TIFF, FITS, JPEG and NPY, which %s is not; remove it",
+                    name_of(settings));
+        return SOURCE_FAILED;
+    }
     if (is_video(source))
         return open_video(waiter, opened, err);
     return describe(source, err) ? SOURCE_OK : SOURCE_FAILED;
@@ -410,6 +437,22 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
     return SOURCE_OK;
 }
 
+static bool parse_value_range(const struct config_key *key, const char *text, void *field,
+                              struct error *err)
+{
+    double ends[2];
+    if (!config_parse_reals(key, text, "low, high", ends, COUNT_OF(ends), err))
+        return false;
+    *(struct sample_range *)field = (struct sample_range){ends[0], ends[1]};
+    return ends[0] < ends[1] || error_set_config(err, "low must be less than high");
+}
+
+struct sample_range file_value_range(const struct source_settings *settings)
+{
+    return source_type_at(settings->type) == &source_file ? file_settings_of(settings)->value_range
+                                                          : (struct sample_range){0};
+}
+
 static const struct config_key keys[] = {
     {SOURCE_KEY_PATH, KEY_TEXT(struct file_settings, path)},
     {SOURCE_KEY_STRIDE, KEY_WHOLE(struct file_settings, stride)},
@@ -419,6 +462,13 @@ static const struct config_key keys[] = {
         KEY_BOOL(struct file_settings, loops),
         .fallback = "no",
         .help = "Repeat the file.",
+    },
+    {
+        .name = "value_range",
+        CONFIG_FIELD(struct file_settings, value_range, struct sample_range, parse_value_range),
+        .min = -1e30,
+        .max = 1e30,
+        .help = "low, high: the values in a picture file that become 0 and 65535.",
     },
 };
 

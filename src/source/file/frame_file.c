@@ -87,7 +87,7 @@ enum source_result frame_file_begin(struct frame_file *file, struct error *err)
     }
     if (!image_recognise(input->buffer, input->size, IMAGE_AS_SOURCE, &file->container, err))
         return SOURCE_FAILED;
-    if (file->container == CONTAINER_RAW || file->container == CONTAINER_VIDEO)
+    if (file->container != CONTAINER_PGM && file->container != CONTAINER_Y4M)
         return SOURCE_OK;
 
     file->is_header_read = file->container == CONTAINER_PGM;

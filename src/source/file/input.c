@@ -18,8 +18,6 @@ bool input_open(struct input *input, const char *path, struct waiter *waiter, st
     struct stat status;
     if (input->fd < 0 || fstat(input->fd, &status) != 0)
         return error_set_config_errno(err, errno, "cannot open it");
-    if (S_ISDIR(status.st_mode))
-        return error_set_config(err, "this is a folder; name a file");
     if (isatty(input->fd))
         return error_set_config(err, "this is a terminal; pipe frames in, or name a file");
 
