@@ -270,6 +270,22 @@ def test_it_is_read_while_written_and_after_a_kill_and_is_then_repaired(start, t
     read_accounted([path], end)
 
 
+def test_a_repair_drops_the_rows_that_did_not_reach_seq(start, tmp_path):
+    (tmp_path / "runs").mkdir()
+    path = tmp_path / "runs/archive-20200101T000000.000000Z.h5"
+    shutil.copyfile(GOLDEN / "closed.h5", tmp_path / "open.h5")
+    with h5py.File(tmp_path / "open.h5", "r+", libver="latest") as file:
+        file.swmr_mode = True
+        file["seq"].resize((2,))
+        file.flush()
+        shutil.copyfile(tmp_path / "open.h5", path)
+    torn = roicast.open(path).collect()
+    assert (torn.seq.tolist(), torn.gaps) == ([3, 4], [])
+    start(synthetic(frames=1) | hdf5(start="manual")).finish()
+    with h5py.File(path) as file:
+        assert len(file["frames"]) == len(file["rois/spots/profile_x"]) == 2
+
+
 def test_a_slow_disk_makes_gaps_in_the_recording_alone(start, tmp_path):
     delay = ["strace", "-fqq", "--seccomp-bpf", "-o/dev/null", "-etrace=pwrite64"]
     delay += ["-einject=pwrite64:delay_exit=4000"]
