@@ -48,7 +48,9 @@ def test_a_quota_deletes_only_the_oldest_of_its_own_files(start, tmp_path, encod
     for name in [*others, f"[a]-{time}.x"]:
         (tmp_path / "r" / name).write_bytes(bytes(MIB))
     output = to_file("r/[a].x", encoding=encoding, split="yes", rotate_mb=1, quota_mb=3)
-    start(synthetic(frames=900) | output | section("roi.all", rect=(0, 0, 64, 48), measure="pixels")).finish()
+    start(
+        synthetic(frames=900) | output | section("roi.all", rect=(0, 0, 64, 48), measure="pixels")
+    ).finish()
 
     assert all((tmp_path / "r" / name).exists() for name in others)
     own = sorted(path for path in (tmp_path / "r").iterdir() if path.name not in others)
@@ -60,6 +62,15 @@ def test_a_quota_deletes_only_the_oldest_of_its_own_files(start, tmp_path, encod
     for messages in parts:
         seq = assert_accounted(messages, first=seq)
     assert seq == 900
+
+
+def test_each_rotated_csv_file_has_the_header_and_no_row_is_lost(start, tmp_path):
+    output = to_file("runs/a.csv", encoding="csv", split="yes", rotate_mb=1)
+    start(
+        synthetic(frames=2000) | output | section("roi.a", rect=(0, 0, 64, 48), grid="8x4")
+    ).finish()
+    parts = [seqs(path) for path in sorted((tmp_path / "runs").iterdir())]
+    assert len(parts) > 1 and [seq for part in parts for seq in part] == list(range(2000))
 
 
 @pytest.mark.parametrize(
