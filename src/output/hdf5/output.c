@@ -363,6 +363,8 @@ static bool open_output(struct output *output, struct error *err)
     writer_init(hdf5->writer, settings, hdf5->tap);
     hdf5->progress = hdf5->writer->progress;
     if (!async_worker_open(&hdf5->writer->worker, "recording", THREAD_BACKGROUND, err) ||
+        (hdf5->tap && !async_worker_open(&hdf5->writer->writeback.worker, "writeback",
+                                         THREAD_BACKGROUND, err)) ||
         !(hdf5->done = output_watch_worker(output, &hdf5->writer->worker, on_done, err)))
         return false;
     struct timeval interval = clock_timeval(HAND_OVER_NS);
@@ -420,6 +422,10 @@ static bool close_output(struct output *output, struct error *err)
                               "start repairs the file");
     }
     bool is_whole = report_losses(hdf5, err);
+    if (!async_worker_close(&hdf5->writer->writeback.worker)) { /* The kernel has all the data. */
+        *output->context->is_stuck = true;
+        return is_whole;
+    }
     writer_free(hdf5->writer);
     free(hdf5->writer);
     buffer_free(&hdf5->entries);

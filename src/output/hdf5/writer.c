@@ -152,6 +152,8 @@ static void write_frames(struct writer *writer)
     if (!hdf5_file_add_frames(writer->file, tap->pixels + slot * tap->plane.bytes,
                               writer->frames_held, &err))
         give_up_file(writer, &err);
+    else
+        writeback_follow(&writer->writeback, writer->rotation.path, hdf5_file_bytes(writer->file));
     queue_pop(&tap->queue, writer->frames_held);
     writer->frames_held = 0;
 }

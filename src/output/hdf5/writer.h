@@ -7,6 +7,7 @@
 
 #include "output/hdf5/file.h"
 #include "output/hdf5/settings.h"
+#include "output/hdf5/writeback.h"
 
 enum entry_kind { ENTRY_SCHEMA, ENTRY_START, ENTRY_STOP, ENTRY_FRAME, ENTRY_GAP, ENTRY_EVENT };
 
@@ -31,6 +32,7 @@ struct writer_progress {
 
 struct writer {
     struct async_worker worker;
+    struct writeback writeback; /* Open only with a tap. */
     struct buffer job;
     struct writer_progress progress;
     uint64_t dropped[CAUSE_COUNT], events_lost; /* Since the daemon's start. */
