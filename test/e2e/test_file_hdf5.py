@@ -186,6 +186,7 @@ def test_other_hdf5_files_are_refused_by_name(command, tmp_path):
     assert "cannot be opened as HDF5" in replay(command, "bad.h5", status=78).log
 
 
+@pytest.mark.whole_pipeline
 def test_files_rotate_within_their_quota_and_follow_the_view(start, tmp_path):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs/mine.h5").write_bytes(bytes(1 << 22))
@@ -205,6 +206,7 @@ def test_files_rotate_within_their_quota_and_follow_the_view(start, tmp_path):
     assert seqs == list(range(seqs[0], 600, 3)) and seqs[0] > 0
 
 
+@pytest.mark.whole_pipeline
 def test_it_is_started_and_stopped_and_a_new_layout_gets_a_new_file(serve, api, build, tmp_path):
     def record(*words, status=0):
         command = [build / "roicastctl", "record", *words, "-H", f"127.0.0.1:{api.port}"]
@@ -286,11 +288,14 @@ def test_a_repair_drops_the_rows_that_did_not_reach_seq(start, tmp_path):
         assert len(file["frames"]) == len(file["rois/spots/profile_x"]) == 2
 
 
-def test_a_slow_disk_makes_gaps_in_the_recording_alone(start, tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("bulk", [hdf5(frames="yes"), {"roi.frame.measure": "stats, pixels"}])
+def test_a_slow_disk_makes_gaps_in_the_recording_alone(start, tmp_path, bulk):
     delay = ["strace", "-fqq", "--seccomp-bpf", "-o/dev/null", "-etrace=pwrite64"]
     delay += ["-einject=pwrite64:delay_exit=4000"]
-    settings = synthetic(size="320x240", fps=500, frames=400) | to_file(queue_kb=9999)
-    settings |= {"pipeline.ring_frames": 256} | hdf5(frames="yes", buffer_mb=1)
+    settings = synthetic(size="320x240", fps=500, frames=400) | to_file(fields="sum")
+    settings |= {"pipeline.ring_frames": 256, "roi.frame.rect": "0, 0, 320, 240"}
+    settings |= hdf5(buffer_mb=1) | bulk
     daemon = start(settings, wrapper=delay).finish()
     rows, gaps = read_accounted(files(tmp_path), 400)
     assert len(rows) < len(of_type(daemon.messages(), "frame")) and "cannot keep up" in daemon.log

@@ -145,7 +145,7 @@ static void give_up_file(struct writer *writer, const struct error *err)
 static void write_frames(struct writer *writer)
 {
     struct frame_tap *tap = writer->tap;
-    if (writer->frames_held == 0)
+    if (!tap || writer->frames_held == 0)
         return;
     size_t slot = queue_slot(&tap->queue, queue_popped(&tap->queue));
     struct error err;
@@ -269,7 +269,9 @@ static uint64_t next_file_bytes(const struct writer *writer)
 
 static bool make_room(struct writer *writer)
 {
-    if (writer->file && writer->file_rows > 0 && next_file_bytes(writer) > limit_bytes(writer))
+    /* A file's headers alone may pass a small limit. It must still get its share of rows. */
+    bool has_share = writer->file_rows * writer->progress.row_bytes >= limit_bytes(writer) / 16;
+    if (writer->file && has_share && next_file_bytes(writer) > limit_bytes(writer))
         close_file(writer);
     if (!writer->file)
         open_file(writer);

@@ -67,7 +67,7 @@ struct name_pattern writer_name_pattern(const struct output_settings *settings);
 
 void writer_init(struct writer *writer, const struct output_settings *settings,
                  struct frame_tap *tap);
-void writer_run(void *writer);
+void writer_run(void *argument);         /* The writer. */
 void writer_free(struct writer *writer); /* Once a job has stopped the recording. */
 
 /* So many raw frames are worth one write. */

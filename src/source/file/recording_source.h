@@ -5,4 +5,4 @@
 
 /* As a source_type's `open`. It sets the source's `delegate`. */
 enum source_result recording_source_open(const struct source_settings *settings,
-                                         struct source **source, struct error *err);
+                                         struct source **opened, struct error *err);
