@@ -1,12 +1,15 @@
 /* FITS, with CFITSIO. The pages are the planes of the first image in the file, which may be in an
  * extension and may be compressed. BZERO and BSCALE are applied. */
+#include <ctype.h>
 #include <fitsio.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "imageio/stack.h"
 
-enum { MOST_AXES = 8 };
+enum { MOST_AXES = 8, CARD_BYTES = 80, VALUE_COLUMN = 10 };
 
 struct fits_file {
     fitsfile *fits;
@@ -27,13 +30,49 @@ static bool check(int status, struct error *err)
     return false;
 }
 
-/* Moves to the first unit, from number `unit` on, that has a picture. Returns false if none has. */
-static bool find_image(fitsfile *fits, int unit, int *status)
+static bool starts_with(const char *card, const char *key)
 {
-    for (int type; fits_movabs_hdu(fits, unit, &type, status) == 0; unit++) {
-        int axis_count = 0;
-        if (type == IMAGE_HDU && fits_get_img_dim(fits, &axis_count, status) == 0 &&
-            axis_count >= 2)
+    return strncmp(card, key, strlen(key)) == 0;
+}
+
+/* CFITSIO uses a compressed image's parameters unchecked as soon as it comes to its header, and
+ * crashes on some. */
+static bool is_header_safe(const struct stack *stack, uint64_t offset)
+{
+    char card[CARD_BYTES + 1] = "";
+    struct error ignored;
+    bool is_pixel_size = false, is_block_size = false;
+    for (; stack_read_at(stack, offset, card, CARD_BYTES, &ignored) && isprint((uint8_t)card[0]) &&
+           !starts_with(card, "END     ");
+         offset += CARD_BYTES) {
+        long long value = strtoll(card + VALUE_COLUMN, NULL, 10);
+        bool is_value = starts_with(card, "ZVAL");
+        bool is_size = starts_with(card, "ZTILE") || starts_with(card, "ZNAXIS") ||
+                       (is_value && is_block_size);
+        if ((is_size && (value < 1 || value > INT32_MAX)) ||
+            (is_value && is_pixel_size && value != 1 && value != 2 && value != 4))
+            return false;
+        is_pixel_size = starts_with(card, "ZNAME") && strstr(card, "BYTEPIX");
+        is_block_size = starts_with(card, "ZNAME") && strstr(card, "BLOCKSIZE");
+    }
+    return true;
+}
+
+static bool has_image(fitsfile *fits, int *status)
+{
+    int type, axis_count = 0;
+    return fits_get_hdu_type(fits, &type, status) == 0 && type == IMAGE_HDU &&
+           fits_get_img_dim(fits, &axis_count, status) == 0 && axis_count >= 2;
+}
+
+/* Returns false if no later unit has a picture. */
+static bool move_to_next_image(const struct stack *stack, fitsfile *fits, int *status)
+{
+    LONGLONG end;
+    while (fits_get_hduaddrll(fits, NULL, NULL, &end, status) == 0) {
+        if (!is_header_safe(stack, (uint64_t)end))
+            *status = DATA_DECOMPRESSION_ERR;
+        if (fits_movrel_hdu(fits, 1, NULL, status) == 0 && has_image(fits, status))
             return true;
     }
     return false;
@@ -44,7 +83,7 @@ static void warn_of_other_images(const struct stack *stack, fitsfile *fits, int 
 {
     int unit, search_status = 0;
     fits_get_hdu_num(fits, &unit);
-    if (find_image(fits, unit + 1, &search_status))
+    if (move_to_next_image(stack, fits, &search_status))
         log_once(LOG_LEVEL_WARNING,
                  "%s: only its first image is read, and those in later extensions are left out",
                  stack->path);
@@ -68,7 +107,7 @@ static bool open_fits(struct stack *stack, struct error *err)
     int status = 0, stored_type, type;
     if (!check(fits_open_diskfile(&file->fits, name, READONLY, &status), err))
         return false;
-    if (!find_image(file->fits, 1, &status))
+    if (!has_image(file->fits, &status) && !move_to_next_image(stack, file->fits, &status))
         return status == END_OF_FILE ? error_set_config(err, "it has no image of two or more axes")
                                      : check(status, err);
 

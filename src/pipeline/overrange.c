@@ -52,8 +52,11 @@ static struct findings survey(const struct ring *ring, uint64_t frame, const str
 {
     struct findings found = {0};
     size_t spacing = (plane->height + ROWS_PER_CHECK - 1) / ROWS_PER_CHECK;
-    for (size_t y = frame / FRAMES_PER_CHECK % spacing; y < plane->height; y += spacing)
+    for (size_t y = frame / FRAMES_PER_CHECK % spacing; y < plane->height; y += spacing) {
         add_row(plane, ring_frame(ring, frame), (uint32_t)y, weighs_roughness, &found);
+        if (y == 0 && spacing > 1)
+            found.used_bits = 0; /* Some cameras put counters in the first pixels. */
+    }
     return found;
 }
 

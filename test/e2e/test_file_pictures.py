@@ -117,7 +117,9 @@ def test_a_tiff_stack_has_its_stored_values(check, dtype, options):
 @pytest.mark.parametrize("bits", [4, 12, 19])
 def test_a_tiff_of_packed_bits_is_not_rescaled(check, bits):
     top = min(2**bits - 1, 65535)
-    Path("a.tif").write_bytes(tiff(WIDTH, HEIGHT, bits, packed(random(SHAPE, top=top), bits).tobytes()))
+    Path("a.tif").write_bytes(
+        tiff(WIDTH, HEIGHT, bits, packed(random(SHAPE, top=top), bits).tobytes())
+    )
     check("a.tif", tifffile.imread("a.tif"), top)
 
 
@@ -187,6 +189,14 @@ def test_a_fits_cube_has_the_values_that_astropy_reads(check, dtype):
     expected = fits.getdata("a.fits", memmap=False)
     Path("a.fits").rename("a[1].fits")  # To CFITSIO this would name an extension.
     check("a[1].fits", expected, 255 if dtype == "u1" else 65535)
+
+
+def test_a_compressed_fits_with_an_impossible_header_is_refused(refusal):
+    fits.HDUList([fits.PrimaryHDU(), fits.CompImageHDU(random(STACK))]).writeto("a.fits")
+    for key, value in ((b"ZTILE1  =", 0), (b"ZVAL1   =", 0), (b"ZVAL2   =", 3)):
+        data = re.sub(key + rb" +\d+", key + b"%21d" % value, Path("a.fits").read_bytes(), count=1)
+        Path("b.fits").write_bytes(data)
+        assert "cannot decode it as a FITS image" in refusal("b.fits")
 
 
 @pytest.mark.parametrize(

@@ -164,6 +164,7 @@ def test_a_type_that_is_not_read_is_named_and_never_taken_for_raw_pixels(
 )
 def test_misplaced_bits_are_read_as_stored_with_a_hint(start, tmp_path, maxval, order, step, hint):
     frame = np.minimum(random_frames(1, WIDTH, HEIGHT, top=4500), 4095) * step
+    frame[0, 0, 0] = 1  # A camera's counter.
     data = frame.astype(f"{order}u2").tobytes()
     (tmp_path / "a.pgm").write_bytes(f"P5 {WIDTH} {HEIGHT} {maxval}\n".encode() + data)
     daemon = start(file_source("a.pgm") | PIXELS)
