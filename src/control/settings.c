@@ -14,7 +14,6 @@
 #include "control/replay.h"
 #include "control/state.h"
 #include "roi/plan.h"
-#include "source/file/settings.h"
 #include "source/source.h"
 
 static const struct config_kind *const kinds[] = {
@@ -215,14 +214,12 @@ static bool read_sections(struct settings *settings, const struct settings *load
         return false;
     settings->source.is_replay = settings->input.replay_path != NULL;
     return correction_settings_read(config_find(config, &correction_config_kind),
-                                    file_value_range(&settings->source), &settings->correction,
-                                    err) &&
+                                    settings->source.value_range, &settings->correction, err) &&
            calibration_read(config_find(config, &calibration_config_kind), &settings->calibration,
                             err) &&
            reference_settings_read(config_find(config, &reference_config_kind),
                                    settings->edits_path[0] ? settings->state_dir : NULL,
-                                   file_value_range(&settings->source), &settings->reference,
-                                   err) &&
+                                   settings->source.value_range, &settings->reference, err) &&
            pipeline_settings_read(config_find(config, &pipeline_config_kind), &settings->pipeline,
                                   err) &&
            read_plugins(settings, loaded, err) && allocate_named(settings, err) &&

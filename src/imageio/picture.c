@@ -75,7 +75,7 @@ static bool merge_colours(enum image_use use, struct picture *picture, struct er
                                     "the pixel at %zu, %zu has a colour and not a number; save "
                                     "labels as gray, or indexed with a colour table",
                                     i % picture->width, i / picture->width);
-        uint16_t brightest = MAX(MAX(rgb[0], rgb[1]), rgb[2]);
+        uint16_t brightest = (uint16_t)MAX(MAX(rgb[0], rgb[1]), rgb[2]);
         picture->values[i] = image_use_marks(use) ? brightest
                                                   : (uint16_t)unpack_value(PACKING_RGB_WORDS,
                                                                            (const uint8_t *)rgb, 0);

@@ -40,6 +40,16 @@ bool source_parse_crop(const struct config_key *key, const char *text, void *fie
     return true;
 }
 
+static bool parse_value_range(const struct config_key *key, const char *text, void *field,
+                              struct error *err)
+{
+    double ends[2];
+    if (!config_parse_reals(key, text, "low, high", ends, COUNT_OF(ends), err))
+        return false;
+    *(struct sample_range *)field = (struct sample_range){ends[0], ends[1]};
+    return ends[0] < ends[1] || error_set_config(err, "low must be less than high");
+}
+
 static const struct config_key keys[] = {
     {
         .name = "type",
@@ -77,6 +87,14 @@ static const struct config_key keys[] = {
         .min = 1,
         .max = UINT16_MAX,
         .help = "The largest value that the sensor gives. By default the format's, after shift.",
+    },
+    {
+        .name = "value_range",
+        CONFIG_FIELD(struct source_settings, value_range, struct sample_range, parse_value_range),
+        .min = -1e30,
+        .max = 1e30,
+        .only_for = "file",
+        .help = "low, high: the values in a picture file that become 0 and 65535.",
     },
     {
         .name = "color_matrix",

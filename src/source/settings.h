@@ -3,6 +3,7 @@
 
 #include "config/section.h"
 #include "frame/format.h"
+#include "imageio/values.h"
 
 /* The keys that all types have. One that is not set is 0 or NULL, and the source then chooses. */
 struct source_settings {
@@ -14,7 +15,8 @@ struct source_settings {
     const struct pixel_format *format;
     uint32_t shift; /* Or CONFIG_AUTO. */
     uint32_t full_scale;
-    uint32_t matrix, range; /* A yuv_matrix and a video_range. */
+    struct sample_range value_range; /* It also maps the correction's and the reference picture. */
+    uint32_t matrix, range;          /* A yuv_matrix and a video_range. */
     double fps;
     uint64_t frames;
     uint32_t stall_timeout_ms;

@@ -293,7 +293,7 @@ static enum source_result open_header(const struct source_settings *settings, st
         return blame_file(source, err);
     if (container_needs_decoder(source->file.container))
         return open_stack(opened, err);
-    if (sample_range_is_set(file_value_range(settings)) && !source->file.header.is_clip) {
+    if (sample_range_is_set(settings->value_range) && !source->file.header.is_clip) {
         config_fail(err, settings->section, "value_range",
                     "applies to PNG, TIFF, FITS, JPEG and NPY, which %s is not; remove it",
                     name_of(settings));
@@ -437,22 +437,6 @@ static enum source_result acquire(struct source *base, struct slot_provider *slo
     return SOURCE_OK;
 }
 
-static bool parse_value_range(const struct config_key *key, const char *text, void *field,
-                              struct error *err)
-{
-    double ends[2];
-    if (!config_parse_reals(key, text, "low, high", ends, COUNT_OF(ends), err))
-        return false;
-    *(struct sample_range *)field = (struct sample_range){ends[0], ends[1]};
-    return ends[0] < ends[1] || error_set_config(err, "low must be less than high");
-}
-
-struct sample_range file_value_range(const struct source_settings *settings)
-{
-    return source_type_at(settings->type) == &source_file ? file_settings_of(settings)->value_range
-                                                          : (struct sample_range){0};
-}
-
 static const struct config_key keys[] = {
     {SOURCE_KEY_PATH, KEY_TEXT(struct file_settings, path)},
     {SOURCE_KEY_STRIDE, KEY_WHOLE(struct file_settings, stride)},
@@ -462,13 +446,6 @@ static const struct config_key keys[] = {
         KEY_BOOL(struct file_settings, loops),
         .fallback = "no",
         .help = "Repeat the file.",
-    },
-    {
-        .name = "value_range",
-        CONFIG_FIELD(struct file_settings, value_range, struct sample_range, parse_value_range),
-        .min = -1e30,
-        .max = 1e30,
-        .help = "low, high: the values in a picture file that become 0 and 65535.",
     },
 };
 

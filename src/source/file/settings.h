@@ -1,7 +1,6 @@
 /* The file source's own keys. */
 #pragma once
 
-#include "imageio/values.h"
 #include "source/source.h"
 
 #define LATEST_FILE_NS 0x1p62 /* Later times would overflow. */
@@ -11,7 +10,6 @@ struct file_settings {
     uint32_t stride;     /* 0 if it is not set. */
     uint32_t timestamps; /* An enum source_timestamps. */
     bool loops;
-    struct sample_range value_range;
 };
 
 static inline const struct file_settings *file_settings_of(const struct source_settings *settings)
@@ -20,9 +18,6 @@ static inline const struct file_settings *file_settings_of(const struct source_s
 }
 
 extern const struct source_type source_file;
-
-/* It is unset for a source of any other type. */
-struct sample_range file_value_range(const struct source_settings *settings);
 
 /* Has `info` take the file's times where the settings ask for them. Fails if it must, and cannot.
  */

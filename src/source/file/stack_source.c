@@ -190,7 +190,7 @@ enum source_result stack_source_open(const struct source_settings *settings, str
     *opened = &source->base;
     source->base.delegate = &type;
     source->settings = settings;
-    source->policy.range = file_settings_of(settings)->value_range;
+    source->policy.range = settings->value_range;
     const struct series *series = &source->series;
     if (!series_list(&source->series, file_settings_of(settings)->path, err) ||
         !open_file(source, 0, err))
