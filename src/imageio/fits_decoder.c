@@ -98,6 +98,19 @@ static bool has_blanks(fitsfile *fits)
     return fits_read_card(fits, "BLANK", card, &status) == 0;
 }
 
+static bool check_length(const struct stack *stack, int stored_bits, struct error *err)
+{
+    const struct fits_file *file = stack->state;
+    int status = 0;
+    LONGLONG start = 0;
+    uint64_t bytes = (uint64_t)stack->page.width * stack->page.height * (uint64_t)stored_bits / 8;
+    fits_get_hduaddrll(file->fits, NULL, &start, NULL, &status);
+    if (!fits_is_compressed_image(file->fits, &status) &&
+        (uint64_t)start + bytes > stack->file_bytes)
+        status = END_OF_FILE;
+    return check(status, err);
+}
+
 static bool open_fits(struct stack *stack, struct error *err)
 {
     struct fits_file *file = stack->state;
@@ -134,7 +147,9 @@ static bool open_fits(struct stack *stack, struct error *err)
         page_set_type(&stack->page, SAMPLE_FLOAT, 64);
     if (type == BYTE_IMG)
         stack->page.max_value = UINT8_MAX;
-    return page_set_size(&stack->page, (uint64_t)file->lengths[0], (uint64_t)file->lengths[1], err);
+    return page_set_size(&stack->page, (uint64_t)file->lengths[0], (uint64_t)file->lengths[1],
+                         err) &&
+           check_length(stack, abs(stored_type), err);
 }
 
 static enum page_result next_fits(struct stack *stack, struct error *err)

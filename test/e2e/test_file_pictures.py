@@ -328,10 +328,11 @@ def claims(side):
 
 @pytest.fixture
 def peak_mb(start):
-    """Runs to the end under GNU time."""
+    """Runs to the end under GNU time. ASan would otherwise hold on to what is freed."""
+    wrapper = ["env", "ASAN_OPTIONS=quarantine_size_mb=0", "time", "--format=%M kB"]
 
     def run(settings, status=0):
-        daemon = start(settings, wrapper=["time", "--format=%M kB"]).finish(status)
+        daemon = start(settings, wrapper=wrapper).finish(status)
         return int(re.search(r"(\d+) kB\n$", daemon.log)[1]) / 1024, daemon
 
     return run
