@@ -294,7 +294,7 @@ def test_a_slow_disk_makes_gaps_in_the_recording_alone(start, tmp_path, bulk):
     delay = ["strace", "-fqq", "--seccomp-bpf", "-o/dev/null", "-etrace=pwrite64"]
     delay += ["-einject=pwrite64:delay_exit=4000"]
     settings = synthetic(size="320x240", fps=500, frames=400) | to_file(fields="sum")
-    settings |= {"pipeline.ring_frames": 256, "roi.frame.rect": "0, 0, 320, 240"}
+    settings |= {"pipeline.ring_frames": 512, "roi.frame.rect": "0, 0, 320, 240"}
     settings |= hdf5(buffer_mb=1) | bulk
     daemon = start(settings, wrapper=delay).finish()
     rows, gaps = read_accounted(files(tmp_path), 400)
