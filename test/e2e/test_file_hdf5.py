@@ -182,8 +182,15 @@ def test_other_hdf5_files_are_refused_by_name(command, tmp_path):
     assert "no recording of roicast" in refusal(lambda file: file.attrs.pop("hello"))
     with pytest.raises(roicast.ProtocolError, match="no recording of roicast"):
         roicast.open(tmp_path / "bad.h5").collect()
-    os.truncate(tmp_path / "bad.h5", 100)
-    assert "cannot be opened as HDF5" in replay(command, "bad.h5", status=78).log
+    for name, text in {"closed.h5": "truncated", "killed.h5": "cut short"}.items():
+        (tmp_path / name).write_bytes((GOLDEN / name).read_bytes()[:100000])
+        assert text in replay(command, name, status=78).log
+        with pytest.raises(roicast.ProtocolError, match=text):
+            roicast.open(tmp_path / name)
+    (tmp_path / "bad.h5").write_bytes((GOLDEN / "killed.h5").read_bytes().replace(b"seq", b"s q"))
+    assert "bad.h5: " in replay(command, "bad.h5", status=78).log
+    with pytest.raises(roicast.ProtocolError, match="checksum"):
+        roicast.open(tmp_path / "bad.h5").collect()
 
 
 @pytest.mark.whole_pipeline

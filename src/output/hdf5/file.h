@@ -6,9 +6,7 @@
 
 #include "frame/frame_tap.h"
 #include "output/hdf5/schema.h"
-
-/* No chunk is larger, unless it is a single row. */
-enum { HDF5_CHUNK_BYTES = 8192 };
+#include "output/hdf5/superblock.h"
 
 /* Ends the name of a file until it can be read. */
 #define HDF5_UNFINISHED ".new"

@@ -1,14 +1,24 @@
 /* Reads the raw frames of a recording, and their stamps. */
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/module.h"
 #include "imageio/recording_reader.h"
 #include "output/hdf5/library.h"
+#include "output/hdf5/superblock.h"
 
 enum { SEQ, TIME, MONO, STAMP_COUNT, STAMPS_AT_ONCE = 1024, TEXT_BYTES = 32 };
+
+/* A flush states the file's size just before it adds the rest of the last chunk. */
+enum { UNWRITTEN_BYTES = 2 * HDF5_CHUNK_BYTES };
+/* For a bad checksum. The pause doubles from 1 ns, so the default of 100 would never end. */
+enum { READ_ATTEMPTS = 28 };
 
 struct recording_file {
     struct recording_header header;
@@ -37,10 +47,33 @@ static bool read_text(hid_t object, const char *name, char text[TEXT_BYTES])
     return is_read;
 }
 
+/* In SWMR mode the library reads zeros past the end of a file. So that mode is only for a file that
+ * needs it, and that has the size of its last flush. */
+static bool choose_mode(const char *path, unsigned *mode, struct error *err)
+{
+    struct superblock block;
+    struct stat status;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set_config_errno(err, errno, "cannot open it");
+    bool is_left_open = superblock_is_left_open(fd, &block);
+    bool is_cut = is_left_open && fstat(fd, &status) == 0 &&
+                  (uint64_t)status.st_size + UNWRITTEN_BYTES < block.end_address;
+    close(fd);
+    *mode = H5F_ACC_RDONLY | (is_left_open ? H5F_ACC_SWMR_READ : 0);
+    return !is_cut || error_set_config(err, "this recording is cut short");
+}
+
 static bool open_file(struct recording_file *file, const char *path, struct error *err)
 {
+    unsigned mode;
+    if (!choose_mode(path, &mode, err))
+        return false;
     hdf5_enter();
-    file->id = H5Fopen(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, H5P_DEFAULT);
+    hid_t list = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_metadata_read_attempts(list, READ_ATTEMPTS);
+    file->id = H5Fopen(path, mode, list);
+    hdf5_close(list);
     if (hdf5_leave(file->id >= 0, err))
         return true;
     err->code = ERROR_CONFIG;

@@ -1,8 +1,12 @@
 """Reads an HDF5 recording as the messages that a binary output would have sent."""
 
+import contextlib
+import ctypes
 import json
 import math
-from typing import Any, BinaryIO, Dict, Iterator, List, Optional, Tuple, Union
+import os
+import struct
+from typing import Any, BinaryIO, Dict, Iterator, List, Optional, Tuple
 
 import numpy as np
 
@@ -10,9 +14,12 @@ from ._errors import Error, ProtocolError
 from ._framing import KIND_JSON, KIND_RECORD, Packet
 from ._layout import STAMP, Array, Layout, count_leading
 from ._message import parse
-from ._source import FEWEST_PEEKED, MOST_PEEKED, Deadline, Source
+from ._source import FEWEST_PEEKED, MOST_PEEKED, Deadline, FileSource, Source
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
+SUPERBLOCK = struct.Struct("<8xB2xB16xQ")
+UNWRITTEN_BYTES = 16384  # A flush states the file's size just before it completes the last chunk.
+READ_ATTEMPTS = 28
 BLOCK_BYTES = 8 << 20
 
 
@@ -24,17 +31,37 @@ def is_hdf5(file: BinaryIO) -> bool:
     return start == SIGNATURE
 
 
-def open_file(name: str, file: Union[str, BinaryIO]) -> Any:
+def is_left_open(source: FileSource) -> bool:
+    """Such a file needs SWMR mode, in which the library would read zeros past a cut."""
+    start = source.file.read(SUPERBLOCK.size).ljust(SUPERBLOCK.size, b"\0")
+    version, open_flags, end_address = SUPERBLOCK.unpack(start)
+    if version != 3 or not open_flags:
+        return False
+    if source.file.seek(0, os.SEEK_END) + UNWRITTEN_BYTES < end_address:
+        raise ProtocolError(f"{source.name}: the recording is cut short")
+    return True
+
+
+def open_while_written(h5py: Any, name: str) -> Any:
+    """After a bad checksum the library pauses for twice as long each time, by default for ever.
+    h5py has no call that limits this."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    with contextlib.suppress(OSError, AttributeError):
+        library = ctypes.CDLL(h5py.h5p.__file__)
+        library.H5Pset_metadata_read_attempts(ctypes.c_int64(access.id), READ_ATTEMPTS)
+    return h5py.File(h5py.h5f.open(os.fsencode(name), h5py.h5f.ACC_SWMR_READ, access))
+
+
+def open_file(source: FileSource) -> Any:
+    name = source.name
     try:
         import h5py  # type: ignore[import-untyped]
     except ImportError:
         raise Error(f"{name}: reading HDF5 needs h5py; install it, or roicast[hdf5]") from None
     try:
-        return h5py.File(file, "r")
-    except OSError:
-        pass  # It is being written, or was never closed.
-    try:
-        return h5py.File(file if isinstance(file, str) else name, "r", swmr=True)
+        if is_left_open(source):
+            return open_while_written(h5py, name)
+        return h5py.File(name if source.is_own else source.file, "r")
     except OSError as error:
         raise ProtocolError(f"{name}: it cannot be opened as HDF5: {error}") from None
 
@@ -53,9 +80,10 @@ class Hdf5Source(Source):
     is_live = False
     advice = "h5py may still read parts of it"
 
-    def __init__(self, name: str, file: Union[str, BinaryIO]) -> None:
-        super().__init__(name)
-        self.file = open_file(name, file)
+    def __init__(self, source: FileSource) -> None:
+        super().__init__(source.name)
+        with contextlib.closing(source):
+            self.file = open_file(source)
         self.packets = self.read_packets()
         self.notes: List[Tuple[int, Dict[str, Any]]] = []
         self.block, self.start = b"", 0  # The records from `start` on have not been given.

@@ -255,8 +255,4 @@ def open(file: Union[str, "os.PathLike[str]", BinaryIO]) -> Stream:
         raise TypeError("the file is open for text; open it with 'rb', or give sys.stdin.buffer")
     else:
         source = FileSource(str(getattr(file, "name", "the file")), file, is_own=False)
-    if not is_hdf5(source.file):
-        return Stream(source, None, outlasts_runs=True)
-    source.close()
-    recording = Hdf5Source(source.name, source.name if source.is_own else source.file)
-    return Stream(recording, None, outlasts_runs=True)
+    return Stream(Hdf5Source(source) if is_hdf5(source.file) else source, None, outlasts_runs=True)
