@@ -109,6 +109,7 @@ static bool copy_band(const struct batch_slot *slot, enum channel channel, size_
     struct frame_slots host = on_host(slot, channel), device = on_device(slot, channel);
     size_t pitch = host.plane->bytes;
     for (size_t done = 0; done < slot->batch.frame_count;) {
+        /* NOLINTNEXTLINE(*DivideZero): a channel with frames on the device has slots. */
         size_t from = (host.first_slot + done) % host.slot_count;
         size_t to = (device.first_slot + done) % device.slot_count;
         size_t before_wrap = MIN(host.slot_count - from, device.slot_count - to);

@@ -2,8 +2,9 @@
 #include "cuda/warp_walk.cuh"
 #include "measure/slopes/sums.h"
 
+/* Without the bound of 1 block, ptxas spills on sm_87 to fit more of them. */
 template <typename Sample>
-__global__ void __launch_bounds__(BLOCK_THREADS) sum_spot(const kernel_job job)
+__global__ void __launch_bounds__(BLOCK_THREADS, 1) sum_spot(const kernel_job job)
 {
     WarpWalk<Sample> walk(job);
     if (!walk.has_tile)

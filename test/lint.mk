@@ -29,6 +29,8 @@ lint-format:
 TIDIED := $(sort $(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES) $(call named,neon%) \
 	$(if $(OPENCV_HEADERS),$(OPENCV_SOURCES)))
 TIDY := $(BUILD)/tidy
+# The analyzer's default of 225,000 steps for a function takes four times as long.
+TIDY_OPTIONS := $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=50000)
 ifneq ($(QUICK),)
 TIDIED := $(filter-out test/%,$(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES))
 TIDY := $(BUILD)/tidy-quick

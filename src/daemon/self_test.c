@@ -14,14 +14,15 @@ enum { MOST_ROIS = 40, PLUGIN_FRAMES = 16 };
 struct candidate {
     bool is_cuda;
     struct cuda_options options;
+    bool repeats_kernels; /* It differs from an earlier one only in how the data travels. */
 };
 
 static const struct candidate candidates[] = {
     {.is_cuda = false},
     {true, {.is_mapped = false, .download = CUDA_DOWNLOAD_BY_COPY}},
-    {true, {.is_mapped = false, .download = CUDA_DOWNLOAD_BY_KERNEL}},
-    {true, {.is_mapped = true, .download = CUDA_DOWNLOAD_BY_COPY}},
-    {true, {.is_mapped = true, .download = CUDA_DOWNLOAD_BY_KERNEL}},
+    {true, {.is_mapped = false, .download = CUDA_DOWNLOAD_BY_KERNEL}, .repeats_kernels = true},
+    {true, {.is_mapped = true, .download = CUDA_DOWNLOAD_BY_COPY}, .repeats_kernels = true},
+    {true, {.is_mapped = true, .download = CUDA_DOWNLOAD_BY_KERNEL}, .repeats_kernels = true},
 };
 
 static const struct scene {
@@ -31,6 +32,7 @@ static const struct scene {
     uint32_t frame_count;
     bool is_narrow; /* ROIs of a few columns, over all the rows. */
     bool corrects;
+    bool is_about_sums; /* That the largest ones fit, which needs checking once for each kernel. */
     uint32_t shift;
     bool is_about_order; /* Then it runs just two passes, of which one reads the previous frame. */
 } scenes[] = {
@@ -38,8 +40,20 @@ static const struct scene {
     {.name = "one pixel", 1, 1, 2, .roi_count = 1, .frame_count = 8},
     {.name = "odd size, 8 bits", 531, 67, 1, .roi_count = MOST_ROIS, .frame_count = 8},
     {.name = "odd size, 16 bits", 531, 67, 2, .roi_count = MOST_ROIS, .frame_count = 8},
-    {.name = "full tiles, 8 bits", 1040, 270, 1, .roi_count = 4, .frame_count = 5},
-    {.name = "full tiles, 16 bits", 1040, 270, 2, .roi_count = 4, .frame_count = 5},
+    {.name = "full tiles, 8 bits",
+     1040,
+     270,
+     1,
+     .roi_count = 4,
+     .frame_count = 5,
+     .is_about_sums = true},
+    {.name = "full tiles, 16 bits",
+     1040,
+     270,
+     2,
+     .roi_count = 4,
+     .frame_count = 5,
+     .is_about_sums = true},
     {.name = "corrected, 8 bits", 301, 37, 1, .roi_count = 4, .frame_count = 8, .corrects = true},
     {.name = "corrected, 16 bits", 301, 37, 2, .roi_count = 4, .frame_count = 8, .corrects = true},
     {.name = "shifted", 301, 37, 2, .roi_count = 4, .frame_count = 16, .shift = 4},
@@ -82,7 +96,7 @@ static uint64_t choose_measures(const struct scene *scene, uint32_t index, uint6
         if (!scene->is_about_order || words_contain("stats motion", slice_of(measure_at(i)->name)))
             all |= UINT64_C(1) << i;
     }
-    return index == 0 || scene->is_about_order ? all : random_next(random) % all + 1;
+    return index == 0 || scene->is_about_order ? all : random_next(random) % MAX(all, 1) + 1;
 }
 
 static struct plan *make_plan(const struct scene *scene, uint64_t random, struct error *err)
@@ -125,6 +139,8 @@ static bool test_candidate(const struct candidate *candidate, FILE *out)
     char description[sizeof((struct backend *)0)->description] = "cuda";
     uint32_t frame_count = 0;
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {
+        if (scenes[i].is_about_sums && candidate->repeats_kernels)
+            continue;
         struct error err;
         struct backend *backend = candidate->is_cuda
                                       ? cuda_backend_create(&candidate->options, &err)

@@ -10,7 +10,7 @@ from harness import Daemon, TcpClient, free_port
 from live import cpu_seconds
 
 WIDTH, HEIGHT, FPS, RING_FRAMES = 1280, 1024, 500, 128
-BUDGET_MB = 16
+FILE_FRAMES, BUDGET_MB = 16, 16
 
 
 def peak_resident_bytes(pid):
@@ -39,7 +39,9 @@ def run(program, seconds):
     """Prints the figures, and returns whether they meet the targets."""
     with tempfile.TemporaryDirectory() as folder:
         path, port = Path(folder, "frames.raw"), free_port()
-        np.random.default_rng(1).integers(0, 65536, (16, HEIGHT, WIDTH), np.uint16).tofile(path)
+        np.random.default_rng(1).integers(0, 65536, (FILE_FRAMES, HEIGHT, WIDTH), np.uint16).tofile(
+            path
+        )
         with Daemon([program], settings_for(path, port), Path(folder)) as daemon:
             client = TcpClient(port, daemon)
             cpu_at_start = cpu_seconds(daemon.process.pid)
@@ -53,13 +55,13 @@ def run(program, seconds):
             resident = peak_resident_bytes(daemon.process.pid)
             load = (cpu_seconds(daemon.process.pid) - cpu_at_start) / seconds
 
-    # The file source reads straight into the ring, and holds no frame of its own.
-    beyond_mb = (resident - RING_FRAMES * WIDTH * HEIGHT * 2) / 1e6
+    # The file is mapped, so its pages in the page cache count as resident.
+    beyond_mb = (resident - (RING_FRAMES + FILE_FRAMES) * WIDTH * HEIGHT * 2) / 1e6
     totals = [status["latency_us"]["total"] for status in statuses if status["latency_us"]]
     p50, p99 = (statistics.median(total[key] for total in totals) for key in ("p50", "p99"))
     print(f"W1 with centroid at {FPS} Hz for {seconds} s, JSON to a TCP client:")
     print(f"  {received} frames received, {lost} in gaps; the target is none")
-    print(f"  {beyond_mb:.1f} MB resident beyond the ring's frames; the target is {BUDGET_MB}")
+    print(f"  {beyond_mb:.1f} MB resident beyond the ring and the file; the target is {BUDGET_MB}")
     print(f"  {load:.0%} of a core, reading the file included")
     print(f"  due time to socket in the median second: p50 {p50:.0f} us, p99 {p99:.0f} us")
     return lost == 0 and beyond_mb <= BUDGET_MB

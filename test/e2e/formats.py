@@ -39,7 +39,7 @@ FOURCCS |= {
 FOURCCS |= {f"NV{kind}M": f"NM{kind}" for kind in (12, 21, 16, 61)}
 FOURCCS |= {"RGB565": "RGBP", "RGB32": "RGB4", "BGR32": "BGR4", "HSV24": "HSV3", "HSV32": "HSV4"}
 FOURCCS |= {"XRGB32": "BX24", "XBGR32": "XR24", "ARGB32": "BA24", "ABGR32": "AR24"}
-FOURCCS |= {"YUV420M": "YM12", "YVU420M": "YM21"}
+FOURCCS |= {"RGBX": "XB24", "XBGR": "RX24", "YUV420M": "YM12", "YVU420M": "YM21"}
 
 
 def fourcc(name):

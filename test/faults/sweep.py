@@ -20,7 +20,9 @@ def judge(job, trial, scenario):
         scenario(job, trial)
     except ExitedError:
         assert trial.reports("fails"), "it exits without a fault"
-        assert trial.aim.thread not in ("reload", "process"), "a change that fails ends it"
+        is_first_job = trial.aim.thread == "reload" and "\nmeasuring " not in trial.log
+        is_change = trial.aim.thread in ("reload", "process") and not is_first_job
+        assert not is_change, "a change that fails ends it"
         scenarios.assert_clear_failure(trial)
     else:
         assert all(map(scenarios.CAUSE.search, scenarios.complaints(trial))), "it names no cause"

@@ -61,7 +61,7 @@ def test_known_frames_give_exact_numbers(service, vivid, io, is_multiplanar):
 
 
 def converted_frames(name):
-    """For the formats that go through libv4lconvert: the values and the bytes."""
+    """For RGB in 32 bits and what goes through libv4lconvert: the values and the bytes."""
     rgb = random_frames(2, 3 * WIDTH, HEIGHT, np.uint8).reshape(2, HEIGHT, WIDTH, 3)
     if name == "RGB565":
         rgb &= np.array([0xF8, 0xFC, 0xF8], np.uint8)
@@ -70,7 +70,7 @@ def converted_frames(name):
     if name.startswith("HSV"):
         rgb[..., :2] = 0  # Without saturation, the value is the grey.
         return rgb[..., 2], rgb if name == "HSV24" else np.insert(rgb, 0, 255, axis=3)
-    packed = np.insert(rgb, 0, 255, axis=3)
+    packed = np.insert(rgb, 3 if name in ("RGBX", "XBGR") else 0, 255, axis=3)
     return luma(rgb), packed if "RGB" in name else packed[..., ::-1]
 
 
@@ -102,7 +102,7 @@ def test_every_format_that_vivid_shares_with_us(guest, service, vivid, is_multip
         assert client.hello["format"] == name
         assert_known_frames_arrive(client, values, 4)
         log = service.stop_bare()
-        assert is_native or "converted by libv4lconvert" in log
+        assert is_native or name in ("RGBX", "XBGR") or "converted by libv4lconvert" in log
 
 
 def test_without_size_or_format_the_cameras_own_are_kept(guest, service, vivid):

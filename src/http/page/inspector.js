@@ -137,7 +137,10 @@ function showKeys(name) {
   form.querySelectorAll("label").forEach((label, i) => {
     const { key, uses, choices } = options[i];
     label.hidden = !(key in keys || uses.some((use) => present.includes(use)));
-    setValue(/** @type {HTMLInputElement} */ (label.control), (choices ? keys[key]?.toLowerCase() : keys[key]) ?? choices?.[0] ?? "");
+    setValue(
+      /** @type {HTMLInputElement} */ (label.control),
+      (choices ? keys[key]?.toLowerCase() : keys[key]) ?? choices?.[0] ?? "",
+    );
   });
 }
 

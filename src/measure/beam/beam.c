@@ -179,8 +179,8 @@ static void merge_tiles(const struct reading *reading, struct state *state)
         const struct tile *tile = part.tile;
         size_t words = count_sums_bytes(tile) / TILE_CELL_ROWS / sizeof(uint32_t);
         const uint32_t *own = part.sums;
-        for (uint32_t y = tile->y / CELL_SIDE * CELL_SIDE; y <= part.spans[tile->span_count - 1].y;
-             y += CELL_SIDE, own += words) {
+        for (uint32_t y = (uint32_t)tile->y / CELL_SIDE * CELL_SIDE;
+             y <= part.spans[tile->span_count - 1].y; y += CELL_SIDE, own += words) {
             uint32_t *total = (uint32_t *)&grid->sums[index_at(state, tile->x, y)];
             for (size_t i = 0; i < words; i++)
                 total[i] += own[i];

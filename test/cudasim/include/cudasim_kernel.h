@@ -12,7 +12,7 @@
 #define __shared__ static
 #define __device__
 #define __forceinline__ inline __attribute__((always_inline))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 struct alignas(8) uint2 {
     uint32_t x, y;
