@@ -13,7 +13,7 @@
 /* Its frames are already unpacked and shifted. */
 struct recording_header {
     struct plane plane;
-    uint64_t frame_count;              /* When it was opened. At least 1. */
+    uint64_t frame_count;              /* When it was opened. */
     const struct pixel_format *format; /* The camera's; NULL if this build does not know it. */
     uint32_t bits, full_scale;
     enum video_range range;

@@ -139,10 +139,9 @@ static bool open_datasets(struct recording_file *file)
 static bool read_header(struct recording_file *file, struct error *err)
 {
     hdf5_enter();
-    if (!hdf5_leave(open_datasets(file), NULL))
-        return error_set_config(err, "this recording is damaged: /seq, its times or /frames are "
-                                     "not as roicast writes them");
-    return file->header.frame_count > 0 || error_set_config(err, "this recording has no frame");
+    return hdf5_leave(open_datasets(file), NULL) ||
+           error_set_config(err, "this recording is damaged: /seq, its times or /frames are "
+                                 "not as roicast writes them");
 }
 
 static void close_recording(struct recording_file *file)

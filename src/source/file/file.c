@@ -1,5 +1,6 @@
 /* The file source: PGM, Y4M or raw frames, from a file, a FIFO or standard input. It hands other
- * pictures, folders and patterns over to stack_source.c, and a video to the GStreamer module. */
+ * pictures over to stack_source.c, recordings to recording_source.c, and a video to the GStreamer
+ * module. */
 #include <inttypes.h>
 #include <math.h>
 #include <poll.h>
@@ -269,15 +270,17 @@ static enum source_result open_stack(struct source **opened, struct error *err)
 static enum source_result open_header(const struct source_settings *settings, struct waiter *waiter,
                                       struct source **opened, struct error *err)
 {
-    if (series_is_named_by(file_settings_of(settings)->path))
-        return stack_source_open(settings, opened, err);
+    const char *path = file_settings_of(settings)->path;
+    if (series_is_named_by(path))
+        return series_has_recordings(path) ? recording_source_open(settings, opened, err)
+                                           : stack_source_open(settings, opened, err);
     struct file_source *source = memory_new(1, sizeof *source, "the file source", err);
     if (!source)
         return SOURCE_FAILED;
     *opened = &source->base;
     source->settings = settings;
 
-    if (!input_open(&source->file.input, file_settings_of(settings)->path, waiter, err))
+    if (!input_open(&source->file.input, path, waiter, err))
         return blame_file(source, err);
     if (file_settings_of(settings)->loops && !source->file.input.is_regular) {
         refuse_loop(settings, err);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/log.h"
 #include "base/memory.h"
 
 #define WILDCARDS "*?["
@@ -62,6 +63,17 @@ static bool has_picture_extension(const char *path)
     return false;
 }
 
+static bool ends_with(const char *path, const char *end)
+{
+    return strlen(path) >= strlen(end) && strcmp(path + strlen(path) - strlen(end), end) == 0;
+}
+
+/* By its UTC time, since other programs leave HDF5 files beside their pictures. */
+static bool is_named_as_recording(const char *path)
+{
+    return ends_with(path, "Z.h5");
+}
+
 /* A folder that exists stands for itself, also with a name such as "run [2]". */
 static void write_pattern(const char *path, struct buffer *pattern)
 {
@@ -96,16 +108,24 @@ static bool find_files(struct series *series, const char *path, struct error *er
                                               "the files' names", err);
     if (!series->paths)
         return false;
+    bool (*belongs)(const char *) = has_picture_extension;
+    for (size_t i = 0; i < series->found.gl_pathc; i++) {
+        if (is_named_as_recording(series->found.gl_pathv[i]))
+            belongs = is_named_as_recording;
+    }
     for (size_t i = 0; i < series->found.gl_pathc; i++) {
         const char *name = series->found.gl_pathv[i];
-        if (is_whole_folder ? has_picture_extension(name) : name[strlen(name) - 1] != '/')
+        if (is_whole_folder ? belongs(name) : !ends_with(name, "/"))
             series->paths[series->count++] = name;
     }
     qsort((void *)series->paths, series->count, sizeof *series->paths, compare_naturally);
+    if (series->count > 1)
+        log_once(LOG_LEVEL_INFO, "reading %zu files, from %s to %s", series->count,
+                 series->paths[0], series->paths[series->count - 1]);
     return series->count > 0 ||
            error_set_config(err, is_whole_folder
                                      ? "this is a folder with no PNG, TIFF, FITS, JPEG, "
-                                       "NPY or PGM file"
+                                       "NPY or PGM file, and no recording"
                                      : "no file matches this pattern");
 }
 
@@ -118,6 +138,15 @@ bool series_list(struct series *series, const char *path, struct error *err)
         return false;
     series->paths[series->count++] = path;
     return true;
+}
+
+bool series_has_recordings(const char *path)
+{
+    struct series series;
+    struct error unused;
+    bool has_recordings = series_list(&series, path, &unused) && ends_with(series.paths[0], ".h5");
+    series_free(&series);
+    return has_recordings;
 }
 
 void series_free(struct series *series)

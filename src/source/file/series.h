@@ -15,6 +15,9 @@ struct series {
 /* Whether it is a folder, or has wildcards and is not the name of a file. */
 bool series_is_named_by(const char *path);
 
+/* Whether its files are HDF5, and not pictures. */
+bool series_has_recordings(const char *path);
+
 /* Any other path is a series of one, and must outlive it. Free it whatever the result. */
 MUST_USE bool series_list(struct series *series, const char *path, struct error *err);
 void series_free(struct series *series);

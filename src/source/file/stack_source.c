@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "source/file/series.h"
 #include "source/file/settings.h"
@@ -195,9 +194,6 @@ enum source_result stack_source_open(const struct source_settings *settings, str
     if (!series_list(&source->series, file_settings_of(settings)->path, err) ||
         !open_file(source, 0, err))
         return blame_file(source, err);
-    if (series->count > 1)
-        log_once(LOG_LEVEL_INFO, "reading %zu files, from %s to %s", series->count,
-                 series->paths[0], series->paths[series->count - 1]);
 
     source->first = source->stack.page;
     source->storage = storage_of(source, &source->first);
