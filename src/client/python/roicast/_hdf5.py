@@ -6,7 +6,7 @@ import json
 import math
 import os
 import struct
-from typing import Any, BinaryIO, Dict, Iterator, List, Optional, Tuple
+from typing import Any, BinaryIO, Dict, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
@@ -29,6 +29,12 @@ def is_hdf5(file: BinaryIO) -> bool:
     start = file.read(len(SIGNATURE))
     file.seek(0)
     return start == SIGNATURE
+
+
+def list_recordings(folder: str) -> List[str]:
+    """Oldest first, by the UTC time in their names."""
+    names = (name for name in os.listdir(folder) if name.endswith("Z.h5") and name[0] != ".")
+    return [os.path.join(folder, name) for name in sorted(names)]
 
 
 def is_left_open(source: FileSource) -> bool:
@@ -80,11 +86,11 @@ class Hdf5Source(Source):
     is_live = False
     advice = "h5py may still read parts of it"
 
-    def __init__(self, source: FileSource) -> None:
+    def __init__(self, source: FileSource, later_paths: Sequence[str] = ()) -> None:
         super().__init__(source.name)
         with contextlib.closing(source):
             self.file = open_file(source)
-        self.packets = self.read_packets()
+        self.packets = self.read_files(later_paths)
         self.notes: List[Tuple[int, Dict[str, Any]]] = []
         self.block, self.start = b"", 0  # The records from `start` on have not been given.
         self.record_bytes = 0
@@ -127,6 +133,15 @@ class Hdf5Source(Source):
                 view: Array = np.ndarray((count, *shape), dtype, block, offset, strides)
                 view[...] = dataset[first : first + count].reshape(view.shape)
             yield bytes(block)
+
+    def read_files(self, later_paths: Sequence[str]) -> Iterator[Packet]:
+        yield from self.read_packets()
+        for path in later_paths:
+            self.file.close()
+            self.name = path
+            with open(path, "rb") as file:
+                self.file = open_file(FileSource(path, file, is_own=True))
+            yield from self.read_packets()
 
     def read_packets(self) -> Iterator[Packet]:
         hello = self.read_hello()

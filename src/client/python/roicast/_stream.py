@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Deque, Iterator, Optional, Tuple, Union
 from ._decoder import Decoder
 from ._errors import Disconnected, Error, ProtocolError, Timeout
 from ._frame import Frame
-from ._hdf5 import Hdf5Source, is_hdf5
+from ._hdf5 import Hdf5Source, is_hdf5, list_recordings
 from ._message import Message
 from ._series import Series
 from ._source import Deadline, FileSource, Source, TcpSource, UdpSource, parse_address
@@ -245,12 +245,16 @@ def connect(
 
 def open(file: Union[str, "os.PathLike[str]", BinaryIO]) -> Stream:
     """Reads what a file output has written, in JSON or binary, through all its runs; or an HDF5
-    recording, which needs h5py.
+    recording or a folder of them, which needs h5py.
 
     file: a path, or a file that is open in binary mode, such as a pipe. That one is left open.
     """
     if isinstance(file, (str, os.PathLike)):
-        source = FileSource(os.fspath(file), builtins.open(file, "rb"), is_own=True)  # noqa: SIM115
+        path = os.fspath(file)
+        path, *later_paths = (list_recordings(path) if os.path.isdir(path) else []) or [path]
+        source = FileSource(path, builtins.open(path, "rb"), is_own=True)  # noqa: SIM115
+        if later_paths:
+            return Stream(Hdf5Source(source, later_paths), None, outlasts_runs=True)
     elif hasattr(file, "encoding"):
         raise TypeError("the file is open for text; open it with 'rb', or give sys.stdin.buffer")
     else:
