@@ -24,8 +24,8 @@ static struct status gather(struct reporter *reporter, bool is_periodic)
 
 static void log_losses(struct reporter *reporter, const struct status *status)
 {
-    static const char *const reasons[CAUSE_COUNT] = {
-        [CAUSE_CAMERA] = "lost or damaged before the ring",
+    const char *const reasons[CAUSE_COUNT] = {
+        [CAUSE_CAMERA] = reporter->is_replay ? "not recorded" : "lost or damaged before the ring",
         [CAUSE_RING_FULL] = "dropped because the ring was full: measuring or sending is too slow",
         [CAUSE_SLOW_CLIENT] = "withheld from readers that fell behind",
         [CAUSE_OUTPUT_ERROR] = "lost to an output's errors",

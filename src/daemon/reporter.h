@@ -7,12 +7,13 @@
 #include "output/hub.h"
 #include "pipeline/pipeline.h"
 
-/* Fill the first four members, with zeros after them. */
+/* Fill the first five members, with zeros after them. */
 struct reporter {
     const struct daemon_settings *settings;
     struct pipeline *pipeline;
     const struct hub *hub;
     struct timing *timing;
+    bool is_replay;
 
     struct stage_latency latencies[TIMER_COUNT];
     size_t latency_count;

@@ -108,7 +108,8 @@ static bool assemble(struct loop *loop, struct error *err)
     loop->reporter = (struct reporter){.settings = &settings->daemon,
                                        .pipeline = loop->pipeline,
                                        .hub = loop->hub,
-                                       .timing = &loop->timing};
+                                       .timing = &loop->timing,
+                                       .is_replay = settings->source.is_replay};
     loop->reload.active.pipeline = loop->pipeline;
     loop->reload.active.backend = backend;
     return reload_open(&loop->reload, loop->base, err) && open_http(loop, run, err) &&

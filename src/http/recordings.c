@@ -27,6 +27,7 @@ static void append_recording(struct buffer *out, const struct recording *recordi
                   recording->has_frames ? "true" : "false");
     append_text(out, "path", recording->path);
     append_text(out, "error", recording->error);
+    append_text(out, "warning", recording->warning);
     buffer_printf(out,
                   ",\"frames\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"bytes\":%" PRIu64
                   ",\"seconds\":%.3f,\"free_bytes\":%" PRIu64 ",\"seconds_left\":",

@@ -99,8 +99,8 @@ MUST_USE bool hub_load(const struct hub *hub, size_t index, struct output_load *
 struct recording {
     const char *name;
     bool is_on, has_frames;
-    bool is_changing;         /* The file is still being made or closed. */
-    const char *path, *error; /* Or NULL. They last until the loop turns. */
+    bool is_changing;                   /* The file is still being made or closed. */
+    const char *path, *error, *warning; /* Or NULL. They last until the loop turns. */
     uint64_t frames, lost, bytes, free_bytes;
     double seconds, seconds_left; /* The second is until the disk is full, or NaN. */
 };

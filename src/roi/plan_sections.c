@@ -37,10 +37,11 @@ static bool choose_channel(struct plan *plan, const struct plan_request *request
     if (settings->channel == CHANNEL_LUMA || plan->mosaic)
         return true;
     if (model_of(request) == MODEL_GRAY)
-        return config_fail(err, settings->section, "channel",
-                           "the frames are gray, so they have no %s; remove the key, or choose a "
-                           "colour source.format",
-                           channel_names[settings->channel]);
+        return config_fail(
+            err, settings->section, "channel",
+            "the frames are gray, so they have no %s; remove the key, or choose a "
+            "colour source.format. Clips and recordings keep only the luma of RGB and YUV frames",
+            channel_names[settings->channel]);
     if (request->correction.dark)
         return config_fail(
             err, settings->section, "channel",

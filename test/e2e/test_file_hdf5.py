@@ -130,7 +130,8 @@ def results(messages):
 @pytest.mark.parametrize("name", ["closed.h5", "killed.h5"])
 def test_the_golden_recordings_are_read_and_replayed_as_they_are(command, name):
     live = [json.loads(line) for line in (GOLDEN / "live.jsonl").read_text().splitlines()]
-    assert results(replay(command, GOLDEN / name).messages()) == results(live)
+    again = replay(command, GOLDEN / name)
+    assert results(again.messages()) == results(live) and "2 frames were not recorded" in again.log
     read, peer = (roicast.open(GOLDEN / own).collect() for own in (name, "live.jsonl"))
     assert read.seq.tolist() == [3, 4, 5, 8, 9, 10] and (read.time_us == peer.time_us).all()
     assert [(gap["seq"], gap["count"]) for gap in read.gaps] == [(6, 2)]
@@ -167,6 +168,44 @@ def test_a_recording_is_a_source_with_its_range_and_may_loop(start, tmp_path):
     ]
     again = start(file_source(files(tmp_path)[0], loop="yes", frames=6)).finish().messages()
     assert [own["rois"] for own in of_type(again, "frame")] == expected * 2
+
+
+def test_a_folder_of_rotated_recordings_is_one_run(start, command, tmp_path):
+    def again(path, status=0):
+        return command("-s", "roi.frame.rect=0, 0, 160, 120", "--replay", path, status=status)
+
+    settings = synthetic(size="160x120", frames=70) | hdf5(frames="yes", rotate_mb=1)
+    live = results(start(settings | to_file()).finish().messages())
+    first, _, *_ = files(tmp_path)
+    empty = first.with_name(first.name.replace("Z", "_Z"))
+    (tmp_path / "runs/plot.png").touch()
+    shutil.copyfile(first, empty)
+    with h5py.File(empty, "r+") as file:
+        file["seq"].resize((0,))
+    assert len(live) == 70 and results(again("runs").messages()) == live
+    assert results(again("runs/*.h5").messages()) == live
+    assert "has no frame" in again(empty, 78).log
+    read = roicast.open(tmp_path / "runs").collect()
+    assert read["frame"]["sum"].tolist() == [own["rois"]["frame"]["sum"] for own in live]
+    looped = start(file_source("runs", loop="yes", frames=140)).finish().messages()
+    assert [own["rois"] for own in results(looped)] == [own["rois"] for own in live] * 2
+
+    start(settings | synthetic(size="160x120", frames=1)).finish()
+    assert f"{files(tmp_path)[-1].name}: its seq or times go back" in again("runs", 78).log
+    start(settings | synthetic(size="160x121", frames=1)).finish()
+    other = start(file_source("runs")).finish(78)
+    assert f"{files(tmp_path)[-1].name}: its frames (160x121" in other.log
+
+
+def test_colour_that_is_not_recorded_is_warned_of_and_not_replayed(serve, api, command, tmp_path):
+    np.save(tmp_path / "rgb.npy", np.ones((16, 16, 3), np.uint8))
+    red = section("roi.a", rect="0, 0, 4, 4", channel="red")
+    daemon = serve(file_source("rgb.npy", loop="yes", fps=200) | red | hdf5(frames="yes"))
+    wait_until(lambda: api.get("recordings/archive")["frames"] > 0, "a row")
+    assert "only the luma" in api.call("POST", "recordings/archive")["warning"]
+    assert "only the luma" in daemon.stop().log
+    options = [f"-s{key}={value}" for key, value in red.items()]
+    assert "keep only the luma" in command(*options, "--replay", "runs", status=78).log
 
 
 def test_other_hdf5_files_are_refused_by_name(command, tmp_path):

@@ -52,6 +52,8 @@ static void describe(struct buffer *out, const json_t *recording)
     }
     if (report_text(recording, "error", NULL))
         buffer_printf(out, "; %s", report_text(recording, "error", ""));
+    if (report_text(recording, "warning", NULL))
+        buffer_printf(out, "; warning: %s", report_text(recording, "warning", ""));
 }
 
 static bool print(const struct options *options, const json_t *recording, struct error *err)

@@ -54,13 +54,15 @@ function makeBar(name) {
  * @param {Recording} recording
  */
 function fill(bar, recording) {
-  const { path, error, frames, lost, bytes, seconds_left: left } = recording;
+  const { path, error, warning, frames, lost, bytes, seconds_left: left } = recording;
   const free = `${formatSize(recording.free_bytes)} free`;
   bar.querySelector("button")?.classList.toggle("on", isOn(recording));
   const texts = {
     button: isOn(recording) ? "Stop" : "Record",
     ".size": path ? `${formatSize(bytes)}, ${formatCount(frames)} frames` : "",
-    ".trouble": [lost ? `${formatCount(lost)} lost` : "", error].filter(Boolean).join("; "),
+    ".trouble": [lost ? `${formatCount(lost)} lost` : "", error, warning]
+      .filter(Boolean)
+      .join("; "),
     ".room": left === null ? free : `${formatDuration(left)} left on the disk (${free})`,
     ".path": path ?? "",
   };

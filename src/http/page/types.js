@@ -112,6 +112,7 @@
  * @property {"starting" | "recording" | "stopping" | "stopped"} state
  * @property {string | null} path
  * @property {string | null} error
+ * @property {string | null} warning
  * @property {number} frames
  * @property {number} lost
  * @property {number} bytes

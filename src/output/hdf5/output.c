@@ -32,6 +32,7 @@ struct hdf5_output {
     int64_t start_ns, stop_ns, duration_ns;
     int64_t first_mono_us; /* Of the recording's first frame. INT64_MIN until that comes. */
     double fps;
+    const char *warning;
 
     /* The writer's, as of its last job. */
     struct writer_progress progress;
@@ -234,9 +235,10 @@ static void take_hello(struct hdf5_output *hdf5, const struct hello *hello)
     struct error err;
     if (!hello->format)
         return;
-    if (hdf5->tap && format_has_channels(hdf5->tap->colour.format))
-        log_once(LOG_LEVEL_WARNING, "output %s: of %s frames, only the luma is recorded",
-                 hdf5->base.settings->name, hdf5->tap->colour.format->name);
+    if (hdf5->tap && format_has_channels(hdf5->tap->colour.format)) {
+        hdf5->warning = "only the luma is recorded, so a replay cannot measure a colour channel";
+        log_once(LOG_LEVEL_WARNING, "output %s: %s", hdf5->base.settings->name, hdf5->warning);
+    }
     struct schema *schema = schema_create(&hdf5->base, hello, &err);
     end_overflow(hdf5);
     if (!schema)
@@ -333,6 +335,7 @@ static void describe(const struct output *output, struct recording *recording)
         .has_frames = hdf5->tap != NULL,
         .path = progress->path[0] ? progress->path : NULL,
         .error = progress->error.text[0] ? progress->error.text : NULL,
+        .warning = hdf5->warning,
         .frames = progress->frames,
         .lost = progress->lost,
         .bytes = progress->bytes,
