@@ -105,7 +105,7 @@ async function load() {
   const answer = state.condition === "streaming" ? await read("controls").catch(() => null) : null;
   if (number !== loadsStarted) return;
   // A GenICam camera has many that can only be read, and a string's value is not given.
-  controls = (answer?.controls ?? controls)
+  controls = /** @type {typeof controls} */ (answer?.controls ?? controls)
     .filter(({ type, read_only }) => !(read_only && type === "string"))
     .sort((a, b) => Number(a.read_only) - Number(b.read_only));
   show();

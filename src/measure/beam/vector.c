@@ -71,8 +71,8 @@ SPECIALISED void sum_cells(const struct cpu_frame *frame, const struct tile *til
     size_t count = TILE_CELL_COLUMNS(*tile), next = 0;
     memset(columns, 0, (count * CELL_SIDE + LANES - 1) / LANES * sizeof columns[0]);
     struct tile aligned = *tile;
-    aligned.x = tile->x / CELL_SIDE * CELL_SIDE;
-    aligned.y = tile->y / CELL_SIDE * CELL_SIDE;
+    aligned.x = (uint16_t)(tile->x / CELL_SIDE * CELL_SIDE);
+    aligned.y = (uint16_t)(tile->y / CELL_SIDE * CELL_SIDE);
     const struct cpu_frame own = *frame;
 
     for (size_t row = 0; row < TILE_CELL_ROWS; row++) {
