@@ -238,8 +238,11 @@ static void close_source(struct intake *intake)
     if (ring && ring->held > 0) {
         capture->recalls_frames = true;
         wake_signal(capture->consumer);
-        while (ring->held > 0 && !capture->is_consumer_gone)
+        while (ring->held > 0 && !capture->is_consumer_gone) {
             intake_sleep(intake, -1, NO_DEADLINE);
+            if (intake->result != SOURCE_STALLED) /* This wait is not the source's fault. */
+                capture->last_frame_ns = clock_now_ns();
+        }
         if (ring->held > 0)
             ring_pop_until(ring, queue_pushed(&ring->queue));
         capture->recalls_frames = false;

@@ -78,11 +78,12 @@ def test_a_source_without_a_rate_gets_past_one_that_always_dies(start, python_pl
 )
 @pytest.mark.whole_pipeline
 def test_a_live_source_loses_no_frame_and_status_counts(serve, api, python_plugin, tmp_path, fault):
-    """The ring lasts for 0.64 s, which is less than the timeout. A second plugin is not harmed."""
+    """The ring lasts for 1.28 s, which is less than the timeout. A second plugin is not harmed."""
     port, flag = free_port(), tmp_path / "flag"
     settings = python_plugin(f"if os.path.exists('flag'): {FAULTS[fault][0]}" + RETURN)
     settings |= python_plugin("return {'w': roi.seq}", name="good") | ROI | tcp(port)
-    daemon = serve(settings | {"roi.a.measure": "stats, own, good"} | synthetic(fps=200))
+    settings |= {"pipeline.ring_frames": 64, "plugin.own.timeout_ms": 2000}
+    daemon = serve(settings | {"roi.a.measure": "stats, own, good"} | synthetic(fps=50))
     client = TcpClient(port, daemon)
     read_value(client)
     flag.touch()
@@ -99,6 +100,13 @@ def test_a_live_source_loses_no_frame_and_status_counts(serve, api, python_plugi
     assert all(roi["count"] == 32 and roi["w"] is not None for roi in rois)
     assert api.get("status")["plugin_errors"] == nulls
     assert api.metrics()["plugin_errors_total"] == nulls
+
+
+@pytest.mark.slow
+def test_a_source_that_has_ended_does_not_stall_while_its_frames_wait(start, python_plugin):
+    settings = python_plugin("time.sleep(0.1 * len(frames))" + RETURN) | ROI
+    daemon = start(settings | synthetic(frames=25) | {"source.stall_timeout_ms": 1000}).finish()
+    assert values_in(daemon.messages()) == list(range(25)) and "stalled" not in daemon.log
 
 
 @pytest.mark.slow
