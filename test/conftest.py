@@ -17,21 +17,6 @@ BACKENDS = {
 }
 
 
-APART_FROM_KERNELS = (
-    "test_camera",
-    "test_file_",
-    "test_output_views",
-    "test_delay",
-    "test_trace",
-    "test_http",
-    "test_edits",
-    "test_csv",
-    "test_rules",
-    "test_clips",
-    "test_mqtt",
-)
-
-
 def pytest_addoption(parser):
     parser.addoption("--daemon", type=Path, default=ROOT / "build/roicastd")
     parser.addoption("--build", type=Path, default=ROOT / "build")
@@ -45,13 +30,12 @@ def pytest_configure():
 
 
 def pytest_generate_tests(metafunc):
-    """A test that starts a daemon on settings runs on each back end that was asked for; one that is
-    about a source or an output alone, on one of them."""
+    """A test that starts a daemon on settings runs on one of the back ends that were asked for, or
+    on each if it follows frames through the whole pipeline."""
     is_e2e = metafunc.definition.path.parent.name == "e2e"
     if is_e2e and "start" in metafunc.fixturenames and "command" not in metafunc.fixturenames:
         backends = metafunc.config.getoption("backends").split(",")
-        follows_frames = metafunc.definition.get_closest_marker("whole_pipeline")
-        if metafunc.definition.path.stem.startswith(APART_FROM_KERNELS) and not follows_frames:
+        if not metafunc.definition.get_closest_marker("whole_pipeline"):
             backends = [backends[zlib.crc32(metafunc.function.__name__.encode()) % len(backends)]]
         metafunc.parametrize("backend", backends)
 

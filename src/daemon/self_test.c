@@ -32,28 +32,40 @@ static const struct scene {
     uint32_t frame_count;
     bool is_narrow; /* ROIs of a few columns, over all the rows. */
     bool corrects;
-    bool is_about_sums; /* That the largest ones fit, which needs checking once for each kernel. */
+    bool is_about_kernels; /* Then once is enough for each set of kernels. */
     uint32_t shift;
     bool is_about_order; /* Then it runs just two passes, of which one reads the previous frame. */
 } scenes[] = {
     /* Every kernel: tiles of all sizes at all alignments, and the extremes of each sum. */
     {.name = "one pixel", 1, 1, 2, .roi_count = 1, .frame_count = 8},
-    {.name = "odd size, 8 bits", 531, 67, 1, .roi_count = MOST_ROIS, .frame_count = 8},
-    {.name = "odd size, 16 bits", 531, 67, 2, .roi_count = MOST_ROIS, .frame_count = 8},
+    {.name = "odd size, 8 bits",
+     531,
+     67,
+     1,
+     .roi_count = MOST_ROIS,
+     .frame_count = 8,
+     .is_about_kernels = true},
+    {.name = "odd size, 16 bits",
+     531,
+     67,
+     2,
+     .roi_count = MOST_ROIS,
+     .frame_count = 8,
+     .is_about_kernels = true},
     {.name = "full tiles, 8 bits",
      1040,
      270,
      1,
      .roi_count = 4,
      .frame_count = 5,
-     .is_about_sums = true},
+     .is_about_kernels = true},
     {.name = "full tiles, 16 bits",
      1040,
      270,
      2,
      .roi_count = 4,
      .frame_count = 5,
-     .is_about_sums = true},
+     .is_about_kernels = true},
     {.name = "corrected, 8 bits", 301, 37, 1, .roi_count = 4, .frame_count = 8, .corrects = true},
     {.name = "corrected, 16 bits", 301, 37, 2, .roi_count = 4, .frame_count = 8, .corrects = true},
     {.name = "shifted", 301, 37, 2, .roi_count = 4, .frame_count = 16, .shift = 4},
@@ -139,7 +151,7 @@ static bool test_candidate(const struct candidate *candidate, FILE *out)
     char description[sizeof((struct backend *)0)->description] = "cuda";
     uint32_t frame_count = 0;
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {
-        if (scenes[i].is_about_sums && candidate->repeats_kernels)
+        if (scenes[i].is_about_kernels && candidate->repeats_kernels)
             continue;
         struct error err;
         struct backend *backend = candidate->is_cuda

@@ -23,10 +23,12 @@ def in_polygon(x, y, *numbers):
     is_inside = False
     for edge in zip(corners, corners[1:] + corners[:1], strict=True):
         (ax, ay), (bx, by) = sorted(edge)
+        if not ax <= x <= bx:
+            continue
         side = (bx - ax) * (y - ay) - (by - ay) * (x - ax)
-        if side == 0 and ax <= x <= bx and min(ay, by) <= y <= max(ay, by):
+        if side == 0 and min(ay, by) <= y <= max(ay, by):
             return True
-        is_inside ^= ax <= x < bx and side > 0
+        is_inside ^= x < bx and side > 0
     return is_inside
 
 

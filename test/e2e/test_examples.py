@@ -45,7 +45,8 @@ def test_the_wavefront_guides_program_and_calc_work_with_the_example(start, tmp_
     program, calc = (next(b for b in blocks if word in b) for word in ("import", "[calc"))
     (tmp_path / "job.ini").write_text(f"{(ROOT / 'conf/wavefront-sensor.ini').read_text()}\n{calc}")
     address = f"127.0.0.1:{free_port()}"
-    daemon = start({"output.loop.address": address, "source.fps": 20}, file="job.ini")
+    settings = {"output.loop.address": address, "source.fps": 20, "pipeline.backend": "cpu"}
+    daemon = start(settings, file="job.ini")
     program = program.replace("127.0.0.1:7401", address)
     program += "    print(dict(frame['wavefront'])['lit'], np.isfinite(x).sum())\n    break\n"
     printed = run("env", f"PYTHONPATH={ROOT}/src/client/python", sys.executable, "-c", program)

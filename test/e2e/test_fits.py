@@ -7,8 +7,6 @@ from protocol import decode, of_type
 from reference import FIT_FIELDS, Fit, gaussian
 from scenes import pgm, raw_source, section, to_file
 
-pytestmark = pytest.mark.whole_pipeline
-
 LEFT = 3
 
 
@@ -34,6 +32,7 @@ def as_rows(profiles):
     return np.array(profiles)[:, None, :]
 
 
+@pytest.mark.whole_pipeline
 def test_a_beam_gives_its_true_centre_widths_and_levels(run):
     y, x = np.indices((150, 201)) + LEFT
     beam = 500 + gaussian(x, 88.3, 11.4, 40000, 0) * gaussian(y, 70.6, 5.2, 1, 0)

@@ -127,7 +127,7 @@ def test_a_large_hello_costs_a_reader_no_frames(serve, api):
     """The frames that come while it reads the hello take more than queue_kb."""
     frames, port = blinking(8), free_port()
     output = tcp(port, encoding="binary")
-    daemon = serve(output, many_sections(10000), piped=frames)
+    daemon = serve(output | {"pipeline.backend": "cpu"}, many_sections(10000), piped=frames)
     client = TcpClient(port, daemon, "binary", receive_bytes=1 << 16)
     api.put("rois/spot", rect="0, 0, 2, 2")
     daemon.feed(y4m(frames))

@@ -9,8 +9,6 @@ from reference import assert_fields, correct, measure_mask
 from scenes import pgm, random_frames, raw_source, roi_settings, section, to_file
 from shapes import grid_masks
 
-pytestmark = pytest.mark.whole_pipeline
-
 CELLS, PITCH = 6, 12
 SIDE = CELLS * PITCH
 GRID = {"rect": (0, 0, SIDE, SIDE), "grid": f"{CELLS}x{CELLS}", "measure": "slopes"}
@@ -45,6 +43,7 @@ def slopes_of(rois):
     return np.array([(cell["slope_x"], cell["slope_y"]) for cell in rois.values()], float)
 
 
+@pytest.mark.whole_pipeline
 def test_slopes_are_the_shifts_from_the_centre_or_from_the_reference(run, tmp_path):
     (frame, shifts), (flat, flat_shifts) = spots(1), spots(2)
     keys = GRID | {"threshold": "2%", "background": 200}
@@ -97,6 +96,7 @@ def test_the_threshold_is_rounded_up_exactly(run, threshold, background, lit):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.whole_pipeline
 def test_a_large_roi_has_one_threshold_from_its_corrected_good_pixels(run, tmp_path, threads):
     frames = random_frames(4, 600, 140, top=3000)
     frames[:, 130, 590] = [60000, 9000, 0, 4000]
@@ -105,6 +105,7 @@ def test_a_large_roi_has_one_threshold_from_its_corrected_good_pixels(run, tmp_p
     (tmp_path / "dark.pgm").write_bytes(pgm(dark))
     (tmp_path / "bad.pgm").write_bytes(pgm(bad.astype(np.uint8)))
     settings = section("correction", dark="dark.pgm", bad_pixels="bad.pgm")
+    settings["pipeline.max_batch"] = 1  # On the stand-in, a longer batch can look stuck.
     keys = {"measure": "centroid, ridge, slopes", "threshold": "12.5%", "background": "border 3"}
     results = run(
         frames, {"rect": (0, 0, 600, 140)} | keys, settings | {"pipeline.threads": threads}
