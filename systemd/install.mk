@@ -63,6 +63,10 @@ install-module-%: $(DAEMON_UNLESS_BUILT) force
 	$(foreach file,$(call module_extras,$*,conf),$(foreach folder,$(DROP_IN_FOLDERS),\
 		install -D -m 644 -t "$(DESTDIR)$(folder)" $(file);))
 
+# These pages' paths without a folder are promised to stay.
+LINKED_PAGES := guides/jetson internals/architecture internals/testing $(addprefix reference/,\
+	alarms cameras clients configuration http measurements operation performance protocol python)
+
 # An existing configuration is never overwritten.
 install-base: install-client $(DAEMON_UNLESS_BUILT)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
@@ -73,7 +77,9 @@ install-base: install-client $(DAEMON_UNLESS_BUILT)
 	$(foreach example,$(wildcard src/examples/plugins/*),install -D -m 644 \
 		-t "$(DESTDIR)$(PREFIX)/share/roicast/plugins/$(notdir $(example))" \
 		$(filter-out %.so %.o %.state,$(wildcard $(example)/*));)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/roicast" docs/*.md docs/*.png
+	$(foreach file,$(wildcard docs/*.png docs/*.md docs/*/*.md),\
+		install -D -m 644 $(file) "$(DESTDIR)$(PREFIX)/share/doc/roicast/$(file:docs/%=%)";)
+	ln -sf -t "$(DESTDIR)$(PREFIX)/share/doc/roicast" $(LINKED_PAGES:%=%.md)
 	install -D -m 644 systemd/sysusers.conf "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf"
 	@$(call install_text,systemd/roicast.service,$(UNITDIR)/roicast.service,-e 1d)
 	@$(call install_text,systemd/roicast.service,$(UNITDIR)/roicast@.service,$(AS_TEMPLATE))

@@ -1,4 +1,4 @@
-/* An expression of a [calc] or a [rule], parsed. docs/calc.md describes the language.
+/* An expression of a [calc] or a [rule], parsed. docs/reference/calc.md describes the language.
  *
  * Threads:   parse on any. Afterwards it is read-only.
  * Ownership: it points into the configuration. */

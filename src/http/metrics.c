@@ -1,4 +1,4 @@
-/* /metrics, in Prometheus's text format. docs/http.md lists them. */
+/* /metrics, in Prometheus's text format. docs/reference/http.md lists them. */
 #include <inttypes.h>
 #include <string.h>
 

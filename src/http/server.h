@@ -1,4 +1,4 @@
-/* The HTTP server: the page, the API and the metrics. docs/http.md is the contract.
+/* The HTTP server: the page, the API and the metrics. docs/reference/http.md is the contract.
  *
  * Threads:   the event loop's. No call blocks, but for http_create, which may look up a name.
  * Ownership: the settings and what the host points to must outlive it. It keeps a hello's layout

@@ -1,6 +1,6 @@
 /* For a measurement's `derive`: the exact sums of one ROI's tiles in one frame. This host code
- * serves every back end, which is why they all give the same bytes. docs/measurements.md defines
- * the fields. */
+ * serves every back end, which is why they all give the same bytes. docs/reference/measurements.md
+ * defines the fields. */
 #pragma once
 
 #include <math.h>

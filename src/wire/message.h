@@ -1,4 +1,5 @@
-/* What the daemon tells its clients, and its encodings. docs/protocol.md is the contract. */
+/* What the daemon tells its clients, and its encodings. docs/reference/protocol.md is the contract.
+ */
 #pragma once
 
 #include "base/buffer.h"

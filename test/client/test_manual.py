@@ -1,4 +1,4 @@
-"""The installed client, and the examples of docs/clients.md and the man page, as they stand."""
+"""The installed client, and the examples of docs/reference/clients.md and the man page."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import shutil
 import pytest
 from harness import ROOT, run
 
-PAGE = (ROOT / "docs/clients.md").read_text()
+PAGE = (ROOT / "docs/reference/clients.md").read_text()
 BUILT = ("roicastctl", "libroicast.so.1", "libroicast.a")
 
 

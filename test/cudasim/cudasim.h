@@ -1,5 +1,6 @@
-/* cudasim stands in for the CUDA runtime in tests, and only there. docs/testing.md says what it
- * shows and what it cannot. This header is how a test steers it; a whole program is steered by:
+/* cudasim stands in for the CUDA runtime in tests, and only there. docs/internals/testing.md says
+ * what it shows and what it cannot. This header is how a test steers it; a whole program is steered
+ * by:
  *
  *   CUDASIM_SEED=N            the order of threads, blocks and stream work; printed at the start
  *   CUDASIM_PROFILE=NAME      discrete, or tx2

@@ -1,4 +1,4 @@
-"""Decodes what the daemon sends, from docs/protocol.md alone."""
+"""Decodes what the daemon sends, from docs/reference/protocol.md alone."""
 
 import base64
 import json

@@ -163,7 +163,9 @@ def test_clips_leave_room_on_the_disk_for_the_results(start, tmp_path):
 
 def test_the_example_job_saves_a_clip_that_the_manuals_command_replays(start, tmp_path):
     shutil.copy(ROOT / "conf/fleet.ini", tmp_path)
-    (example,) = re.findall(r"(?m)^roicastd (.*--replay.*)", (ROOT / "docs/alarms.md").read_text())
+    (example,) = re.findall(
+        r"(?m)^roicastd (.*--replay.*)", (ROOT / "docs/reference/alarms.md").read_text()
+    )
     offline = {"source.fps": "", "output.fleet.enabled": "no", "http.enabled": "no"}
     live = start(offline | {"source.frames": 1000}, file="fleet.ini").finish().messages()
     ((seq, path),) = clips_in(tmp_path / "clips/hot").items()

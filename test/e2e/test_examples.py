@@ -41,7 +41,9 @@ def test_the_wavefront_sensor_finds_the_defocus_in_its_pupil(example):
 
 
 def test_the_wavefront_guides_program_and_calc_work_with_the_example(start, tmp_path):
-    blocks = re.findall(r"(?ms)^```\w*\n(.*?)^```", (ROOT / "docs/wavefront-sensor.md").read_text())
+    blocks = re.findall(
+        r"(?ms)^```\w*\n(.*?)^```", (ROOT / "docs/guides/wavefront-sensor.md").read_text()
+    )
     program, calc = (next(b for b in blocks if word in b) for word in ("import", "[calc"))
     (tmp_path / "job.ini").write_text(f"{(ROOT / 'conf/wavefront-sensor.ini').read_text()}\n{calc}")
     address = f"127.0.0.1:{free_port()}"

@@ -34,7 +34,7 @@ def test_the_manual_has_every_key(command):
     options = ["roi.a.rect=0,0,1,1", "output.a.type=udp", "output.a.address=a:1"]
     printed = command(*(word for o in options for word in ("-s", o)), "--print-config").out.decode()
     keys = set(re.findall(r"(?m)^(\w+) = |^; (\w+) is not set", printed))
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     assert len(keys) > 25 and not [key for key in map("".join, keys) if f"`{key}`" not in manual]
 
 
@@ -45,7 +45,7 @@ def anchors_of(page):
 
 def test_the_manuals_links_lead_to_a_file_and_a_heading():
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / name if name else page
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
@@ -74,7 +74,11 @@ def test_the_demo_shows_results_and_latency(tmp_path):
 
 def test_the_manuals_curl_commands_work(serve, api, tmp_path):
     serve(synthetic(size="640x480", fps=500))
-    page = (ROOT / "docs/http.md").read_text().replace("127.0.0.1:7480", f"127.0.0.1:{api.port}")
+    page = (
+        (ROOT / "docs/reference/http.md")
+        .read_text()
+        .replace("127.0.0.1:7480", f"127.0.0.1:{api.port}")
+    )
     page = page.replace("sudo cat /var/lib/roicast", f"cat {api.state}")
     for script in re.findall(r"(?ms)^```sh\n(.*?)^```", page):
         run(

@@ -1,5 +1,5 @@
 /* The headers that decide who may ask. Whatever is let in must also match a regular expression
- * of what docs/http.md allows.
+ * of what docs/reference/http.md allows.
  *
  * The input is a line for each of NAMES. An empty line is a header that is not there. */
 #include <regex.h>

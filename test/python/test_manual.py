@@ -1,4 +1,4 @@
-"""Every example of docs/python.md and the README, taken from the page."""
+"""Every example of docs/reference/python.md and the README, taken from the page."""
 
 import importlib.metadata
 import os
@@ -12,7 +12,7 @@ from api import Api
 from harness import ROOT, Daemon, free_port, run, wait_until
 from scenes import section
 
-PAGE = (ROOT / "docs/python.md").read_text()
+PAGE = (ROOT / "docs/reference/python.md").read_text()
 BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", PAGE)
 (JOB,) = [text for language, text in BLOCKS if language == "ini"]
 PROGRAMS = [text for language, text in BLOCKS if language == "python"]

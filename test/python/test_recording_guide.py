@@ -1,4 +1,4 @@
-"""docs/record-and-analyse.md, with the files and the commands taken from the page."""
+"""docs/guides/record-and-analyse.md, with the files and the commands taken from the page."""
 
 import os
 import re
@@ -10,7 +10,9 @@ import pytest
 import roicast
 from harness import ROOT, free_port, run
 
-BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / "docs/record-and-analyse.md").read_text())
+BLOCKS = re.findall(
+    r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / "docs/guides/record-and-analyse.md").read_text()
+)
 
 
 def blocks(language):

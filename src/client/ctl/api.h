@@ -1,4 +1,5 @@
-/* The daemon's HTTP API, one request at a time. docs/clients.md says where the token is found. */
+/* The daemon's HTTP API, one request at a time. docs/reference/clients.md says where the token is
+ * found. */
 #pragma once
 
 #include <event2/buffer.h>

@@ -13,6 +13,7 @@ struct gaussian {
 enum { GAUSSIAN_SPARE = 1 }; /* Elements that must be there after the profile's last. */
 
 /* Takes up to PLANE_MAX_SIDE points, one pixel apart from `start` on, and leaves out those that are
- * NaN. It overwrites them. Gives all NaN where docs/measurements.md says that the fields are null.
+ * NaN. It overwrites them. Gives all NaN where docs/reference/measurements.md says that the fields
+ * are null.
  */
 struct gaussian gaussian_fit(double *profile, size_t count, double start);

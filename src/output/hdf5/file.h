@@ -1,5 +1,5 @@
-/* One recording's file, written in HDF5's single-writer, multiple-reader mode. docs/recording.md
- * is the contract. Every call blocks.
+/* One recording's file, written in HDF5's single-writer, multiple-reader mode.
+ * docs/reference/recording.md is the contract. Every call blocks.
  *
  * A row counts once it is in /seq, which reaches the file after the rest of that row. */
 #pragma once

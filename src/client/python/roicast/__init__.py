@@ -1,4 +1,4 @@
-"""Reads the measurements of roicastd, live or recorded. docs/python.md is the manual.
+"""Reads the measurements of roicastd, live or recorded. docs/reference/python.md is the manual.
 
 for frame in roicast.connect("127.0.0.1:7400"):
     print(frame.seq, frame["beam"]["x"])

@@ -9,7 +9,7 @@ MOST_U32, MOST_I64 = 2**32 - 1, 2**63 - 1
 
 
 class Message(Dict[str, Any]):
-    """Any message but a frame: a dict with the members that docs/protocol.md lists."""
+    """Any message but a frame: a dict with the members that docs/reference/protocol.md lists."""
 
     @property
     def type(self) -> str:
