@@ -51,7 +51,8 @@ static bool load(struct config_change *change, struct buffer *text)
     struct task *task = change->task;
     const struct active_config *active = change->active;
     const struct settings *latest = active->latest;
-    if (task->kind != TASK_RELOAD && task->kind != TASK_DISCARD_EDITS &&
+    bool discards_all = task->kind == TASK_DISCARD_EDITS && !task->name[0];
+    if (task->kind != TASK_RELOAD && !discards_all &&
         !edits_write(latest->edits, latest->files, task, text))
         return false;
 
@@ -249,7 +250,7 @@ void config_change_prepare(struct config_change *change)
         return;
     if (task->kind == TASK_RELOAD)
         settings_advise(change->active->first, &task->error);
-    else if (task->kind == TASK_DISCARD_EDITS && task->outcome == TASK_REFUSED)
+    else if (task->kind == TASK_DISCARD_EDITS && !task->name[0] && task->outcome == TASK_REFUSED)
         error_prepend(&task->error, "the files do not hold without the edits");
     else
         drop_place(&task->error, change->active->first->edits_path);

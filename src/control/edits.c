@@ -163,14 +163,33 @@ static bool put_section(struct config *edits, struct config_section *section,
                      section->name);
 }
 
+static void remove_pair(struct config_section *section, const char *key)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < section->pair_count; i++) {
+        if (slice_is(slice_of(key), section->pairs[i].key))
+            free(section->pairs[i].entry.value);
+        else
+            section->pairs[kept++] = section->pairs[i];
+    }
+    section->pair_count = kept;
+}
+
 static bool change(struct config *edits, const struct config *files, struct task *task)
 {
-    bool is_control = task->kind == TASK_SET_CONTROL;
+    bool is_control = !task->section_kind;
     struct config_section *section = config_open_section(
         edits, slice_of(is_control ? "controls" : task->section_kind->name),
         slice_of(is_control ? "" : task->name), (struct config_origin){0}, &task->error);
     if (!section)
         return false;
+    if (task->kind == TASK_DISCARD_EDITS) {
+        if (is_control)
+            remove_pair(section, task->name);
+        else
+            clear_keys(section, NULL);
+        return true;
+    }
     if (is_control)
         return set_key(edits, section, task->name, task->keys.data + sizeof "value", &task->error);
 

@@ -26,7 +26,11 @@ static void log_outcome(const struct reload *reload, const struct task *task)
                                         [TASK_SET_REFERENCE] = "a new reference is taken",
                                         [TASK_CLEAR_REFERENCE] = "the saved reference is discarded",
                                         [TASK_FOLLOW_CAMERA] = "hello describes the camera again"};
-    if (task->outcome == TASK_DONE && task->section_kind)
+    if (task->outcome == TASK_DONE && task->kind == TASK_DISCARD_EDITS && task->name[0])
+        log_info("the saved edit of the %s %s is discarded; layout %u",
+                 task->section_kind ? task_section_noun(task) : "control", task->name,
+                 layout_number(&reload->active));
+    else if (task->outcome == TASK_DONE && task->section_kind)
         log_info("%s%s %s; layout %u", deeds[task->kind], task_section_noun(task), task->name,
                  layout_number(&reload->active));
     else if (task->outcome == TASK_DONE)

@@ -16,7 +16,7 @@ enum task_kind {
     TASK_PUT_SECTION,
     TASK_DELETE_SECTION,
     TASK_SET_CONTROL,
-    TASK_DISCARD_EDITS,
+    TASK_DISCARD_EDITS, /* That of the named section or control. Without a name, all. */
     TASK_SET_REFERENCE,
     TASK_CLEAR_REFERENCE,
     TASK_FOLLOW_CAMERA /* The same configuration, for a camera that is back at another rate. */

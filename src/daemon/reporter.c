@@ -101,6 +101,8 @@ void reporter_time_sending(struct reporter *reporter, const struct pipeline_item
 void reporter_time_release(struct reporter *reporter, struct release frame)
 {
     int64_t now_ns = clock_now_ns();
+    timing_record(reporter->timing, STAGE_HELD, now_ns - frame.held_since_ns);
+    timing_record(reporter->timing, STAGE_AGE, now_ns - frame.captured_ns);
     if (hub_delays(reporter->hub).shortest_ns > 0)
         timing_record(reporter->timing, STAGE_TOTAL, now_ns - frame.due_ns);
     trace_add(reporter->timing->trace,

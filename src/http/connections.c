@@ -40,9 +40,11 @@ static void move_to_back(struct exchange *exchange)
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *argument)
 {
     (void)change;
-    /* While a stream is going out, libevent keeps all that the client sends. */
-    if (evbuffer_get_length(input) > 2 * (size_t)MOST_BODY_BYTES)
-        exchange_abort(argument);
+    struct exchange *exchange = argument;
+    /* While a stream is going out, libevent keeps all that the client sends. A browser sends
+     * nothing on these WebSockets but its wish to close. */
+    if (evbuffer_get_length(input) > (exchange->is_websocket ? 0 : 2 * (size_t)MOST_BODY_BYTES))
+        exchange_abort(exchange);
 }
 
 static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *change,

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "http/websocket.h"
 #include "wire/json.h"
 
 const char *exchange_header(const struct exchange *exchange, const char *name)
@@ -87,17 +88,24 @@ void exchange_start_stream(struct exchange *exchange, const char *type)
 {
     begin_answer(exchange, type);
     exchange->is_long_running = true;
-    evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
+    exchange->is_websocket = websocket_accept(exchange->request);
+    if (!exchange->is_websocket)
+        evhttp_send_reply_start(exchange->request, HTTP_OK, NULL);
 }
 
 void exchange_push(struct exchange *exchange, struct evbuffer *chunk)
 {
-    evhttp_send_reply_chunk(exchange->request, chunk);
+    if (!exchange->is_websocket)
+        evhttp_send_reply_chunk(exchange->request, chunk);
+    else if (!websocket_send(bufferevent_get_output(exchange->socket), chunk))
+        exchange_abort(exchange);
     evbuffer_drain(chunk, evbuffer_get_length(chunk));
 }
 
 void exchange_end_stream(struct exchange *exchange)
 {
+    if (exchange->is_websocket)
+        websocket_send_close(bufferevent_get_output(exchange->socket));
     evhttp_send_reply_end(release_request(exchange));
 }
 

@@ -31,7 +31,7 @@ struct exchange {
     struct bufferevent *socket;
     struct evhttp_connection *connection; /* NULL until it is known. */
     struct event *timer;
-    bool has_progressed, is_aborted;
+    bool has_progressed, is_aborted, is_websocket;
 
     enum exchange_state state;
     struct evhttp_request *request; /* NULL once the whole answer has been given. */
@@ -57,7 +57,8 @@ void exchange_send_text(struct exchange *exchange, int status, const char *type,
 PRINTF_LIKE(3, 4)
 void exchange_refuse(struct exchange *exchange, int status, const char *format, ...);
 
-/* A streamed response. Call exchange_keep first. exchange_push empties `chunk`. */
+/* A streamed response, or a WebSocket if the client asks for one. Call exchange_keep first.
+ * exchange_push empties `chunk`. */
 void exchange_start_stream(struct exchange *exchange, const char *type);
 void exchange_push(struct exchange *exchange, struct evbuffer *chunk);
 void exchange_end_stream(struct exchange *exchange);

@@ -11,6 +11,7 @@
 #include "http/pictures.h"
 #include "http/results.h"
 #include "http/routes.h"
+#include "http/websocket.h"
 
 enum { LISTEN_BACKLOG = 128 };
 
@@ -63,6 +64,7 @@ enum route_flags {
 
 #define SECTION_ROUTE(kind)                                                                        \
     ROUTE_NAMED, get_section, put_section, NULL, delete_section, "disabled", &(kind)
+#define EDIT_ROUTE(kind) ROUTE_NAMED, .delete = delete_edits, .section_kind = &(kind)
 
 static const struct route {
     const char *path;
@@ -78,6 +80,10 @@ static const struct route {
     {"/api/v1/config", 0, get_config},
     {"/api/v1/reload", 0, .post = post_reload},
     {"/api/v1/edits", 0, .delete = delete_edits},
+    {"/api/v1/edits/rois/", EDIT_ROUTE(roi_config_kind)},
+    {"/api/v1/edits/calcs/", EDIT_ROUTE(calc_config_kind)},
+    {"/api/v1/edits/rules/", EDIT_ROUTE(rule_config_kind)},
+    {"/api/v1/edits/controls/", ROUTE_NAMED, .delete = delete_edits},
     {"/api/v1/rois", 0, get_sections, .section_kind = &roi_config_kind},
     {"/api/v1/rois/", SECTION_ROUTE(roi_config_kind)},
     {"/api/v1/calcs", 0, get_sections, .section_kind = &calc_config_kind},
@@ -137,6 +143,8 @@ static void dispatch(struct http *http, struct exchange *exchange, const char *p
     bool is_public = route && route->flags & ROUTE_PUBLIC;
     bool is_change =
         !(evhttp_request_get_command(exchange->request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD));
+    if (route && route->flags & ROUTE_STREAM)
+        websocket_take_token(exchange->request);
     if (!guard_check_origin(&http->guard, exchange, is_public) ||
         (!is_public && !guard_check_token(&http->guard, exchange, is_change)))
         return;

@@ -33,6 +33,7 @@ void delay_add(struct output *output, struct packet *packet)
     struct delay_line *line = &output->delay;
     const char *name = output->settings->name;
     int64_t now_ns = clock_now_ns();
+    packet->held_since_ns = now_ns;
     packet->is_late = packet->type == MESSAGE_FRAME && packet->due_ns < now_ns;
     if (packet->is_late && !line->has_warned)
         log_warning("output %s: a frame was older than delay_ms when it was ready, and left at "
@@ -67,13 +68,15 @@ void delay_release(struct output *output)
     struct delay_line *line = &output->delay;
     struct release frames[PACKETS_PER_TURN];
     size_t frame_count = 0;
+    int64_t delay_ns = (int64_t)(output->settings->delay_ms * NS_PER_MS);
     int64_t now_ns = clock_now_ns();
     for (size_t i = 0; line->first && line->first->due_ns <= now_ns; i++) {
         const struct packet *packet = line->first;
         if (i >= PACKETS_PER_TURN && packet->type != MESSAGE_EVENT)
             break;
         if (packet->type == MESSAGE_FRAME) {
-            frames[frame_count++] = (struct release){packet->span.seq, packet->due_ns};
+            frames[frame_count++] = (struct release){packet->span.seq, packet->due_ns - delay_ns,
+                                                     packet->held_since_ns, packet->due_ns};
             line->late += !packet->is_late && now_ns - packet->due_ns > TOLERANCE_NS;
         }
         deliver_first(output);

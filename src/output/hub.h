@@ -15,7 +15,7 @@ struct hub;
 /* A frame that an output has held for its delay_ms. */
 struct release {
     uint64_t seq;
-    int64_t due_ns;
+    int64_t captured_ns, held_since_ns, due_ns;
 };
 
 struct hub_options {

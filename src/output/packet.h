@@ -9,6 +9,7 @@ struct packet {
     size_t references;
     enum message_type type;
     struct gap span;        /* The sequence numbers that a frame or a gap stands for. */
+    int64_t held_since_ns;  /* When it entered a delay line. */
     int64_t due_ns;         /* In a delay line: when a frame is to leave. 0 for other messages. */
     struct packet *next;    /* In the delay line. */
     bool is_late;           /* It was already overdue when it entered the delay line. */

@@ -16,6 +16,8 @@ enum stage {
     STAGE_COMPUTE,
     STAGE_DOWNLOAD,
     STAGE_SEND,  /* From the finished batch, through fields and encoding, to the sockets. */
+    STAGE_HELD,  /* From there until a delay_ms releases the frame. */
+    STAGE_AGE,   /* From the capture time until then. */
     STAGE_TOTAL, /* From the capture time to the sockets, less any delay_ms. */
     STAGE_COUNT,
 };

@@ -41,8 +41,9 @@ def visit(browser, rig):
     """Opens the page. Whatever the test does, the page must log no error and stay at its origin."""
     opened = []
 
-    def open_page(has_token=True, script="", **device):
-        context = browser.new_context(**(device or LAPTOP))
+    def open_page(has_token=True, script="", beside=None, **device):
+        """`beside` is a page of which this is to be another tab."""
+        context = beside.page.context if beside else browser.new_context(**(device or LAPTOP))
         context.set_default_timeout(PATIENCE_S * 1000)
         if script:
             context.add_init_script(script)

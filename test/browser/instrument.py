@@ -66,11 +66,15 @@ class Instrument:
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", self.note_message)
         page.on("request", lambda request: self.urls.append(request.url.removeprefix("blob:")))
+        page.on("websocket", lambda socket: self.urls.append(socket.url.replace("ws", "http", 1)))
 
     def note_message(self, message):
         is_expected = message.text.startswith("Failed to load resource") and any(
             failure in message.text for failure in self.expected_failures
         )
+        # The page closes a WebSocket that is still opening, and follows one that is refused with a
+        # plain request, which is judged here.
+        is_expected = is_expected or message.text.startswith("WebSocket connection to")
         if message.type == "error" and not is_expected:
             self.errors.append(f"{message.text} {message.location['url']}")
 
@@ -126,6 +130,12 @@ class Instrument:
     def colour_at(self, selector, x, y):
         script = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
         return self[selector].evaluate(script, [x, y])
+
+    def waterfall_column(self):
+        """The colour at the start of each row, newest first."""
+        script = "canvas => [...canvas.getContext('2d').getImageData(0, 0, 1, canvas.height).data]"
+        values = self["#waterfall-lines"].evaluate(script)
+        return [values[i : i + 4] for i in range(0, len(values), 4)]
 
     def columns_in_orange(self, selector):
         """For each column of a canvas, whether the second ROI's colour is in it."""

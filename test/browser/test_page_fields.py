@@ -9,9 +9,14 @@ from shaped_stream import FIELDS, LONG_NAME, LONG_STAGE, MARKUP_UNIT, value_of
 KEYS = {"rect": "0, 0, 5, 2", "measure": "STATS, Größe", "window": "hann"}
 
 # Answers some routes in the daemon's place, and keeps the changes and queries that the page sends.
+# No WebSocket opens, as behind some proxies, so the streams are plain requests.
 HANDMADE_API = """({answers, frame, status}) => {
     const realFetch = fetch;
     Object.assign(window, {changes: [], queries: []});
+    window.WebSocket = class {
+        constructor() { setTimeout(() => this.onclose()); }
+        close() {}
+    };
     window.fetch = async (url, options) => {
         const [route, query] = String(url).split("api/v1/")[1].split("?");
         if (options?.method === "PUT") {

@@ -149,17 +149,20 @@ def test_names_and_errors_stay_text_and_a_reload_says_what_needs_a_restart(rig, 
 
 def test_a_hidden_tab_closes_its_streams_and_a_silent_daemon_is_away(rig, visit):
     rig.start()
-    page = visit().live()
+    page = visit()
     page.expected_failures += ["net::ERR_"]
-    closed = set()
-    page.page.on("requestfailed", lambda request: closed.add(re.split("[/?]", request.url)[5]))
+    sockets = []
+    page.page.on("websocket", lambda socket: sockets.append(socket))
+    page.page.reload()
+    page.live()
     set_hidden = """value => {
         Object.defineProperty(document, "hidden", {value, configurable: true});
         document.dispatchEvent(new Event("visibilitychange"));
     }"""
     page.page.evaluate(set_hidden, True)
-    page.wait_until(lambda: closed >= {"results", "preview"}, "both streams to close")
-    with page.page.expect_response(re.compile("/results")):
+    assert {re.split("[/?]", socket.url)[5] for socket in sockets} == {"results", "preview"}
+    page.wait_until(lambda: all(socket.is_closed() for socket in sockets), "both streams to close")
+    with page.page.expect_websocket(lambda socket: "/results" in socket.url):
         page.page.evaluate(set_hidden, False)
 
     rig.daemon.process.send_signal(signal.SIGSTOP)

@@ -1,5 +1,6 @@
 """delay_ms. A frame's earliest time can be asserted on any machine; its latest is make bench's."""
 
+import re
 import signal
 import socket
 import struct
@@ -97,7 +98,7 @@ def test_udp_repeats_its_hello_while_the_last_frames_are_held(start):
     assert "waiting for the frames that delay_ms holds" in daemon.wait().log
 
 
-def test_total_latency_leaves_the_delay_out(start):
+def test_total_latency_leaves_the_delay_out_and_the_age_has_it(start):
     frames, port = random_frames(1, 16, 4), free_port()
     daemon = start(raw_source(frames) | tcp(port, delay_ms=300))
     client = TcpClient(port, daemon)
@@ -107,6 +108,9 @@ def test_total_latency_leaves_the_delay_out(start):
     age_us = age_ms(frame) * 1000
     totals = [status["latency_us"].get("total") for status in of_type(client.seen, "status")]
     assert not any(totals[:-1]) and totals[-1]["max"] <= age_us - 300000
+    stages = {name: own["max"] for name, own in client.seen[-1]["latency_us"].items()}
+    assert 300000 <= stages["age"] <= age_us * 1.02 and 0 < stages["held"] <= stages["age"]
+    assert re.search(r" held \S+ age \S+ total_less_delay ", daemon.finish().log)
 
 
 def test_past_its_limit_the_oldest_frames_leave_early_and_are_counted(start):

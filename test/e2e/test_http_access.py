@@ -14,6 +14,7 @@ SOURCE = synthetic(fps=100)
 CHANGES = [
     ("POST", "reload"),
     ("DELETE", "edits"),
+    ("DELETE", "edits/rois/a"),
     ("PUT", "rois/a"),
     ("DELETE", "rois/a"),
     ("PUT", "controls/gain"),
@@ -66,6 +67,16 @@ def test_off_loopback_only_the_page_and_the_health_are_open(start, tmp_path):
         api.get(path, 401)
         with api.open("GET", path, **bearer) as response:
             assert response.status == 200
+
+    # The key and its answer are the example in RFC 6455.
+    upgrade = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec_WebSocket_Version": "13"}
+    upgrade["Sec_WebSocket_Key"] = "dGhlIHNhbXBsZSBub25jZQ=="
+    offer = "roicast, bearer." + "".join(f"%{ord(letter):x}" for letter in api.token)
+    api.get("results", 401, **upgrade, Sec_WebSocket_Protocol=offer[:-3])
+    api.get("results", 403, **upgrade, Sec_WebSocket_Protocol=offer, Origin="http://other.example")
+    with api.open("GET", "results", **upgrade, Sec_WebSocket_Protocol=offer) as response:
+        assert response.status == 101 and response.headers["Sec-WebSocket-Protocol"] == "roicast"
+        assert response.headers["Sec-WebSocket-Accept"] == "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
 
 
 def test_a_token_file_is_used_and_a_weak_one_refused(start, serve, api, tmp_path):
@@ -190,7 +201,7 @@ def test_a_socket_leaves_epoll_before_its_number_is_free_for_another_thread(star
     assert [call for call in calls if "EBADF" in call] == []
 
 
-@pytest.mark.parametrize("path", ["results", "preview"])
+@pytest.mark.parametrize("path", ["results", "results?hz=all", "preview"])
 def test_streams_are_capped(serve, api, path):
     serve()
     with contextlib.ExitStack() as stack:

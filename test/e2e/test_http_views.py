@@ -118,6 +118,18 @@ def test_the_results_stream_is_thinned_and_follows_the_layout(play, api):
         assert list(messages)[-1]["type"] == "end"
 
 
+@pytest.mark.whole_pipeline
+def test_the_results_stream_can_have_every_frame(play, api):
+    frames = random_frames(5, 24, 8)
+    play(frames, fps=500)
+    with api.open("GET", "results?hz=all") as response:
+        messages = (m for m in map(json.loads, response) if m["type"] == "frame")
+        measured = list(itertools.islice(messages, 100))
+    missed = measured[-1]["seq"] - measured[0]["seq"] - 99
+    wait_until(lambda: missed <= sum(api.get("status")["dropped"].values()), "the losses")
+    assert_results(measured, frames)
+
+
 def test_bad_parameters_are_named(serve, api):
     serve()
     queries = "results?hz=0 results?hz=nan preview?hz=99 preview?low=5 snapshot?frames=0 pixel?x=1"

@@ -76,6 +76,13 @@ static void append_stage_name(struct buffer *out, const char *name, size_t width
     buffer_printf(out, "%*s", (int)(width - used), "");
 }
 
+/* Beside `age`, which only a delay_ms brings, `total` is not the whole. */
+static const char *stage_label(const json_t *stages, void *at)
+{
+    const char *name = json_object_iter_key(at);
+    return strcmp(name, "total") == 0 && json_object_get(stages, "age") ? "total less delay" : name;
+}
+
 void report_latency(struct buffer *out, json_t *stages)
 {
     static const char heading[] = "latency in us";
@@ -83,7 +90,7 @@ void report_latency(struct buffer *out, json_t *stages)
         return;
     size_t width = strlen(heading);
     for (void *at = json_object_iter(stages); at; at = json_object_iter_next(stages, at)) {
-        size_t own = text_append_cut(NULL, json_object_iter_key(at), MOST_STAGE_COLUMNS);
+        size_t own = text_append_cut(NULL, stage_label(stages, at), MOST_STAGE_COLUMNS);
         width = MAX(width, own);
     }
 
@@ -91,7 +98,7 @@ void report_latency(struct buffer *out, json_t *stages)
     text_append_line(out, " %7s %7s %7s %7s", "p50", "p99", "p99.9", "max");
     for (void *at = json_object_iter(stages); at; at = json_object_iter_next(stages, at)) {
         const json_t *stage = json_object_iter_value(at);
-        append_stage_name(out, json_object_iter_key(at), width);
+        append_stage_name(out, stage_label(stages, at), width);
         text_append_line(out, " %7.0f %7.0f %7.0f %7.0f", number(stage, "p50"),
                          number(stage, "p99"), number(stage, "p999"), number(stage, "max"));
     }
@@ -99,7 +106,8 @@ void report_latency(struct buffer *out, json_t *stages)
 
 void report_total_latency(struct buffer *out, const json_t *stages)
 {
-    const json_t *total = json_object_get(stages, "total");
+    const json_t *age = json_object_get(stages, "age");
+    const json_t *total = age ? age : json_object_get(stages, "total");
     if (total)
         text_append_line(out, "latency in us: p50 %.0f, p99 %.0f, max %.0f", number(total, "p50"),
                          number(total, "p99"), number(total, "max"));

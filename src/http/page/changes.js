@@ -2,28 +2,9 @@
 
 /** @import {Keys, Shape} from "./types.js" */
 import { change, Refusal } from "./api.js";
-import { attempt } from "./dom.js";
-import { refresh } from "./link.js";
+import { inTurn, pathOf, undoably } from "./history.js";
 import { withShape } from "./shapes.js";
 import { announce, keysOf, roiNames, select, state } from "./state.js";
-
-/** @type {Promise<unknown>} */
-let queue = Promise.resolve();
-
-/**
- * @param {HTMLElement} place Where a refusal is shown.
- * @param {() => Promise<unknown>} action
- */
-function inTurn(place, action) {
-  const turn = queue.then(() => attempt(place, action));
-  queue = turn;
-  return turn;
-}
-
-/** @param {string} name */
-function pathOf(name) {
-  return `rois/${encodeURIComponent(name)}`;
-}
 
 /**
  * @param {string} name
@@ -59,8 +40,8 @@ export function saveRoi(name, keys, place) {
     // A key that is held down nudges faster than the daemon saves.
     if (unsaved.get(name) !== keys) return;
     try {
-      await change("PUT", pathOf(name), keys);
-      await refresh();
+      const path = pathOf("rois", name);
+      await undoably(`the change to ${name}`, [path], () => change("PUT", path, keys));
     } finally {
       if (unsaved.get(name) === keys) unsaved.delete(name);
       if (state.drafts.get(name) === keys) setDraft(name, null);
@@ -90,10 +71,8 @@ export function addRoi(shape, place) {
  * @param {HTMLElement} place
  */
 export function deleteRoi(name, place) {
-  void inTurn(place, async () => {
-    await change("DELETE", pathOf(name));
-    await refresh();
-  });
+  const path = pathOf("rois", name);
+  void inTurn(place, () => undoably(`deleting ${name}`, [path], () => change("DELETE", path)));
 }
 
 /**
@@ -102,19 +81,22 @@ export function deleteRoi(name, place) {
  * @param {HTMLElement} place
  */
 export function renameRoi(name, newName, place) {
-  return inTurn(place, async () => {
-    if (roiNames().includes(newName)) throw new Error(`There is already an ROI named ${newName}.`);
-    await change("PUT", pathOf(newName), keysOf(name));
+  const [path, newPath] = [pathOf("rois", name), pathOf("rois", newName)];
+  async function rename() {
+    await change("PUT", newPath, keysOf(name));
     try {
-      await change("DELETE", pathOf(name));
+      await change("DELETE", path);
     } catch (error) {
       // The whole frame, which is measured while there is no ROI, has no section to delete.
       if (!(error instanceof Refusal && error.status === 404)) {
-        await change("DELETE", pathOf(newName));
+        await change("DELETE", newPath);
         throw error;
       }
     }
-    await refresh();
+  }
+  return inTurn(place, async () => {
+    if (roiNames().includes(newName)) throw new Error(`There is already an ROI named ${newName}.`);
+    await undoably(`renaming ${name}`, [path, newPath], rename);
     select(newName);
   });
 }

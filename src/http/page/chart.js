@@ -48,16 +48,20 @@ function rangeOf(values) {
  * @property {number} to
  * @property {string} unit Of the positions.
  * @property {string} colour
+ * @property {boolean} [isLogarithmic] The values are powers of ten.
  */
 
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Line} line
  */
-export function drawChart(canvas, { values, positionOf, from, to, unit, colour }) {
+export function drawChart(canvas, { values, positionOf, from, to, unit, colour, isLogarithmic }) {
   const context = freshContext(canvas);
   const [low, high] = rangeOf(values);
-  const heightTicks = ticksOf(low, high, Math.max((canvas.clientHeight - 24) / 32, 2));
+  const tickCount = Math.max((canvas.clientHeight - 24) / 32, 2);
+  const heightTicks = ticksOf(low, high, tickCount, isLogarithmic ? 1 : 0);
+  for (const tick of isLogarithmic ? heightTicks : [])
+    tick.label = Math.abs(tick.value) > 3 ? `1e${tick.value}` : String(Number(`1e${tick.value}`));
   context.font = "10px ui-monospace, Menlo, Consolas, monospace";
   const left = Math.max(
     MARGIN.left,
@@ -93,7 +97,7 @@ export function drawChart(canvas, { values, positionOf, from, to, unit, colour }
     );
     Object.assign(context, { fillStyle: LABEL_COLOUR, textAlign: "center" }).fillText(
       label + unit,
-      toX(value),
+      Math.min(toX(value), canvas.clientWidth - context.measureText(label + unit).width / 2),
       canvas.clientHeight - 3,
     );
   }

@@ -2,7 +2,8 @@
 
 /** @import {Control} from "./types.js" */
 import { change, read } from "./api.js";
-import { attempt, byId, make, rebuild, setValue } from "./dom.js";
+import { byId, make, rebuild, setValue } from "./dom.js";
+import { inTurn, pathOf, undoably } from "./history.js";
 import { refresh } from "./link.js";
 import { on, state } from "./state.js";
 
@@ -49,7 +50,9 @@ function rowFor(control) {
   /** @param {string} value */
   const send = async (value) => {
     changesPending++;
-    await attempt(message, () => change("PUT", `controls/${encodeURIComponent(name)}`, { value }));
+    const path = pathOf("controls", name);
+    const set = () => change("PUT", path, { value });
+    await inTurn(message, () => undoably(`the change to ${name}`, [path], set));
     changesPending--;
     // One control can change others, and a refused one has to be put back.
     await Promise.all([load(), refresh()]);

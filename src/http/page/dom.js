@@ -78,6 +78,11 @@ for (const type of ["change", "focusout"]) {
   addEventListener(type, ({ target }) => target && beingTyped.delete(target), true);
 }
 
+/** @param {EventTarget} input */
+export function isBeingTyped(input) {
+  return beingTyped.has(input);
+}
+
 /**
  * Shows the daemon's value, unless the user is in the middle of entering another.
  * @param {HTMLInputElement | HTMLSelectElement} input

@@ -2,7 +2,8 @@
 
 /** @import {Edit} from "./types.js" */
 import { change } from "./api.js";
-import { attempt, byId, make, rebuild, setText } from "./dom.js";
+import { byId, make, rebuild, setText } from "./dom.js";
+import { editedPaths, inTurn, undoably } from "./history.js";
 import { refresh } from "./link.js";
 import { on, state } from "./state.js";
 
@@ -52,8 +53,10 @@ function show() {
 export function startEdits() {
   on(["setup"], show);
   byId("edit-count").onclick = () => byId("edits").scrollIntoView({ behavior: "smooth" });
-  byId("discard").onclick = async () => {
-    await attempt(byId("edits-message"), () => change("DELETE", "edits"));
-    await refresh();
-  };
+  byId("discard").onclick = () =>
+    inTurn(byId("edits-message"), async () => {
+      await refresh();
+      const discard = () => change("DELETE", "edits");
+      await undoably("discarding the edits", editedPaths(state.config), discard);
+    });
 }

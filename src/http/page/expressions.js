@@ -3,9 +3,10 @@
 import { change, request, withToken } from "./api.js";
 import { attempt, beforePaint, byId, find, make, rebuild, setPressed, setText } from "./dom.js";
 import { formatValue, NO_VALUE } from "./format.js";
+import { inTurn, pathOf, undoably } from "./history.js";
 import { refresh } from "./link.js";
 import { isPlotted, togglePlot } from "./plots.js";
-import { on, readingOf, sectionOf, state } from "./state.js";
+import { inWrittenOrder, on, readingOf, sectionOf, state } from "./state.js";
 
 /** @typedef {"calc" | "rule"} Kind */
 
@@ -26,15 +27,12 @@ function sectionsOf(kind) {
 }
 
 /**
- * A section's keys as they were written. An object puts those of digits first, so a calc takes
- * its order from hello.
  * @param {Kind} kind
  * @param {string} name
  */
 function entriesOf(kind, name) {
-  const order = (kind === "calc" && sectionOf(name)?.fields.map((field) => field.name)) || [];
-  const entries = Object.entries(sectionsOf(kind).get(name) ?? {});
-  return entries.sort(([first], [second]) => order.indexOf(first) - order.indexOf(second));
+  const keys = sectionsOf(kind).get(name) ?? {};
+  return kind === "calc" ? inWrittenOrder(name, keys) : Object.entries(keys);
 }
 
 /**
@@ -102,11 +100,12 @@ function pointAtMistake() {
 async function send(method) {
   const { kind, isNew } = editing;
   const name = nameInput.value.trim();
-  const isDone = await attempt(message, async () => {
+  const isDone = await inTurn(message, async () => {
     if (isNew && sectionsOf(kind).has(name)) throw new Error(`There is already a ${kind} ${name}.`);
     const keys = method === "PUT" ? keysIn(keysInput.value) : undefined;
-    await change(method, `${kind}s/${encodeURIComponent(name)}`, keys);
-    await refresh();
+    const path = pathOf(`${kind}s`, name);
+    const label = `${keys ? "the change to" : "deleting"} ${name}`;
+    await undoably(label, [path], () => change(method, path, keys));
   });
   if (isDone) form.hidden = true;
   else pointAtMistake();

@@ -23,6 +23,11 @@ function axesOf({ name, length, shape, box_shape }) {
 }
 
 /** @param {Field} field */
+export function isScalar(field) {
+  return axesOf(field).length === 0;
+}
+
+/** @param {Field} field */
 export function isRgbaLine(field) {
   const axes = axesOf(field);
   return field.dtype === "|u1" && axes.length === 2 && axes[1] === 4;

@@ -9,6 +9,14 @@ const DECADES = 6;
 const QUANTILES = /** @type {const} */ (["p50", "p99", "p999", "max"]);
 const CPU_STAGES = ["capture", "batch_wait", "compute", "send", "total"];
 const CUDA_STAGES = ["capture", "batch_wait", "upload", "compute", "download", "send", "total"];
+/** These come last, in this order. The first two come only with a delay_ms. */
+const LAST_STAGES = ["held", "age", "total"];
+/** @type {Record<string, string>} */
+const MEANINGS = {
+  held: "How long delay_ms held a frame that was ready",
+  age: "From the capture until the frame left, delay_ms included",
+  total: "From the capture until the frame left, less any delay_ms",
+};
 
 /** @type {Record<string, number>} */
 let before = {};
@@ -25,13 +33,16 @@ function stagesOf(usual, reported) {
   if (reported.includes("compute"))
     otherStages = reported.filter((stage) => !usual.includes(stage));
   const all = new Set([...usual, ...otherStages, ...reported]);
-  return [...all].sort((a, b) => Number(a === "total") - Number(b === "total"));
+  return [...all].sort((a, b) => LAST_STAGES.indexOf(a) - LAST_STAGES.indexOf(b));
 }
 
 function showLatency() {
   const latencies = state.status?.latency_us ?? {};
   const usual = state.hello?.backend === "cuda" ? CUDA_STAGES : CPU_STAGES;
-  const rows = stagesOf(usual, Object.keys(latencies)).map((stage) => {
+  const stages = stagesOf(usual, Object.keys(latencies));
+  const whole = stages.includes("age") ? "age" : "total";
+  const rows = stages.map((stage) => {
+    const label = stage === "total" && whole === "age" ? "total less delay" : stage;
     const bar = make("div");
     const cells = QUANTILES.map((quantile) => {
       const us = latencies[stage]?.[quantile];
@@ -40,8 +51,8 @@ function showLatency() {
     });
     return make(
       "tr",
-      {},
-      make("th", { title: stage }, make("div", {}, stage)),
+      { className: stage === whole ? "whole" : "" },
+      make("th", { title: MEANINGS[stage] ?? stage }, make("div", {}, label)),
       make("td", { className: "scale" }, bar),
       ...cells,
     );

@@ -1,8 +1,9 @@
 /* The keys. They are left to an input or a dialog that has the focus. */
 
 import { deleteRoi, saveRoi } from "./changes.js";
-import { byId } from "./dom.js";
+import { byId, isBeingTyped } from "./dom.js";
 import { cancelPress, closePolygon, setTool, takeBackCorner } from "./gestures.js";
+import { stepThroughHistory } from "./history.js";
 import { boundsOf, moved, withShape } from "./shapes.js";
 import { keysOf, select, shapeOf, state } from "./state.js";
 import { fit, ZOOM_STEP, zoomBy, zoomTo } from "./view.js";
@@ -54,7 +55,22 @@ function editFor({ key, shiftKey, repeat }) {
   return () => saveRoi(name, withShape(keysOf(name), moved(shape, { x, y })), message);
 }
 
+/**
+ * Text that has not been entered yet keeps the browser's own undo.
+ * @param {KeyboardEvent} event
+ */
+function undoOrRedo(event) {
+  const { target, shiftKey } = event;
+  const key = event.key.toLowerCase();
+  if (!(event.ctrlKey || event.metaKey) || event.altKey || (key !== "z" && key !== "y")) return;
+  if (!(target instanceof Element) || isBeingTyped(target)) return;
+  if (target.closest("dialog[open], #expression-form:not([hidden])")) return;
+  event.preventDefault();
+  if (!cancelPress()) stepThroughHistory(key === "y" || shiftKey ? "redo" : "undo");
+}
+
 export function startKeyboard() {
+  addEventListener("keydown", undoOrRedo);
   addEventListener("keydown", (event) => {
     const { target } = event;
     if (event.ctrlKey || event.metaKey || event.altKey) return;

@@ -2,11 +2,11 @@
 
 /** @import {Condition, Config, Hello, Keys, Message} from "./types.js" */
 /** @import {Connection} from "./streams.js" */
-import { needsToken, Refusal, read, request } from "./api.js";
+import { needsToken, Refusal, read } from "./api.js";
 import { isImage } from "./fields.js";
 import { plottedFields } from "./plots.js";
 import { announce, on, sectionOf, select, setHello, state } from "./state.js";
-import { keepFollowing, Reader } from "./streams.js";
+import { keepFollowing, openStream } from "./streams.js";
 import { askForToken } from "./token.js";
 
 const SILENCE_MS = 4000;
@@ -124,7 +124,7 @@ async function follow({ signal, abort, markWorking }) {
   query = queryFor(state.hello);
   let watchdog = setTimeout(abort, SILENCE_MS);
   try {
-    const reader = new Reader(await request(`results?${query}`, { signal }));
+    const reader = await openStream(`results?${query}`, signal);
     if (state.condition === "away") setCondition("connecting");
     announce("break");
     for (;;) {

@@ -1,10 +1,10 @@
 /* The live picture and its contrast. */
 
 /** @import {Connection} from "./streams.js" */
-import { Refusal, request } from "./api.js";
+import { Refusal } from "./api.js";
 import { byId, contextOf, find, setPressed, setText } from "./dom.js";
 import { announce, on, state } from "./state.js";
-import { keepFollowing, Reader } from "./streams.js";
+import { keepFollowing, openStream } from "./streams.js";
 import { frameSize, toStage, view } from "./view.js";
 
 const PREVIEW_HZ = 10;
@@ -45,7 +45,7 @@ function show(bitmap, seq) {
 
 /** @param {Connection} connection */
 async function follow({ signal, markWorking }) {
-  const reader = new Reader(await request(`preview?hz=${PREVIEW_HZ}${range}`, { signal }));
+  const reader = await openStream(`preview?hz=${PREVIEW_HZ}${range}`, signal);
   if (message.textContent === refusal) setText(message, "");
   let isDecoding = false;
   for (;;) {

@@ -1,9 +1,12 @@
-/* Live plots: a number against time, and an array's elements against their index. */
+/* Live plots: a number against time or as a spectrum, and an array's elements against their index. */
 
-/** @import {Section} from "./types.js" */
+/** @import {Frame, Section} from "./types.js" */
 import { drawChart } from "./chart.js";
-import { beforePaint, byId, make, makeUnit, setText } from "./dom.js";
-import { elementsOf, formatReading, isImage, isRgbaLine } from "./fields.js";
+import { beforePaint, byId, make, makeUnit, setPressed, setText } from "./dom.js";
+import { elementsOf, formatReading, isImage, isRgbaLine, isScalar } from "./fields.js";
+import { formatCount, formatValue, NO_VALUE } from "./format.js";
+import { followEveryFrame } from "./series.js";
+import { Spectrum } from "./spectrum.js";
 import {
   announce,
   boxOf,
@@ -17,6 +20,9 @@ import {
 } from "./state.js";
 
 const WINDOW_S = 15;
+/** How far a spectrum's axis reaches below its highest bin. */
+const MOST_DECADES = 6;
+const SPECTRUM_PERIOD_MS = 200;
 const FIRST_PLOTS = ["slope_x", "slope_y", "d_major", "d_minor", "x", "y", "ridge", "mean"];
 const list = byId("plot-list");
 
@@ -28,7 +34,10 @@ const list = byId("plot-list");
  * @property {string} field
  * @property {number[]} timesS
  * @property {(number | null)[]} values
+ * @property {Spectrum | null} spectrum Null unless that is what it shows.
+ * @property {number} spectrumDueMs
  * @property {HTMLElement} figure
+ * @property {HTMLElement} note
  * @property {HTMLElement} latest
  * @property {HTMLElement} unit
  * @property {HTMLCanvasElement} canvas
@@ -72,16 +81,29 @@ export function togglePlot(section, index, field) {
   const [latest, unit, canvas] = [make("data"), makeUnit(""), make("canvas")];
   const onclick = () => togglePlot(section, index, field);
   const close = make("button", { ariaLabel: "Remove this plot", onclick }, "×");
+  const note = make("small", { className: "axis" });
+  const toggle = make("button", { ariaPressed: "false", title: "From every frame" }, "Spectrum");
+  toggle.hidden = !section.fields.some((own) => own.name === field && isScalar(own));
   const title = make("span", {}, make("bdi", {}, member), ` · ${field}`);
   const figure = make(
     "figure",
     { ariaLabel: `${member} ${field}` },
-    make("figcaption", {}, title, latest, unit, close),
+    make("figcaption", {}, title, latest, unit, toggle, close),
     make("div", {}, canvas),
+    note,
   );
   figure.style.setProperty("--colour", colourOf(section.name));
   const source = { section: section.name, index, member, field };
-  setPlots([...plots, { ...source, timesS: [], values: [], figure, latest, unit, canvas }]);
+  const parts = { figure, note, latest, unit, canvas };
+  /** @type {Plot} */
+  const plot = { ...source, ...parts, timesS: [], values: [], spectrum: null, spectrumDueMs: 0 };
+  toggle.onclick = () => {
+    plot.spectrum = plot.spectrum ? null : new Spectrum();
+    setPressed(toggle, plot.spectrum !== null);
+    setText(note, "");
+    announce("plots");
+  };
+  setPlots([...plots, plot]);
 }
 
 /**
@@ -139,6 +161,40 @@ function record(isBreak) {
   }
 }
 
+/** @param {Frame} frame */
+function addToSpectra(frame) {
+  for (const { spectrum, member, field } of plots)
+    spectrum?.add(frame.seq, frame.mono_us / 1e6, readingOf(member, field, frame));
+}
+
+/**
+ * @param {Plot} plot
+ * @param {string} colour
+ */
+function drawSpectrum(plot, colour) {
+  if (performance.now() < plot.spectrumDueMs) return;
+  plot.spectrumDueMs = performance.now() + SPECTRUM_PERIOD_MS;
+  const result = plot.spectrum?.compute();
+  const { amplitudes = [], binHz = 1, frames = 2, missing = 0, peak = null } = result ?? {};
+  const floor = (peak?.amplitude ?? 0) / 10 ** MOST_DECADES;
+  drawChart(plot.canvas, {
+    values: amplitudes.map((own, i) => (peak && i > 0 ? Math.log10(Math.max(own, floor)) : null)),
+    positionOf: (i) => i * binHz,
+    from: 0,
+    to: (binHz * frames) / 2,
+    unit: " Hz",
+    colour,
+    isLogarithmic: true,
+  });
+  setText(plot.latest, peak ? formatValue(peak.amplitude) : NO_VALUE);
+  const notes = [
+    peak ? `peak at ${(peak.bin * binHz).toFixed(2)} Hz` : "no peak",
+    `${formatCount(frames)} frames`,
+    ...(missing > 0 ? [`${formatCount(missing)} interpolated`] : []),
+  ];
+  setText(plot.note, result ? notes.join(" · ") : "waiting for values");
+}
+
 function draw() {
   for (const plot of plots) {
     const { timesS, values, canvas } = plot;
@@ -147,8 +203,12 @@ function draw() {
     const value = readingOf(plot.member, field.name);
     const elements = elementsOf(field, value);
     const colour = colourOf(section.name);
-    setText(plot.latest, formatReading(field, boxOf(section, plot.index), value));
     setText(plot.unit, field.unit ?? "");
+    if (plot.spectrum) {
+      drawSpectrum(plot, colour);
+      continue;
+    }
+    setText(plot.latest, formatReading(field, boxOf(section, plot.index), value));
     if (elements) {
       const to = Math.max(elements.length - 1, 1);
       drawChart(canvas, { values: elements, positionOf: (i) => i, from: 0, to, unit: "", colour });
@@ -173,6 +233,13 @@ export function startPlots() {
   on(["break"], () => record(true));
   on(["run"], () => {
     for (const plot of plots) Object.assign(plot, { timesS: [], values: [] });
+  });
+  followEveryFrame({
+    wanted: () => plots.filter(({ spectrum }) => spectrum),
+    take: addToSpectra,
+    restart() {
+      for (const plot of plots) plot.spectrum &&= new Spectrum();
+    },
   });
   on(["frame", "plots"], redraw);
   new ResizeObserver(redraw).observe(list);

@@ -71,6 +71,18 @@ export function sectionOf(name) {
 }
 
 /**
+ * A calc's keys as they were written. An object puts those of digits first, so the order is hello's.
+ * @param {string} name
+ * @param {Keys} keys
+ */
+export function inWrittenOrder(name, keys) {
+  const order = sectionOf(name)?.fields.map((field) => field.name) ?? [];
+  return Object.entries(keys).sort(
+    ([first], [second]) => order.indexOf(first) - order.indexOf(second),
+  );
+}
+
+/**
  * @param {string} name
  * @returns {Shape | null} Null for a mask or labels before a camera has been seen.
  */

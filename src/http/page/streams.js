@@ -1,20 +1,22 @@
 /* Reads the daemon's endless answers, and keeps them open while they are wanted. */
 
+import { request } from "./api.js";
+import { socketProtocols } from "./token.js";
+
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 4000;
 const NEWLINE = 10;
 const decoder = new TextDecoder();
 
-/** Takes lines and counted bytes from a response. Throws at its end. */
-export class Reader {
+/** Takes lines and counted bytes from a stream. Throws at its end. */
+class Reader {
   #source;
   /** @type {Uint8Array} */
   #unread = new Uint8Array(0);
 
-  /** @param {Response} response */
-  constructor(response) {
-    if (!response.body) throw new Error("the answer has no body");
-    this.#source = response.body.getReader();
+  /** @param {ReadableStream<Uint8Array>} bytes */
+  constructor(bytes) {
+    this.#source = bytes.getReader();
   }
 
   async #fill() {
@@ -61,6 +63,48 @@ export class Reader {
     }
     return { headers, bytes };
   }
+}
+
+/**
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @returns {Promise<ReadableStream<Uint8Array> | null>} Null if it does not open.
+ */
+function openSocket(path, signal) {
+  const url = new URL(`api/v1/${path}`, location.href).href.replace(/^http/, "ws");
+  const socket = new WebSocket(url, socketProtocols());
+  socket.binaryType = "arraybuffer";
+  return new Promise((resolve) => {
+    const bytes = new ReadableStream({
+      start(controller) {
+        const end = () => {
+          controller.error(new Error("the stream has ended"));
+          socket.close();
+          resolve(null);
+        };
+        socket.onopen = () => resolve(bytes);
+        socket.onmessage = ({ data }) => controller.enqueue(new Uint8Array(data));
+        socket.onclose = () => {
+          // What has come is still to be read.
+          if (!signal.aborted) controller.close();
+          resolve(null);
+        };
+        signal.addEventListener("abort", end);
+      },
+    });
+  });
+}
+
+/**
+ * A WebSocket leaves the browser's six connections to a host free for other tabs. It does not tell
+ * why it was refused, and some proxies do not pass it on, so then a plain request follows.
+ * @param {string} path Under api/v1/.
+ * @param {AbortSignal} signal
+ */
+export async function openStream(path, signal) {
+  const bytes = (await openSocket(path, signal)) ?? (await request(path, { signal })).body;
+  if (!bytes) throw new Error("the answer has no body");
+  return new Reader(bytes);
 }
 
 /** @typedef {{signal: AbortSignal, abort: () => void, markWorking: () => void}} Connection */

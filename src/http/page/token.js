@@ -44,6 +44,12 @@ export function authorization() {
   return token ? { Authorization: `Bearer ${token}` } : {};
 }
 
+/** A WebSocket has no headers, so the token is one of its subprotocols. */
+export function socketProtocols() {
+  const encoded = token.replace(/\W/g, (letter) => `%${letter.charCodeAt(0).toString(16)}`);
+  return token ? ["roicast", `bearer.${encoded}`] : ["roicast"];
+}
+
 /**
  * Requests that are refused together share one question.
  * @returns {Promise<boolean>} False if the user declines.
