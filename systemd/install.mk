@@ -8,6 +8,7 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
+COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
 .PHONY: install install-base install-client install-libroicast uninstall
 
@@ -44,6 +45,7 @@ install-libroicast: $(call unless_built,$(BUILD)/$(SONAME) $(BUILD)/libroicast.a
 install-client: install-libroicast $(call unless_built,$(BUILD)/roicastctl,\
 		src/client/*/*.h $(call with_headers,$(CTL_SOURCES) $(LIBRARY_SOURCES)),client)
 	install -D -m 755 $(BUILD)/roicastctl "$(DESTDIR)$(PREFIX)/bin/roicastctl"
+	install -D -m 644 systemd/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/roicastctl"
 	@$(call install_text,docs/man/roicastctl.1,$(MANDIR)/man1/roicastctl.1)
 
 DAEMON_UNLESS_BUILT := $(call unless_built,$(BUILD)/roicastd,$(DAEMON_FOLDERS) cuda,$(BUILD)/roicastd)
@@ -70,6 +72,7 @@ LINKED_PAGES := guides/jetson internals/architecture internals/testing $(addpref
 # An existing configuration is never overwritten.
 install-base: install-client $(DAEMON_UNLESS_BUILT)
 	install -D -m 755 $(BUILD)/roicastd "$(DESTDIR)$(PREFIX)/bin/roicastd"
+	ln -sf roicastctl "$(DESTDIR)$(COMPLETIONDIR)/roicastd"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/roicast" conf/*
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/share/roicast" src/client/ctl/watch.py
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/roicast" src/include/roicast/plugin.h
@@ -98,6 +101,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastd" "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf" \
 		$(foreach unit,.service @.service .socket,"$(DESTDIR)$(UNITDIR)/roicast$(unit)") \
 		"$(DESTDIR)$(MANDIR)/man8/roicastd.8" "$(DESTDIR)$(MANDIR)/man5/roicast.ini.5"
+	rm -f "$(DESTDIR)$(COMPLETIONDIR)/roicastd" "$(DESTDIR)$(COMPLETIONDIR)/roicastctl"
 	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastctl" "$(DESTDIR)$(MANDIR)/man1/roicastctl.1" \
 		$(foreach file,$(SONAME) libroicast.so libroicast.a pkgconfig/roicast.pc \
 			pkgconfig/roicast-plugin.pc,\

@@ -8,7 +8,7 @@
 
 CODE_FILES = $(shell find src cuda test -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' \
 	-o -name '*.cc')
-SHELL_FILES = .ci/run $(wildcard scripts/*) \
+SHELL_FILES = .ci/run systemd/completion.bash $(wildcard scripts/*) \
 	$(wildcard systemd/deb/* src/*/*/postinst test/*.sh test/*/*.sh)
 LINTED_C_SOURCES := $(SOURCES) $(call module_sources,$(MODULES)) \
 	$(wildcard src/client/*/*.c $(EXAMPLES)/*/*.c cuda/*.c \

@@ -168,6 +168,28 @@ def test_pip_picks_no_numpy_that_crashes_on_jetpack_4(monkeypatch, machine, newe
     assert list(numpy.specifier.filter(["1.13.3", "1.19.4", "1.19.5"]))[-1] == newest
 
 
+def test_bash_completes_every_option_and_command(prefix):
+    def complete(line):
+        name, current = line.split()[0], re.split("[ =:]", line)[-1]
+        script = f"""source {prefix}/share/bash-completion/completions/{name}
+            PATH={prefix}/bin:$PATH COMP_LINE=$1 COMP_POINT=${{#1}}
+            complete -p {name} > /dev/null && _roicast {name} "$2" && echo "${{COMPREPLY[*]}}" """
+        return set(run("bash", "-c", script, "bash", line, current).split())
+
+    for name in ("roicastd", "roicastctl"):
+        options = set(re.findall(r"--[a-z][a-z-]+", run(prefix / "bin" / name, "--help")))
+        assert len(options) > 6 and complete(f"{name} --") == options
+
+    table = (ROOT / "src/client/ctl/main.c").read_text()
+    commands = re.findall(r'{"(\w+)", (?:"(\w+)"|NULL), command_', table)
+    assert len(commands) > 20 and complete("roicastctl ") == {first for first, _ in commands}
+    for word in {first for first, _ in commands}:
+        expected = {second for first, second in commands if first == word and second}
+        assert complete(f"roicastctl {word} ") == expected
+    assert complete("roicastctl -H cam1:7480 --json --timeout=3 record sta") == {"start", "status"}
+    assert complete("roicastctl --ca-file r") == complete("roicastd -c ") == set()
+
+
 def test_the_man_pages_have_every_option_and_a_valid_example(prefix, command, tmp_path):
     def page(name):
         return run("groff", "-man", "-Tascii", "-P-cbou", prefix / "share/man" / name)
