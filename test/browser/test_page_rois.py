@@ -135,6 +135,7 @@ def test_a_change_asks_for_the_token_and_a_refusal_puts_the_shape_back(rig, visi
     expect(page["[name=rect]"]).to_have_value("20, 20, 40, 30")
 
     page.drag((40, 35), (45, 35))
+    expect(page["#token-command"]).to_have_text(f"cat {rig.folder}/state/token")
     page.enter("#token", "wrong")
     expect(page["#token-message"]).to_contain_text("did not accept")
     page.enter("#token", rig.token)

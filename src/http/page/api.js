@@ -1,6 +1,6 @@
 /* Requests to the daemon. A failure is an Error whose message is fit to show. */
 
-import { askForToken, authorization } from "./token.js";
+import { askForToken, authorization, showTokenFile } from "./token.js";
 
 const READ_TIMEOUT_MS = 8000;
 const CHANGE_TIMEOUT_MS = 30000;
@@ -35,6 +35,7 @@ export async function request(path, options = {}) {
   );
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
+  if (typeof body?.token_file === "string") showTokenFile(body.token_file);
   throw new Refusal(response.status, body?.error ?? `The answer was HTTP ${response.status}.`);
 }
 

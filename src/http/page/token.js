@@ -51,6 +51,17 @@ export function socketProtocols() {
 }
 
 /**
+ * The daemon names the file only to a browser on its own machine, or at the end of a tunnel.
+ * @param {string} path
+ */
+export function showTokenFile(path) {
+  const word = /^[\w./@-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
+  const isSystem = /^\/(etc|run|var\/lib)\//.test(path);
+  setText(byId("token-command"), `${isSystem ? "sudo " : ""}cat ${word}`);
+  byId("token-elsewhere").hidden = true;
+}
+
+/**
  * Requests that are refused together share one question.
  * @returns {Promise<boolean>} False if the user declines.
  */
