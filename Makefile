@@ -17,7 +17,7 @@ NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc
 endif
 
 PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg libsystemd muparser \
-	cminpack libpng libtiff-4 cfitsio
+	cminpack libpng libtiff-4 cfitsio openssl
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
 	-Wno-missing-field-initializers
 # Without contraction, every machine rounds the derived fields alike.
@@ -25,8 +25,9 @@ COMMON_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DROICAST_VERSION='"$(VERSION)"' -Isrc 
 	-ffp-contract=off -fno-math-errno $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 OWN_CFLAGS = $(COMMON_CFLAGS) $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
-# Older packages of inih and libmosquitto have no pkg-config file.
-OWN_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
+# Older packages of inih and libmosquitto have no pkg-config file. That of libevent_openssl would
+# link a second copy of libevent's core.
+OWN_LIBS := -levent_openssl $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs inih || echo -linih) \
 	$(shell $(PKG_CONFIG) --silence-errors --libs libmosquitto || echo -lmosquitto) -lstdc++ -ldl -lm -pthread
 
@@ -103,7 +104,7 @@ libraries:
 	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
 	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libjpeg-dev" \
 	        "libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev libcminpack-dev" \
-	        "libpng-dev libtiff-dev libcfitsio-dev" >&2; \
+	        "libpng-dev libtiff-dev libcfitsio-dev libssl-dev libcurl4-openssl-dev" >&2; \
 	   exit 1; }
 
 clean:

@@ -3,13 +3,13 @@
 
 # It rises only if a program built for an earlier release would break.
 SONAME := libroicast.so.1
-CTL_PACKAGES := libevent_core libevent_extra jansson libpng libtiff-4
+CTL_PACKAGES := libcurl jansson libpng libtiff-4
 # That of the compiler's target, which need not be this machine.
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 LIBRARY_SOURCES := $(wildcard src/client/lib/*.c) src/net/address.c \
 	$(patsubst %,src/base/%.c,buffer clock error memory utf8 wake)
-CTL_SOURCES := $(wildcard src/client/ctl/*.c) src/base/file.c src/wire/json.c
+CTL_SOURCES := $(wildcard src/client/ctl/*.c) src/base/file.c src/base/listener_mark.c src/wire/json.c
 client_objects_of = $(patsubst %,$(BUILD)/obj/client/%.o,$(1))
 LIBRARY_OBJECTS := $(call client_objects_of,$(LIBRARY_SOURCES))
 CTL_OBJECTS := $(call client_objects_of,$(CTL_SOURCES))
@@ -52,5 +52,5 @@ $(CTL_OBJECTS): | ctl-libraries
 ctl-libraries:
 	@$(PKG_CONFIG) --exists $(CTL_PACKAGES) || { \
 	   echo "Libraries that roicastctl needs are missing. On Debian or Ubuntu:" >&2; \
-	   echo "  sudo apt-get install pkg-config libevent-dev libjansson-dev libpng-dev libtiff-dev" >&2; \
+	   echo "  sudo apt-get install pkg-config libcurl4-openssl-dev libjansson-dev libpng-dev libtiff-dev" >&2; \
 	   exit 1; }

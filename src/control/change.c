@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "config/difference.h"
 #include "config/document.h"
+#include "config/words.h"
 #include "control/camera_controls.h"
 #include "control/edits.h"
 #include "control/misfits.h"
@@ -89,9 +90,21 @@ static void note_change(void *argument, const struct config_difference *differen
     changes->after_plan |= is_after_plan(difference->section);
 }
 
-static void note_restart(void *names, const struct config_difference *difference)
+/* The certificate can change while the daemon runs, but turning HTTPS on or off takes a restart. */
+static bool keeps_https(const struct config_change *change)
 {
+    return http_settings_have_tls(&change->active->first->http) &&
+           http_settings_have_tls(&change->settings->http);
+}
+
+static void note_restart(void *argument, const struct config_difference *difference)
+{
+    struct config_change *change = argument;
+    struct buffer *names = &change->restart_needed;
     const struct config_section *section = difference->section;
+    if (section->kind == &http_config_kind && keeps_https(change) &&
+        words_contain("cert_file key_file", slice_of(difference->key)))
+        return;
     if (!is_part_of_plan(section) && !is_after_plan(section) &&
         section->kind != &controls_config_kind && strcmp(difference->key, "log_level") != 0)
         buffer_printf(names, " %s.%s%s%s", section->kind->name, section->name,
@@ -210,12 +223,15 @@ static bool prepare(struct config_change *change, struct buffer *text)
     if (!load(change, text))
         return false;
 
+    if (task->kind == TASK_RELOAD && keeps_https(change) &&
+        !http_settings_load_tls(&change->settings->http, &change->tls, &task->error))
+        return refuse(task);
     if (!compile_what_fits(change, &task->error))
         return refuse(task);
     const struct config *config = change->settings->config;
     if (!(change->controls = config_clone(config, &controls_config_kind, &task->error)))
         return refuse(task);
-    config_compare(active->first->config, config, note_restart, &change->restart_needed);
+    config_compare(active->first->config, config, note_restart, change);
     if (active->first->http.is_enabled != change->settings->http.is_enabled &&
         !strstr(buffer_text(&change->restart_needed), " http.enabled"))
         buffer_printf(&change->restart_needed, " http.enabled");
@@ -281,5 +297,6 @@ void config_change_free(struct config_change *change)
     job_destroy(change->job);
     settings_release(change->settings);
     config_destroy(change->controls);
+    SSL_CTX_free(change->tls);
     buffer_free(&change->restart_needed);
 }

@@ -18,6 +18,7 @@ struct active_config {
     struct job *job;               /* This and the next are zeros until a camera has been seen. */
     struct source_info info;
     struct buffer restart_needed; /* Names such as source.fps, each after a space. */
+    SSL_CTX *tls;                 /* For new HTTPS connections. NULL for plain HTTP. */
 };
 
 /* Fill the first two members, with zeros after them. */
@@ -30,6 +31,7 @@ struct config_change {
     struct job *job;                 /* NULL if the one in force will do. */
     struct config *controls;         /* For the capture thread. */
     struct buffer restart_needed;
+    SSL_CTX *tls; /* NULL if the one in force stays. */
     bool is_saved, has_asked_controls;
     struct control_handle *camera; /* NULL unless its controls were opened. */
 };

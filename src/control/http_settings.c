@@ -20,6 +20,18 @@ static const struct config_key keys[] = {
         .help = "The file that holds the bearer token. By default one is made in state_dir.",
     },
     {
+        .name = "cert_file",
+        KEY_TEXT(struct http_settings, cert_file),
+        .is_input_path = true,
+        .help = "Serve HTTPS, with the certificate and its chain in this PEM file.",
+    },
+    {
+        .name = "key_file",
+        KEY_TEXT(struct http_settings, key_file),
+        .is_input_path = true,
+        .help = "The PEM file that holds the certificate's private key, without a passphrase.",
+    },
+    {
         .name = "hosts",
         KEY_TEXT(struct http_settings, hosts),
         .help = "Further names by which browsers may reach this machine.",
@@ -39,5 +51,26 @@ bool http_settings_read(const struct config_section *section, struct http_settin
     if (!config_bind(section, settings, err))
         return false;
     settings->is_enabled = settings->is_enabled && section->origin.layer > 0;
-    return true;
+    if (!settings->is_enabled || !settings->cert_file == !settings->key_file)
+        return true;
+    error_set_config(err, "HTTPS needs %s too", settings->cert_file ? "key_file" : "cert_file");
+    return config_blame(err, section, settings->cert_file ? "cert_file" : "key_file");
+}
+
+bool http_settings_have_tls(const struct http_settings *settings)
+{
+    return settings->is_enabled && settings->cert_file;
+}
+
+bool http_settings_load_tls(const struct http_settings *settings, SSL_CTX **tls, struct error *err)
+{
+    *tls = NULL;
+    if (!http_settings_have_tls(settings))
+        return true;
+    if (!(*tls = tls_create(err)))
+        return false;
+    if (!tls_read_certificate(*tls, settings->cert_file, err))
+        return config_blame(err, settings->section, "cert_file");
+    return tls_read_key(*tls, settings->key_file, err) ||
+           config_blame(err, settings->section, "key_file");
 }

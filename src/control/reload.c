@@ -150,6 +150,10 @@ static void put_in_force(struct reload *reload)
         active->job = change->job;
         change->job = before.job;
     }
+    if (change->tls) {
+        active->tls = change->tls;
+        change->tls = before.tls;
+    }
     if (!change->settings)
         return;
     active->latest = change->settings;
@@ -262,7 +266,8 @@ bool reload_open(struct reload *reload, struct event_base *base, struct error *e
 {
     STAILQ_INIT(&reload->tasks);
     reload->active.latest = settings_hold(reload->active.first);
-    if (!async_worker_open(&reload->worker, "reload", THREAD_BACKGROUND, err))
+    if (!async_worker_open(&reload->worker, "reload", THREAD_BACKGROUND, err) ||
+        !http_settings_load_tls(&reload->active.first->http, &reload->active.tls, err))
         return false;
     reload->done = event_new(base, reload->worker.done.fd, EV_READ | EV_PERSIST, on_done, reload);
     return (reload->done && event_add(reload->done, NULL) == 0) ||
@@ -281,4 +286,5 @@ void reload_free(struct reload *reload)
     job_destroy(reload->active.job);
     settings_release(reload->active.latest);
     buffer_free(&reload->active.restart_needed);
+    SSL_CTX_free(reload->active.tls);
 }

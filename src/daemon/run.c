@@ -70,10 +70,18 @@ static bool open_http(struct loop *loop, uint32_t run, struct error *err)
     if ((loop->state_fd = state_claim_folder(settings->state_dir, err)) < 0)
         return settings->daemon.state_dir ? config_blame(err, settings->daemon.section, "state_dir")
                                           : error_add_context(err, "daemon.state_dir");
-    struct http_host host = {
-        loop->base, run,           settings->daemon.name, loop->backend->name, loop->pipeline,
-        loop->hub,  &loop->timing, &loop->reload.counts,  tell_status,         submit_task,
-        loop};
+    struct http_host host = {loop->base,
+                             run,
+                             settings->daemon.name,
+                             loop->backend->name,
+                             loop->pipeline,
+                             loop->hub,
+                             &loop->timing,
+                             &loop->reload.counts,
+                             tell_status,
+                             submit_task,
+                             loop,
+                             &loop->reload.active.tls};
     return (loop->http = http_create(&settings->http, settings->state_dir, &host, err)) != NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/listener.h>
 #include <netinet/tcp.h>
@@ -23,6 +24,7 @@ enum {
 struct connections {
     struct event_base *base;
     struct evhttp *http;
+    SSL_CTX *const *tls;
     struct evconnlistener *listeners[MAX_LISTENERS];
     size_t listener_count;
     TAILQ_HEAD(, exchange) exchanges; /* Ordered by time in their state, longest first. */
@@ -77,6 +79,9 @@ static void on_close(struct evhttp_connection *connection, void *argument)
     /* libevent would close the socket first, and then take out of epoll a number that may be
      * another thread's by then. */
     bufferevent_disable(exchange->socket, EV_READ | EV_WRITE);
+    SSL *tls = bufferevent_openssl_get_ssl(exchange->socket);
+    if (tls && exchange_backlog(exchange) == 0)
+        tls_send_end(tls);
     if (exchange->on_disconnect)
         exchange->on_disconnect(exchange->owner);
     /* After an error, libevent leaves a request that was being answered to us. */
@@ -132,6 +137,15 @@ static void adopt(struct exchange *exchange)
     make_room(exchange->connections);
 }
 
+/* With TLS, a large piece of an answer stays in the backlog until the last of it is sent. */
+static void note_tls_progress(struct exchange *exchange)
+{
+    SSL *tls = bufferevent_openssl_get_ssl(exchange->socket);
+    uint64_t sent = tls ? BIO_number_written(SSL_get_wbio(tls)) : 0;
+    exchange->has_progressed = exchange->has_progressed || sent != exchange->tls_bytes_sent;
+    exchange->tls_bytes_sent = sent;
+}
+
 static void on_timer(evutil_socket_t fd, short events, void *argument)
 {
     (void)fd;
@@ -141,6 +155,7 @@ static void on_timer(evutil_socket_t fd, short events, void *argument)
         adopt(exchange);
         return;
     }
+    note_tls_progress(exchange);
     bool is_stuck = exchange_backlog(exchange) > 0 && !exchange->has_progressed;
     if (exchange->is_aborted || exchange->state == EXCHANGE_READING || is_stuck) {
         evhttp_connection_free(exchange->connection);
@@ -150,13 +165,24 @@ static void on_timer(evutil_socket_t fd, short events, void *argument)
     event_add(exchange->timer, &(struct timeval){.tv_sec = PATIENCE_S});
 }
 
+/* The handshake does not block, and counts towards the time that the first request may take. */
+static struct bufferevent *make_socket(struct event_base *base, SSL_CTX *context)
+{
+    if (!context)
+        return bufferevent_socket_new(base, -1, 0);
+    SSL *tls = SSL_new(context);
+    return tls ? bufferevent_openssl_socket_new(base, -1, tls, BUFFEREVENT_SSL_ACCEPTING,
+                                                BEV_OPT_CLOSE_ON_FREE)
+               : NULL;
+}
+
 /* Without memory, libevent makes a socket of its own, whose request on_request refuses. */
 static struct bufferevent *on_accept(struct event_base *base, void *argument)
 {
     struct connections *connections = argument;
     struct exchange *exchange = calloc(1, sizeof *exchange);
     struct event *timer = exchange ? evtimer_new(base, on_timer, exchange) : NULL;
-    struct bufferevent *socket = timer ? bufferevent_socket_new(base, -1, 0) : NULL;
+    struct bufferevent *socket = timer ? make_socket(base, *connections->tls) : NULL;
     if (!socket || !evbuffer_add_cb(bufferevent_get_input(socket), on_input, exchange) ||
         !evbuffer_add_cb(bufferevent_get_output(socket), on_output, exchange)) {
         if (socket)
@@ -214,6 +240,7 @@ void connections_tick(struct connections *connections)
 }
 
 struct connections *connections_create(struct event_base *base, const struct listeners *listeners,
+                                       SSL_CTX *const *tls,
                                        void (*handler)(void *argument, struct exchange *exchange),
                                        void *argument, struct error *err)
 {
@@ -221,7 +248,7 @@ struct connections *connections_create(struct event_base *base, const struct lis
     struct evhttp *http = connections ? evhttp_new(base) : NULL;
     if (connections) {
         *connections =
-            (struct connections){base, http, .on_request = handler, .argument = argument};
+            (struct connections){base, http, tls, .on_request = handler, .argument = argument};
         TAILQ_INIT(&connections->exchanges);
     }
     for (size_t i = 0; i < listeners->count; i++) {

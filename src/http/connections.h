@@ -6,12 +6,14 @@
 
 #include "http/exchange.h"
 #include "net/listeners.h"
+#include "net/tls.h"
 
 struct connections;
 
-/* Takes over the listeners, whatever the result. `on_request` must answer or keep the exchange. */
+/* Takes over the listeners, whatever the result. `on_request` must answer or keep the exchange.
+ * Each new connection uses what `*tls` is at that time; NULL means plain HTTP. */
 MUST_USE struct connections *
-connections_create(struct event_base *base, const struct listeners *listeners,
+connections_create(struct event_base *base, const struct listeners *listeners, SSL_CTX *const *tls,
                    void (*on_request)(void *argument, struct exchange *exchange), void *argument,
                    struct error *err);
 void connections_destroy(struct connections *connections); /* Accepts NULL. */

@@ -32,6 +32,7 @@ struct exchange {
     struct evhttp_connection *connection; /* NULL until it is known. */
     struct event *timer;
     bool has_progressed, is_aborted, is_websocket;
+    uint64_t tls_bytes_sent; /* When the timer last ran. */
 
     enum exchange_state state;
     struct evhttp_request *request; /* NULL once the whole answer has been given. */

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/random.h>
@@ -14,6 +15,7 @@
 #include "base/utf8.h"
 #include "config/text_file.h"
 #include "net/allow.h"
+#include "wire/json.h"
 
 static bool take_text(struct token *token, const char *text)
 {
@@ -37,6 +39,8 @@ static bool read_token(struct token *token, const char *path, struct error *err)
                                      "with: openssl rand -hex 24",
                                      path, TOKEN_FEWEST_BYTES, TOKEN_MOST_BYTES));
     buffer_free(&text);
+    if (!realpath(path, token->path))
+        token->path[0] = '\0';
     struct stat status;
     if (is_read && stat(path, &status) == 0 && status.st_mode & S_IROTH)
         log_warning("every user of this machine can read the token; run: chmod o-r %s", path);
@@ -75,11 +79,11 @@ bool token_load(struct token *token, const struct http_settings *settings, const
 
 bool token_matches(const struct token *token, const char *offered)
 {
-    struct token padded = {0};
-    memcpy(padded.text, offered, strnlen(offered, sizeof padded.text));
+    char padded[sizeof token->text] = "";
+    memcpy(padded, offered, strnlen(offered, sizeof padded));
     volatile uint8_t difference = 0;
-    for (size_t i = 0; i < sizeof padded.text; i++)
-        difference |= (uint8_t)(padded.text[i] ^ token->text[i]);
+    for (size_t i = 0; i < sizeof padded; i++)
+        difference |= (uint8_t)(padded[i] ^ token->text[i]);
     return difference == 0;
 }
 
@@ -147,6 +151,28 @@ bool guard_check_origin(const struct guard *guard, struct exchange *exchange, bo
     return false;
 }
 
+/* Only a client on this machine, or at the end of a tunnel to it, is told where the token is. */
+static void refuse_without_token(const struct guard *guard, struct exchange *exchange,
+                                 const char *problem)
+{
+    char reason[256];
+    snprintf(reason, sizeof reason, "%s; send Authorization: Bearer TOKEN, with the contents of %s",
+             problem,
+             guard->settings->token_file ? "http.token_file"
+                                         : "the file token in daemon.state_dir");
+    struct buffer text = {0};
+    buffer_printf(&text, "{\"error\":");
+    json_append_string(&text, reason);
+    if (guard->token.path[0] &&
+        allow_admits(ALLOW_LOOPBACK, evhttp_connection_get_addr(exchange->connection))) {
+        buffer_printf(&text, ",\"token_file\":");
+        json_append_string(&text, guard->token.path);
+    }
+    buffer_printf(&text, "}\n");
+    exchange_set_header(exchange, "WWW-Authenticate", "Bearer realm=\"roicast\"");
+    exchange_send_text(exchange, HTTP_UNAUTHORIZED, JSON_TYPE, &text);
+}
+
 bool guard_check_token(const struct guard *guard, struct exchange *exchange, bool is_change)
 {
     static const char scheme[] = "Bearer ";
@@ -158,11 +184,6 @@ bool guard_check_token(const struct guard *guard, struct exchange *exchange, boo
         if (token_matches(&guard->token, header + strspn(header, " ")))
             return true;
     }
-    exchange_set_header(exchange, "WWW-Authenticate", "Bearer realm=\"roicast\"");
-    exchange_refuse(exchange, HTTP_UNAUTHORIZED,
-                    "%s; send Authorization: Bearer TOKEN, with the contents of %s",
-                    header ? "the token is wrong" : "this needs the token",
-                    guard->settings->token_file ? "http.token_file"
-                                                : "the file token in daemon.state_dir");
+    refuse_without_token(guard, exchange, header ? "the token is wrong" : "this needs the token");
     return false;
 }

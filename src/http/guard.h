@@ -3,6 +3,8 @@
  * Those two headers reveal such requests. */
 #pragma once
 
+#include <limits.h>
+
 #include "control/http_settings.h"
 #include "http/exchange.h"
 
@@ -10,6 +12,7 @@ enum { TOKEN_FEWEST_BYTES = 8, TOKEN_MOST_BYTES = 512 };
 
 struct token {
     char text[TOKEN_MOST_BYTES + 1]; /* Filled up with zeros. */
+    char path[PATH_MAX];             /* Absolute, or empty if it was read from a pipe. */
 };
 
 /* Reads token_file. If that is not set, reads the file `token` in `state_dir`, and creates it if it

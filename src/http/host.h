@@ -18,4 +18,6 @@ struct http_host {
     struct status (*status)(void *argument);
     void (*submit)(void *argument, struct task *task);
     void *argument;
+
+    SSL_CTX *const *tls; /* Points to NULL for plain HTTP. A reload replaces the context. */
 };

@@ -1,9 +1,11 @@
 #include "http/server.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/listener_mark.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "http/connections.h"
@@ -18,6 +20,7 @@ enum { LISTEN_BACKLOG = 128 };
 struct http {
     struct http_host host;
     struct guard guard;
+    int token_fd;
     struct connections *connections;
     struct results_streams *results;
     struct pictures *pictures;
@@ -183,7 +186,10 @@ static void on_request(void *argument, struct exchange *exchange)
 bool http_check(const struct http_settings *settings, struct error *err)
 {
     struct token token;
-    return !settings->is_enabled || token_load(&token, settings, NULL, err);
+    SSL_CTX *tls;
+    bool is_valid = http_settings_load_tls(settings, &tls, err);
+    SSL_CTX_free(tls);
+    return is_valid && (!settings->is_enabled || token_load(&token, settings, NULL, err));
 }
 
 static bool open_server(struct http *http, const char *state_dir, struct error *err)
@@ -200,10 +206,19 @@ static bool open_server(struct http *http, const char *state_dir, struct error *
     if (!listeners_open(&listeners, &settings->address, LISTEN_BACKLOG, err))
         return config_blame(err, settings->section, "address");
     guard->is_loopback = listeners.are_loopback;
-    if (!(http->connections =
-              connections_create(http->host.base, &listeners, on_request, http, err)))
+    /* For roicastctl, which looks for the marks before it sends a token that it was not given. */
+    http->token_fd = open(guard->token.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    for (size_t i = 0; http->token_fd >= 0 && i < listeners.count; i++)
+        listener_mark_set(http->token_fd, listeners.fds[i]);
+    if (!(http->connections = connections_create(http->host.base, &listeners, http->host.tls,
+                                                 on_request, http, err)))
         return false;
-    log_info("http: the page is at http://%s/", settings->address.text);
+    if (!guard->is_loopback && !settings->cert_file)
+        log_warning("http: on %s the token crosses the network unencrypted; set http.cert_file and "
+                    "http.key_file, or listen on 127.0.0.1 and use a tunnel",
+                    settings->address.text);
+    log_info("http: the page is at %s://%s/", settings->cert_file ? "https" : "http",
+             settings->address.text);
     return true;
 }
 
@@ -214,6 +229,7 @@ struct http *http_create(const struct http_settings *settings, const char *state
     if (!http)
         return NULL;
     http->host = *host;
+    http->token_fd = -1;
     http->guard.settings = settings;
     if (open_server(http, state_dir, err))
         return http;
@@ -225,6 +241,8 @@ void http_destroy(struct http *http)
 {
     if (!http)
         return;
+    if (http->token_fd >= 0)
+        close(http->token_fd);
     connections_destroy(http->connections);
     pictures_destroy(http->pictures);
     results_streams_destroy(http->results);

@@ -14,7 +14,7 @@ from scenes import synthetic
 BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
 BORROWED += " jansson.h jansson_config.h mosquitto.h cminpack-1/cminpack.h"
 BORROWED += " png.h pngconf.h pnglibconf.h fitsio.h longnam.h"
-BORROWED_FOR_MACHINE = "jconfig.h tiff.h tiffconf.h tiffio.h tiffvers.h"
+BORROWED_FOR_MACHINE = "jconfig.h tiff.h tiffconf.h tiffio.h tiffvers.h curl"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
 
@@ -32,6 +32,7 @@ def borrow_libraries(old, folder):
     for name in [*BORROWED.split(), *for_machine]:
         (folder / Path(name).name).symlink_to(Path("/usr/include", name))
     packages = {name: f"lib{name}" for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "png")}
+    packages["curl"] = "libcurl"
     packages |= {name: name for name in ("jansson", "cminpack", "cfitsio")} | {"tiff": "libtiff-4"}
     for name in [*packages, "inih", "mosquitto"]:
         (folder / f"lib{name}.so").symlink_to(LIBRARIES / f"lib{name}.so")
@@ -43,8 +44,8 @@ def borrow_libraries(old, folder):
         f"Name: muparser\nDescription:\nVersion: 2.2\nLibs: -L{old}/lib -lmuparser\n"
         f"Cflags: -I{old}/include -D_GLIBCXX_USE_CXX11_ABI=0\n"
     )
-    for part in ("core", "extra"):
-        shutil.copy(old / f"lib/pkgconfig/libevent_{part}.pc", folder)
+    for name in ("libevent_core", "libevent_extra", "openssl", "libssl", "libcrypto"):
+        shutil.copy(old / f"lib/pkgconfig/{name}.pc", folder)
 
 
 def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):
@@ -58,6 +59,7 @@ def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):
 
     program = tmp_path / "root/usr/local/bin/roicastd"
     assert "libevent_core-2.1.so.6" in run("objdump", "-p", program)  # From 2.1.9 on it is 7.
+    assert "libssl.so.1.1" in run("objdump", "-p", program)
     ctl, library = program.parent / "roicastctl", program.parents[1] / "lib/libroicast.so.1"
     versions = re.findall(r"GLIBC_2\.(\d+)", run("objdump", "-T", program, ctl, library))
     assert max(map(int, versions)) <= 27
@@ -71,9 +73,14 @@ def test_gcc_7_5_libevent_2_1_8_and_no_symbol_past_glibc_2_27(old, tmp_path):
     assert rois["c"]["v"] == 512 - rois["frame"]["count"]
 
     api = Api(tmp_path)
-    with Daemon([program], synthetic(fps=100) | api.settings, tmp_path) as daemon:
+    names = ["-subj", "/CN=old", "-addext", "subjectAltName=IP:127.0.0.1"]
+    files = ["-keyout", "old.key", "-out", "old.pem"]
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names, *files, cwd=tmp_path)
+    https = {"http.cert_file": "old.pem", "http.key_file": "old.key"}
+    with Daemon([program], synthetic(fps=100) | api.settings | https, tmp_path) as daemon:
         api.attach(daemon)
-        http = [f"--http=127.0.0.1:{api.port}", f"--token-file={api.state}/token"]
+        http = [f"--http=https://127.0.0.1:{api.port}", f"--ca-file={tmp_path}/old.pem"]
+        run(ctl, "reload", *http)
         run(ctl, "roi", "set", "spot", "rect=0,0,8,8", *http)
         run(ctl, "snapshot", tmp_path / "mean.pgm", "--average=30", *http)
         assert run(ctl, "roi", "list", *http) == "[roi spot]\nrect = 0,0,8,8\n"

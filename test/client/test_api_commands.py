@@ -8,10 +8,10 @@ import signal
 import numpy as np
 import pytest
 from api import read_pgm
-from harness import run, wait_until
+from harness import wait_until
 from PIL import Image
 from programs import Terminal, canned_server
-from scenes import file_source, pgm, random_frames, synthetic
+from scenes import file_source, pgm, random_frames
 
 BEAM = "[roi beam]\nrect = 0, 0, 8, 8\nmeasure = stats\n"
 
@@ -115,26 +115,6 @@ def test_the_token_comes_from_the_option_or_else_the_environment(serve, ctl, api
     assert "and nothing else" in ctl("reload", status=77)
     monkeypatch.delenv("ROICAST_TOKEN")
     ctl("reload")
-
-
-def test_a_token_in_its_usual_place_is_found_and_stays_on_loopback(
-    start, ctl, apart, tmp_path, monkeypatch
-):
-    for name in ("ROICAST_TOKEN", "ROICAST_HTTP"):
-        monkeypatch.delenv(name)
-    run(*apart, "ip", "address", "add", "192.0.2.1/32", "dev", "lo")
-    service = {"http.address": "0.0.0.0:7480", "daemon.state_dir": "/var/lib/roicast"}
-    start(synthetic(fps=10) | service, wrapper=apart).wait_for_log("measuring")
-    ctl("reload", wrapper=apart)
-    assert "needs its token" in ctl("status", "-H192.0.2.1:7480", wrapper=apart, status=77)
-
-    by_hand = start(synthetic(fps=10) | {"http.address": "127.0.0.1:7481"}, wrapper=apart)
-    by_hand.wait_for_log("measuring")
-    ctl("reload", "-H127.0.0.1:7481", wrapper=apart)
-    assert "roicast.state/token is not that of" in ctl("reload", wrapper=apart, status=77)
-    (tmp_path / "other.state").mkdir()
-    (tmp_path / "other.state/token").touch()
-    assert "several tokens" in ctl("reload", wrapper=apart, status=77)
 
 
 def test_a_snapshot_is_the_frame_and_an_average_shows_its_progress(

@@ -115,11 +115,8 @@ def test_the_client_builds_and_installs_without_the_daemon_s_libraries(tmp_path,
     (lacking / "systemd").mkdir(parents=True)
     for name in ("ini", "mosquitto", "libv4l2", "jpeglib", "cuda_runtime_api", "systemd/sd-daemon"):
         (lacking / f"{name}.h").write_text("#error this machine does not have it\n")
-    for name in ("libevent_core", "libevent_extra", "libevent", "jansson"):
-        shutil.copy(
-            run("pkg-config", "--variable=pcfiledir", name).strip() + f"/{name}.pc", lacking
-        )
-    for package, name in (("libpng", "png"), ("libtiff-4", "tiff")):  # Theirs name many others.
+    packages = {"libpng": "png", "libtiff-4": "tiff", "libcurl": "curl", "jansson": "jansson"}
+    for package, name in packages.items():  # Their own files name many others.
         text = f"Name: {name}\nDescription:\nVersion: 1\nLibs: -l{name}\n"
         (lacking / f"{package}.pc").write_text(text)
     monkeypatch.setenv("PKG_CONFIG_LIBDIR", str(lacking))

@@ -1,255 +1,192 @@
 #include "client/ctl/api.h"
 
-#include <ctype.h>
+#include <curl/curl.h>
 #include <errno.h>
-#include <event2/event.h>
-#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/utf8.h"
+#include "base/listener_mark.h"
 #include "client/ctl/report.h"
 #include "client/ctl/text.h"
-#include "client/lib/lookup.h"
 
-#define SERVICE_TOKEN "/var/lib/roicast/token"
-#define SPACE " \t\r\n"
-
-static bool take_text(struct token *token, const char *text, const char *origin, struct error *err)
-{
-    text = utf8_skip_mark(text);
-    text += strspn(text, SPACE);
-    size_t length = 0;
-    while (isgraph((unsigned char)text[length]))
-        length++;
-    if (length == 0 || length >= sizeof token->text || text[length + strspn(text + length, SPACE)])
-        return error_set_code(err, ERROR_TOKEN, "%s must hold the daemon's token, and nothing else",
-                              origin);
-    snprintf(token->text, sizeof token->text, "%.*s", (int)length, text);
-    snprintf(token->origin, sizeof token->origin, "%s", origin);
-    return true;
-}
-
-static bool read_file(struct token *token, const char *path, struct error *err)
-{
-    char text[2 * sizeof token->text];
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return error_set_code(err, ERROR_TOKEN, "cannot read the token in %s: %s; %s", path,
-                              strerror(errno),
-                              errno == EACCES ? "run this with sudo"
-                                              : "give the file token in the daemon's state_dir, or "
-                                                "its http.token_file, with --token-file");
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
-    return take_text(token, text, path, err);
-}
-
-/* Reads the token from --token-file or the environment, if one of them is set. */
-static bool token_find_given(struct token *token, const struct options *options, struct error *err)
-{
-    const char *text = getenv("ROICAST_TOKEN"), *path = getenv("ROICAST_TOKEN_FILE");
-    if (options->token_file)
-        return read_file(token, options->token_file, err);
-    if (text && text[0])
-        return take_text(token, text, "ROICAST_TOKEN", err);
-    return !path || !path[0] || read_file(token, path, err);
-}
-
-/* Reads the token of a local daemon. One that is run by hand keeps it beside its configuration. */
-static bool token_find_local(struct token *token, struct error *err)
-{
-    glob_t found = {0};
-    glob("*.state/token", 0, NULL, &found);
-    bool is_read = found.gl_pathc > 1
-                       ? error_set_code(err, ERROR_TOKEN,
-                                        "there are several tokens here, such as %s and %s; choose "
-                                        "one with --token-file",
-                                        found.gl_pathv[0], found.gl_pathv[1])
-                       : read_file(token, found.gl_pathc ? found.gl_pathv[0] : SERVICE_TOKEN, err);
-    globfree(&found);
-    return is_read;
-}
-
-#define TICK_NS (200 * NS_PER_MS)
 #define MOST_JSON_BYTES (32 * MIB) /* Twice the limit on a configuration. */
 #define ADVICE                                                                                     \
     "check that roicastd is running, and that --http is the address in its [http] section"
 
-enum { STATUS_UNAUTHORIZED = 401, STATUS_REFUSED = 422, MOST_HEADER_BYTES = 65536 };
-
-/* One attempt at a request. */
-struct attempt {
-    struct request *request;
-    struct event_base *base;
-    struct evhttp_connection *connection;
-    struct event *timer;
-    int64_t timeout_ns, deadline_ns;
-    bool is_over, has_timed_out;
-};
-
-/* evhttp tries only a name's first address, and does not say why it failed. Returns an errno or 0.
- */
-static int try_connect(const union endpoint *endpoint, int64_t timeout_ns)
-{
-    int fd = socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return errno;
-    struct timeval timeout = clock_timeval(timeout_ns);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    int failure = connect(fd, &endpoint->any, sizeof *endpoint) == 0 ? 0 : errno;
-    close(fd);
-    return failure == EINPROGRESS ? ETIMEDOUT : failure;
-}
-
-static bool is_loopback(const union endpoint *endpoint)
-{
-    return endpoint->any.sa_family == AF_INET6
-               ? IN6_IS_ADDR_LOOPBACK(&endpoint->ipv6.sin6_addr)
-               : ntohl(endpoint->ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
-static bool find_listener(struct api *api, struct error *err)
-{
-    struct endpoints endpoints = lookup_now(&api->address, 0);
-    if (!lookup_check(&endpoints, &api->address, err)) {
-        err->code = ERROR_UNREACHABLE;
-        return false;
-    }
-    int failure = 0;
-    for (size_t i = 0; i < endpoints.count; i++) {
-        const union endpoint *endpoint = &endpoints.items[i];
-        if ((failure = try_connect(endpoint, api->options->timeout_ns)) != 0)
-            continue;
-        getnameinfo(&endpoint->any, sizeof *endpoint, api->numeric_host, sizeof api->numeric_host,
-                    NULL, 0, NI_NUMERICHOST);
-        api->is_loopback = is_loopback(endpoint);
-        return true;
-    }
-    return error_set_code(err, ERROR_UNREACHABLE, "cannot connect to %s: %s; " ADVICE,
-                          api->address.text, strerror(failure));
-}
-
-/* Its messages can quote what was received. */
-static void ignore_log(int severity, const char *message)
-{
-    (void)severity;
-    (void)message;
-}
+enum { TICK_MS = 200 };
 
 bool api_open(struct api *api, const struct options *options, struct error *err)
 {
-    static const char scheme[] = "http://";
     const char *text = options->http;
-    *api = (struct api){options};
+    *api = (struct api){options, .is_https = strncmp(text, "https://", strlen("https://")) == 0};
     signal(SIGPIPE, SIG_IGN);
-    event_set_log_callback(ignore_log);
     /* As the daemon logs it, and as a browser shows it. */
-    if (strncmp(text, scheme, strlen(scheme)) == 0)
-        text += strlen(scheme);
+    if (api->is_https || strncmp(text, "http://", strlen("http://")) == 0)
+        text = strchr(text, '/') + 2;
     if (strstr(text, "://"))
-        return error_set_usage(err, "--http takes HOST:PORT or http://HOST:PORT; there is no TLS");
+        return error_set_usage(err,
+                               "--http takes HOST:PORT, http://HOST:PORT or https://HOST:PORT");
+    if (options->ca_file && !api->is_https)
+        return error_set_usage(err, "--ca-file goes with --http https://HOST:PORT");
+    if (options->ca_file && access(options->ca_file, R_OK) != 0)
+        return error_set_errno(err, errno, "cannot read %s", options->ca_file);
     return address_parse(text, strcspn(text, "/"), &api->address, err) &&
-           token_find_given(&api->token, options, err) && find_listener(api, err);
+           token_find_given(&api->token, options, err);
 }
 
-static void on_answer(struct evhttp_request *answer, void *argument)
+static size_t on_data(const char *data, size_t size, size_t count, void *argument)
 {
-    struct attempt *attempt = argument;
-    struct request *request = attempt->request;
-    attempt->is_over = true;
-    if (answer &&
-        evbuffer_add_buffer(request->answer, evhttp_request_get_input_buffer(answer)) == 0)
-        request->status = evhttp_request_get_response_code(answer);
+    struct request *request = argument;
+    if (size * count > request->most_bytes - request->answer.size)
+        return 0;
+    buffer_append(&request->answer, data, size * count);
+    return request->answer.has_failed ? 0 : size * count;
 }
 
-static void on_timer(evutil_socket_t fd, short events, void *argument)
+/* Returns whether every option was taken. The caller frees `lists`, after the transfer. */
+static bool prepare(CURL *curl, const struct api *api, struct request *request,
+                    struct curl_slist *lists[2])
 {
-    (void)fd;
-    (void)events;
-    struct attempt *attempt = argument;
-    const struct request *request = attempt->request;
-    if (!attempt->is_over && request->on_tick && request->on_tick(request->argument))
-        attempt->deadline_ns = clock_now_ns() + attempt->timeout_ns;
-    attempt->has_timed_out = !attempt->is_over && clock_now_ns() > attempt->deadline_ns;
+    struct buffer url = {0};
+    buffer_printf(&url, "%s://%s%s", api->is_https ? "https" : "http", api->address.text,
+                  request->path);
+    bool is_set = !url.has_failed && !curl_easy_setopt(curl, CURLOPT_URL, url.data);
+    buffer_free(&url);
+
+    char authorization[sizeof api->token.text + 32];
+    snprintf(authorization, sizeof authorization, "Authorization: Bearer %s", api->token.text);
+    lists[0] = curl_slist_append(NULL, "Content-Type: application/json");
+    is_set = is_set && lists[0] && curl_slist_append(lists[0], "Expect:") &&
+             (!api->token.text[0] || curl_slist_append(lists[0], authorization)) &&
+             (!api->route[0] || (lists[1] = curl_slist_append(NULL, api->route)));
+    if (api->options->ca_file) {
+        is_set = is_set && !curl_easy_setopt(curl, CURLOPT_CAINFO, api->options->ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL); /* Not every TLS library has it. */
+    }
+    bool has_body = request->body || strcmp(request->method, "POST") == 0;
+    /* A proxy from the environment would be sent the token. */
+    return is_set && !curl_easy_setopt(curl, CURLOPT_PROXY, "") &&
+           !curl_easy_setopt(curl, CURLOPT_CONNECT_TO, lists[1]) &&
+           !curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lists[0]) &&
+           !curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L) &&
+           !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) &&
+           !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data) &&
+           !curl_easy_setopt(curl, CURLOPT_WRITEDATA, request) &&
+           (!has_body ||
+            !curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body ? request->body : ""));
 }
 
-static bool fill(struct evhttp_request *out, const struct api *api, const char *body)
+/* curl_easy_perform, with ticks and a timeout that they can extend. */
+static CURLcode perform(CURLM *multi, const struct request *request, int64_t timeout_ns)
 {
-    char authorization[sizeof api->token.text + 8];
-    snprintf(authorization, sizeof authorization, "Bearer %s", api->token.text);
-    struct evkeyvalq *headers = evhttp_request_get_output_headers(out);
-    return evhttp_add_header(headers, "Host", api->address.text) == 0 &&
-           (!api->token.text[0] ||
-            evhttp_add_header(headers, "Authorization", authorization) == 0) &&
-           (!body ||
-            (evhttp_add_header(headers, "Content-Type", "application/json") == 0 &&
-             evbuffer_add(evhttp_request_get_output_buffer(out), body, strlen(body)) == 0));
+    int64_t deadline_ns = clock_now_ns() + timeout_ns;
+    int64_t tick_ns = clock_now_ns() + TICK_MS * NS_PER_MS;
+    for (int left; curl_multi_perform(multi, &left) == CURLM_OK;) {
+        const CURLMsg *done = curl_multi_info_read(multi, &left);
+        if (done)
+            return done->data.result;
+        if (clock_now_ns() >= tick_ns) {
+            if (request->on_tick && request->on_tick(request->argument))
+                deadline_ns = clock_now_ns() + timeout_ns;
+            if (clock_now_ns() > deadline_ns)
+                return CURLE_OPERATION_TIMEDOUT;
+            tick_ns = clock_now_ns() + TICK_MS * NS_PER_MS;
+        }
+        curl_multi_wait(multi, NULL, 0, TICK_MS, NULL);
+    }
+    return CURLE_OUT_OF_MEMORY;
 }
 
-static bool start(struct attempt *attempt, const struct api *api)
+static bool explain_no_answer(const struct api *api, CURL *curl, CURLcode code, const char *detail,
+                              struct error *err)
 {
-    struct request *request = attempt->request;
-    struct timeval tick = clock_timeval(TICK_NS);
-    uint16_t port = (uint16_t)strtoul(api->address.port, NULL, 10);
-    if (!(attempt->base = event_base_new()) ||
-        !(attempt->timer = event_new(attempt->base, -1, EV_PERSIST, on_timer, attempt)) ||
-        event_add(attempt->timer, &tick) != 0 ||
-        !(attempt->connection =
-              evhttp_connection_base_new(attempt->base, NULL, api->numeric_host, port)))
-        return false;
-    evhttp_connection_set_timeout(attempt->connection, 365 * 86400); /* The timer decides. */
-    evhttp_connection_set_max_headers_size(attempt->connection, MOST_HEADER_BYTES);
-    evhttp_connection_set_max_body_size(attempt->connection, (ev_ssize_t)request->most_bytes);
-
-    struct evhttp_request *out = evhttp_request_new(on_answer, attempt);
-    if (out && fill(out, api, request->body))
-        return evhttp_make_request(attempt->connection, out, request->method, request->path) == 0;
-    if (out)
-        evhttp_request_free(out);
-    return false;
-}
-
-static bool try_once(const struct api *api, struct request *request, struct error *err)
-{
-    int64_t timeout_ns = api->options->timeout_ns;
-    struct attempt attempt = {request, .timeout_ns = timeout_ns,
-                              .deadline_ns = clock_now_ns() + timeout_ns};
-    request->status = 0;
-    evbuffer_drain(request->answer, evbuffer_get_length(request->answer));
-    bool is_running = start(&attempt, api);
-    while (is_running && !attempt.is_over && !attempt.has_timed_out)
-        is_running = event_base_loop(attempt.base, EVLOOP_ONCE) == 0;
-
-    if (attempt.connection)
-        evhttp_connection_free(attempt.connection);
-    if (attempt.timer)
-        event_free(attempt.timer);
-    if (attempt.base)
-        event_base_free(attempt.base);
-    if (request->status != 0)
-        return true;
-    if (attempt.has_timed_out)
+    const char *name = api->address.text;
+    long failure = 0;
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &failure);
+    if (code == CURLE_OUT_OF_MEMORY)
+        return error_set(err, "there is no memory left");
+    if (code == CURLE_SSL_CACERT_BADFILE && api->options->ca_file)
+        return error_set(err, "%s holds no certificate in PEM format", api->options->ca_file);
+    if (code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_URL_MALFORMAT)
+        return error_set_code(err, ERROR_UNREACHABLE, "cannot resolve %s", api->address.host);
+    if (code == CURLE_COULDNT_CONNECT)
+        return error_set_code(err, ERROR_UNREACHABLE, "cannot connect to %s: %s; " ADVICE, name,
+                              failure ? strerror((int)failure) : detail);
+    if (code == CURLE_OPERATION_TIMEDOUT)
         return error_set_code(err, ERROR_UNREACHABLE,
-                              "%s has not answered in %g s; --timeout gives it longer",
-                              api->address.text, (double)timeout_ns / NS_PER_S);
-    return error_set_code(err, ERROR_UNREACHABLE, "%s gave no whole answer in HTTP; " ADVICE,
-                          api->address.text);
+                              "%s has not answered in %g s; --timeout gives it longer", name,
+                              (double)api->options->timeout_ns / NS_PER_S);
+    /* NOLINTNEXTLINE(misc-redundant-expression): they differ before libcurl 7.62. */
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT)
+        return error_set_code(
+            err, ERROR_UNREACHABLE,
+            "the certificate of %s is not trusted (%s); use a name that it lists, "
+            "and give it, or its authority's, with --ca-file",
+            name, detail);
+    if (code == CURLE_SSL_CONNECT_ERROR)
+        return error_set_code(err, ERROR_UNREACHABLE,
+                              "the TLS handshake with %s failed (%s); without http.cert_file, "
+                              "leave out https://",
+                              name, detail);
+    return error_set_code(err, ERROR_UNREACHABLE, "%s gave no whole answer in HTTP; " ADVICE "%s",
+                          name, api->is_https ? "" : ", after https:// if that has cert_file");
 }
 
-static json_t *parse(struct evbuffer *answer)
+/* Later requests go where this one went, so that a token is sent to the server that asked. */
+static void keep_route(struct api *api, CURL *curl)
 {
-    size_t size = evbuffer_get_length(answer);
-    const char *text = size <= MOST_JSON_BYTES ? (const char *)evbuffer_pullup(answer, -1) : NULL;
-    return text ? json_loadb(text, size, 0, NULL) : NULL;
+    const char *host = NULL;
+    if (api->route[0] || curl_easy_getinfo(curl, CURLINFO_PRIMARY_IP, &host) || !host)
+        return;
+    struct address numeric = api->address;
+    snprintf(numeric.host, sizeof numeric.host, "%s", host);
+    struct endpoints endpoints = lookup_now(&numeric, AI_NUMERICHOST);
+    if (endpoints.count == 0 || !is_loopback_address(&endpoints.items[0].any))
+        return;
+    api->server = endpoints.items[0];
+    snprintf(api->route, sizeof api->route, "::%s",
+             address_show(&api->server.any, sizeof api->server).text);
+}
+
+static bool try_once(struct api *api, struct request *request, struct error *err)
+{
+    char detail[CURL_ERROR_SIZE] = "";
+    struct curl_slist *lists[2] = {0};
+    CURL *curl = curl_easy_init();
+    CURLM *multi = curl_multi_init();
+    buffer_clear(&request->answer);
+    bool is_started = curl && multi && prepare(curl, api, request, lists) &&
+                      !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail) &&
+                      curl_multi_add_handle(multi, curl) == CURLM_OK;
+    CURLcode code =
+        is_started ? perform(multi, request, api->options->timeout_ns) : CURLE_OUT_OF_MEMORY;
+    request->status = 0;
+    if (code == CURLE_OK) {
+        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &request->status);
+        keep_route(api, curl);
+    }
+    bool is_answered = request->status != 0 || explain_no_answer(api, curl, code, detail, err);
+
+    curl_multi_remove_handle(multi, curl);
+    curl_easy_cleanup(curl);
+    curl_multi_cleanup(multi);
+    curl_slist_free_all(lists[0]);
+    curl_slist_free_all(lists[1]);
+    return is_answered;
+}
+
+static json_t *parse(const struct buffer *answer)
+{
+    return answer->size <= MOST_JSON_BYTES ? json_loadb(buffer_text(answer), answer->size, 0, NULL)
+                                           : NULL;
 }
 
 static bool explain(const struct api *api, const struct request *request, struct error *err)
 {
-    int status = request->status;
+    long status = request->status;
     if (status == STATUS_UNAUTHORIZED && api->token.text[0])
         return error_set_code(err, ERROR_TOKEN,
                               "the token in %s is not that of %s; give the file token in its "
@@ -261,32 +198,38 @@ static bool explain(const struct api *api, const struct request *request, struct
                               "it with --token-file, or set ROICAST_TOKEN",
                               api->address.text);
 
-    json_t *answer = parse(request->answer);
+    json_t *answer = parse(&request->answer);
     const char *reason = report_text(answer, "error", NULL);
     if (reason)
         error_set_code(err, status == STATUS_REFUSED ? ERROR_CONFIG : ERROR_FAILURE, "%s%s", reason,
                        status == STATUS_REFUSED ? " (nothing has changed)" : "");
     else
-        error_set(err, "%s answered with status %d%s", api->address.text, status,
-                  status == HTTP_ENTITYTOOLARGE ? ": the request is too large" : "; " ADVICE);
+        error_set(err, "%s answered with status %ld%s", api->address.text, status,
+                  status == STATUS_TOO_LARGE ? ": the request is too large" : "; " ADVICE);
     json_decref(answer);
     return false;
 }
 
+/* A token that the user did not give is read only when a daemon on loopback asks for it. */
+static bool try_with_local_token(struct api *api, struct request *request, struct error *err)
+{
+    json_t *answer = parse(&request->answer);
+    const char *path = report_text(answer, "token_file", NULL);
+    bool is_read = !path || token_find_local(&api->token, path, &api->server.any, err);
+    json_decref(answer);
+    return is_read && (!api->token.text[0] || try_once(api, request, err));
+}
+
 bool api_send(struct api *api, struct request *request, struct error *err)
 {
-    if (!(request->answer = evbuffer_new()))
-        return error_set(err, "there is no memory left");
+    request->answer = (struct buffer){0};
     bool is_answered = try_once(api, request, err);
-    /* A token that the user did not name is read only when it is asked for, and stays on loopback.
-     */
     if (is_answered && request->status == STATUS_UNAUTHORIZED && !api->token.text[0] &&
-        api->is_loopback)
-        is_answered = token_find_local(&api->token, err) && try_once(api, request, err);
-    if (is_answered && (request->status == HTTP_OK || explain(api, request, err)))
+        api->route[0])
+        is_answered = try_with_local_token(api, request, err);
+    if (is_answered && (request->status == STATUS_OK || explain(api, request, err)))
         return true;
-    evbuffer_free(request->answer);
-    request->answer = NULL;
+    buffer_free(&request->answer);
     return false;
 }
 
@@ -295,9 +238,8 @@ json_t *api_call(struct api *api, struct request *request, struct error *err)
     request->most_bytes = MOST_JSON_BYTES;
     if (!api_send(api, request, err))
         return NULL;
-    json_t *answer = parse(request->answer);
-    evbuffer_free(request->answer);
-    request->answer = NULL;
+    json_t *answer = parse(&request->answer);
+    buffer_free(&request->answer);
     if (json_is_object(answer))
         return answer;
     json_decref(answer);
@@ -307,7 +249,7 @@ json_t *api_call(struct api *api, struct request *request, struct error *err)
 
 json_t *api_get(struct api *api, const char *path, struct error *err)
 {
-    return api_call(api, &(struct request){EVHTTP_REQ_GET, path}, err);
+    return api_call(api, &(struct request){"GET", path}, err);
 }
 
 bool api_print(const json_t *value, struct error *err)

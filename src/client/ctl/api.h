@@ -1,31 +1,33 @@
-/* The daemon's HTTP API, one request at a time. docs/reference/clients.md says where the token is
- * found. */
+/* The daemon's HTTP API, one request at a time. */
 #pragma once
 
-#include <event2/buffer.h>
-#include <event2/http.h>
 #include <jansson.h>
-#include <netdb.h>
 
-#include "client/ctl/options.h"
-#include "net/address.h"
+#include "base/buffer.h"
+#include "client/ctl/token.h"
+#include "client/lib/lookup.h"
 
-struct token {
-    char text[512];   /* Empty for none. */
-    char origin[512]; /* Where it was found, for error messages. */
+enum {
+    STATUS_OK = 200,
+    STATUS_UNAUTHORIZED = 401,
+    STATUS_NOT_FOUND = 404,
+    STATUS_TOO_LARGE = 413,
+    STATUS_REFUSED = 422
 };
 
 struct api {
     const struct options *options;
     struct address address;
-    char numeric_host[NI_MAXHOST]; /* Of the name's addresses, the one that answers. */
-    bool is_loopback;
+    bool is_https;
     struct token token;
+
+    /* Set once a server on loopback has answered: its address, and that as CURLOPT_CONNECT_TO. */
+    union endpoint server;
+    char route[sizeof(struct shown_address) + 2];
 };
 
 struct request {
-    enum evhttp_cmd_type method;
-    const char *path, *body;
+    const char *method, *path, *body;
     size_t most_bytes;
 
     /* If set, it is called five times a second while the answer is awaited, and may make requests.
@@ -33,11 +35,11 @@ struct request {
     bool (*on_tick)(void *argument);
     void *argument;
 
-    int status;              /* 0 if no answer came. */
-    struct evbuffer *answer; /* After a success; the caller frees it. */
+    long status;          /* 0 if no answer came. */
+    struct buffer answer; /* After a success; the caller frees it. */
 };
 
-/* Fails, with what to do, unless something listens at the address. There is nothing to close. */
+/* Checks the options, and reads a token that they name. There is nothing to close. */
 MUST_USE bool api_open(struct api *api, const struct options *options, struct error *err);
 
 /* Any status but 200 is a failure, with the daemon's words and the exit status that fits. */

@@ -1,5 +1,6 @@
 /* roicastctl status, reload and reference; and list, set and delete for roi, calc and rule. */
 #include <ctype.h>
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,8 +86,7 @@ bool command_reference(const struct options *options, struct error *err)
         return error_set_usage(err, "give one of --average and --clear");
     if (!api_open(&api, options, err))
         return false;
-    struct request request = {options->clears ? EVHTTP_REQ_DELETE : EVHTTP_REQ_POST,
-                              "/api/v1/reference"};
+    struct request request = {options->clears ? "DELETE" : "POST", "/api/v1/reference"};
     struct progress progress = {&api};
     progress_start(&progress, &request);
     json_t *answer = api_call(&api, &request, err);
@@ -98,7 +98,7 @@ bool command_reload(const struct options *options, struct error *err)
 {
     struct api api;
     return api_open(&api, options, err) &&
-           change(&api, &(struct request){EVHTTP_REQ_POST, "/api/v1/reload"}, "Reloaded", err);
+           change(&api, &(struct request){"POST", "/api/v1/reload"}, "Reloaded", err);
 }
 
 static bool is_for_rois(const struct options *options)
@@ -157,11 +157,11 @@ static bool make_path(const struct options *options, char path[PATH_BYTES], stru
     if (!name[0] || strchr(name, '='))
         return error_set_usage(
             err, "the section's name comes first, as in: roi set beam rect=0,0,64,64");
-    char *encoded = evhttp_uriencode(name, -1, false);
+    char *encoded = curl_easy_escape(NULL, name, 0);
     if (!encoded)
         return error_set(err, "there is no memory left");
     snprintf(path, PATH_BYTES, "/api/v1/%ss/%s", options->word, encoded);
-    free(encoded);
+    curl_free(encoded);
     return true;
 }
 
@@ -194,9 +194,9 @@ static char *make_body(struct api *api, const char *path, struct error *err)
     const struct options *options = api->options;
     char query[PATH_BYTES + 16];
     snprintf(query, sizeof query, "%s?disabled=1", path);
-    struct request request = {EVHTTP_REQ_GET, query};
+    struct request request = {"GET", query};
     json_t *keys = options->replaces ? NULL : api_call(api, &request, err);
-    if (!keys && !options->replaces && request.status != HTTP_NOTFOUND)
+    if (!keys && !options->replaces && request.status != STATUS_NOT_FOUND)
         return NULL;
     keys = keys ? keys : json_object();
 
@@ -218,7 +218,7 @@ bool command_section_set(const struct options *options, struct error *err)
     char *body = make_path(options, path, err) && api_open(&api, options, err)
                      ? make_body(&api, path, err)
                      : NULL;
-    bool is_set = body && change(&api, &(struct request){EVHTTP_REQ_PUT, path, body}, "Saved", err);
+    bool is_set = body && change(&api, &(struct request){"PUT", path, body}, "Saved", err);
     free(body);
     return is_set;
 }
@@ -228,5 +228,5 @@ bool command_section_delete(const struct options *options, struct error *err)
     struct api api;
     char path[PATH_BYTES];
     return make_path(options, path, err) && api_open(&api, options, err) &&
-           change(&api, &(struct request){EVHTTP_REQ_DELETE, path}, "Deleted", err);
+           change(&api, &(struct request){"DELETE", path}, "Deleted", err);
 }

@@ -145,8 +145,7 @@ static char *make_request(const char *setting, char path[PATH_BYTES], struct err
 static bool set_one(struct api *api, const char *setting, struct error *err)
 {
     char path[PATH_BYTES], *body = make_request(setting, path, err);
-    json_t *answer =
-        body ? api_call(api, &(struct request){EVHTTP_REQ_PUT, path, body}, err) : NULL;
+    json_t *answer = body ? api_call(api, &(struct request){"PUT", path, body}, err) : NULL;
     struct buffer out = {0};
     text_append_line(&out, "Set %s", setting);
     bool is_done =

@@ -28,6 +28,7 @@ static const struct option long_options[] = {
     {"title", required_argument, NULL, 'L'},
     {"http", required_argument, NULL, 'H'},
     {"token-file", required_argument, NULL, 'T'},
+    {"ca-file", required_argument, NULL, 'K'},
     {"timeout", required_argument, NULL, 'W'},
     {"ti", required_argument, NULL, 'W'}, /* This abbreviation is older than --title. */
     {"average", required_argument, NULL, 'A'},
@@ -48,25 +49,25 @@ static const struct command {
 } commands[] = {
     {"watch", NULL, command_watch, "jrfsEL", 0, 1, "watch [ADDRESS]"},
     {"dump", NULL, command_dump, "jcrfnsF", 0, 1, "dump [ADDRESS]"},
-    {"status", NULL, command_status, "jHTW", 0, 0, "status [--http HOST:PORT]"},
-    {"reload", NULL, command_reload, "jHTW", 0, 0, "reload [--http HOST:PORT]"},
-    {"snapshot", NULL, command_snapshot, "jHTWA", 1, 1, "snapshot FILE"},
-    {"roi", "list", command_section_list, "jHTW", 0, 0, "roi list [--http HOST:PORT]"},
-    {"roi", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "roi set NAME KEY=VALUE..."},
-    {"roi", "delete", command_section_delete, "jHTW", 1, 1, "roi delete NAME"},
-    {"calc", "list", command_section_list, "jHTW", 0, 0, "calc list [--http HOST:PORT]"},
-    {"calc", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "calc set NAME KEY=EXPRESSION..."},
-    {"calc", "delete", command_section_delete, "jHTW", 1, 1, "calc delete NAME"},
-    {"rule", "list", command_section_list, "jHTW", 0, 0, "rule list [--http HOST:PORT]"},
-    {"rule", "set", command_section_set, "jHTWR", 2, SIZE_MAX, "rule set NAME KEY=VALUE..."},
-    {"rule", "delete", command_section_delete, "jHTW", 1, 1, "rule delete NAME"},
-    {"control", "list", command_control_list, "jHTW", 0, 0, "control list [--http HOST:PORT]"},
-    {"control", "get", command_control_get, "jHTW", 1, 1, "control get NAME"},
-    {"control", "set", command_control_set, "jHTW", 1, SIZE_MAX, "control set NAME=VALUE..."},
-    {"record", "start", command_record_start, "jHTWs", 0, 1, "record start [NAME] [--seconds S]"},
-    {"record", "stop", command_record_stop, "jHTW", 0, 1, "record stop [NAME]"},
-    {"record", "status", command_record_status, "jHTW", 0, 1, "record status [NAME]"},
-    {"reference", NULL, command_reference, "jHTWAC", 0, 0, "reference [--average N | --clear]"},
+    {"status", NULL, command_status, "jHKTW", 0, 0, "status [--http HOST:PORT]"},
+    {"reload", NULL, command_reload, "jHKTW", 0, 0, "reload [--http HOST:PORT]"},
+    {"snapshot", NULL, command_snapshot, "jHKTWA", 1, 1, "snapshot FILE"},
+    {"roi", "list", command_section_list, "jHKTW", 0, 0, "roi list [--http HOST:PORT]"},
+    {"roi", "set", command_section_set, "jHKTWR", 2, SIZE_MAX, "roi set NAME KEY=VALUE..."},
+    {"roi", "delete", command_section_delete, "jHKTW", 1, 1, "roi delete NAME"},
+    {"calc", "list", command_section_list, "jHKTW", 0, 0, "calc list [--http HOST:PORT]"},
+    {"calc", "set", command_section_set, "jHKTWR", 2, SIZE_MAX, "calc set NAME KEY=EXPRESSION..."},
+    {"calc", "delete", command_section_delete, "jHKTW", 1, 1, "calc delete NAME"},
+    {"rule", "list", command_section_list, "jHKTW", 0, 0, "rule list [--http HOST:PORT]"},
+    {"rule", "set", command_section_set, "jHKTWR", 2, SIZE_MAX, "rule set NAME KEY=VALUE..."},
+    {"rule", "delete", command_section_delete, "jHKTW", 1, 1, "rule delete NAME"},
+    {"control", "list", command_control_list, "jHKTW", 0, 0, "control list [--http HOST:PORT]"},
+    {"control", "get", command_control_get, "jHKTW", 1, 1, "control get NAME"},
+    {"control", "set", command_control_set, "jHKTW", 1, SIZE_MAX, "control set NAME=VALUE..."},
+    {"record", "start", command_record_start, "jHKTWs", 0, 1, "record start [NAME] [--seconds S]"},
+    {"record", "stop", command_record_stop, "jHKTW", 0, 1, "record stop [NAME]"},
+    {"record", "status", command_record_status, "jHKTW", 0, 1, "record status [NAME]"},
+    {"reference", NULL, command_reference, "jHKTWAC", 0, 0, "reference [--average N | --clear]"},
 };
 
 static bool print_help(const struct options *options, struct error *err)
@@ -104,9 +105,11 @@ static bool print_help(const struct options *options, struct error *err)
           "  record start [NAME]        start the hdf5 outputs, or one; takes --seconds\n"
           "  record stop|status [NAME]  close their files; show sizes and the disk's room\n"
           "  reference                  take the latest frame as the reference picture\n"
-          "  -H, --http HOST:PORT       default: $ROICAST_HTTP, or 127.0.0.1:7480\n"
+          "  -H, --http HOST:PORT       default: $ROICAST_HTTP, or 127.0.0.1:7480; for TLS,\n"
+          "                             https://HOST:PORT\n"
+          "      --ca-file FILE         trust these certificates, not those of the system\n"
           "      --token-file FILE      default: $ROICAST_TOKEN, $ROICAST_TOKEN_FILE, and on\n"
-          "                             loopback ./*.state/token or /var/lib/roicast/token\n"
+          "                             loopback the daemon's own file\n"
           "      --timeout S            how long to wait for an answer (default 30)\n"
           "      --average N            snapshot, reference: the mean of N frames\n"
           "      --clear                reference: discard the one that was taken\n"
@@ -173,6 +176,7 @@ static bool apply(struct options *options, int letter, const char *word, struct 
 {
     const char **text = letter == 'H'   ? &options->http
                         : letter == 'T' ? &options->token_file
+                        : letter == 'K' ? &options->ca_file
                                         : NULL;
     bool *flag = letter == 'j'   ? &options->wants_json
                  : letter == 'c' ? &options->wants_csv

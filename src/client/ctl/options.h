@@ -30,7 +30,7 @@ struct options {
     const char **titles;
     size_t title_count;
 
-    const char *http, *token_file;
+    const char *http, *token_file, *ca_file;
     int64_t timeout_ns;
     uint64_t average; /* 0 for a single frame. */
     bool replaces, clears;

@@ -12,15 +12,12 @@
 static int64_t count_copies(struct api *api)
 {
     struct error unused;
-    struct request request = {EVHTTP_REQ_GET, "/metrics", .most_bytes = 16 * MIB};
+    struct request request = {"GET", "/metrics", .most_bytes = 16 * MIB};
     if (!api_send(api, &request, &unused))
         return -1;
-    const char *text = evbuffer_add(request.answer, "", 1) == 0
-                           ? (const char *)evbuffer_pullup(request.answer, -1)
-                           : NULL;
-    const char *line = text ? strstr(text, COPIES_METRIC) : NULL;
+    const char *line = strstr(buffer_text(&request.answer), COPIES_METRIC);
     int64_t count = line ? strtoll(line + strlen(COPIES_METRIC), NULL, 10) : -1;
-    evbuffer_free(request.answer);
+    buffer_free(&request.answer);
     return MAX(count, -1);
 }
 

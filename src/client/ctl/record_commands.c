@@ -70,7 +70,7 @@ static bool print(const struct options *options, const json_t *recording, struct
     return is_printed;
 }
 
-static bool call(struct api *api, enum evhttp_cmd_type method, const char *name, struct error *err)
+static bool call(struct api *api, const char *method, const char *name, struct error *err)
 {
     char path[PATH_BYTES];
     int length = snprintf(path, sizeof path, "/api/v1/recordings/%.128s", name);
@@ -84,7 +84,7 @@ static bool call(struct api *api, enum evhttp_cmd_type method, const char *name,
 }
 
 /* For the output that is named, or else for each that records. */
-static bool call_each(const struct options *options, enum evhttp_cmd_type method, struct error *err)
+static bool call_each(const struct options *options, const char *method, struct error *err)
 {
     struct api api;
     json_t *answer = api_open(&api, options, err) ? api_get(&api, "/api/v1/recordings", err) : NULL;
@@ -112,15 +112,15 @@ static bool call_each(const struct options *options, enum evhttp_cmd_type method
 
 bool command_record_start(const struct options *options, struct error *err)
 {
-    return call_each(options, EVHTTP_REQ_POST, err);
+    return call_each(options, "POST", err);
 }
 
 bool command_record_stop(const struct options *options, struct error *err)
 {
-    return call_each(options, EVHTTP_REQ_DELETE, err);
+    return call_each(options, "DELETE", err);
 }
 
 bool command_record_status(const struct options *options, struct error *err)
 {
-    return call_each(options, EVHTTP_REQ_GET, err);
+    return call_each(options, "GET", err);
 }

@@ -22,7 +22,7 @@ enum { MOST_SIDE = 16384 };
 static bool fetch(struct api *api, struct request *request, struct error *err)
 {
     struct progress progress = {api};
-    *request = (struct request){EVHTTP_REQ_GET, "/api/v1/snapshot", .most_bytes = MOST_PGM_BYTES};
+    *request = (struct request){"GET", "/api/v1/snapshot", .most_bytes = MOST_PGM_BYTES};
     progress_start(&progress, request);
     bool is_fetched = api_send(api, request, err);
     progress_end(&progress);
@@ -38,12 +38,12 @@ static unsigned long next_number(char **at)
     return strtoul(*at, at, 10);
 }
 
-static bool read_picture(struct evbuffer *answer, struct snapshot *picture, struct error *err)
+static bool read_picture(const struct buffer *answer, struct snapshot *picture, struct error *err)
 {
     char header[1024] = "", *at = header + strlen("P5");
-    evbuffer_copyout(answer, header, sizeof header - 1);
-    picture->size = evbuffer_get_length(answer);
-    picture->bytes = evbuffer_pullup(answer, -1);
+    memcpy(header, buffer_text(answer), MIN(answer->size, sizeof header - 1));
+    picture->size = answer->size;
+    picture->bytes = (uint8_t *)answer->data;
     picture->width = next_number(&at);
     picture->height = next_number(&at);
     picture->maxval = next_number(&at);
@@ -170,7 +170,7 @@ bool command_snapshot(const struct options *options, struct error *err)
         return false;
     struct snapshot picture = {.write = picture_writer_for(path)};
     bool is_saved =
-        read_picture(request.answer, &picture, err) && deliver(options, path, &picture, err);
-    evbuffer_free(request.answer);
+        read_picture(&request.answer, &picture, err) && deliver(options, path, &picture, err);
+    buffer_free(&request.answer);
     return is_saved;
 }
