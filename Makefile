@@ -1,5 +1,6 @@
 # make            build/roicastd, with the CUDA back end if nvcc is found, its modules and the clients
 # make client     only libroicast and roicastctl; see src/client/client.mk
+# make epics      only roicast-epics, given EPICS_BASE; see src/client/epics/epics.mk
 # make install    honours PREFIX and DESTDIR; see systemd/install.mk
 # make check      and the other targets for developers are in test/checks.mk
 #
@@ -56,6 +57,7 @@ all: $(BUILD)/roicastd
 
 include cuda/cuda.mk
 include src/client/client.mk
+include src/client/epics/epics.mk
 
 $(BUILD)/roicastd: $(MAIN_OBJECT) $(CORE_OBJECTS) $(CUDA_OBJECTS) $(BUILD)/exports
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--dynamic-list=$(BUILD)/exports -o $@ $(filter %.o,$^) \

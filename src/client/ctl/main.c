@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "client/ctl/options.h"
+#include "client/ctl/selection.h"
 #include "client/ctl/text.h"
 #include "client/lib/roicast.h"
 
@@ -159,19 +159,6 @@ static bool read_seconds(int letter, int64_t *duration_ns, struct error *err)
     return true;
 }
 
-static bool add_names(int letter, char **list, struct error *err)
-{
-    char *longer;
-    if (!optarg[strspn(optarg, OPTIONS_SEPARATORS)])
-        return error_set_usage(err, "--%s takes one name or more; leave it out for all",
-                               name_of(letter));
-    if (asprintf(&longer, "%s,%s", *list ? *list : "", optarg) < 0)
-        return error_set(err, "there is no memory left");
-    free(*list);
-    *list = longer;
-    return true;
-}
-
 static bool apply(struct options *options, int letter, const char *word, struct error *err)
 {
     const char **text = letter == 'H'   ? &options->http
@@ -194,7 +181,8 @@ static bool apply(struct options *options, int letter, const char *word, struct 
     else if (flag)
         *flag = true;
     else if (letter == 'r' || letter == 'f')
-        return add_names(letter, letter == 'r' ? &options->rois : &options->fields, err);
+        return selection_add_names(letter == 'r' ? &options->rois : &options->fields,
+                                   name_of(letter), optarg, err);
     else if (letter == 'L')
         options->titles[options->title_count++] = optarg;
     else if (letter == 'n')

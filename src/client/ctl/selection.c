@@ -20,13 +20,25 @@ bool selection_word_chooses(const char *word, size_t length, const char *name)
     return strncmp(word, name, length) == 0 && (name[length] == '\0' || name[length] == '.');
 }
 
-static bool list_chooses(const char *list, const char *name)
+bool selection_list_chooses(const char *list, const char *name)
 {
     for (size_t length; list && (length = next_word(&list)) > 0; list += length) {
         if (selection_word_chooses(list, length, name))
             return true;
     }
     return !list;
+}
+
+bool selection_add_names(char **list, const char *option, const char *names, struct error *err)
+{
+    char *longer;
+    if (!names[strspn(names, OPTIONS_SEPARATORS)])
+        return error_set_usage(err, "--%s takes one name or more; leave it out for all", option);
+    if (asprintf(&longer, "%s,%s", *list ? *list : "", names) < 0)
+        return error_set(err, "there is no memory left");
+    free(*list);
+    *list = longer;
+    return true;
 }
 
 static bool add_cell(struct selection *selection, const struct roicast *client, const char *roi,
@@ -50,7 +62,7 @@ static bool add_row(struct selection *selection, const struct roicast *client, c
     size_t first = selection->cell_count;
     const char *name;
     for (size_t i = 0; (name = roicast_field_name(client, roi, i)); i++) {
-        if (list_chooses(fields, name) && !add_cell(selection, client, roi, name, err))
+        if (selection_list_chooses(fields, name) && !add_cell(selection, client, roi, name, err))
             return false;
     }
     if (selection->cell_count == first)
@@ -77,7 +89,7 @@ bool selection_make(struct selection *selection, const struct roicast *client,
     clear(selection);
     const char *roi;
     for (size_t i = 0; (roi = roicast_roi_name(client, i)); i++) {
-        if (list_chooses(options->rois, roi) &&
+        if (selection_list_chooses(options->rois, roi) &&
             !add_row(selection, client, roi, options->fields, err))
             return false;
     }
@@ -94,7 +106,7 @@ void selection_free(struct selection *selection)
 /* Adds what stands before the name's first dot, unless it is there or the list is long enough. */
 static void list_name(struct buffer *list, const char *name)
 {
-    if (list->size > MOST_LISTED_BYTES || list_chooses(buffer_text(list), name))
+    if (list->size > MOST_LISTED_BYTES || selection_list_chooses(buffer_text(list), name))
         return;
     buffer_printf(list, "%s%.*s", list->size > 0 ? ", " : "", (int)strcspn(name, "."), name);
     if (list->size > MOST_LISTED_BYTES)
@@ -126,8 +138,8 @@ static bool check_field(const struct selection *selection, const struct roicast 
     struct buffer known = {0};
     const char *roi, *name;
     for (size_t i = 0; (roi = roicast_roi_name(client, i)); i++) {
-        for (size_t j = 0; list_chooses(rois, roi) && (name = roicast_field_name(client, roi, j));
-             j++)
+        for (size_t j = 0;
+             selection_list_chooses(rois, roi) && (name = roicast_field_name(client, roi, j)); j++)
             list_name(&known, name);
     }
     error_set_usage(err, "none of these ROIs has a field '%.*s'; they have %s", (int)length, word,

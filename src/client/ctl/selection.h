@@ -30,6 +30,11 @@ static inline bool selection_is_integer(struct roicast_field *field)
 
 /* `spots` chooses spots.3.4, and so does `spots.3`. */
 bool selection_word_chooses(const char *word, size_t length, const char *name);
+bool selection_list_chooses(const char *list, const char *name); /* NULL chooses all. */
+
+/* Adds the value of an option, "rois" or "fields", to its list, which the caller frees. */
+MUST_USE bool selection_add_names(char **list, const char *option, const char *names,
+                                  struct error *err);
 
 /* An ROI with none of the fields is left out. */
 MUST_USE bool selection_make(struct selection *selection, const struct roicast *client,

@@ -64,7 +64,7 @@ void text_warn(const char *format, ...)
     va_start(arguments, format);
     append_line(&line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "roicastctl: %s", buffer_text(&line));
+    fprintf(stderr, "%s: %s", program_invocation_short_name, buffer_text(&line));
     buffer_free(&line);
 }
 
