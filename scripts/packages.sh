@@ -72,6 +72,10 @@ install_toolkit() {
     touch "$prefix/installed"
 }
 
+install_epics_base() {
+    install_toolkit epics epics-base=7.0.9
+}
+
 # unpack_package NAME: a Debian package's files into $TOOLS/NAME, for one whose installation would
 # start a service. Does nothing where apt cannot get it.
 unpack_package() {

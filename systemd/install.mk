@@ -1,4 +1,5 @@
 # make install and make uninstall. install-client and install-libroicast install only those;
+# install-epics only the EPICS bridge;
 # install-base leaves out the modules, and install-module-NAME adds one.
 
 PREFIX ?= /usr/local
@@ -10,7 +11,7 @@ INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
-.PHONY: install install-base install-client install-libroicast uninstall
+.PHONY: install install-base install-client install-epics install-libroicast uninstall
 
 # $(call unless_built,FILES,SOURCES,TARGET): files that are newer than their sources are installed as
 # they are. Under sudo the flags and the PATH differ, and a rebuild would put another binary in place
@@ -48,6 +49,13 @@ install-client: install-libroicast $(call unless_built,$(BUILD)/roicastctl,\
 	install -D -m 644 systemd/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/roicastctl"
 	@$(call install_text,docs/man/roicastctl.1,$(MANDIR)/man1/roicastctl.1)
 
+install-epics: $(call unless_built,$(BUILD)/roicast-epics,\
+		src/client/*/*.h $(call with_headers,$(EPICS_SOURCES) $(CTL_SOURCES) $(LIBRARY_SOURCES)),epics)
+	install -D -m 755 $(BUILD)/roicast-epics "$(DESTDIR)$(PREFIX)/bin/roicast-epics"
+	@$(call install_text,docs/man/roicast-epics.1,$(MANDIR)/man1/roicast-epics.1)
+	@$(call install_text,systemd/roicast-epics@.service,$(UNITDIR)/roicast-epics@.service)
+	$(if $(IS_LIVE),systemctl daemon-reload)
+
 DAEMON_UNLESS_BUILT := $(call unless_built,$(BUILD)/roicastd,$(DAEMON_FOLDERS) cuda,$(BUILD)/roicastd)
 DROP_IN_FOLDERS := $(UNITDIR)/roicast.service.d $(UNITDIR)/roicast@.service.d
 # $(call module_extras,NAMES,EXTENSION)
@@ -57,6 +65,7 @@ module_extras = $(foreach name,$(1),$(wildcard $(call module_folder,$(name))/*.$
 INSTALLED_MODULES := $(if $(DAEMON_UNLESS_BUILT),$(MODULES),\
 	$(basename $(notdir $(wildcard $(KNOWN_MODULES:%=$(BUILD)/modules/%.so)))))
 install: $(INSTALLED_MODULES:%=install-module-%) install-base
+install: $(if $(or $(EPICS_BASE),$(wildcard $(BUILD)/roicast-epics)),install-epics)
 
 # The daemon looks for a module relative to itself, so LIBDIR does not apply.
 install-module-%: $(DAEMON_UNLESS_BUILT) force
@@ -98,6 +107,10 @@ install-base: install-client $(DAEMON_UNLESS_BUILT)
 uninstall:
 	$(if $(IS_LIVE),-systemctl disable --now roicast.socket roicast.service)
 	$(if $(IS_LIVE),-systemctl stop 'roicast@*.service' && systemctl disable roicast@.service)
+	$(if $(and $(IS_LIVE),$(wildcard $(UNITDIR)/roicast-epics@.service)),\
+		-systemctl stop 'roicast-epics@*.service' && systemctl disable roicast-epics@.service)
+	rm -f "$(DESTDIR)$(PREFIX)/bin/roicast-epics" "$(DESTDIR)$(MANDIR)/man1/roicast-epics.1" \
+		"$(DESTDIR)$(UNITDIR)/roicast-epics@.service"
 	rm -f "$(DESTDIR)$(PREFIX)/bin/roicastd" "$(DESTDIR)$(PREFIX)/lib/sysusers.d/roicast.conf" \
 		$(foreach unit,.service @.service .socket,"$(DESTDIR)$(UNITDIR)/roicast$(unit)") \
 		"$(DESTDIR)$(MANDIR)/man8/roicastd.8" "$(DESTDIR)$(MANDIR)/man5/roicast.ini.5"

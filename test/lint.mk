@@ -14,6 +14,10 @@ LINTED_C_SOURCES := $(SOURCES) $(call module_sources,$(MODULES)) \
 	$(wildcard src/client/*/*.c $(EXAMPLES)/*/*.c cuda/*.c \
 	test/*/*.c test/*/*/*.c)
 LINTED_C_SOURCES := $(filter-out test/bench/aravis_receiver.c,$(LINTED_C_SOURCES)) $(ARAVIS_PEER)
+# Only this file of roicast-epics needs EPICS base, which test/epics/checks.mk looks for.
+EPICS_IOC := src/client/epics/ioc.c
+LINTED_C_SOURCES := $(filter-out $(if $(TEST_EPICS_BASE),,$(EPICS_IOC)),$(LINTED_C_SOURCES))
+$(call objects_of,$(EPICS_IOC)): FILE_CFLAGS := $(call epics_cflags,$(TEST_EPICS_BASE))
 LINTED_CXX_SOURCES := $(filter-out $(OPENCV_SOURCES),$(wildcard cuda/*.cu test/*/*.cu test/*/*.cpp))
 
 lint: lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders
@@ -44,6 +48,7 @@ HEADERS := $(shell find src cuda test -name '*.h' -o -name '*.cuh')
 $(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) -DBUILD_ID='""' \
 	$(if $(filter $(call module_sources,$(MODULES)) $(ARAVIS_PEER),$<),$(MODULE_CFLAGS)) \
 	$(if $(filter $(SIMD_x86_64),$<),-mavx2,-mssse3)
+$(TIDY)/$(EPICS_IOC).ok: TIDY_FLAGS = $(OWN_CFLAGS) $(call epics_cflags,$(TEST_EPICS_BASE))
 $(TIDY)/%/neon.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
 $(TIDY)/%.cc.ok: TIDY_FLAGS = $(OWN_CXXFLAGS)
 $(TIDY)/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -Isrc/include -I.

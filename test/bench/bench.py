@@ -23,6 +23,7 @@ PARTS = {
     "small_roi": ("daemon", "tools"),
     "latency": ("daemon", "tools"),
     "genicam": ("daemon", "tools"),
+    "epics": ("daemon",),
     "plugins": ("daemon", "tools"),
     "calc": ("daemon", "tools"),
     "steadiness": ("daemon", "tools"),

@@ -7,8 +7,10 @@
 #include <dbStaticLib.h>
 #include <devSup.h>
 #include <errno.h>
+#include <ifaddrs.h>
 #include <iocInit.h>
 #include <iocshRegisterCommon.h>
+#include <net/if.h>
 #include <recGbl.h>
 #include <recSup.h>
 #include <registryDeviceSupport.h>
@@ -139,8 +141,27 @@ static bool find_field(const struct pv *pv, const char *field, DBADDR *address)
     return dbNameToAddr(name, address) == 0;
 }
 
+/* The pvAccess server aborts if it is to serve every interface and there is only loopback. */
+static void fall_back_to_loopback(void)
+{
+    static const char variable[] = "EPICS_PVAS_INTF_ADDR_LIST";
+    struct ifaddrs *interfaces;
+    if (getenv(variable) || getifaddrs(&interfaces) != 0)
+        return;
+    const struct ifaddrs *at = interfaces;
+    while (at && !(at->ifa_addr && at->ifa_addr->sa_family == AF_INET &&
+                   (at->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP))
+        at = at->ifa_next;
+    if (!at) {
+        text_warn("no network is up, so pvAccess stays on loopback until this is started again");
+        setenv(variable, "127.0.0.1", 1);
+    }
+    freeifaddrs(interfaces);
+}
+
 bool ioc_start(struct error *err)
 {
+    fall_back_to_loopback();
     /* iocInit takes the access rules only from a file. */
     int ends[2];
     if (pipe(ends) != 0 || write(ends[1], access_rules, strlen(access_rules)) < 0)
@@ -299,6 +320,7 @@ void pv_set(struct pv *pv, struct pv_value value)
         if (value.data && pv->write == WRITE_NONE)
             dbPut(&pv->value, types[value.type].request, value.data, (long)value.count);
         pv->alarm = value.alarm;
+        record->nsev = record->nsta = NO_ALARM; /* A written NaN has left its alarm. */
         record->time = stamp_of(value.time_us);
         pv->is_being_set = true;
         record->rset->process(record);

@@ -159,8 +159,9 @@ static void send_field(const struct results *results, const struct binding *bind
         for (size_t i = 0; i < binding->cell_count; i++) {
             struct roicast_field *field = binding->cells[i * binding->stride].field;
             for (size_t j = 0, length = roicast_field_length(field); j < length; j++) {
-                if (!isnan(*element++ = roicast_field_real(field, j)))
-                    value.alarm = PV_GOOD;
+                double number = roicast_field_real(field, j);
+                *element++ = isnan(number) ? NAN : number; /* Clients print the sign of a NaN. */
+                value.alarm = isnan(number) ? value.alarm : PV_GOOD;
             }
         }
     }
