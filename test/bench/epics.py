@@ -20,12 +20,13 @@ PVS = ["B:seq", *(f"B:{roi}:{field}" for roi in ROIS for field in FIELDS)]
 
 
 def count_updates(printed):
-    """Those that were due and those that came, leaving out the first and last half second."""
+    """Those that were due and those that came, leaving out the first and the last tenth."""
     stamps = collections.defaultdict(dict)
     for line in printed.splitlines()[:-1]:
         name, day, clock, value, *_ = line.split()
         stamps[name][day, clock] = value
-    edge = live.FPS // 2
+    assert len(stamps["B:seq"]) > 20, f"hardly any update came: {printed[-500:]}"
+    edge = len(stamps["B:seq"]) // 10
     (start, first), *_, (end, last) = list(stamps["B:seq"].items())[edge:-edge]
     came = sum(start <= stamp <= end for name in PVS for stamp in stamps[name])
     return (round(float(last) - float(first)) + 1) * len(PVS), came
