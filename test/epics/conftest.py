@@ -18,10 +18,10 @@ class Beamline(epics_lab.Lab):
     def start(self, *command):
         return self.enter_context(Daemon([*self.enter, *command], {}, self.folder))
 
-    def write_job(self, text, **output):
+    def write_job(self, text, http="", **output):
         keys = {"type": "tcp", "address": "127.0.0.1:7400", "encoding": "binary"} | output
         text += "\n[output live]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
-        (self.folder / "job.ini").write_text(f"{text}[http]\naddress = {HTTP}\n")
+        (self.folder / "job.ini").write_text(f"{text}[http]\naddress = {HTTP}\n{http}")
 
     def start_daemon(self, text, header=b"", **output):
         self.write_job(text, **output)

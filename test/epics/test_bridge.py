@@ -230,6 +230,18 @@ def test_an_operator_moves_a_rect_sets_the_exposure_and_takes_the_reference(lab)
     lab.expect({"control:gain": "150 COMM INVALID", f"{roi}:rect": "4 0 0 9 5 COMM INVALID"})
 
 
+def test_the_daemons_certificate_is_verified(lab):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=cam1"
+    request += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    run("openssl", *request.split(), cwd=lab.folder)
+    lab.start_daemon(SYNTHETIC, http="cert_file = cert.pem\nkey_file = key.pem\n")
+    options = ("--http", "https://127.0.0.1:7480", "--allow-writes")
+    lab.start_bridge(*options, sign="is not trusted").stop()
+    lab.start_bridge(*options, "--ca-file", "cert.pem")
+    lab.put("control:gain", 120)
+    assert lab.get("control:gain") == ["120"]
+
+
 def test_a_bad_command_line_names_its_fault(lab, build):
     for options, status, words in [
         ("", 64, "--prefix CAM1:"),

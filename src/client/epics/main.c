@@ -41,6 +41,7 @@ static const char help[] =
     "  -H, --http HOST:PORT    also serve rects, controls and the reference\n"
     "      --allow-writes      let every EPICS client change those\n"
     "      --token-file FILE   the daemon's token, found as by roicastctl\n"
+    "      --ca-file FILE      with --http https://HOST:PORT, trust these certificates\n"
     "      --timeout S         how long a write may take (default 30)\n"
     "  -V, --version           print the version\n"
     "  -h, --help              print this help\n"
@@ -56,6 +57,7 @@ static const struct option long_options[] = {
     {"allow-writes", no_argument, NULL, 'A'},
     {"token-file", required_argument, NULL, 'T'},
     {"token", required_argument, NULL, 't'}, /* Refused, and not taken for --token-file. */
+    {"ca-file", required_argument, NULL, 'K'},
     {"timeout", required_argument, NULL, 'W'},
     {"version", no_argument, NULL, 'V'},
     {"help", no_argument, NULL, 'h'},
@@ -101,6 +103,9 @@ static bool apply(struct command_line *line, int letter, const char *word, struc
         return true;
     case 'T':
         options->token_file = optarg;
+        return true;
+    case 'K':
+        options->ca_file = optarg;
         return true;
     case 't':
         return error_set_usage(err, "other users can read a command line; give the token with "

@@ -162,7 +162,7 @@ static bool send_write(const struct setting *setting, const char *text, struct e
     struct api api;
     if (!api_open(&api, &settings.options, err))
         return false;
-    struct request request = {EVHTTP_REQ_POST, "/api/v1/reference"};
+    struct request request = {"POST", "/api/v1/reference"};
     struct buffer path = {0};
     char *body = NULL;
     if (setting->kind != REFERENCE) {
@@ -175,7 +175,7 @@ static bool send_write(const struct setting *setting, const char *text, struct e
         if (keys && json_object_set_new(keys, is_rect ? "rect" : "value", json_string(text)) == 0)
             body = json_dumps(keys, JSON_COMPACT);
         json_decref(keys);
-        request = (struct request){EVHTTP_REQ_PUT, path.data, body};
+        request = (struct request){"PUT", path.data, body};
     }
     json_t *answer = body || setting->kind == REFERENCE ? api_call(&api, &request, err) : NULL;
     bool is_sent = answer != NULL;
@@ -238,7 +238,8 @@ bool settings_open(const struct options *options, bool allows_writes, struct err
     settings.allows_writes = allows_writes;
     if ((settings.wake_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return error_set_errno(err, errno, "cannot make an eventfd");
-    return note(REFERENCE, "reference", NULL, true, err) &&
+    struct api checked;
+    return api_open(&checked, options, err) && note(REFERENCE, "reference", NULL, true, err) &&
            (read_all(err) || err->code == ERROR_UNREACHABLE || err->code == ERROR_FAILURE);
 }
 
