@@ -165,8 +165,8 @@ void rules_inherit_states(struct rules *rules, const struct rules *previous)
     }
 }
 
-/* A null speaks for neither state. */
-static bool speaks_for_change(const struct rule *rule, const struct program *program)
+/* A null counts towards neither raising nor clearing. */
+static bool counts_towards_change(const struct rule *rule, const struct program *program)
 {
     if (!rule->counter.is_raised)
         return fabs(program_value(program, rule->when)) > 0;
@@ -181,7 +181,7 @@ bool rules_evaluate(struct rules *rules, const struct program *program, bool fol
     for (size_t i = 0; i < rules->count; i++) {
         struct rule *rule = &rules->list[i];
         struct rule_counter *counter = &rule->counter;
-        if (!speaks_for_change(rule, program))
+        if (!counts_towards_change(rule, program))
             counter->count = 0;
         else
             counter->count = follows_outage ? 1 : counter->count + 1;

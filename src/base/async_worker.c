@@ -31,26 +31,27 @@ static void run_own_loop(void *argument)
     async_worker_finish(worker);
 }
 
-static bool start_thread(struct async_worker *worker, const char *name, enum thread_rank rank,
-                         void (*run)(void *), struct error *err)
+static bool start_thread(struct async_worker *worker, const char *name,
+                         enum thread_priority priority, void (*run)(void *), struct error *err)
 {
     return wake_open(&worker->work, err) && wake_open(&worker->done, err) &&
-           thread_start(&worker->thread, name, rank, run, worker, err);
+           thread_start(&worker->thread, name, priority, run, worker, err);
 }
 
-bool async_worker_open(struct async_worker *worker, const char *name, enum thread_rank rank,
+bool async_worker_open(struct async_worker *worker, const char *name, enum thread_priority priority,
                        struct error *err)
 {
-    return start_thread(worker, name, rank, run_jobs, err);
+    return start_thread(worker, name, priority, run_jobs, err);
 }
 
-bool async_worker_open_loop(struct async_worker *worker, const char *name, enum thread_rank rank,
-                            void (*loop)(void *argument), void *argument, struct error *err)
+bool async_worker_open_loop(struct async_worker *worker, const char *name,
+                            enum thread_priority priority, void (*loop)(void *argument),
+                            void *argument, struct error *err)
 {
     worker->run = loop;
     worker->argument = argument;
     worker->is_in_own_loop = true;
-    return start_thread(worker, name, rank, run_own_loop, err);
+    return start_thread(worker, name, priority, run_own_loop, err);
 }
 
 bool async_worker_is_running(const struct async_worker *worker)

@@ -20,12 +20,12 @@ struct async_worker {
 
 /* Close it whatever the result, here and in the next. */
 MUST_USE bool async_worker_open(struct async_worker *worker, const char *name,
-                                enum thread_rank rank, struct error *err);
+                                enum thread_priority priority, struct error *err);
 
 /* For a thread that has work between jobs too, such as keeping a connection. It runs `loop` once.
  * That must watch `work.fd`, call async_worker_finish for each job, and return on `should_stop`. */
 MUST_USE bool async_worker_open_loop(struct async_worker *worker, const char *name,
-                                     enum thread_rank rank, void (*loop)(void *argument),
+                                     enum thread_priority priority, void (*loop)(void *argument),
                                      void *argument, struct error *err);
 
 /* Asks the thread to stop, and waits up to `timeout_ns` for its job or its own loop to end. False

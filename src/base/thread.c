@@ -5,24 +5,24 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-static void take_rank(enum thread_rank rank)
+static void set_priority(enum thread_priority priority)
 {
     struct sched_param parameters = {0};
-    if (rank == THREAD_IDLE)
+    if (priority == THREAD_IDLE)
         pthread_setschedparam(pthread_self(), SCHED_IDLE, &parameters);
-    if (rank == THREAD_EQUAL || sched_getscheduler(0) != SCHED_FIFO ||
+    if (priority == THREAD_EQUAL || sched_getscheduler(0) != SCHED_FIFO ||
         sched_getparam(0, &parameters) != 0)
         return;
     /* Where the limit does not allow one more, the inherited priority stays. */
-    parameters.sched_priority = rank == THREAD_URGENT ? parameters.sched_priority + 1 : 0;
-    pthread_setschedparam(pthread_self(), rank == THREAD_URGENT ? SCHED_FIFO : SCHED_OTHER,
+    parameters.sched_priority = priority == THREAD_URGENT ? parameters.sched_priority + 1 : 0;
+    pthread_setschedparam(pthread_self(), priority == THREAD_URGENT ? SCHED_FIFO : SCHED_OTHER,
                           &parameters);
 }
 
 static void *enter(void *argument)
 {
     struct thread *thread = argument;
-    take_rank(thread->rank);
+    set_priority(thread->priority);
     prctl(PR_SET_NAME, thread->name);
     /* By default the kernel may end any timed sleep 50 us late. */
     prctl(PR_SET_TIMERSLACK, 1UL);
@@ -31,11 +31,14 @@ static void *enter(void *argument)
     return NULL;
 }
 
-bool thread_start(struct thread *thread, const char *name, enum thread_rank rank,
+bool thread_start(struct thread *thread, const char *name, enum thread_priority priority,
                   void (*run)(void *), void *argument, struct error *err)
 {
-    *thread = (struct thread){
-        .rank = rank, .name = name, .run = run, .argument = argument, .beat_ns = clock_now_ns()};
+    *thread = (struct thread){.priority = priority,
+                              .name = name,
+                              .run = run,
+                              .argument = argument,
+                              .beat_ns = clock_now_ns()};
 
     sigset_t all, before;
     sigfillset(&all);

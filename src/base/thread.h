@@ -12,7 +12,7 @@
 
 /* A thread's priority, relative to the real-time priority of the thread that starts it. If that
  * thread has none, only THREAD_IDLE has an effect. */
-enum thread_rank {
+enum thread_priority {
     THREAD_IDLE,       /* It runs only on a core that is otherwise idle. */
     THREAD_BACKGROUND, /* Not real-time. */
     THREAD_EQUAL,
@@ -21,7 +21,7 @@ enum thread_rank {
 
 /* All zeros is a thread that was never started. */
 struct thread {
-    enum thread_rank rank;
+    enum thread_priority priority;
     pthread_t id;
     bool is_started;
     const char *name;
@@ -31,7 +31,7 @@ struct thread {
 };
 
 /* `thread` and `name` (15 bytes at most) must stay in place until the join. */
-MUST_USE bool thread_start(struct thread *thread, const char *name, enum thread_rank rank,
+MUST_USE bool thread_start(struct thread *thread, const char *name, enum thread_priority priority,
                            void (*run)(void *), void *argument, struct error *err);
 void thread_join(struct thread *thread); /* Accepts one that never started. */
 

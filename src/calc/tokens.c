@@ -64,7 +64,7 @@ static const struct function {
 /* What other languages have, and what to write here. */
 static const struct {
     const char *text, *advice;
-} foreign_signs[] = {
+} unsupported_operators[] = {
     {"**", "write ^ for a power"},
     {"&", "write and"},
     {"|", "write or"},
@@ -223,10 +223,10 @@ static bool read_token(struct lexer *lexer)
         if (starts_with(at, signs[i].text))
             return add_sign(lexer, &signs[i]);
     }
-    for (size_t i = 0; i < COUNT_OF(foreign_signs); i++) {
-        if (starts_with(at, foreign_signs[i].text))
-            return error_set_config(lexer->err, "'%s' is no operator; %s", foreign_signs[i].text,
-                                    foreign_signs[i].advice);
+    for (size_t i = 0; i < COUNT_OF(unsupported_operators); i++) {
+        if (starts_with(at, unsupported_operators[i].text))
+            return error_set_config(lexer->err, "'%s' is no operator; %s",
+                                    unsupported_operators[i].text, unsupported_operators[i].advice);
     }
     return error_set_config(
         lexer->err, "'%c' is no operator. Allowed: + - * / ^ < <= > >= == != and or not", *at);

@@ -43,19 +43,19 @@ static bool set(struct config *config, const struct config_section *section, con
 static bool is_readable_without(const struct config *config, const char *keys)
 {
     struct error unused;
-    struct config *trial = config_clone(config, &source_config_kind, &unused);
+    struct config *copy = config_clone(config, &source_config_kind, &unused);
     struct source_settings source = {0};
     struct source_info info = {0};
-    if (trial) {
-        const struct config_section *section = config_find(trial, &source_config_kind);
+    if (copy) {
+        const struct config_section *section = config_find(copy, &source_config_kind);
         forget(section, keys);
-        if (!source_settings_read(section, config_find(trial, &controls_config_kind), &source,
+        if (!source_settings_read(section, config_find(copy, &controls_config_kind), &source,
                                   &unused) ||
             !source_type_at(source.type)->inspect(&source, &info, &unused))
             info.format = NULL;
     }
     source_settings_free(&source);
-    config_destroy(trial);
+    config_destroy(copy);
     return info.format != NULL;
 }
 

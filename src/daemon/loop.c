@@ -164,7 +164,7 @@ static bool awaits_clips(const struct loop *loop)
     return pipeline_clips_in_hand(loop->pipeline) > 0 && clock_now_ns() < loop->clips_due_ns;
 }
 
-/* A run that promised to lose nothing waits for its files for as long as it is left to. */
+/* A lossless run waits for its files without a time limit, until it is stopped. */
 static bool may_exit(const struct loop *loop)
 {
     /* A back end's failure ends the run while capture may still be inside the driver. */
@@ -198,7 +198,7 @@ static void advance(struct loop *loop)
         abandon_if_frozen(loop);
     if (may_exit(loop))
         event_base_loopbreak(loop->base);
-    else if (loop->has_ended) /* The clips and the HTTP server give no word when they are done. */
+    else if (loop->has_ended) /* The clips and the HTTP server do not signal when they are done. */
         event_add(loop->events[ON_LOOK_AGAIN], &(struct timeval){.tv_usec = 10000});
 }
 

@@ -88,7 +88,7 @@ static void warn_of_peak(const struct source_info *info, struct findings found)
 }
 
 /* For 16-bit samples that may take any value. Returns false if these values show nothing yet. */
-static bool judge_layout(const struct source_info *info, struct findings found)
+static bool evaluate_layout(const struct source_info *info, struct findings found)
 {
     if (found.used_bits == 0)
         return false;
@@ -124,7 +124,7 @@ static void check_frame(const struct ring *ring, uint64_t frame, void *argument)
     const struct source_info *info = overrange->info;
     struct findings found = survey(ring, frame, &info->plane, !can_exceed(info));
     if (!can_exceed(info)) {
-        overrange->is_done = judge_layout(info, found);
+        overrange->is_done = evaluate_layout(info, found);
     } else if (found.peak > info->full_scale) {
         overrange->is_done = true;
         warn_of_peak(info, survey(ring, frame, &info->plane, may_be_swapped(info)));

@@ -440,7 +440,9 @@ const char *pipeline_frozen_thread(const struct pipeline *pipeline, int64_t sinc
 {
     const struct thread *threads[] = {&pipeline->capture.thread, &pipeline->process.thread};
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
-        if (thread_is_frozen(threads[i], since_ns)) /* A borrower can hang only in the source. */
+        /* While the process thread captures, a hang is in the source, so name the capture thread.
+         */
+        if (thread_is_frozen(threads[i], since_ns))
             return threads[pipeline->capture.turn == TURN_BORROWED ? 0 : i]->name;
     }
     return NULL;

@@ -13,12 +13,12 @@ static bool is_over(struct process *process)
            (process->plugins_end_ns > 0 && clock_now_ns() >= process->plugins_end_ns);
 }
 
-static struct backlog find_backlog(void *context)
+static struct ring_backlog find_backlog(void *context)
 {
     struct process *process = context;
     const struct queue *queue = &process->ring->queue;
     uint64_t pushed = queue_pushed(queue);
-    return (struct backlog){
+    return (struct ring_backlog){
         .arrived = pushed,
         .waiting = (uint32_t)(pushed - process->measured),
         .room = queue->capacity - (uint32_t)(pushed - queue_popped(queue)),

@@ -38,7 +38,7 @@ struct stage_time {
 };
 
 /* The ring, as the batch that is being measured finds it. */
-struct backlog {
+struct ring_backlog {
     uint64_t arrived; /* Frames that have entered it since the start. */
     uint32_t waiting; /* Those that are not yet measured, with the batch's own. */
     uint32_t room;
@@ -48,7 +48,7 @@ struct backlog {
 
 /* For plugins that run in another process. Each function gets the listener's `context`. */
 struct plugin_host {
-    struct backlog (*backlog)(void *context);
+    struct ring_backlog (*backlog)(void *context);
     /* Sleeps until `fd` can be read, a frame arrives or a moment has passed. False if it is over.
      */
     bool (*wait)(void *context, int fd);

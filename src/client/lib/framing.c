@@ -50,7 +50,8 @@ static struct payload read_binary(const char *bytes, size_t size, struct error *
     return (struct payload){kind, bytes + sizeof header, header.payload_bytes, header.run};
 }
 
-struct payload framing_unwrap(const char *bytes, size_t size, struct error *err)
+/* For bytes that must be exactly one message. */
+static struct payload unwrap_message(const char *bytes, size_t size, struct error *err)
 {
     if (size > 0 && bytes[0] == '{')
         return (struct payload){PAYLOAD_JSON, bytes, size};
@@ -198,7 +199,7 @@ static struct payload finish(struct pieces *pieces, uint64_t name, const char *b
                              struct error *err)
 {
     recent_add(&pieces->finished, name);
-    return framing_unwrap(bytes, size, err);
+    return unwrap_message(bytes, size, err);
 }
 
 /* The oldest of those that are `least_age` or younger. There must be one. */
@@ -274,7 +275,7 @@ struct payload pieces_add(struct pieces *pieces, const char *datagram, size_t si
 {
     struct piece_header header;
     if (size <= sizeof header || memcmp(datagram, "ROIP", sizeof header.magic) != 0)
-        return framing_unwrap(datagram, size, err);
+        return unwrap_message(datagram, size, err);
     memcpy(&header, datagram, sizeof header);
     if (header.piece >= header.pieces) {
         error_set(err, "a piece's number is beyond its message");

@@ -46,9 +46,6 @@ void framing_compact(struct framing *framing);
 
 struct payload framing_next(struct framing *framing, struct error *err);
 
-/* For bytes that must be exactly one message. */
-struct payload framing_unwrap(const char *bytes, size_t size, struct error *err);
-
 /* The last 64 values that were added, to recognise repeated datagrams. All zeros is empty. */
 struct recent {
     uint64_t values[64];

@@ -40,9 +40,9 @@ struct file_writer {
     struct stat file; /* As last opened. */
     off_t end;        /* Of the last write. A file that is shorter has been emptied. */
     enum encoding encoding;
-    bool needs_line_feed; /* The file ends in the middle of a line. */
-    bool needs_heading;   /* The file is new to this writer, or has been emptied. */
-    const void *abandoned;
+    bool needs_line_feed;  /* The file ends in the middle of a line. */
+    bool needs_heading;    /* The file is new to this writer, or has been emptied. */
+    const void *abandoned; /* Never read. It keeps file_writer_destroy's `owner` reachable. */
 };
 
 /* Refuses to mix CSV with the other encodings in one file. Changes nothing. */

@@ -42,9 +42,9 @@ static void on_taken(struct mosquitto *client, void *argument, int id)
         session->is_taken[i] = session->is_taken[i] || session->ids[i] == id;
     while (job->delivered < session->published && session->is_taken[job->delivered])
         job->delivered++;
-    if (session->is_in_trial && job->delivered == session->published) {
+    if (session->is_probing && job->delivered == session->published) {
         session->carried_bytes = job->messages[job->delivered - 1].size;
-        session->is_in_trial = false;
+        session->is_probing = false;
     }
 }
 
@@ -156,23 +156,23 @@ static bool log_in(struct mqtt_session *session, struct error *err)
     return true;
 }
 
-/* Gives the library the job's next messages, as far as a trial allows. */
+/* Gives the library the job's next messages. A size probe is published alone. */
 static bool publish(struct mqtt_session *session, struct error *err)
 {
     const struct mqtt_job *job = &session->job;
-    while (session->published < job->count && !session->is_in_trial) {
+    while (session->published < job->count && !session->is_probing) {
         size_t i = session->published;
         const struct mqtt_message *message = &job->messages[i];
-        bool is_trial = message->may_be_too_large && message->size > session->carried_bytes;
-        if (is_trial && job->delivered < i)
+        bool is_probe = message->may_be_too_large && message->size > session->carried_bytes;
+        if (is_probe && job->delivered < i)
             break;
 
         char topic[MQTT_TOPIC_BYTES + sizeof message->subtopic];
         snprintf(topic, sizeof topic, "%s/%s", session->topic, message->subtopic);
         session->published++;
-        session->is_in_trial = is_trial;
+        session->is_probing = is_probe;
         session->is_taken[i] = false;
-        int qos = (int)MAX(message->qos, is_trial ? 1 : 0);
+        int qos = (int)MAX(message->qos, is_probe ? 1 : 0);
         if (!succeeds(session,
                       mosquitto_publish(session->client, &session->ids[i], topic,
                                         (int)message->size, message->payload, qos,
@@ -186,7 +186,7 @@ static bool publish(struct mqtt_session *session, struct error *err)
 static void finish_job(struct mqtt_session *session)
 {
     session->published = 0;
-    session->is_in_trial = false;
+    session->is_probing = false;
     async_worker_finish(&session->worker);
 }
 
@@ -217,7 +217,7 @@ static bool serve(struct mqtt_session *session, struct error *err)
 static void log_loss(struct mqtt_session *session, bool was_up, const struct error *err)
 {
     char detail[MQTT_TOPIC_BYTES + 200] = "";
-    if (session->is_in_trial) {
+    if (session->is_probing) {
         const struct mqtt_message *message = &session->job.messages[session->job.delivered];
         snprintf(detail, sizeof detail, ", while sending a %s of %zu bytes", message->subtopic,
                  message->size);
@@ -234,7 +234,7 @@ static void log_loss(struct mqtt_session *session, bool was_up, const struct err
                 session->is_finishing ? "" : "; trying again");
 }
 
-enum outcome { SESSION_OVER, LOST_IN_TRIAL, LOST };
+enum outcome { SESSION_OVER, LOST_WHILE_PROBING, LOST };
 
 /* One connection, from the attempt to its end. */
 static enum outcome connect_once(struct mqtt_session *session, struct error *reported)
@@ -255,7 +255,7 @@ static enum outcome connect_once(struct mqtt_session *session, struct error *rep
         is_over = serve(session, &err);
     }
     session->lasted_ns = clock_now_ns() - since_ns;
-    enum outcome outcome = is_over ? SESSION_OVER : session->is_in_trial ? LOST_IN_TRIAL : LOST;
+    enum outcome outcome = is_over ? SESSION_OVER : session->is_probing ? LOST_WHILE_PROBING : LOST;
     if (!is_up || session->lasted_ns > 2 * LONGEST_PAUSE_NS)
         session->short_connections = 0;
     else if (outcome == LOST)
@@ -265,7 +265,7 @@ static enum outcome connect_once(struct mqtt_session *session, struct error *rep
         *reported = err;
         log_loss(session, is_up, &err);
     }
-    if (outcome == LOST_IN_TRIAL)
+    if (outcome == LOST_WHILE_PROBING)
         session->job.has_ended_on_size = true;
     mosquitto_destroy(session->client);
     session->connection = 0;
@@ -297,7 +297,8 @@ static void run_session(void *argument)
         enum outcome outcome = connect_once(session, &reported);
         if (outcome == SESSION_OVER || (outcome == LOST && is_last_attempt))
             return;
-        if (outcome == LOST_IN_TRIAL) /* The broker is there, and each size gets only two. */
+        if (outcome ==
+            LOST_WHILE_PROBING) /* No pause: the broker is up, and a size is probed only twice. */
             continue;
         if (session->lasted_ns >= LONGEST_PAUSE_NS)
             pause_ns = FIRST_PAUSE_NS;

@@ -17,8 +17,8 @@ struct mqtt_message {
     size_t size;
     uint32_t qos;
     bool is_retained;
-    /* If it is larger than all that this connection has carried, it is a trial: it is published
-     * alone, with a QoS of at least 1, so that a hang-up can be put down to it. */
+    /* If it is larger than all that this connection has carried, it is a size probe: it is
+     * published alone, with a QoS of at least 1, so that a hang-up can be put down to it. */
     bool may_be_too_large;
 };
 
@@ -28,7 +28,7 @@ struct mqtt_job {
     size_t count;
     bool is_last;     /* Disconnect afterwards, so that the broker drops the last will. */
     size_t delivered; /* Start it at 0. The broker has taken this many, from the first on. */
-    /* Start it false. The next one was a trial, and the connection ended. */
+    /* Start it false. The next message was a size probe, and the connection ended. */
     bool has_ended_on_size;
 };
 
@@ -51,9 +51,9 @@ struct mqtt_session {
     int answer;                 /* The broker's answer to the login. */
     char library_error[200];    /* The first that the library has logged on this connection. */
     uint32_t short_connections; /* In a row: those that were accepted, and then soon lost. */
-    size_t carried_bytes;       /* The largest trial that this connection has carried. */
+    size_t carried_bytes;       /* The largest size probe that this connection has carried. */
     size_t published;           /* So many of the job's messages have been given to the library. */
-    bool is_in_trial;           /* The last of those is a trial, and has not been taken. */
+    bool is_probing;            /* The last of those is a size probe, and has not been taken. */
     int ids[MQTT_JOB_MESSAGES];
     bool is_taken[MQTT_JOB_MESSAGES];
 };

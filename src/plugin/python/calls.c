@@ -20,10 +20,10 @@
 #define RAISING_NS (2 * NS_PER_S)         /* The first patience with a plugin that only raises. */
 enum { MOST_LOSING_CALLS = 4, MOST_DOUBLINGS = 20 };
 
-static struct backlog backlog_of(const struct task_group *group)
+static struct ring_backlog backlog_of(const struct task_group *group)
 {
     const struct plugin_host *host = group->listener->plugin_host;
-    return host ? host->backlog(group->listener->context) : (struct backlog){0};
+    return host ? host->backlog(group->listener->context) : (struct ring_backlog){0};
 }
 
 /* False if the run is ending, and cannot wait any longer. */
@@ -45,7 +45,8 @@ static void report_time(const struct python_worker *worker, const struct task_gr
                                                       duration_ns, &worker->plugin->measure});
 }
 
-static void learn_pace(struct python_worker *worker, struct backlog backlog, int64_t duration_ns)
+static void learn_pace(struct python_worker *worker, struct ring_backlog backlog,
+                       int64_t duration_ns)
 {
     const struct call_record *call = &worker->call;
     struct pace *pace = &worker->pace;
@@ -145,7 +146,7 @@ static void copy_pixels(struct python_worker *worker, const struct task_group *g
 
 /* How many frames from `first` on the child does not get. It may be more than the batch has. */
 static uint64_t count_skipped(struct python_worker *worker, const struct task_group *group,
-                              struct backlog backlog, uint32_t first)
+                              struct ring_backlog backlog, uint32_t first)
 {
     struct pace *pace = &worker->pace;
     uint32_t rest = group->frame_count - first;
@@ -170,7 +171,7 @@ static uint64_t count_skipped(struct python_worker *worker, const struct task_gr
 }
 
 static void ask(struct python_worker *worker, const struct task_group *group,
-                struct backlog backlog, uint32_t first)
+                struct ring_backlog backlog, uint32_t first)
 {
     struct python_call call = {worker->generation,
                                MIN(group->frame_count - first, worker->pace.allowance)};
@@ -195,7 +196,7 @@ static bool await_answer(struct python_worker *worker, const struct task_group *
     while (worker->call.generation != 0 && wait_for_news(worker, group)) {
         if (collect(worker, group))
             return true;
-        struct backlog backlog = backlog_of(group);
+        struct ring_backlog backlog = backlog_of(group);
         if (backlog.is_live && backlog.room <= reserve)
             break;
     }
@@ -240,7 +241,7 @@ void python_start(struct python_worker *worker, const struct task_group *group)
 {
     if (worker->call.generation != 0)
         collect(worker, group);
-    struct backlog backlog = backlog_of(group);
+    struct ring_backlog backlog = backlog_of(group);
     if (count_skipped(worker, group, backlog, 0) == 0)
         ask(worker, group, backlog, 0);
 }
@@ -252,7 +253,7 @@ static uint32_t take_next(struct python_worker *worker, const struct task_group 
     struct call_record *call = &worker->call;
     uint32_t count = 0, rest = group->frame_count - first;
     if (!call->is_awaited) {
-        struct backlog backlog = backlog_of(group);
+        struct ring_backlog backlog = backlog_of(group);
         uint64_t skipped = count_skipped(worker, group, backlog, first);
         count = (uint32_t)MIN(skipped, rest);
         worker->pace.frames_to_skip -= MIN(worker->pace.frames_to_skip, count);

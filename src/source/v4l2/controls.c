@@ -84,7 +84,8 @@ int control_set(const struct node *node, const struct control *control, int64_t 
     return control_ioctl(node, VIDIOC_S_EXT_CTRLS, control, value);
 }
 
-int control_set_text(const struct node *node, const struct control *control, const char *text)
+static int control_set_text(const struct node *node, const struct control *control,
+                            const char *text)
 {
     char *copy = strdup(text); /* The kernel writes the value back. */
     if (!copy)

@@ -22,7 +22,6 @@ MUST_USE bool control_find(const struct node *node, const char *name, struct con
 /* These return 0 or an errno. `control_set` leaves in `value` the value that the driver chose. */
 int control_get(const struct node *node, const struct control *control, int64_t *value);
 int control_set(const struct node *node, const struct control *control, int64_t *value);
-int control_set_text(const struct node *node, const struct control *control, const char *text);
 
 /* A number, yes or no for a switch, or the name of a menu's item. False unless it is allowed. */
 MUST_USE bool control_parse(const struct node *node, const struct control *control,
