@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
+#include <event2/bufferevent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -151,6 +152,16 @@ bool guard_check_origin(const struct guard *guard, struct exchange *exchange, bo
     return false;
 }
 
+/* In libevent 2.1.8, evhttp_connection_get_addr knows nothing of an accepted connection. */
+static bool is_from_loopback(const struct exchange *exchange)
+{
+    struct sockaddr_in6 storage = {0};
+    struct sockaddr *peer = (struct sockaddr *)&storage;
+    return getpeername(bufferevent_getfd(exchange->socket), peer, &(socklen_t){sizeof storage}) ==
+               0 &&
+           allow_admits(ALLOW_LOOPBACK, peer);
+}
+
 /* Only a client on this machine, or at the end of a tunnel to it, is told where the token is. */
 static void refuse_without_token(const struct guard *guard, struct exchange *exchange,
                                  const char *problem)
@@ -163,8 +174,7 @@ static void refuse_without_token(const struct guard *guard, struct exchange *exc
     struct buffer text = {0};
     buffer_printf(&text, "{\"error\":");
     json_append_string(&text, reason);
-    if (guard->token.path[0] &&
-        allow_admits(ALLOW_LOOPBACK, evhttp_connection_get_addr(exchange->connection))) {
+    if (guard->token.path[0] && is_from_loopback(exchange)) {
         buffer_printf(&text, ",\"token_file\":");
         json_append_string(&text, guard->token.path);
     }
