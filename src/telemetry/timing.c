@@ -58,13 +58,11 @@ size_t timing_summarise(struct timing *timing, struct stage_latency out[TIMER_CO
 void timing_log(struct timing *timing)
 {
     struct buffer line = {0};
-    bool has_delay = timing->since_log[STAGE_AGE].total > 0;
     for (size_t timer = 0; timing_name(timing, timer); timer++) {
         if (timing->since_log[timer].total == 0)
             continue;
-        const char *name =
-            timer == STAGE_TOTAL && has_delay ? "total_less_delay" : timing_name(timing, timer);
-        struct stage_latency summary = summary_of(name, &timing->since_log[timer]);
+        struct stage_latency summary =
+            summary_of(timing_name(timing, timer), &timing->since_log[timer]);
         buffer_printf(&line, " %s %" PRId64 "/%" PRId64 "/%" PRId64 "/%" PRId64, summary.stage,
                       summary.p50_us, summary.p99_us, summary.p999_us, summary.max_us);
         memset(&timing->since_log[timer], 0, sizeof timing->since_log[timer]);

@@ -110,7 +110,7 @@ def test_total_latency_leaves_the_delay_out_and_the_age_has_it(start):
     assert not any(totals[:-1]) and totals[-1]["max"] <= age_us - 300000
     stages = {name: own["max"] for name, own in client.seen[-1]["latency_us"].items()}
     assert 300000 <= stages["age"] <= age_us * 1.02 and 0 < stages["held"] <= stages["age"]
-    assert re.search(r" held \S+ age \S+ total_less_delay ", daemon.finish().log)
+    assert re.search(r" held \S+ age \S+ total ", daemon.finish().log)
 
 
 def test_past_its_limit_the_oldest_frames_leave_early_and_are_counted(start):

@@ -60,7 +60,7 @@ def test_the_demo_shows_results_and_latency(tmp_path):
     assert re.search(rf"The page: http://{page}/#token=\w{{48}}\n", text)
     assert "reference: streaming, 1280x1024 Y16" in text
     assert re.search(r"sigma_x \(px\).*\nbeam( +[\d.e-]+){4}", text)
-    for stage in ("total less delay", "age"):  # The demo has a delay_ms.
+    for stage in ("total", "age"):  # The demo has a delay_ms.
         assert re.search(rf"\b{stage} +\d+ +\d+ +\d+ +\d+", text)
 
     frame = random_frames(1, 50, 20, "u1")[0]

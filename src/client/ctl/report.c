@@ -76,13 +76,6 @@ static void append_stage_name(struct buffer *out, const char *name, size_t width
     buffer_printf(out, "%*s", (int)(width - used), "");
 }
 
-/* Beside `age`, which only a delay_ms brings, `total` is not the whole. */
-static const char *stage_label(const json_t *stages, void *at)
-{
-    const char *name = json_object_iter_key(at);
-    return strcmp(name, "total") == 0 && json_object_get(stages, "age") ? "total less delay" : name;
-}
-
 void report_latency(struct buffer *out, json_t *stages)
 {
     static const char heading[] = "latency in us";
@@ -90,7 +83,7 @@ void report_latency(struct buffer *out, json_t *stages)
         return;
     size_t width = strlen(heading);
     for (void *at = json_object_iter(stages); at; at = json_object_iter_next(stages, at)) {
-        size_t own = text_append_cut(NULL, stage_label(stages, at), MOST_STAGE_COLUMNS);
+        size_t own = text_append_cut(NULL, json_object_iter_key(at), MOST_STAGE_COLUMNS);
         width = MAX(width, own);
     }
 
@@ -98,10 +91,12 @@ void report_latency(struct buffer *out, json_t *stages)
     text_append_line(out, " %7s %7s %7s %7s", "p50", "p99", "p99.9", "max");
     for (void *at = json_object_iter(stages); at; at = json_object_iter_next(stages, at)) {
         const json_t *stage = json_object_iter_value(at);
-        append_stage_name(out, stage_label(stages, at), width);
+        append_stage_name(out, json_object_iter_key(at), width);
         text_append_line(out, " %7.0f %7.0f %7.0f %7.0f", number(stage, "p50"),
                          number(stage, "p99"), number(stage, "p999"), number(stage, "max"));
     }
+    if (json_object_get(stages, "age")) /* Only a delay_ms brings it. */
+        text_append_line(out, "age is the frame's true age; total leaves out delay_ms");
 }
 
 void report_total_latency(struct buffer *out, const json_t *stages)
