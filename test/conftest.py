@@ -1,12 +1,13 @@
 import contextlib
 import os
+import shutil
 import signal
 import zlib
 from pathlib import Path
 
 import pytest
 from fake_camera import FakeCamera
-from harness import Daemon
+from harness import Daemon, run
 
 ROOT = Path(__file__).parents[1]
 
@@ -59,6 +60,18 @@ def tools():
 @pytest.fixture
 def build(request):
     return request.config.getoption("build").resolve()
+
+
+@pytest.fixture(scope="session")
+def prefix(request, tmp_path_factory):
+    """The build under test, installed. Make takes the copies for new, and builds nothing."""
+    build = request.config.getoption("build")
+    built, folder = tmp_path_factory.mktemp("built"), tmp_path_factory.mktemp("prefix")
+    for name in ("roicastd", "roicastctl", "libroicast.so.1", "libroicast.a"):
+        shutil.copy(build / name, built)
+    shutil.copytree(build / "modules", built / "modules")
+    run("make", "install", f"BUILD={built}", f"PREFIX={folder}", f"SYSCONFDIR={folder}/etc")
+    return folder
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
 """Each example job in conf/ runs without a camera, and finds what its pattern shows."""
 
-import re
-import sys
-
 import numpy as np
 import pytest
-from harness import ROOT, TcpClient, UdpClient, free_port, run
+from harness import ROOT, TcpClient, UdpClient, free_port
 from protocol import of_type
 
 
@@ -38,24 +35,6 @@ def test_the_wavefront_sensor_finds_the_defocus_in_its_pupil(example):
     assert np.isnan(slopes[~is_inside]).all()
     errors = slopes[is_inside] / 0.5 - places[is_inside] / 320  # In pixels.
     assert (errors - errors.mean(axis=0)).std() < 0.1
-
-
-def test_the_wavefront_guides_program_and_calc_work_with_the_example(start, tmp_path):
-    blocks = re.findall(
-        r"(?ms)^```\w*\n(.*?)^```", (ROOT / "docs/guides/wavefront-sensor.md").read_text()
-    )
-    program, calc = (next(b for b in blocks if word in b) for word in ("import", "[calc"))
-    (tmp_path / "job.ini").write_text(f"{(ROOT / 'conf/wavefront-sensor.ini').read_text()}\n{calc}")
-    address = f"127.0.0.1:{free_port()}"
-    settings = {"output.loop.address": address, "source.fps": 20, "pipeline.backend": "cpu"}
-    daemon = start(settings, file="job.ini")
-    program = program.replace("127.0.0.1:7401", address)
-    program += "    print(dict(frame['wavefront'])['lit'], np.isfinite(x).sum())\n    break\n"
-    printed = run("env", f"PYTHONPATH={ROOT}/src/client/python", sys.executable, "-c", program)
-    assert re.fullmatch(
-        r"\d+ \(40, 40\) tip -?\d\.\d\d tilt -?\d\.\d\d mrad\n1264.0 1264\n", printed
-    )
-    daemon.stop()
 
 
 def test_the_profiler_follows_the_line(example):

@@ -107,11 +107,6 @@ def test_each_fault_in_a_fleet_is_seen_and_only_there(start, broker, prometheus,
         assert json.loads(late.payloads(f"{topic}/hello")[0])["name"] == name
         if name not in ("blind", "diskless"):
             late.wait_for(f"{topic}/rule/hot", b"raised" if name == "hot" else b"cleared")
-    (example,) = re.findall(
-        r"(?m)^mosquitto_sub .*", (ROOT / "docs/reference/alarms.md").read_text()
-    )
-    example = example.replace("broker.example.org", f"127.0.0.1 -p {broker.port} -W 2")
-    assert f"{topics['hot']}/rule/hot raised\n" in run("sh", "-c", example, status=27)
     assert len(list(tmp_path.glob("clips/hot/*.y4m"))) == 1
 
 

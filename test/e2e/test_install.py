@@ -7,6 +7,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from guides import run_installed_jobs
 from harness import ROOT, Daemon, TcpClient, free_port, run
 from packaging.requirements import Requirement
 
@@ -26,21 +27,8 @@ CALL_GROUPS_OF_237 = """aio basic-io chown clock cpu-emulation debug file-system
     setuid signal swap sync timer"""
 
 
-@pytest.fixture
-def prefix(build, tmp_path):
-    """The daemon under test, installed."""
-    folder = tmp_path / "prefix"
-    (tmp_path / "built").mkdir()
-    for name in ("roicastd", "roicastctl", "libroicast.so.1", "libroicast.a"):
-        shutil.copy(build / name, tmp_path / "built")
-    run(
-        "make", "install", f"BUILD={tmp_path}/built", f"PREFIX={folder}", f"SYSCONFDIR={folder}/etc"
-    )
-    return folder
-
-
 @pytest.mark.slow
-def test_a_fresh_clone_installs_and_runs_the_reference_job_once_it_is_gone(tmp_path):
+def test_a_fresh_clone_installs_and_runs_the_shipped_jobs_once_it_is_gone(tmp_path):
     # A repository of the files as they are now, committed or not.
     origin, clone, folder = tmp_path / "origin.git", tmp_path / "clone", tmp_path / "opt"
     run("git", "init", "--quiet", "--bare", origin)
@@ -63,6 +51,7 @@ def test_a_fresh_clone_installs_and_runs_the_reference_job_once_it_is_gone(tmp_p
         dump = run(folder / "bin/roicastctl", "dump", f"127.0.0.1:{port}", "--csv", "-fx", "-n1")
         assert dump.startswith("seq,time_us,mono_us,gap_count,gap_cause,beam.x")
         daemon.stop()
+    run_installed_jobs(folder, tmp_path)
 
 
 def is_shipped(path):

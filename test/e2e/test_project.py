@@ -5,12 +5,16 @@ import re
 
 import pytest
 from api import read_pgm
+from guides import GUIDES, PATH, job_of, missing_module
 from harness import ROOT, TcpClient, free_port, run
 from scenes import pgm, random_frames, synthetic
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/*.ini")), ids=lambda path: path.name)
-def test_each_shipped_configuration_is_valid(command, path):
+def test_each_shipped_configuration_is_valid(command, program, monkeypatch, path):
+    if module := missing_module(path, program.parent / "modules"):
+        pytest.skip(f"the {module} module is not built")
+    monkeypatch.setenv("PATH", PATH)
     assert "warning" not in command("-c", path, "--check").log
 
 
@@ -71,6 +75,17 @@ def test_the_demo_shows_results_and_latency(tmp_path):
     (tmp_path / "empty.pgm").touch()
     assert "it is empty" in run("scripts/demo", tmp_path / "empty.pgm", *ports, status=78)
     assert "needs a number" in run("scripts/demo", "--seconds", "soon", status=64)
+
+
+@pytest.mark.slow
+def test_the_demo_shows_each_guides_job_and_leaves_nothing_behind(tmp_path):
+    demo = ["env", f"PATH={PATH}", ROOT / "scripts/demo", "--seconds=1.5"]
+    for guide in GUIDES:
+        ports = ("--port", str(free_port()), "-s", f"http.address=127.0.0.1:{free_port()}")
+        text = run(*demo, guide, *ports, cwd=tmp_path)
+        assert re.search(rf"(?m)^{job_of(guide).stem}: .*back end\n.* [1-9]\d* received", text)
+    assert list(tmp_path.iterdir()) == []
+    assert " laser-beam " in run(*demo, "lazer-beam", status=64)
 
 
 def test_the_manuals_curl_commands_work(serve, api, tmp_path):
