@@ -1,5 +1,5 @@
 /* Finds the beam in a grid of cells: a first guess from the brightest cells, then windows until
- * one settles, then the checks. docs/guides/laser-beam.md describes the method and its limits. */
+ * one settles, then the checks. docs/reference/beam.md describes the method and its limits. */
 #include "measure/beam/cells.h"
 
 enum {
