@@ -83,3 +83,8 @@ def test_only_the_zone_with_the_beam_has_motion(example):
     zones = example("motion-zones", "source.frames=9")
     assert any(zone["door"]["changed"] > 500 for zone in zones)
     assert not any(zone["window"]["changed"] for zone in zones)
+
+
+def test_the_epics_job_is_the_one_in_its_guide():
+    _, job = (ROOT / "conf/epics-beam.ini").read_text().split("\n\n", 1)
+    assert f"```ini\n{job}```" in (ROOT / "docs/guides/epics.md").read_text()
