@@ -31,7 +31,7 @@ HAS_ITS_OWN_TEST = {"epics"}
 NOT_RUN = {
     "scripts/package\n": "needs root; test/vm builds and installs the packages",
     "sudo cp jetson.ini": "needs systemd; test/vm runs the service",
-    "sudo apt-get install mosquitto": "needs root; scripts/test unpacks these, and BROKER starts it",
+    "sudo apt-get install mosquitto": "needs root; scripts/test unpacks these; see BROKER",
     "pip install": "needs the network; test_manual.py installs the package",
     "roicastd -s source.format=SRGGB10": "needs a Jetson; test_camera_tegra.py imitates one",
 }
@@ -45,8 +45,8 @@ hostname lab
 await() { until grep -qs "$1" "$2"; do kill -0 $! || { cat "$2"; exit 1; }; sleep 0.05; done; }
 """
 BROKER = """
-mosquitto -c <(printf 'user root\\nlistener 1883 127.0.0.1\\nallow_anonymous true\\n') 2> ../broker &
-await running ../broker
+mosquitto -c <(printf 'user root\\nlistener 1883 127.0.0.1\\nallow_anonymous true\\n') 2> ../mqtt &
+await running ../mqtt
 disown
 """
 
