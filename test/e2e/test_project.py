@@ -1,12 +1,14 @@
 """What a newcomer runs: the demo and the shipped configurations."""
 
 import base64
+import os
 import re
+import signal
 
 import pytest
 from api import read_pgm
 from guides import GUIDES, PATH, job_of, missing_module
-from harness import ROOT, TcpClient, free_port, run
+from harness import PATIENCE_S, ROOT, Daemon, TcpClient, free_port, run, wait_until
 from scenes import pgm, random_frames, synthetic
 
 
@@ -75,17 +77,22 @@ def test_the_demo_shows_results_and_latency(tmp_path):
     (tmp_path / "empty.pgm").touch()
     assert "it is empty" in run("scripts/demo", tmp_path / "empty.pgm", *ports, status=78)
     assert "needs a number" in run("scripts/demo", "--seconds", "soon", status=64)
+    assert " laser-beam " in run("scripts/demo", "lazer-beam", status=64)
 
 
 @pytest.mark.slow
-def test_the_demo_shows_each_guides_job_and_leaves_nothing_behind(tmp_path):
-    demo = ["env", f"PATH={PATH}", ROOT / "scripts/demo", "--seconds=1.5"]
-    for guide in GUIDES:
-        ports = ("--port", str(free_port()), "-s", f"http.address=127.0.0.1:{free_port()}")
-        text = run(*demo, guide, *ports, cwd=tmp_path)
-        assert re.search(rf"(?m)^{job_of(guide).stem}: .*back end\n.* [1-9]\d* received", text)
-    assert list(tmp_path.iterdir()) == []
-    assert " laser-beam " in run(*demo, "lazer-beam", status=64)
+@pytest.mark.parametrize("guide", GUIDES)
+def test_the_demo_shows_a_guides_job_and_leaves_nothing_behind(tmp_path, guide):
+    command = [ROOT / "scripts/demo", guide, "--port", free_port(), "--seconds", PATIENCE_S]
+    settings = {"http.address": f"127.0.0.1:{free_port()}"}
+    env = {"PATH": PATH, "MAKEFLAGS": ""}
+    shown = rf"(?m)^{job_of(guide).stem}: .*back end\n.* [1-9]\d* received".encode()
+    with Daemon(command, settings, tmp_path, env, start_new_session=True) as demo:
+        wait_until(lambda: demo.process.poll() or re.search(shown, demo.out), "the results")
+        assert re.search(shown, demo.out), demo.log
+        os.killpg(demo.process.pid, signal.SIGINT)  # Ctrl-C
+        demo.process.wait(PATIENCE_S)
+    assert set(tmp_path.iterdir()) == {demo.out_path, demo.log_path}
 
 
 def test_the_manuals_curl_commands_work(serve, api, tmp_path):
