@@ -13,10 +13,7 @@ KEYS = {"rect": "0, 0, 5, 2", "measure": "STATS, Größe", "window": "hann"}
 HANDMADE_API = """({answers, frame, status}) => {
     const realFetch = fetch;
     Object.assign(window, {changes: [], queries: []});
-    window.WebSocket = class {
-        constructor() { setTimeout(() => this.onclose()); }
-        close() {}
-    };
+    Worker.prototype.postMessage = (_, [port]) => port.postMessage("end");
     window.fetch = async (url, options) => {
         const [route, query] = String(url).split("api/v1/")[1].split("?");
         if (options?.method === "PUT") {

@@ -7,6 +7,8 @@ const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 4000;
 const NEWLINE = 10;
 const decoder = new TextDecoder();
+/** @type {Worker | null} */
+let worker = null;
 
 /** Takes lines and counted bytes from a stream. Throws at its end. */
 class Reader {
@@ -72,25 +74,41 @@ class Reader {
  */
 function openSocket(path, signal) {
   const url = new URL(`api/v1/${path}`, location.href).href.replace(/^http/, "ws");
-  const socket = new WebSocket(url, socketProtocols());
-  socket.binaryType = "arraybuffer";
+  const { port1: port, port2 } = new MessageChannel();
+  worker ??= new Worker("sockets.js");
+  worker.postMessage({ url, protocols: socketProtocols() }, [port2]);
   return new Promise((resolve) => {
     const bytes = new ReadableStream({
       start(controller) {
         const end = () => {
+          port.onmessage = null;
+          port.postMessage("close");
+          resolve(null);
+        };
+        const fail = () => {
           controller.error(new Error("the stream has ended"));
-          socket.close();
-          resolve(null);
+          end();
         };
-        socket.onopen = () => resolve(bytes);
-        socket.onmessage = ({ data }) => controller.enqueue(new Uint8Array(data));
-        socket.onclose = () => {
-          // What has come is still to be read.
-          if (!signal.aborted) controller.close();
-          resolve(null);
+        port.onmessage = ({ data }) => {
+          if (data === "open") resolve(bytes);
+          else if (data !== "end") controller.enqueue(new Uint8Array(data));
+          else {
+            controller.close();
+            end();
+          }
         };
-        signal.addEventListener("abort", end);
+        signal.addEventListener("abort", fail);
+        // Its script did not load, as when the daemon has just stopped.
+        worker?.addEventListener(
+          "error",
+          () => {
+            worker = null;
+            fail();
+          },
+          { signal },
+        );
       },
+      pull: () => port.postMessage("read"),
     });
   });
 }
