@@ -1,66 +1,28 @@
 #include "http/websocket.h"
 
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "wire/json.h"
-
 #define PROTOCOL "roicast"
 #define TOKEN_PREFIX "bearer."
 #define KEY_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
-enum { KEY_BYTES = 24, DIGEST_BYTES = 20, BLOCK_BYTES = 64, HTTP_SWITCHING = 101 };
+enum { KEY_BYTES = 24, HTTP_SWITCHING = 101 };
 enum { LAST_FRAGMENT = 0x80, OPCODE_BINARY = 2, OPCODE_CLOSE = 8 };
 
-static uint32_t rotate(uint32_t word, unsigned bits)
-{
-    return word << bits | word >> (32 - bits);
-}
-
-static void sha1_add_block(uint32_t hash[5], const uint8_t *block)
-{
-    uint32_t words[80] = {0}, a = hash[0], b = hash[1], c = hash[2], d = hash[3], e = hash[4];
-    for (size_t i = 0; i < BLOCK_BYTES; i++)
-        words[i / 4] = words[i / 4] << 8 | block[i];
-    for (size_t i = 0; i < 80; i++) {
-        if (i >= 16)
-            words[i] = rotate(words[i - 3] ^ words[i - 8] ^ words[i - 14] ^ words[i - 16], 1);
-        uint32_t mixed = i < 20   ? ((b & c) | (~b & d)) + 0x5a827999
-                         : i < 40 ? (b ^ c ^ d) + 0x6ed9eba1
-                         : i < 60 ? ((b & c) | (b & d) | (c & d)) + 0x8f1bbcdc
-                                  : (b ^ c ^ d) + 0xca62c1d6;
-        uint32_t next = rotate(a, 5) + mixed + e + words[i];
-        e = d;
-        d = c;
-        c = rotate(b, 30);
-        b = a;
-        a = next;
-    }
-    const uint32_t sums[] = {a, b, c, d, e};
-    for (size_t i = 0; i < 5; i++)
-        hash[i] += sums[i];
-}
-
-/* The SHA-1 of the key and the suffix, in base64. It shows only that the server knows the
- * protocol, and protects nothing. */
+/* The SHA-1 of the key and the suffix, in base64. */
 static void answer_key(const char *key, char *answer)
 {
-    uint8_t padded[2 * BLOCK_BYTES] = {0}, digest[DIGEST_BYTES];
-    int bits = 8 * (snprintf((char *)padded, sizeof padded, "%.24s" KEY_SUFFIX "\x80", key) - 1);
-    padded[sizeof padded - 2] = (uint8_t)(bits >> 8);
-    padded[sizeof padded - 1] = (uint8_t)bits;
-    uint32_t hash[] = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0};
-    sha1_add_block(hash, padded);
-    sha1_add_block(hash, padded + BLOCK_BYTES);
-    for (size_t i = 0; i < DIGEST_BYTES; i++)
-        digest[i] = (uint8_t)(hash[i / 4] >> (24 - 8 * (i % 4)));
-    char quoted[2 * DIGEST_BYTES];
-    size_t length = (size_t)(json_put_base64(quoted, digest, sizeof digest) - quoted) - 2;
-    memcpy(answer, quoted + 1, length);
-    answer[length] = '\0';
+    char text[KEY_BYTES + sizeof KEY_SUFFIX];
+    uint8_t digest[SHA_DIGEST_LENGTH] = {0};
+    snprintf(text, sizeof text, "%.*s" KEY_SUFFIX, KEY_BYTES, key);
+    SHA1((const uint8_t *)text, strlen(text), digest);
+    EVP_EncodeBlock((uint8_t *)answer, digest, sizeof digest);
 }
 
 static const char *header_of(struct evhttp_request *request, const char *name)
@@ -91,7 +53,7 @@ bool websocket_accept(struct evhttp_request *request)
         strcmp(header_of(request, "Sec-WebSocket-Version"), "13") != 0)
         return false;
 
-    char answer[2 * DIGEST_BYTES];
+    char answer[2 * SHA_DIGEST_LENGTH];
     answer_key(key, answer);
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     evhttp_add_header(headers, "Upgrade", "websocket");
