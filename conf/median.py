@@ -1,5 +1,5 @@
 import numpy as np
 
 
-def measure(frames: np.ndarray, roi: object) -> dict:
+def measure(frames: np.ndarray, roi: object) -> "dict[str, np.ndarray]":
     return {"median": np.median(frames, axis=(1, 2))}  # one value for each frame
