@@ -10,7 +10,7 @@
 #
 # Each folder of test/ that has a checks.mk says there what its targets are. scripts/test sets these:
 #
-# QUICK=yes                       leaves out the slow variants of e2e, unit-tsan, cuda-e2e and lint
+# QUICK=yes                       leaves out the tests marked slow, and the slow variants of unit-tsan, cuda-e2e and lint
 # ONLY_TESTS='FILE::FUNCTION...'  runs only these of a target's tests; of a C test, its whole file
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
@@ -69,6 +69,8 @@ run_pytest = $(if $(call python_tests_in,$(filter test/%,$(2))),\
 	$(PYTHON) -m pytest -c test/pytest.ini -n 4 --build=$(BUILD) --junit-xml=$(REPORTS)/$(1).xml \
 	$(call python_tests_in,$(filter test/%,$(2))) $(filter-out test/%,$(2)),true)
 
+UNLESS_SLOW := $(if $(QUICK),-m 'not slow')
+
 # What several parts of scripts/test share, so that it can be built before they run side by side.
 test-programs: all $(addprefix $(BUILD)/,libroicastd.a test/fake_camera.so) $(PRELOADED_TOOLS)
 
@@ -85,7 +87,7 @@ unit-tsan:
 unit-sanitized: unit-asan unit-tsan
 
 e2e: test-programs
-	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd $(if $(QUICK),-m 'not slow'))
+	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd $(UNLESS_SLOW))
 
 # One after the other, so that compilers do not starve the daemons under test.
 check:

@@ -4,7 +4,7 @@
 .PHONY: check-python lint-package
 
 check-python: $(BUILD)/roicastd client $(BUILD)/test/fake_camera.so
-	$(call run_pytest,python,test/python --daemon=$(BUILD)/roicastd)
+	$(call run_pytest,python,test/python --daemon=$(BUILD)/roicastd $(UNLESS_SLOW))
 
 lint: lint-package
 lint-package:

@@ -143,11 +143,12 @@ def test_pip_installs_it(program, tmp_path, monkeypatch):
 
 def test_the_readmes_job_is_read_by_its_clients(start, build, ports, tmp_path):
     api = Api(tmp_path)
-    blocks = dict(re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / "README.md").read_text()))
+    readme = (ROOT / "README.md").read_text()
+    blocks = dict(re.findall(r"(?ms)^```(\w*)\n(.*?)^```", readme))
     (tmp_path / "beam.ini").write_text(on_ports(blocks["ini"], ports))
     (tmp_path / "example.py").write_text(on_ports(blocks["python"], ports))
     daemon = api.attach(start(api.settings, file="beam.ini"))
-    (watch,) = re.findall(r"(?m)^build/(roicastctl [^#]*)", blocks["sh"])
+    (watch,) = re.findall(r"(?m)^build/(roicastctl [^#]*)", readme)
     address = f"ROICAST_ADDRESS=127.0.0.1:{ports['7400']}"
     assert "sigma_x" in run("env", address, *f"{build}/{watch} --seconds 2".split())
     with python(["example.py"], tmp_path) as example:
