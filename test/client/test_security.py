@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import signal
+import socket
 import ssl
 
 import numpy as np
@@ -125,7 +126,7 @@ def test_stalled_and_broken_handshakes_hold_up_nobody(start, api, certify, tmp_p
     daemon.wait()
 
 
-def test_a_token_is_found_for_its_own_daemon_and_sent_to_no_other(
+def test_each_daemon_s_own_token_is_found_and_stays_on_loopback(
     start, ctl, apart, tmp_path, monkeypatch
 ):
     for name in ("ROICAST_TOKEN", "ROICAST_HTTP"):
@@ -148,20 +149,56 @@ def test_a_token_is_found_for_its_own_daemon_and_sent_to_no_other(
     assert "needs its token" in ctl("status", "-H192.0.2.1:7480", wrapper=apart, status=77)
 
 
-def test_a_server_that_names_the_token_of_another_does_not_get_it(serve, api, ctl, monkeypatch):
-    """So it is with a tunnel to a machine whose daemon has the same state_dir."""
-    serve()
+def test_through_a_tunnel_only_a_token_in_its_usual_place_is_sent(
+    start, launch, ctl, apart, tmp_path, monkeypatch
+):
     monkeypatch.delenv("ROICAST_TOKEN")
-    refusal = api.call("POST", "reload", status=401, Authorization=None)
-    assert refusal["token_file"] == str(api.state / "token")
-    ctl("reload")
-    with canned_server(b"HTTP/1.0 401 No\r\n\r\n" + json.dumps(refusal).encode()) as address:
-        # Had it sent one, it would say that the token is wrong.
-        assert "needs its token" in ctl("status", "-H", address, status=77)
-        monkeypatch.setenv("http_proxy", f"http://{address}")
+    run(*apart, "ip", "address", "add", "192.0.2.1/32", "dev", "lo")
+    keys = {"http.address": "0.0.0.0:7480", "daemon.state_dir": "deep"}
+    start(synthetic(fps=10) | keys, wrapper=apart).wait_for_log("measuring")
+    # The daemon names its file through the first. The second is like a container's mapped port.
+    for port, host in ((7481, "127.0.0.1"), (7482, "192.0.2.1")):
+        launch(*apart, "socat", f"TCP-LISTEN:{port},fork", f"TCP:{host}:7480")
+    wait_until(lambda: len(re.findall(":748[12]", run(*apart, "ss", "-ltn"))) == 2, "socat")
+
+    def reload(port, status=0):
+        return ctl("reload", f"-H127.0.0.1:{port}", wrapper=apart, status=status)
+
+    assert "cannot read the token in /var/lib/roicast/token" in reload(7481, 77)
+    run(*apart, "cp", "-r", tmp_path / "deep", "/var/lib/roicast")
+    reload(7481)
+    reload(7482)
+    assert "needs its token" in ctl("reload", "-H192.0.2.1:7481", wrapper=apart, status=77)
+
+    (tmp_path / "a.state").mkdir()
+    (tmp_path / "a.state/token").write_text("the-token-of-another-daemon\n")
+    assert "a.state/token is not that of" in reload(7481, 77)
+    shutil.copy(tmp_path / "deep/token", tmp_path / "a.state")
+    reload(7481)
+    shutil.copytree(tmp_path / "a.state", tmp_path / "b.state")
+    assert "several tokens" in reload(7481, 77)
+    reload(7480)
+
+
+def test_a_proxy_in_the_environment_is_not_used(serve, ctl, monkeypatch):
+    serve()
+    with canned_server(b"HTTP/1.0 502 No\r\n\r\n") as address:
+        for name in ("http_proxy", "ALL_PROXY"):
+            monkeypatch.setenv(name, f"http://{address}")
         for name in ("no_proxy", "NO_PROXY"):
             monkeypatch.delenv(name, raising=False)
         ctl("reload")
+
+
+def test_a_failed_lookup_or_connection_is_given_its_reason(ctl, apart):
+    for host in ("no.invalid", "user@127.0.0.1"):
+        assert f"cannot look up {host}: " in ctl("status", f"-H{host}:1", wrapper=apart, status=69)
+    # The one connection fills the queue, so the kernel ignores the next.
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full:
+        host, port = full.getsockname()
+        with socket.create_connection((host, port)):
+            refusal = ctl("status", f"-H{host}:{port}", "--timeout=0.1", status=69)
+    assert f"cannot connect to {host}:{port}: Connection timed out" in refusal
 
 
 def test_the_page_s_examples_work(start, launch, apart, certify, roicastctl, tmp_path):

@@ -111,7 +111,13 @@ static bool explain_no_answer(const struct api *api, CURL *curl, CURLcode code, 
     if (code == CURLE_SSL_CACERT_BADFILE && api->options->ca_file)
         return error_set(err, "%s holds no certificate in PEM format", api->options->ca_file);
     if (code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_URL_MALFORMAT)
-        return error_set_code(err, ERROR_UNREACHABLE, "cannot resolve %s", api->address.host);
+        return error_set_code(err, ERROR_UNREACHABLE, "cannot look up %s", api->address.host);
+    double connect_s = 0;
+    curl_easy_getinfo(curl, CURLINFO_CONNECT_TIME, &connect_s);
+    if (code == CURLE_OPERATION_TIMEDOUT && connect_s <= 0) {
+        code = CURLE_COULDNT_CONNECT;
+        failure = ETIMEDOUT;
+    }
     if (code == CURLE_COULDNT_CONNECT)
         return error_set_code(err, ERROR_UNREACHABLE, "cannot connect to %s: %s; " ADVICE, name,
                               failure ? strerror((int)failure) : detail);
@@ -215,15 +221,26 @@ static bool try_with_local_token(struct api *api, struct request *request, struc
 {
     json_t *answer = parse(&request->answer);
     const char *path = report_text(answer, "token_file", NULL);
-    bool is_read = !path || token_find_local(&api->token, path, &api->server.any, err);
+    bool is_read = token_find_local(&api->token, path, &api->server.any, err);
     json_decref(answer);
     return is_read && (!api->token.text[0] || try_once(api, request, err));
+}
+
+/* libcurl does not say why a name is unknown, and would take a host such as a@b for part of a URL.
+ */
+static bool check_host(const struct api *api, struct error *err)
+{
+    struct endpoints endpoints = lookup_now(&api->address, 0);
+    if (lookup_check(&endpoints, &api->address, err))
+        return true;
+    err->code = ERROR_UNREACHABLE;
+    return false;
 }
 
 bool api_send(struct api *api, struct request *request, struct error *err)
 {
     request->answer = (struct buffer){0};
-    bool is_answered = try_once(api, request, err);
+    bool is_answered = (api->route[0] || check_host(api, err)) && try_once(api, request, err);
     if (is_answered && request->status == STATUS_UNAUTHORIZED && !api->token.text[0] &&
         api->route[0])
         is_answered = try_with_local_token(api, request, err);

@@ -14,7 +14,7 @@ struct token {
 MUST_USE bool token_find_given(struct token *token, const struct options *options,
                                struct error *err);
 
-/* Reads the file that a server on loopback has named, if the file is that server's own. Otherwise
- * it leaves the token empty, which is not a failure. */
+/* Reads the file that a server on loopback has named, if the file is that server's own. Otherwise,
+ * or if `path` is NULL, it looks in the usual places. For any other server it reads nothing. */
 MUST_USE bool token_find_local(struct token *token, const char *path, const struct sockaddr *server,
                                struct error *err);
