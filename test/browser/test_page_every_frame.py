@@ -51,8 +51,9 @@ def test_a_spectrum_bridges_missed_frames_and_does_not_outlast_its_values(rig, v
 
 def test_the_latency_table_has_a_delayed_frames_age(rig, visit):
     rig.start(settings={"output.live.delay_ms": 200})
-    client = rig.connect()
     page = visit().live()
+    expect(page["#latency .whole td"]).to_have_text("no client got a delayed frame")
+    client = rig.connect()
     expect(page["#latency th"]).to_contain_text(["send", "held", "age", "total less delay"])
     expect(page["#latency .whole th"]).to_have_text("age")
     assert int(page["#latency .whole td"].last.inner_text().replace(",", "")) >= 200000

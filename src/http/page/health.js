@@ -18,6 +18,8 @@ const MEANINGS = {
   total: "From the capture until the frame left, less any delay_ms",
 };
 
+const UNREAD = "no client got a delayed frame";
+
 /** @type {Record<string, number>} */
 let before = {};
 
@@ -49,12 +51,15 @@ function showLatency() {
       bar.style.setProperty(`--${quantile}`, `${(100 * Math.log10(us || 1)) / DECADES}%`);
       return make("td", {}, us === undefined ? NO_VALUE : formatCount(us));
     });
+    // A delayed frame is timed when a client gets it, and the page is not such a client.
+    const isUnread = stage === "total" && "send" in latencies && !("total" in latencies);
     return make(
       "tr",
       { className: stage === whole ? "whole" : "" },
       make("th", { title: MEANINGS[stage] ?? stage }, make("div", {}, label)),
-      make("td", { className: "scale" }, bar),
-      ...cells,
+      ...(isUnread
+        ? [make("td", { className: "scale", colSpan: 1 + cells.length }, UNREAD)]
+        : [make("td", { className: "scale" }, bar), ...cells]),
     );
   });
   byId("latency").replaceChildren(...rows);
