@@ -73,7 +73,9 @@ def commands_for(guide, number, heading, lead, language, text):
         checks += [BROKER] if "install mosquitto" in text else []
         return "\n".join([f"bash -n -c {shlex.quote(text)}", *checks])
     if language == "sh":
-        # A reader sees that the daemon has started before typing the next command.
+        # A pasted block does not pause, and of roicastctl's commands only watch tries again.
+        assert not re.search(r"(?m)^roicastd .* &\nroicastctl (?!watch)", text), text
+        # A second may be too short on a busy machine.
         wait = r"((++daemons))\n\1 2> ../$daemons.log &\nawait measuring ../$daemons.log"
         return f"{{\n{re.sub(r'(?m)^(roicastd .*) &$', wait, text)}}} > ../{number}.out"
     if language == "ini" and heading == "With a camera":
