@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -124,9 +125,12 @@ def test_a_file_that_is_overwritten_again_and_again_shows_its_motion(start, tmp_
     for value in (1, 3, 7):
         with (tmp_path / "frames.raw").open("r+b") as file:
             file.write(bytes([value]))
-        while (roi := client.read_until("frame")["rois"]["a"])["max"] != value:
+        written_us = time.monotonic() * 1e6
+        while (frame := client.read_until("frame"))["rois"]["a"]["max"] != value:
             continue
-        changes.append(roi["mean_change"])
+        changes.append(frame["rois"]["a"]["mean_change"])
+        while frame["mono_us"] < written_us:  # The first write also shows in earlier frames.
+            frame = client.read_until("frame")
     assert changes[1:] == [2, 4]
 
 
