@@ -18,7 +18,7 @@ NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc
 endif
 
 PACKAGES := libevent_core libevent_extra jansson libv4l2 libv4lconvert libjpeg libsystemd muparser \
-	cminpack libpng libtiff-4 cfitsio openssl
+	cminpack libpng libtiff-4 openssl
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
 	-Wno-missing-field-initializers
 # Without contraction, every machine rounds the derived fields alike.
@@ -106,7 +106,7 @@ libraries:
 	   echo "Libraries are missing. On Debian or Ubuntu, scripts/demo installs them, or:" >&2; \
 	   echo "  sudo apt-get install pkg-config libevent-dev libinih-dev libv4l-dev libjpeg-dev" \
 	        "libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev libcminpack-dev" \
-	        "libpng-dev libtiff-dev libcfitsio-dev libssl-dev libcurl4-openssl-dev" >&2; \
+	        "libpng-dev libtiff-dev libssl-dev libcurl4-openssl-dev" >&2; \
 	   exit 1; }
 
 clean:

@@ -4,12 +4,13 @@
 # shellcheck disable=SC2034 # The scripts that source this file use it.
 BUILD_PACKAGES=(gcc g++ make pkg-config libc6-dev libevent-dev libinih-dev libv4l-dev libjpeg-dev
     libsystemd-dev libjansson-dev libmosquitto-dev libmuparser-dev libcminpack-dev libpng-dev
-    libtiff-dev libcfitsio-dev libssl-dev libcurl4-openssl-dev)
+    libtiff-dev libssl-dev libcurl4-openssl-dev)
 
 # One row for each module. A module is left out where the distribution lacks its packages.
 MODULE_PACKAGES=(
     "libaravis-dev libusb-1.0-0-dev"
     "libgstreamer-plugins-base1.0-dev"
+    "libcfitsio-dev"
     "libhdf5-dev"
 )
 

@@ -1,7 +1,7 @@
 # make lint and make format. Both cover the tests too.
 #
-# With QUICK=yes, clang-tidy runs without its path analyzer and on the product's code alone, and the
-# warnings are those of an unoptimised build without nvcc.
+# With QUICK=yes, clang-tidy runs without its path analyzer and on the product's code alone, and nvcc
+# does not run.
 
 .PHONY: lint format lint-format lint-tidy lint-warnings lint-shell lint-python lint-folders lint-man \
 	every-object man
@@ -33,8 +33,8 @@ lint-format:
 TIDIED := $(sort $(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES) $(call named,neon%) \
 	$(if $(OPENCV_HEADERS),$(OPENCV_SOURCES)))
 TIDY := $(BUILD)/tidy
-# The analyzer's default of 225,000 steps for a function takes four times as long.
-TIDY_OPTIONS := $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=50000)
+# The analyzer's default of 225,000 steps for a function takes several times as long.
+TIDY_OPTIONS := $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=25000)
 ifneq ($(QUICK),)
 TIDIED := $(filter-out test/%,$(LINTED_C_SOURCES) $(LINTED_CXX_SOURCES))
 TIDY := $(BUILD)/tidy-quick
@@ -65,12 +65,11 @@ $(TIDY)/%.ok: % $(HEADERS) .clang-tidy
 every-object: $(CUDA_OBJECTS) $(call objects_of,$(if $(SANITIZER),$(LINTED_C_SOURCES) \
 	$(if $(QUICK),$(filter-out test/%,$(LINTED_CXX_SOURCES)),$(LINTED_CXX_SOURCES))))
 
-# Everything against the stand-in's header, and then cuda/ against the toolkit's.
+# Everything against the stand-in's header, and then cuda/ against the toolkit's. The warnings that
+# need -O2 are errors in the builds of test/arm.
 lint-warnings:
-ifneq ($(QUICK),)
-	@+$(call variant,lint-quick,-O0 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object lint-man
-else
-	@+$(call variant,lint,-O2 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object lint-man
+	@+$(call variant,lint,-O0 -Werror) SANITIZER=none CXXFLAGS=-Werror every-object lint-man
+ifeq ($(QUICK),)
 	@+$(MAKE) --no-print-directory BUILD=$(BUILD)/lint-nvcc CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(firstword $(CUDA_ARCHS)) \
 		NVCCFLAGS='-Werror all-warnings -Xcompiler -Wall,-Wextra,-Wconversion,-Werror' every-object

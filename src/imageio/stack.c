@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/module.h"
 
 static const struct decoder *const decoders[CONTAINER_COUNT] = {
     [CONTAINER_PGM] = &pgm_decoder,   [CONTAINER_Y4M] = &pgm_decoder,
     [CONTAINER_PNG] = &png_decoder,   [CONTAINER_TIFF] = &tiff_decoder,
-    [CONTAINER_FITS] = &fits_decoder, [CONTAINER_JPEG] = &jpeg_decoder,
-    [CONTAINER_NPY] = &npy_decoder,
+    [CONTAINER_JPEG] = &jpeg_decoder, [CONTAINER_NPY] = &npy_decoder,
 };
 
 static bool recognise(struct stack *stack, struct error *err)
@@ -33,7 +33,9 @@ static bool recognise(struct stack *stack, struct error *err)
     if (!stack_read_at(stack, 0, magic, count, err) ||
         !image_recognise(magic, count, stack->use, &stack->container, err))
         return false;
-    return decoders[stack->container] ||
+    if (stack->container == CONTAINER_FITS)
+        return (stack->decoder = module_load("fits", "module_decoder", err));
+    return (stack->decoder = decoders[stack->container]) ||
            error_set_config(err, "it is not a PNG, TIFF, FITS, JPEG, NPY or PGM image");
 }
 
@@ -46,7 +48,6 @@ bool stack_open(struct stack *stack, const char *path, enum image_use use, struc
     *stack = (struct stack){.path = path, .fd = fd, .use = use};
     if (!recognise(stack, err))
         return false;
-    stack->decoder = decoders[stack->container];
     stack->state = memory_new(1, stack->decoder->state_bytes, "reading a picture", err);
     return stack->state && stack->decoder->open(stack, err);
 }

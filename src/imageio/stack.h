@@ -75,8 +75,7 @@ struct decoder {
     void (*close)(void *state); /* Also after a failed `open`. May be NULL. */
 };
 
-extern const struct decoder pgm_decoder, png_decoder, tiff_decoder, fits_decoder, jpeg_decoder,
-    npy_decoder;
+extern const struct decoder pgm_decoder, png_decoder, tiff_decoder, jpeg_decoder, npy_decoder;
 
 /* Checks the size and stores it. */
 MUST_USE bool page_set_size(struct page *page, uint64_t width, uint64_t height, struct error *err);

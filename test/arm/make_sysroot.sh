@@ -7,7 +7,7 @@ source "$(dirname "$0")/../debian_root.sh"
 debian_root "$1" --variant=extract --architectures=arm64 --skip=check/qemu \
     --include=libc6-dev,libevent-dev,libinih-dev,libv4l-dev,libsystemd-dev,libjpeg-dev,libcmocka-dev \
     --include=libjansson-dev,libmosquitto-dev,libmuparser-dev,libcminpack-dev,libstdc++-12-dev \
-    --include=libpng-dev,libtiff-dev,libcfitsio-dev,libssl-dev,libcurl4-openssl-dev
+    --include=libpng-dev,libtiff-dev,libssl-dev,libcurl4-openssl-dev
 
 # An absolute link would lead out to this machine's own libraries.
 find "$1" -type l -lname '/*' | while read -r link; do

@@ -13,7 +13,7 @@ from scenes import synthetic
 # Of this machine's headers, only these libraries' may be seen.
 BORROWED = "ini.h libv4l2.h libv4lconvert.h libv4l-plugin.h jpeglib.h jerror.h jmorecfg.h systemd"
 BORROWED += " jansson.h jansson_config.h mosquitto.h cminpack-1/cminpack.h"
-BORROWED += " png.h pngconf.h pnglibconf.h fitsio.h longnam.h"
+BORROWED += " png.h pngconf.h pnglibconf.h"
 BORROWED_FOR_MACHINE = "jconfig.h tiff.h tiffconf.h tiffio.h tiffvers.h curl"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
@@ -33,7 +33,7 @@ def borrow_libraries(old, folder):
         (folder / Path(name).name).symlink_to(Path("/usr/include", name))
     packages = {name: f"lib{name}" for name in ("v4l2", "v4lconvert", "jpeg", "systemd", "png")}
     packages["curl"] = "libcurl"
-    packages |= {name: name for name in ("jansson", "cminpack", "cfitsio")} | {"tiff": "libtiff-4"}
+    packages |= {name: name for name in ("jansson", "cminpack")} | {"tiff": "libtiff-4"}
     for name in [*packages, "inih", "mosquitto"]:
         (folder / f"lib{name}.so").symlink_to(LIBRARIES / f"lib{name}.so")
     for name, package in packages.items():

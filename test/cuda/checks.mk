@@ -41,8 +41,12 @@ $(BUILD)/obj/%.cu.o: %.cu test/cudasim/include/cudasim_kernel.h $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call compile_kernel,$<,$@)
 
-# It exports the stand-in, for plugins.
-$(BUILD)/roicastd-simulated: $(MAIN_OBJECT) $(ON_THE_STAND_IN)
+# The daemon and each module have a copy, which ASan would take for a fault.
+$(BUILD_ID_OBJECT): private override CFLAGS := -O1
+
+# It exports the stand-in for plugins, and itself for the modules that read and write files.
+$(BUILD)/roicastd-simulated: $(MAIN_OBJECT) $(CORE_OBJECTS) $(ON_THE_STAND_IN) \
+		| $(filter %/fits.so %/hdf5.so,$(MODULE_FILES))
 	$(CXX) $(CFLAGS) -rdynamic -o $@ $^ $(SIM_LIBS)
 
 $(BUILD)/gpu_bench-simulated: $(SIM_BENCH_OBJECTS) $(ON_THE_STAND_IN)
@@ -90,7 +94,11 @@ sim-tsan: stand-in
 mutant:
 	@+$(SIM_TSAN) mutant
 
-SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,file_types project install allocation fleet)
+# A sanitizer needs the whole address space, which the test of a leaking plugin limits. And libhdf5
+# leaks when it meets a damaged header.
+SIM_E2E = test/e2e $(patsubst %,--ignore=test/e2e/test_%.py,file_types project install allocation fleet \
+	camera_genicam gstreamer) --deselect=e2e/test_python_faults.py::test_one_that_leaks \
+	--deselect=e2e/test_file_hdf5.py::test_other_hdf5_files
 SIM_BACKENDS := cuda-copy,cuda-mapped
 # $(call run_sim_e2e,SANITIZER,OPTIONS)
 run_sim_e2e = $(call run_pytest,cuda-$(1),$(SIM_E2E) --daemon=$(BUILD)/$(1)/roicastd-simulated \

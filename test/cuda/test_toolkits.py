@@ -201,14 +201,15 @@ def test_the_daemon_links_against_the_10_2_runtime_and_starts(tmp_path, monkeypa
     """By the Makefile's own rules, which must also pick the Jetsons from an older nvcc."""
     monkeypatch.delenv("CUDA_ARCHS", raising=False)  # scripts/test sets it where there is no GPU.
     new, library = toolkit("12.6"), toolkit("10.2") / "lib"
-    make = ["make", "-s", f"BUILD={tmp_path}", f"NVCC={new}/bin/nvcc", "CFLAGS=-O0"]
+    make = ["make", "-s", f"BUILD={tmp_path}", f"NVCC={new}/bin/nvcc", "CFLAGS=-O0", "MODULES="]
     planned = run(*make, "--dry-run")
     assert all(f"code=sm_{arch} " in planned for arch in JETSONS)
 
     # The 12.x headers rename one function that 10.2's do not.
     make += ["CUDA_ARCHS=62", "CPPFLAGS=-DcudaGetDeviceProperties_v2=cudaGetDeviceProperties"]
     make += [f"CUDA_HOME={new}/targets/x86_64-linux"]
-    run(*make, f"CUDA_LIBS={library}/libcudart.so.10.2 -Wl,-rpath,{library}")
+    make += [f"CUDA_LIBS={library}/libcudart.so.10.2 -Wl,-rpath,{library}"]
+    run(*make, tmp_path / "roicastd")
     assert "libcudart.so.10.2" in run("ldd", tmp_path / "roicastd")
     options = ["-s", "source.type=synthetic", "-s", "source.frames=1", "-s", "pipeline.backend=cpu"]
     assert '"frames":1}' in run(tmp_path / "roicastd", *options)

@@ -227,7 +227,7 @@ def test_other_hdf5_files_are_refused_by_name(command, tmp_path):
         with pytest.raises(roicast.ProtocolError, match=text):
             roicast.open(tmp_path / name)
     (tmp_path / "bad.h5").write_bytes((GOLDEN / "killed.h5").read_bytes().replace(b"seq", b"s q"))
-    assert "bad.h5: " in replay(command, "bad.h5", status=78).log
+    assert "bad.h5: " in replay(command, "bad.h5", status=78).log.splitlines()[-1]
     with pytest.raises(roicast.ProtocolError, match="checksum"):
         roicast.open(tmp_path / "bad.h5").collect()
 

@@ -122,6 +122,7 @@ def test_a_file_that_is_overwritten_again_and_again_shows_its_motion(start, tmp_
     settings = write_raw(tmp_path, FRAMES[:1] * 0, loop="yes", fps=50) | tcp(port)
     settings |= section("roi.a", rect=(0, 0, 1, 1), measure="stats, motion")
     client, changes = TcpClient(port, start(settings)), []
+    client.read_until("frame")
     for value in (1, 3, 7):
         with (tmp_path / "frames.raw").open("r+b") as file:
             file.write(bytes([value]))

@@ -38,7 +38,7 @@ def test_a_fresh_clone_installs_and_runs_the_shipped_jobs_once_it_is_gone(tmp_pa
     run("git", "clone", "--quiet", origin.as_uri(), clone)
 
     places = [f"PREFIX={folder}", f"SYSCONFDIR={folder}/etc"]
-    run("make", "-j2", "NVCC=", cwd=clone)
+    run("make", "-j2", "NVCC=", "CFLAGS=-O0", cwd=clone)
     run("make", "install", *places, cwd=clone)
     assert run("git", "status", "--short", cwd=clone) == ""
     shutil.rmtree(clone)

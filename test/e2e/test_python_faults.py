@@ -156,9 +156,7 @@ def test_its_output_goes_to_the_log_and_is_limited(start, python_plugin):
 
 
 @pytest.mark.slow
-def test_one_that_leaks_is_started_again(start, python_plugin, program):
-    if b"__sanitizer" in program.read_bytes():
-        pytest.skip("a sanitizer needs the whole address space")
+def test_one_that_leaks_is_started_again(start, python_plugin):
     top = "import resource; resource.setrlimit(resource.RLIMIT_AS, (-1, -1)); kept = []"
     settings = python_plugin("kept.append(np.ones(10**6))" + RETURN, top=top)
     wrapper = ["prlimit", f"--as={600 << 20}:unlimited"]

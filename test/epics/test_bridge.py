@@ -105,6 +105,7 @@ def test_no_old_value_is_good_while_the_source_stalls_or_the_daemon_is_away(lab)
     daemon.feed(y4m(levels([9])))
     shows("9")
     daemon.process.kill()
+    daemon.process.wait()
     shows("9", "COMM", "INVALID")
 
     lab.start_daemon(SYNTHETIC + SPOT)

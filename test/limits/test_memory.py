@@ -64,6 +64,7 @@ def test_an_edit_that_the_outputs_have_no_memory_for_is_refused(start, api):
     for port in ports:
         outputs |= tcp(port, f"p{port}")
     spot = section("roi.spot", rect=(0, 0, 1, 1))
+    outputs["pipeline.max_batch"] = 1  # Or a batch's sums may be refused first.
     daemon = api.attach(start(api.settings | FULL_HD | spot | outputs, wrapper=TIGHT_CAP))
     for number in range(8):
         body = {"rect": "0, 0, 1920, 270", "measure": "pixels"}

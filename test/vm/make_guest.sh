@@ -13,7 +13,7 @@ trap 'rm -rf root kernel initramfs ./*.deb' EXIT
 debian_root root --variant=essential --dpkgopt='path-exclude=/usr/share/locale/*' \
     --include=systemd,systemd-sysv,udev,dbus,kmod,procps,busybox,v4l-utils,python3-numpy \
     --include=libevent-core-2.1-7,libevent-extra-2.1-7,libjansson4,libinih1,libjpeg62-turbo,libmosquitto1,libmuparser2v5 \
-    --include=libcminpack1,libpng16-16,libtiff6,libcfitsio10,libevent-openssl-2.1-7,libssl3,libcurl4
+    --include=libcminpack1,libpng16-16,libtiff6,libevent-openssl-2.1-7,libssl3,libcurl4
 
 # Unpacked and not installed, since only a few of its modules are wanted.
 package=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" { print $2; exit }')

@@ -1,12 +1,15 @@
 """The packages, unpacked outside the guest, which lacks the modules' libraries."""
 
 import aravis
+import numpy as np
 import pytest
+from astropy.io import fits
 from guides import run_installed_jobs
 from harness import run
 
 # The library of each module, and settings that use it.
 MODULES = {
+    "fits": ("libcfitsio", "source.type=file source.path=a.fits source.loop=yes"),
     "genicam": ("libaravis", "source.type=genicam source.path=Fake_1"),
     "gstreamer": ("libgstreamer1.0", "source.type=gstreamer source.pipeline=videotestsrc"),
     "hdf5": ("libhdf5", "source.type=synthetic output.a.type=hdf5 output.a.path=runs"),
@@ -37,6 +40,7 @@ def test_a_module_works_from_its_own_package_and_only_that_needs_its_library(
     assert library in needs and f"roicast (= {version})" in needs
     assert library not in run("dpkg-deb", "--field", base, "Depends")
 
+    fits.writeto(tmp_path / "a.fits", np.ones((4, 4), np.uint16))
     daemon = ["env", f"--chdir={tmp_path}", tmp_path / "usr/bin/roicastd"]
     daemon += [f"-s{setting}" for setting in settings.split()]
     with aravis.Network() as network:

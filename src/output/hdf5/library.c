@@ -26,13 +26,16 @@ static herr_t note_failure(hid_t stack, void *unused)
     return H5Ewalk2(stack, H5E_WALK_UPWARD, note_innermost, unused);
 }
 
+/* The library's clean-up crashes on a file that could not be closed. This must precede every use of
+ * the library, and even its constants call it. */
+__attribute__((constructor)) static void skip_clean_up(void)
+{
+    H5dont_atexit();
+}
+
 void hdf5_enter(void)
 {
-    static bool is_set_up;
     pthread_mutex_lock(&lock);
-    if (!is_set_up) /* Its clean-up crashes on a file that could not be closed. */
-        H5dont_atexit();
-    is_set_up = true;
     H5Eset_auto2(H5E_DEFAULT, note_failure, NULL);
     reason[0] = '\0';
 }

@@ -1,5 +1,7 @@
 /* FITS, with CFITSIO. The pages are the planes of the first image in the file, which may be in an
- * extension and may be compressed. BZERO and BSCALE are applied. */
+ * extension and may be compressed. BZERO and BSCALE are applied.
+ *
+ * This is a module because CFITSIO loads libcurl and some twenty other libraries. */
 #include <ctype.h>
 #include <fitsio.h>
 #include <math.h>
@@ -7,6 +9,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/module.h"
 #include "imageio/stack.h"
 
 enum { MOST_AXES = 8, CARD_BYTES = 80, VALUE_COLUMN = 10 };
@@ -184,5 +187,5 @@ static void close_fits(void *state)
         fits_close_file(file->fits, &status);
 }
 
-const struct decoder fits_decoder = {sizeof(struct fits_file), open_fits, next_fits, read_fits,
-                                     .close = close_fits};
+MODULE_EXPORT const struct decoder module_decoder = {sizeof(struct fits_file), open_fits, next_fits,
+                                                     read_fits, .close = close_fits};
