@@ -39,7 +39,16 @@ void exchange_set_header(struct exchange *exchange, const char *name, const char
 void exchange_refuse(struct exchange *exchange, int status, const char *format, ...)
 {
     (void)exchange;
-    REQUIRE((status == HTTP_FORBIDDEN || status == HTTP_UNAUTHORIZED) && *format);
+    REQUIRE(status == HTTP_FORBIDDEN && *format);
+    refusal_count++;
+}
+
+void exchange_send_text(struct exchange *exchange, int status, const char *type,
+                        struct buffer *text)
+{
+    (void)exchange;
+    REQUIRE(status == HTTP_UNAUTHORIZED && *type && !strstr(buffer_text(text), TOKEN));
+    buffer_free(text);
     refusal_count++;
 }
 
@@ -80,8 +89,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const char *line = strsep(&rest, "\n");
         values[i] = line && *line ? line : NULL;
     }
-    check(&(struct guard){&settings, {TOKEN}, true, "rig"});
-    check(&(struct guard){&settings, {TOKEN}, false, "rig"});
+    check(&(struct guard){&settings, {.text = TOKEN}, true, "rig"});
+    check(&(struct guard){&settings, {.text = TOKEN}, false, "rig"});
     free(text);
     return 0;
 }
