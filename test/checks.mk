@@ -10,7 +10,7 @@
 #
 # Each folder of test/ that has a checks.mk says there what its targets are. scripts/test sets these:
 #
-# QUICK=yes                       leaves out the tests marked slow, and the slow variants of unit-tsan, cuda-e2e and lint
+# QUICK=yes                       leaves out the tests marked slow, TSan, and the slow variants of cuda-e2e and lint
 # ONLY_TESTS='FILE::FUNCTION...'  runs only these of a target's tests; of a C test, its whole file
 
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/roicast
@@ -74,17 +74,16 @@ UNLESS_SLOW := $(if $(QUICK),-m 'not slow')
 # What several parts of scripts/test share, so that it can be built before they run side by side.
 test-programs: all $(addprefix $(BUILD)/,libroicastd.a test/fake_camera.so) $(PRELOADED_TOOLS)
 
-unit: $(filter-out $(LEFT_OUT),$(UNIT_TESTS))
+unit: $(UNIT_TESTS)
 	@$(call run_cmocka,$^)
 
 unit-asan:
 	@+$(call variant,asan,$(ASAN_FLAGS)) unit
 
-# test_kernels has one thread, and under TSan takes longer than all the others together.
 unit-tsan:
-	@+$(call variant,tsan,$(TSAN_FLAGS)) unit $(if $(QUICK),LEFT_OUT=%/test_kernels)
+	@+$(call variant,tsan,$(TSAN_FLAGS)) unit
 
-unit-sanitized: unit-asan unit-tsan
+unit-sanitized: unit-asan $(if $(QUICK),,unit-tsan)
 
 e2e: test-programs
 	$(call run_pytest,e2e,test/e2e --daemon=$(BUILD)/roicastd $(UNLESS_SLOW))

@@ -76,7 +76,7 @@ def test_a_control_is_undone(rig, visit, camera):
 
 
 def test_ten_tabs_work_at_once_and_undo_leaves_another_tabs_edit(rig, visit):
-    rig.start(LINE)
+    rig.start(LINE, settings={"source.fps": 5})  # Ten pages are drawn without a GPU.
     tabs = [visit(viewport={"width": 500, "height": 400}).live()]
     tabs += [visit(beside=tabs[0]).live() for _ in range(9)]
     for tab in tabs:

@@ -111,10 +111,10 @@ check-cuda:
 
 # The end-to-end tests run whole under ASan, and under TSan those that follow frames all the way.
 # The quick loop runs only the latter, under ASan and with frames copied.
-cuda-e2e: sim-asan sim-tsan $(BUILD)/test/fake_camera.so $(PRELOADED_TOOLS)
+cuda-e2e: sim-asan $(if $(QUICK),,sim-tsan) $(BUILD)/test/fake_camera.so $(PRELOADED_TOOLS)
 	@+status=0; \
 	$(SIM_ASAN) sim-unit || status=1; \
-	$(SIM_TSAN) sim-unit || status=1; \
+	$(if $(QUICK),true,$(SIM_TSAN) sim-unit) || status=1; \
 	$(call run_sim_e2e,asan,$(if $(QUICK),-m whole_pipeline --backends=cuda-copy)) || status=1; \
 	$(if $(QUICK),true,$(call run_sim_e2e,tsan,-m whole_pipeline)) || status=1; \
 	exit $$status

@@ -129,7 +129,8 @@ static void check_saved(const struct task *task, const char *saved)
     struct config *edits = edits_read("edits.ini", &text, &err);
     REQUIRE(edits);
     const struct config_section *controls = config_find(edits, &controls_config_kind);
-    const struct config_section *section = config_find_named(edits, task->section_kind, task->name);
+    const struct config_section *section =
+        task->section_kind ? config_find_named(edits, task->section_kind, task->name) : NULL;
     REQUIRE(controls->pair_count == (task->kind == TASK_SET_CONTROL));
     if (task->kind == TASK_SET_CONTROL)
         require_same(&controls->pairs[0].entry, given_value(task, "value"));
@@ -165,7 +166,8 @@ static bool apply(struct task *task)
 static void put(enum task_kind kind, const struct config_kind *section_kind, const char *name,
                 const char *body, size_t size)
 {
-    struct task task = {.kind = kind, .section_kind = section_kind};
+    struct task task = {.kind = kind,
+                        .section_kind = kind == TASK_PUT_SECTION ? section_kind : NULL};
     if (name[0] == '\0' || strlen(name) >= sizeof task.name)
         return;
     memcpy(task.name, name, strlen(name));
