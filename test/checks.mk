@@ -27,6 +27,11 @@ TSAN_FLAGS := -O1 -g1 -fsanitize=thread
 # $(call variant,NAME,CFLAGS) builds in a folder of its own, without nvcc.
 variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) REPORTS=$(REPORTS) CFLAGS='$(2)' NVCC=
 
+# The daemon and each module have a copy of this, which ASan would take for a fault.
+ifneq ($(filter -fsanitize=address%,$(CFLAGS)),)
+$(BUILD_ID_OBJECT): private override CFLAGS += -fno-sanitize=address
+endif
+
 .PHONY: check test-programs unit unit-asan unit-tsan unit-sanitized e2e check-vm bench soak
 
 SUPPORT_OBJECTS := $(call objects_of,$(wildcard test/support/*.c))

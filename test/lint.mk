@@ -49,7 +49,7 @@ $(TIDY)/%.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) $(PAGE_CFLAGS) -DBUILD_ID='""' \
 	$(if $(filter $(call module_sources,$(MODULES)) $(ARAVIS_PEER),$<),$(MODULE_CFLAGS)) \
 	$(if $(filter $(SIMD_x86_64),$<),-mavx2,-mssse3)
 $(TIDY)/$(EPICS_IOC).ok: TIDY_FLAGS = $(OWN_CFLAGS) $(call epics_cflags,$(TEST_EPICS_BASE))
-$(TIDY)/%/neon.c.ok: TIDY_FLAGS = $(OWN_CFLAGS) --target=aarch64-linux-gnu
+$(TIDY)/%/neon.c.ok: TIDY_FLAGS = $(filter-out %/x86_64-linux-gnu,$(OWN_CFLAGS)) --target=aarch64-linux-gnu
 $(TIDY)/%.cc.ok: TIDY_FLAGS = $(OWN_CXXFLAGS)
 $(TIDY)/%.cpp.ok: TIDY_FLAGS = -std=c++17 -Isrc -Isrc/include -I.
 $(TIDY)/test/bench/opencv_%.cpp.ok: TIDY_FLAGS = -std=c++17 -I. -isystem $(OPENCV_HEADERS)

@@ -41,9 +41,6 @@ $(BUILD)/obj/%.cu.o: %.cu test/cudasim/include/cudasim_kernel.h $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call compile_kernel,$<,$@)
 
-# The daemon and each module have a copy, which ASan would take for a fault.
-$(BUILD_ID_OBJECT): private override CFLAGS := -O1
-
 # It exports the stand-in for plugins, and itself for the modules that read and write files.
 $(BUILD)/roicastd-simulated: $(MAIN_OBJECT) $(CORE_OBJECTS) $(ON_THE_STAND_IN) \
 		| $(filter %/fits.so %/hdf5.so,$(MODULE_FILES))

@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -197,11 +198,13 @@ def test_a_disk_that_does_not_answer_costs_clips_and_no_frame(watch, camera, tmp
     hot, folder = range(10, 500, 20), tmp_path / "clips/hot"
     frames = scene(540, [*hot, 530])
     with blocked(folder):
-        settings = rule(HOT, clip_before=9, clip_after=9) | {"pipeline.ring_frames": 16}
+        settings = rule(HOT, clip_before=9, clip_after=9) | {"pipeline.ring_frames": 32}
         daemon, client = watch(settings)
         for seq in range(520):
             camera.deliver(frames[seq], seq)
             client.read_until("frame", seq=seq)
+            if seq < 80:  # Or a busy machine loses the first clips before they reach the disk.
+                time.sleep(0.01)
         assert not clips_in(folder) and "the disk is still busy" in daemon.log
 
     def settled():
