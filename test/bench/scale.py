@@ -73,7 +73,8 @@ def run(program):
 
         save_labels(folder / "labels.pgm", 5000)
         labels = udp | {"source.size": "1280x1024", "source.fps": 200, "roi.spots.enabled": "no"}
-        labels |= {"roi.c.labels": "labels.pgm", "roi.c.measure": "stats", "output.loop.fields": ""}
+        labels |= {"roi.c.labels": "labels.pgm", "roi.c.measure": "stats"}
+        del labels["output.loop.fields"]
         met = keeps_up(program, folder, sink, "5,000 labels", labels, example, 200) and met
 
         grid = {"source.size": "4096x4096", "roi.spots.rect": "0,0,4096,4096"}
