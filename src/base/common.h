@@ -17,6 +17,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
+#define CACHE_LINE ((size_t)64)
 
 static inline size_t round_up(size_t value, size_t multiple)
 {

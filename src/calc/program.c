@@ -23,8 +23,10 @@ struct known {
 struct program {
     struct step_list per_frame;
     double *values; /* The first is always null. */
+    struct window **windows;
+    size_t value_count, window_count;
 
-    size_t value_count, value_capacity;
+    size_t value_capacity, window_capacity;
     struct step_list per_reference;
     const struct plan *plan;
     const struct program *previous;
@@ -145,8 +147,15 @@ static bool add_window(struct program *program, struct known *known, uint32_t le
     if ((program->window_frames += length) > PROGRAM_MOST_WINDOW_FRAMES)
         return error_set_config(err, "with this the windows pass the limit of %d frames in all",
                                 PROGRAM_MOST_WINDOW_FRAMES);
+    struct window **windows =
+        memory_grow(program->windows, &program->window_capacity, program->window_count + 1,
+                    sizeof(struct window *), "the expressions", err);
+    if (!windows)
+        return false;
+    program->windows = windows;
     const struct known *before = find_known(program->previous, known->term.fingerprint);
     known->window = before ? window_hold(before->window) : window_create(length, err);
+    windows[program->window_count++] = known->window;
     return known->window != NULL;
 }
 
@@ -297,6 +306,7 @@ void program_destroy(struct program *program)
     }
     registry_clear(&program->fingerprints);
     registry_clear(&program->section_names);
+    free(program->windows);
     free(program->keys);
     free(program->sections);
     free(program->per_reference.steps);
@@ -344,8 +354,18 @@ void program_set_reference(struct program *program, uint8_t *record)
     steps_run(program->per_reference.steps, program->per_reference.count, program->values, record);
 }
 
+static void prefetch(const void *start, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)start + i);
+}
+
 void program_run(struct program *program, struct record_header *record)
 {
+    /* By now the frame's pixels have pushed the program out of the caches. */
+    prefetch(program->per_frame.steps, program->per_frame.count * sizeof(struct step));
+    prefetch(program->values, program->value_count * sizeof(double));
+    windows_prefetch(program->windows, program->window_count);
     steps_run(program->per_frame.steps, program->per_frame.count, program->values,
               (uint8_t *)record);
 }

@@ -97,6 +97,24 @@ static inline struct summary push(struct window *window, double value, bool need
     return all;
 }
 
+void windows_prefetch(struct window *const *windows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(&windows[i]->length);
+        __builtin_prefetch(&windows[i]->middle);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct window *window = windows[i];
+        uint32_t half = window->block_length, place = window->filled;
+        if (half == 0)
+            continue;
+        __builtin_prefetch(window->outer + place);
+        __builtin_prefetch(window->outer + place + 1);
+        __builtin_prefetch(window->middle + half - place - 1);
+        __builtin_prefetch(window->middle + half - place);
+    }
+}
+
 double window_previous(struct window *window, double value)
 {
     double previous = window->previous;

@@ -17,6 +17,9 @@ MUST_USE struct window *window_create(uint32_t length, struct error *err);
 struct window *window_hold(struct window *window);
 void window_release(struct window *window); /* Accepts NULL. */
 
+/* Starts to load what their next values will read, so that the cache misses overlap. */
+void windows_prefetch(struct window *const *windows, size_t count);
+
 /* Each adds a value, and a window takes only one of them. The last two give NaN while the window
  * holds one. */
 double window_previous(struct window *window, double value);

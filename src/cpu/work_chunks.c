@@ -6,7 +6,6 @@
 #include "base/memory.h"
 
 enum {
-    LINE_BYTES = 64,
     /* A chunk is some microseconds of work. Two of the largest fit in a level 2 cache. */
     FEWEST_BYTES = 64 * KIB,
     MOST_BYTES = 192 * KIB,
@@ -49,16 +48,16 @@ static bool list_lines(const struct finder *finder, const struct tile *tile, str
     const struct span *spans = finder->set->spans + tile->first_span;
     size_t sample_bytes = finder->plane->sample_bytes;
     if (!reserve_lines(chunks,
-                       tile->pixel_count * sample_bytes / LINE_BYTES + 2 * (size_t)tile->span_count,
+                       tile->pixel_count * sample_bytes / CACHE_LINE + 2 * (size_t)tile->span_count,
                        err))
         return false;
 
     for (const struct span *span = spans; span < spans + tile->span_count; span++) {
         size_t start = (size_t)span->y * finder->plane->stride + span->x * sample_bytes;
-        size_t last = (start + span->length * sample_bytes - 1) / LINE_BYTES;
-        for (size_t line = start / LINE_BYTES; line <= last; line++) {
+        size_t last = (start + span->length * sample_bytes - 1) / CACHE_LINE;
+        for (size_t line = start / CACHE_LINE; line <= last; line++) {
             if (!finder->is_listed[line])
-                chunks->lines[chunks->line_count++] = (uint32_t)(line * LINE_BYTES);
+                chunks->lines[chunks->line_count++] = (uint32_t)(line * CACHE_LINE);
             finder->is_listed[line] = true;
         }
     }
@@ -92,8 +91,7 @@ static bool fill_chunk(const struct finder *finder, struct work_chunk *chunk, si
             break;
         if (finder->is_listed && !list_lines(finder, tile, err))
             return false;
-        bytes +=
-            tile->pixel_count * finder->plane->sample_bytes + tile->span_count * (size_t)LINE_BYTES;
+        bytes += tile->pixel_count * finder->plane->sample_bytes + tile->span_count * CACHE_LINE;
         chunk->pixel_count += tile->pixel_count;
         chunk->tile_count++;
     }
@@ -143,7 +141,7 @@ bool work_chunks_find(struct work_chunks *chunks, const struct plan *plan, struc
         if (finder.set->tile_count == 0)
             continue;
         if (pass->type->fetches_from_list)
-            finder.is_listed = memory_new(finder.plane->bytes / LINE_BYTES, 1, "the plan", err);
+            finder.is_listed = memory_new(finder.plane->bytes / CACHE_LINE, 1, "the plan", err);
         is_found = (!pass->type->fetches_from_list || finder.is_listed) &&
                    split_pass(&finder, pass, first_tile, err);
         free(finder.is_listed);

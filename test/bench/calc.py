@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import live
 from verdict import conclude
 
-ROUNDS, FRAMES = 12, 400
+ROUNDS, FRAMES = 60, 400
 MOST_US = 10
 
 # Each key has a number of its own, so that no two are calculated as one.

@@ -17,8 +17,6 @@
 #define LONGEST_PAUSE_NS (10 * NS_PER_S)
 #define MEMORY_CHECK_NS (50 * NS_PER_MS)
 
-enum { CACHE_LINE = 64 };
-
 /* Sends one step of the setup, and returns the child's reply. The first step loads the file. */
 static json_t *exchange(struct python_worker *worker, size_t step, struct error *err)
 {
