@@ -47,6 +47,11 @@ static floats absolute(floats values)
     return (floats)((flags)values & INT32_MAX);
 }
 
+static int past(struct cell_range hole, int column)
+{
+    return column == hole.first ? hole.end : column;
+}
+
 /* What one round adds up, over the cells that it keeps. */
 struct round_sums {
     double count, absolute_errors, twist_errors, twist_squares;
@@ -62,10 +67,12 @@ static void fit_row(struct cell_grid *grid, int row, float limit, struct round_s
     const float y = from_middle(model->rows, row), term = model->by_row.values[row];
     const float slope = model->twist * y;
     const floats ones = {1, 1, 1, 1};
-    const floats first_x = (floats){0, 1, 2, 3} + from_middle(model->columns, first);
+    const floats x_of_zero = (floats){0, 1, 2, 3} + from_middle(model->columns, 0);
+    const struct cell_range hole = grid->holes[row];
 
-    floats x = first_x, sum = {0}, count = {0}, absolute_errors = {0};
-    for (int i = first; i < end; i += SPARE_FLOATS, x += SPARE_FLOATS) {
+    floats sum = {0}, count = {0}, absolute_errors = {0};
+    for (int i = past(hole, first); i < end; i = past(hole, i + SPARE_FLOATS)) {
+        floats x = x_of_zero + (float)i;
         floats errors = load(levels + i) - load(columns + i) - term - slope * x;
         flags is_kept = absolute(errors) <= limit; /* Never for a NaN. */
         sum += only(is_kept, errors);
@@ -79,8 +86,8 @@ static void fit_row(struct cell_grid *grid, int row, float limit, struct round_s
 
     float change = total(sum) / total(count);
     floats twist_errors = {0}, twist_squares = {0};
-    x = first_x;
-    for (int i = first; i < end; i += SPARE_FLOATS, x += SPARE_FLOATS) {
+    for (int i = past(hole, first); i < end; i = past(hole, i + SPARE_FLOATS)) {
+        floats x = x_of_zero + (float)i;
         floats errors = load(levels + i) - load(columns + i) - term - slope * x;
         flags is_kept = absolute(errors) <= limit;
         errors = only(is_kept, errors - change);
@@ -114,6 +121,15 @@ static void update_terms(const struct background_terms *terms, struct cell_range
     }
 }
 
+static void find_slopes(const struct background_terms *terms, struct cell_range range)
+{
+    for (int i = range.first; i < range.end; i++) {
+        int before = MAX(i - 1, range.first), after = MIN(i + 1, range.end - 1);
+        terms->slopes[i] = (terms->values[after] - terms->values[before]) /
+                           (float)(MAX(after - before, 1) * CELL_SIDE);
+    }
+}
+
 static struct cell_range with_margin(double middle, double variance, int count)
 {
     double reach = sqrt(variance);
@@ -132,6 +148,10 @@ static void cut_out(struct cell_grid *grid, const struct ellipse *window)
             surround[i] = i >= inside.first && i < inside.end ? NAN : levels[i];
         for (int i = 0; i < SPARE_FLOATS; i++)
             surround[columns.end + i] = NAN;
+        int hole = columns.first +
+                   (int)round_up((size_t)MAX(inside.first - columns.first, 0), SPARE_FLOATS);
+        int vectors = MAX(inside.end - hole, 0) / SPARE_FLOATS;
+        grid->holes[row] = (struct cell_range){hole, hole + vectors * SPARE_FLOATS};
     }
 }
 
@@ -182,5 +202,7 @@ bool background_fit(struct cell_grid *grid, const struct ellipse *window)
             MAX(DEVIATION_PER_MEAN_ERROR * round.absolute_errors / round.count, ROUNDING_NOISE);
         limit = (float)(OUTLIER_DEVIATIONS * model->noise);
     }
+    find_slopes(&model->by_row, model->rows);
+    find_slopes(&model->by_column, model->columns);
     return true;
 }

@@ -98,16 +98,16 @@ static float *take_floats(float **next, size_t count)
 
 static struct background_terms take_terms(float **next, size_t count)
 {
-    float *first = take_floats(next, 3 * count);
-    return (struct background_terms){first, first + count, first + 2 * count};
+    float *first = take_floats(next, 4 * count);
+    return (struct background_terms){first, first + count, first + 2 * count, first + 3 * count};
 }
 
 static struct state *allocate(size_t columns, size_t rows, struct error *err)
 {
     size_t cells = columns * rows, pitch = columns + SPARE_FLOATS;
-    size_t floats = 2 * cells + pitch * rows + 3 * (pitch + rows);
-    size_t bytes =
-        sizeof(struct state) + 2 * cells * sizeof(struct cell_sums) + floats * sizeof(float);
+    size_t floats = 2 * cells + pitch * rows + 4 * (pitch + rows);
+    size_t bytes = sizeof(struct state) + 2 * cells * sizeof(struct cell_sums) +
+                   rows * sizeof(struct cell_range) + floats * sizeof(float);
     struct state *state = memory_new(1, bytes, "a beam's cells", err);
     if (!state)
         return NULL;
@@ -118,7 +118,8 @@ static struct state *allocate(size_t columns, size_t rows, struct error *err)
     grid->rows = (int)rows;
     grid->sums = (struct cell_sums *)(state + 1);
     grid->shapes = grid->sums + cells;
-    float *next = (float *)(grid->shapes + cells);
+    grid->holes = (struct cell_range *)(grid->shapes + cells);
+    float *next = (float *)(grid->holes + rows);
     grid->levels = take_floats(&next, cells);
     grid->bright = take_floats(&next, cells);
     grid->surround = take_floats(&next, pitch * rows);

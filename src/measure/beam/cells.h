@@ -23,6 +23,7 @@ struct cell_range {
 /* One term of the background for each row, or each column, and the sums that fit it. */
 struct background_terms {
     float *values, *sums, *counts;
+    float *slopes; /* Of the values, for each pixel. */
 };
 
 /* The level of a pixel without the beam: a term for its row of cells, one for its column, and a
@@ -42,6 +43,7 @@ struct cell_grid {
     struct cell_sums *shapes; /* The sums if each of the ROI's pixels were 1. */
     float *levels;            /* The mean of each cell's pixels; NaN if it has none. */
     float *bright, *surround; /* Working memory, each with a float for a cell. */
+    struct cell_range *holes; /* For each row of `surround`: whole vectors inside the window. */
     struct background_model background;
 };
 

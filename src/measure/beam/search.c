@@ -160,41 +160,39 @@ static double room_around(const struct cell_grid *grid, const struct ellipse *be
     return MIN(across / sqrt(beam->xx), down / sqrt(beam->yy));
 }
 
-/* For each pixel. */
-static double slope_at(const float *terms, struct cell_range range, int index)
-{
-    int before = MAX(index - 1, range.first), after = MIN(index + 1, range.end - 1);
-    return (terms[after] - terms[before]) * (after - before == 2 ? 0.5 : 1.0) / CELL_SIDE;
-}
-
 /* Adds some cells of a row, less the background. Each is an even cell at its level, plus the detail
  * by which its pixels differ from that. So pixels that the ROI lacks count as the others' mean. */
 static void add_cells(struct weighted *total, const struct cell_grid *grid, int row, int first,
                       int end)
 {
     const struct background_model *model = &grid->background;
-    double slope_y = slope_at(model->by_row.values, model->rows, row);
+    const struct cell_sums *own = grid->sums + cell_index(grid, first, row);
+    const struct cell_sums *shape = grid->shapes + cell_index(grid, first, row);
+    const float *levels = grid->levels + cell_index(grid, 0, row);
+    double twist = (double)model->twist * from_middle(model->rows, row);
+    double base = model->by_row.values[row] + twist * from_middle(model->columns, 0);
+    double slope_y = model->by_row.slopes[row], details_x = 0, details_y = 0;
     struct weighted sums = {0}; /* With x and y counted from the middle of the row's first cell. */
-    for (int i = first; i < end; i++) {
-        size_t index = cell_index(grid, i, row);
-        const struct cell_sums *own = &grid->sums[index], *shape = &grid->shapes[index];
+    for (int i = first; i < end; i++, own++, shape++) {
         if (shape->w == 0)
             continue;
-        double level = grid->levels[index], x = i * CELL_SIDE, spread = CELL_VARIANCE * shape->w;
-        double w = CELL_PIXELS * (level - background_at(model, i, row));
+        double level = levels[i], x = i * CELL_SIDE, spread = CELL_VARIANCE * shape->w;
+        double w = CELL_PIXELS * (level - base - twist * i - model->by_column.values[i]);
         double detail_x = own->wx - level * shape->wx, detail_y = own->wy - level * shape->wy;
-        double wx = detail_x - spread * slope_at(model->by_column.values, model->columns, i);
+        double wx = detail_x - spread * model->by_column.slopes[i];
         double wy = detail_y - spread * slope_y;
+        details_x += detail_x;
+        details_y += detail_y;
         sums.w += w;
         sums.wx += wx + x * w;
         sums.wy += wy;
-        sums.wxx +=
-            own->wxx - level * shape->wxx - 2 * CELL_CENTRE * detail_x + x * (2 * wx + x * w);
-        sums.wyy += own->wyy - level * shape->wyy - 2 * CELL_CENTRE * detail_y;
-        sums.wxy += own->wxy - level * shape->wxy - CELL_CENTRE * (detail_x + detail_y) + x * wy;
+        sums.wxx += own->wxx - level * shape->wxx + x * (2 * wx + x * w);
+        sums.wyy += own->wyy - level * shape->wyy;
+        sums.wxy += own->wxy - level * shape->wxy + x * wy;
     }
-    sums.wxx += CELL_VARIANCE * sums.w;
-    sums.wyy += CELL_VARIANCE * sums.w;
+    sums.wxx += CELL_VARIANCE * sums.w - 2 * CELL_CENTRE * details_x;
+    sums.wyy += CELL_VARIANCE * sums.w - 2 * CELL_CENTRE * details_y;
+    sums.wxy -= CELL_CENTRE * (details_x + details_y);
     add_at(total, sums, CELL_CENTRE, row * CELL_SIDE + CELL_CENTRE);
 }
 
