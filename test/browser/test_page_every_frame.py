@@ -52,7 +52,7 @@ def test_a_spectrum_bridges_missed_frames_and_does_not_outlast_its_values(rig, v
 def test_the_latency_table_has_a_delayed_frames_age(rig, visit):
     rig.start(settings={"output.live.delay_ms": 200})
     page = visit().live()
-    expect(page["#latency .whole td"]).to_have_text("no client got a delayed frame")
+    expect(page["#latency .whole td"]).to_have_text(["no client got a delayed frame"])
     client = rig.connect()
     expect(page["#latency th"]).to_contain_text(["send", "held", "age", "total less delay"])
     expect(page["#latency .whole th"]).to_have_text("age")
