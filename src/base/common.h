@@ -19,6 +19,13 @@
 #define MIB (KIB * KIB)
 #define CACHE_LINE ((size_t)64)
 
+/* Always inlined, since gcc may drop a call to a function that only prefetches. */
+static inline __attribute__((always_inline)) void prefetch(const void *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)start + at);
+}
+
 static inline size_t round_up(size_t value, size_t multiple)
 {
     return (value + multiple - 1) / multiple * multiple;

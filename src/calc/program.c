@@ -354,12 +354,6 @@ void program_set_reference(struct program *program, uint8_t *record)
     steps_run(program->per_reference.steps, program->per_reference.count, program->values, record);
 }
 
-static void prefetch(const void *start, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i += CACHE_LINE)
-        __builtin_prefetch((const uint8_t *)start + i);
-}
-
 void program_run(struct program *program, struct record_header *record)
 {
     /* By now the frame's pixels have pushed the program out of the caches. */

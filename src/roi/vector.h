@@ -183,8 +183,7 @@ SPECIALISED struct run run_of(const struct cpu_frame *frame, const struct tile *
     const struct span *later = span + 8;
     const uint8_t *ahead = span_pixels(frame->pixels, stride, later, sample_bytes);
     size_t bytes = later->length * sample_bytes;
-    for (size_t at = 0; at < bytes; at += CACHE_LINE)
-        __builtin_prefetch(ahead + at);
+    prefetch(ahead, bytes);
     __builtin_prefetch(ahead + bytes); /* A span that starts within a line may reach one more. */
 
     return (struct run){span->y * stride + tile->x * sample_bytes,

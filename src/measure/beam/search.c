@@ -169,6 +169,7 @@ static void add_cells(struct weighted *total, const struct cell_grid *grid, int 
     const struct cell_sums *own = grid->sums + cell_index(grid, first, row);
     const struct cell_sums *shape = grid->shapes + cell_index(grid, first, row);
     const float *levels = grid->levels + cell_index(grid, 0, row);
+    /* The parts of background_at that a row shares. */
     double twist = (double)model->twist * from_middle(model->rows, row);
     double base = model->by_row.values[row] + twist * from_middle(model->columns, 0);
     double slope_y = model->by_row.slopes[row], details_x = 0, details_y = 0;
